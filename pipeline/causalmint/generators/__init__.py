@@ -1,0 +1,1 @@
+"""The kinds of dataset: arrays in, arrays out. `registry` lists them."""

@@ -1,0 +1,101 @@
+"""Real series as windows to learn from and to start from."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from causalmint.errors import CausalmintError
+
+FOLDS = 5  # one in five blocks, or episodes, is held out
+BLOCK_IN_WINDOWS = 12
+FEWEST_TARGETS = 20
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Episodes laid end to end. A window is named by the row of the step that follows it."""
+
+    filled: Tensor  # (row, variable): gaps hold the episode's last value, or 0 before its first
+    observed: Tensor  # (row, variable)
+    age: Tensor  # (row,): steps since the episode began
+    lags: int
+
+    @staticmethod
+    def of(z: Tensor, lags: int) -> "Windows":
+        """From (episode, time, variable) in the model's units, with NaN in gaps."""
+        observed = ~z.isnan()
+        time = torch.arange(z.shape[1], device=z.device)
+        last_seen = (time[:, None] * observed).cummax(dim=1).values
+        filled = z.gather(1, last_seen).nan_to_num(0.0)
+        ends = ((time + 1) * observed.any(dim=2)).amax(dim=1)
+        if ends.max() <= lags:
+            raise CausalmintError(
+                f"The series is shorter than its window: the longest episode has {int(ends.max())} "
+                f"steps, and model.lags = {lags} needs at least {lags + 1}.\n"
+                "Give a longer series, or lower model.lags."
+            )
+        inside = time < ends[:, None]
+        return Windows(filled[inside], observed[inside], time.expand_as(inside)[inside], lags)
+
+    def to(self, device: torch.device) -> "Windows":
+        tensors = (tensor.to(device) for tensor in (self.filled, self.observed, self.age))
+        filled, observed, age = tensors
+        return Windows(filled, observed, age, self.lags)
+
+    def rows(self) -> Tensor:
+        """Every row that has a whole window before it in its own episode."""
+        return torch.nonzero(self.age >= self.lags)[:, 0]
+
+    def before(self, rows: Tensor, extra: int = 0) -> Tensor:
+        """(row, lags + extra, variable). Extra steps before an episode's start repeat its first."""
+        back = torch.arange(self.lags + extra, 0, -1, device=rows.device)
+        return self.filled[rows[:, None] - torch.minimum(back, self.age[rows, None])]
+
+    def targets(self) -> Tensor:
+        """Which values may be predicted, (row, variable): observed ones, never filled ones.
+
+        The value after a gap is several steps' change, and would inflate the noise. It is left
+        out too, unless that would leave the variable less than half of its values.
+        """
+        candidates = self.observed & (self.age >= self.lags)[:, None]
+        fresh = candidates & self.observed.roll(1, dims=0)
+        return torch.where(2 * fresh.sum(0) >= candidates.sum(0), fresh, candidates)
+
+    def split(self) -> tuple[Tensor, Tensor]:
+        """Rows for training and for validation, whose windows and targets share no step.
+
+        Whole episodes are held out where there are many, and blocks of time otherwise.
+        """
+        episode = (self.age == 0).cumsum(0) - 1
+        if episode[-1] + 1 >= 2 * FOLDS:
+            held_out = episode % FOLDS == FOLDS // 2
+        else:
+            block = max(min(BLOCK_IN_WINDOWS * (self.lags + 1), len(episode) // FOLDS), 1)
+            position = torch.arange(len(episode), device=episode.device)
+            held_out = position // block % FOLDS == FOLDS // 2
+        rows = self.rows()
+        rows = rows[self.targets()[rows].any(dim=1)]
+        spanned = held_out[rows[:, None] - torch.arange(self.lags + 1, device=rows.device)]
+        training, validation = rows[~spanned.any(dim=1)], rows[spanned.all(dim=1)]
+        if len(training) < FEWEST_TARGETS or not len(validation):
+            raise CausalmintError(
+                f"The series is too short for its window: with model.lags = {self.lags} it gives "
+                f"{len(training)} windows to train on and {len(validation)} to validate on, and "
+                f"at least {FEWEST_TARGETS} and 1 are needed.\n"
+                "Give a longer series, or lower model.lags."
+            )
+        return training, validation
+
+    def usual_step(self) -> Tensor:
+        """The root mean square change from one step to the next, (variable,)."""
+        targets = self.targets()
+        changes = (self.filled - self.filled.roll(1, dims=0)) * targets
+        return (changes.square().sum(0) / targets.sum(0)).sqrt().clamp(min=1e-3)
+
+    def starts(self) -> Tensor:
+        """Rows whose windows can start a sample: those at least half as full as the fullest."""
+        rows = self.rows()
+        seen = torch.cat([self.age.new_zeros(1), self.observed.sum(dim=1).cumsum(0)])
+        counts = seen[rows] - seen[rows - self.lags]
+        return rows[2 * counts >= counts.max()]

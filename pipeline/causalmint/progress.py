@@ -1,0 +1,30 @@
+"""Progress of long work: a bar on a terminal, plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Collection, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+SECONDS_BETWEEN_LINES = 5.0
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def track(items: Collection[T], label: str) -> Iterator[T]:
+    """Yield `items`, reporting on standard error how many are done."""
+    if sys.stderr.isatty():
+        from tqdm import tqdm
+
+        yield from tqdm(items, desc=label)
+        return
+    start = last_line = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        now = time.monotonic()
+        if done == len(items) or now - last_line >= SECONDS_BETWEEN_LINES:
+            say(f"{label}: {done}/{len(items)} after {now - start:.0f} s")
+            last_line = now
