@@ -1,0 +1,27 @@
+"""SHA-256 of files and folders."""
+
+import hashlib
+import json
+from pathlib import Path
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hash_json(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def files_under(folder: Path) -> dict[str, Path]:
+    """Every file at any depth, by its relative POSIX path, in the order of those paths."""
+    files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
+    return dict(sorted(files.items()))
+
+
+def hash_path(path: Path) -> str:
+    """A file's hash, or for a folder the hash of its files' relative paths and hashes."""
+    if path.is_dir():
+        return hash_json({name: hash_file(file) for name, file in files_under(path).items()})
+    return hash_file(path)

@@ -1,0 +1,1 @@
+"""The pydantic models of everything that is read from people or stored."""

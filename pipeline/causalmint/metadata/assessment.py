@@ -1,0 +1,106 @@
+"""assessment.json: the certificate, and how real a dataset looks."""
+
+from typing import Literal
+
+from causalmint.metadata.base import DatasetName, Document, Sha256, Stored
+
+Measure = Literal["discriminative", "mmd", "cross_correlation", "marginal", "autocorrelation"]
+
+# Each measure's title and meaning, for people.
+MEASURES: dict[Measure, tuple[str, str]] = {
+    "discriminative": (
+        "Discriminative score",
+        "How far from 0.5 the AUROC is for the stronger of an LSTM and boosted trees.",
+    ),
+    "mmd": ("MMD", "Squared maximum mean discrepancy with an RBF kernel. It can be just below 0."),
+    "cross_correlation": (
+        "Cross-correlation",
+        "The mean difference in lagged correlation between different variables.",
+    ),
+    "marginal": ("Marginals", "The mean Kolmogorov-Smirnov distance of each variable's values."),
+    "autocorrelation": ("Autocorrelation", "The mean difference in autocorrelation."),
+}
+
+
+class Edge(Document):
+    cause: str
+    effect: str
+    strength: float
+
+
+class Certificate(Document):
+    """What was checked. It is only ever written for a dataset that passed."""
+
+    probes: int
+    """Stored windows on which each intervention was made."""
+    edges: int
+    """(lag, cause, effect) triples whose intervention changed the effect."""
+    non_edges: int
+    """Triples whose intervention left the effect exactly unchanged."""
+    confounded_pairs: int
+    weak_below: float
+    weak_edges: list[Edge]
+    """Edges between observed variables with a strength under `weak_below`, weakest first."""
+    replayed_values: int
+    replay_error: float
+    """The largest difference, in units of the variable's scale."""
+    replay_tolerance: float
+
+
+class Distance(Document):
+    """0 is a perfect match."""
+
+    value: float
+    """Generated against real."""
+    floor: float
+    """One half of the real data against the other."""
+
+
+class Fidelity(Document):
+    window: int
+    """Steps in each window compared."""
+    windows: int
+    """Windows on each side. The floor has half as many."""
+    distances: dict[Measure, Distance]
+    classifiers: dict[Literal["lstm", "trees"], Distance]
+    """|AUROC - 0.5| of each. `discriminative` is the larger."""
+
+
+class Shortcut(Document):
+    """What a guess that knows nothing of causes scores, between observed variables."""
+
+    auroc: float
+    average_precision: float
+
+
+class Contents(Document):
+    samples: dict[str, int]
+    """By split."""
+    steps: int
+    lags: int
+    variables: dict[str, list[str]]
+    """Names by role."""
+    edges: int
+    """Between different observed variables."""
+    possible_edges: int
+
+
+class SourceSummary(Document):
+    episodes: int
+    steps: int
+    """In all episodes together."""
+    missing: float
+    """The share of values that are gaps."""
+
+
+class Assessment(Stored):
+    name: DatasetName
+    content_digest: Sha256
+    """Of the arrays that were assessed."""
+    contents: Contents
+    source: SourceSummary
+    certificate: Certificate
+    fidelity: Fidelity | None
+    """Null where there are too few windows to compare."""
+    shortcuts: dict[Literal["correlation"], Shortcut]
+    """Empty where the graph is empty or full."""

@@ -1,0 +1,40 @@
+"""datacards/NAME.yaml: what only a person can say about a dataset."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from causalmint.metadata.base import Document, Text
+
+
+class Origin(Document):
+    """The real data."""
+
+    description: Text
+    collection: Text
+    """How, when and by whom they were recorded."""
+    credit: Text
+    url: Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")] | None = None
+    licence: Annotated[str, Field(pattern=r"^[A-Za-z0-9.+-]+$")] | None
+    """An SPDX identifier, or null where the owner states none."""
+    people: bool
+    """Whether they describe people, such as patients."""
+
+
+class Datacard(Document):
+    title: Text
+    purpose: Text
+    """Why the dataset was made."""
+    maintainer: Text | None = None
+    """Who answers for it, and how to reach them."""
+    origin: Origin
+    uses: Annotated[list[Text], Field(min_length=1)]
+    limits: Annotated[list[Text], Field(min_length=1)]
+    show_real_traces: bool = False
+    """Whether the released report may draw stretches of the real series."""
+
+    @model_validator(mode="after")
+    def _people_stay_private(self) -> Self:
+        if self.show_real_traces and self.origin.people:
+            raise ValueError("show_real_traces cannot be true for data about people")
+        return self

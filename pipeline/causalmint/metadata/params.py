@@ -1,0 +1,80 @@
+"""params.yaml, apart from the blocks that each kind of dataset defines for itself."""
+
+import math
+from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
+
+from pydantic import Field, model_validator
+
+from causalmint.metadata.base import DatasetName, Document, Version, nearest
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class ReleaseParams(Document):
+    version: Version
+    """MAJOR.MINOR.PATCH."""
+    datasets: Annotated[list[DatasetName], Field(min_length=1)]
+    """What `dvc repro` builds, from the catalogue under `datasets`."""
+    hub_repo: Annotated[str, Field(pattern=r"^\w[\w.-]*/\w[\w.-]*$")] | None = None
+    """owner/name on the Hugging Face Hub."""
+
+
+class Runtime(Document):
+    """Where to run. No stage depends on it."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` takes CUDA where there is one."""
+    container: None = None
+    """Reserved: stages run on the host."""
+    cluster: None = None
+    """Reserved: stages run on one machine."""
+
+
+class SplitShares(Document):
+    train: Share = 0.6
+    validation: Share = 0.2
+    test: Share = 0.2
+
+    @model_validator(mode="after")
+    def _add_up(self) -> Self:
+        if not math.isclose(total := self.train + self.validation + self.test, 1):
+            raise ValueError(f"train, validation and test should add up to 1, not {total:g}")
+        return self
+
+    def labels(self, count: int) -> list[Split]:
+        """The split of each of `count` items, in three consecutive runs."""
+        ends = [0, round(count * self.train), round(count * (1 - self.test)), count]
+        ends[2] = max(ends[1], ends[2])
+        return [split for i, split in enumerate(SPLITS) for _ in range(ends[i], ends[i + 1])]
+
+
+class DatasetParams(Document):
+    """A catalogue entry. Each kind narrows the blocks, which feed ingest, fit and generate."""
+
+    kind: str
+    source: Document
+    model: Document
+    sample: Document
+
+
+D = TypeVar("D")
+
+
+class Params(Document, Generic[D]):
+    release: ReleaseParams
+    runtime: Runtime = Runtime()
+    datasets: dict[DatasetName, D]
+    """The catalogue."""
+
+    @model_validator(mode="after")
+    def _released_datasets_exist(self) -> Self:
+        for name in self.release.datasets:
+            if name not in self.datasets:
+                catalogue = list(self.datasets)
+                hint = f'. The nearest is "{nearest(name, catalogue)}"' if catalogue else ""
+                raise ValueError(f'release.datasets: "{name}" is not under datasets{hint}')
+            if self.release.datasets.count(name) > 1:
+                raise ValueError(f'release.datasets: "{name}" is listed twice')
+        return self

@@ -1,0 +1,113 @@
+"""Zarr v3 stores that plain xarray reads, with validated attributes."""
+
+import hashlib
+import json
+from collections.abc import Hashable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+import zarr
+from zarr.codecs import ZstdCodec
+
+from causalmint.hashing import hash_json
+from causalmint.metadata.base import Stored
+from causalmint.metadata.documents import parse
+
+SAMPLES_PER_SHARD = 128
+SAMPLES_PER_CHUNK = 16
+
+
+def write_store(
+    path: Path, data: xr.Dataset, attributes: Stored, batches: Iterable[xr.Dataset] = ()
+) -> None:
+    """Write `data`, then the arrays in `batches` one after another along its `sample` axis.
+
+    Only one batch is held at a time. Writing part of a shard rewrites all of it, so batches should
+    hold whole shards.
+    """
+    group = zarr.create_group(path, zarr_format=3, attributes=attributes.model_dump(mode="json"))
+
+    for name, variable in data.variables.items():
+        _create(group, data, name, variable, sharded=False)[...] = variable.values
+    arrays, first = {}, 0
+    for batch in batches:
+        samples = slice(first, first := first + batch.sizes["sample"])
+        for name, variable in batch.data_vars.variables.items():
+            if name not in arrays:
+                arrays[name] = _create(group, data, name, variable, sharded=True)
+            before = (slice(None),) * variable.get_axis_num("sample")
+            arrays[name][*before, samples] = variable.values
+
+
+def open_store(path: Path, attributes: type[Stored]) -> xr.Dataset:
+    """Open lazily. A missing shard reads as NaN with no error: only a hash can tell."""
+    data: xr.Dataset = xr.open_zarr(path, consolidated=False, chunks=None)
+    parse(attributes, data.attrs, path)
+    return data
+
+
+def by_shard(data: xr.Dataset) -> Iterator[xr.Dataset]:
+    for first in range(0, data.sizes["sample"], SAMPLES_PER_SHARD):
+        yield data.isel(sample=slice(first, first + SAMPLES_PER_SHARD))
+
+
+def content_digest(data: xr.Dataset) -> str:
+    """SHA-256 of the decoded arrays: names, axes, shapes, types and values, but no attributes."""
+    return hash_json({str(name): _describe(array) for name, array in data.variables.items()})
+
+
+def _describe(array: xr.Variable) -> dict[str, Any]:
+    is_text = _is_text(array)
+    digest = hashlib.sha256()
+    for block in _blocks(array):
+        if is_text:
+            digest.update(b"".join(f"{json.dumps(text)}\n".encode() for text in block.values.flat))
+        else:
+            digest.update(block.values.astype(array.dtype.newbyteorder("<")).tobytes())
+    dtype = "string" if is_text else array.dtype.name
+    return {"dims": array.dims, "shape": array.shape, "dtype": dtype, "sha256": digest.hexdigest()}
+
+
+def _blocks(array: xr.Variable) -> Iterator[xr.Variable]:
+    """The array in C order, in pieces of at most one shard."""
+    if "sample" not in array.dims:
+        yield array
+        return
+    axis = array.get_axis_num("sample")
+    for outer in np.ndindex(array.shape[:axis]):
+        for first in range(0, array.shape[axis], SAMPLES_PER_SHARD):
+            yield array[(*outer, slice(first, first + SAMPLES_PER_SHARD))]
+
+
+def _create(
+    group: zarr.Group, data: xr.Dataset, name: Hashable, like: xr.Variable, sharded: bool
+) -> zarr.Array[Any]:
+    """An empty array with the axes of `like`, as long as `data` has them."""
+    shape = tuple((dict(like.sizes) | dict(data.sizes))[dim] for dim in like.dims)
+    chunks, shards = shape, None
+    if sharded:
+        axis = like.get_axis_num("sample")
+        chunks = (1,) * axis + (SAMPLES_PER_CHUNK,) + shape[axis + 1 :]
+        shards = (1,) * axis + (SAMPLES_PER_SHARD,) + shape[axis + 1 :]
+    labels = [
+        str(label)
+        for label, coordinate in data.coords.items()
+        if label not in data.dims and set(coordinate.dims) <= set(like.dims)
+    ]
+    return group.create_array(
+        str(name),
+        shape=shape,
+        dtype=str if _is_text(like) else like.dtype,
+        chunks=chunks,
+        shards=shards,
+        compressors=ZstdCodec(level=3),  # gzip would put the time in each chunk
+        fill_value=np.nan if like.dtype.kind == "f" else None,
+        dimension_names=[str(dim) for dim in like.dims],
+        attributes={"coordinates": " ".join(labels)} if labels and name not in data.coords else {},
+    )
+
+
+def _is_text(array: xr.Variable) -> bool:
+    return array.dtype.kind in "OTU"
