@@ -46,7 +46,7 @@ class Explainable(nn.Module):
         super().__init__()
         # In a closure, out of sight of the hooks that shap puts on every submodule.
         frozen = copy.deepcopy(network).double().requires_grad_(False)
-        self.network = lambda: frozen
+        self.network: Callable[[], Network] = lambda: frozen
         per_cell = [torch.sigmoid, torch.tanh, torch.tanh, torch.square, torch.square, torch.square]
         cells = network.shape.layers * network.shape.lags
         self.uses = nn.ModuleList(Pointwise(f) for f in [*per_cell * cells, torch.tanh])

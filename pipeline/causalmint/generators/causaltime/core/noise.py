@@ -79,4 +79,4 @@ def _correlation_root(scores: Tensor, seen: Tensor) -> Tensor:
     correlation = scores.T @ scores / (squares * squares.T).sqrt().clamp(min=1e-12)
     values, vectors = torch.linalg.eigh(correlation)
     root: Tensor = vectors * values.clamp(min=SMALLEST_EIGENVALUE).sqrt() @ vectors.T
-    return root / torch.linalg.vector_norm(root, dim=1, keepdim=True)
+    return nn.functional.normalize(root, dim=1)

@@ -71,7 +71,7 @@ def train(predictor: Predictor, windows: Windows, schedule: Schedule, label: str
 
     untrained = held_out_loss()
     best, best_state = math.inf, None
-    for epoch in track(range(schedule.epochs), label):
+    for epoch in track(range(schedule.epochs), f"{label}, epochs"):
         share = schedule.scheduled_sampling * (epoch + 1) / schedule.epochs
         for rows in training[torch.randperm(len(training))].split(schedule.batch_size):
             window = sampled_windows(predictor, windows, rows, share)

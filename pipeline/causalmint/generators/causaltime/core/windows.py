@@ -38,7 +38,7 @@ class Windows:
         inside = time < ends[:, None]
         return Windows(filled[inside], observed[inside], time.expand_as(inside)[inside], lags)
 
-    def to(self, device: torch.device) -> "Windows":
+    def to(self, device: str) -> "Windows":
         tensors = (tensor.to(device) for tensor in (self.filled, self.observed, self.age))
         filled, observed, age = tensors
         return Windows(filled, observed, age, self.lags)

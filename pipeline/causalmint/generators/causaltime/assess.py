@@ -1,0 +1,48 @@
+"""The generator's step function, as the certificate calls it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from causalmint.generators.causaltime import saved
+from causalmint.generators.causaltime.core.draws import normal_draws
+from causalmint.generators.causaltime.core.generator import Generator
+from causalmint.metadata.stores import Sampling
+from causalmint.store.models import Model
+
+Values = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class GeneratorMechanism:
+    generator: Generator
+    variables: list[str]
+
+    @property
+    def lags(self) -> int:
+        return self.generator.network.shape.lags
+
+    @property
+    def scale(self) -> NDArray[np.float64]:
+        """The source's standard deviations, then 1 for each residual series."""
+        spread = self.generator.marginals.spread.cpu().numpy()
+        return np.pad(spread, (0, len(self.variables) - len(spread)), constant_values=1.0)
+
+    def noise(self, sampling: Sampling, samples: Sequence[int], steps: int) -> Values:
+        n = len(self.generator.parents)
+        draws = normal_draws(sampling.seed, samples, sampling.burn_in + steps, n)
+        return draws[:, sampling.burn_in :].numpy()
+
+    def step(self, history: Values, noise: Values, held: Values) -> Values:
+        device = self.generator.parents.device
+        inputs = (torch.tensor(array, device=device) for array in (history, noise, held))
+        return self.generator.step(*inputs).cpu().numpy()
+
+
+def mechanism(model: Model, device: str) -> GeneratorMechanism:
+    generator, description = saved.unpack(model, device)
+    roles = saved.variable_roles(description.variables, description.params)
+    return GeneratorMechanism(generator, list(roles))

@@ -1,0 +1,32 @@
+"""Choosing the device, and making it repeatable."""
+
+import os
+
+import torch
+
+from causalmint.errors import CausalmintError
+
+
+def choose_device(wanted: str) -> str:
+    """`cpu` or `cuda` for the value of `runtime.device`."""
+    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
+        return "cpu"
+    if not torch.cuda.is_available():
+        build = "was built without CUDA" if torch.version.cuda is None else "cannot reach a driver"
+        raise CausalmintError(
+            f"runtime.device is cuda, but no GPU is available: torch {torch.__version__} {build}.\n"
+            "Set runtime.device to auto or cpu in params.yaml."
+        )
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    # Only a warning, because torch lists cumsum as non-deterministic and nflows' splines need it.
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.backends.cudnn.benchmark = False
+    torch.set_float32_matmul_precision("highest")  # TF32 would not replay on a CPU
+    return "cuda"
+
+
+def describe_device(device: str) -> str:
+    """The kind of hardware, which decides the last bits of the results. Never the host's name."""
+    if device == "cuda":
+        return f"cuda ({torch.cuda.get_device_name()})"
+    return f"cpu ({torch.backends.cpu.get_cpu_capability()})"

@@ -1,0 +1,120 @@
+"""What a kind of dataset provides to the stages.
+
+A kind is a package with a module `params` and one module for each stage. They are imported only
+when needed, and a stage's code digest covers its own module alone.
+
+| Module | Defines |
+|---|---|
+| `params` | `PARAMS`, the kind's `DatasetParams`; `MODEL`, the document in model.json |
+| `ingest` | `ingest`: an `Ingest` |
+| `fit` | `fit`: a `Fit` |
+| `generate` | `generate`: a `Generate` |
+| `assess` | `mechanism`: a `LoadMechanism` |
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from causalmint.metadata.base import Stored
+from causalmint.metadata.params import DatasetParams
+from causalmint.metadata.sources import File
+from causalmint.metadata.stores import Sampling
+
+if TYPE_CHECKING:
+    import numpy as np
+    import xarray as xr
+    from numpy.typing import NDArray
+
+    from causalmint.store.models import Model
+
+    Values = NDArray[np.float32]
+
+
+class Mechanism(Protocol):
+    """The step function that made a series, as the certificate sees it: without its graph."""
+
+    @property
+    def variables(self) -> list[str]: ...
+
+    @property
+    def lags(self) -> int: ...
+
+    @property
+    def scale(self) -> "NDArray[np.float64]":
+        """The unit of each variable's replay error."""
+
+    def noise(self, sampling: Sampling, samples: Sequence[int], steps: int) -> "Values":
+        """The independent draws behind steps 0 and on, (sample, step, draw)."""
+
+    def step(self, history: "Values", noise: "Values", held: "Values") -> "Values":
+        """Each variable's equation on `history` (batch, lag, variable), oldest step first.
+
+        An equation that reads its own step reads `held` (batch, variable), so a change in the
+        result is a direct effect. Returns (batch, variable).
+        """
+
+
+@dataclass(frozen=True)
+class Generated:
+    """A dataset on its way to a store."""
+
+    truth: "xr.Dataset"
+    """The graphs and all coordinates."""
+    batches: "Iterator[xr.Dataset]"
+    """The arrays along `sample`, in order."""
+    sampling: Sampling
+    method: str
+    assumptions: list[str]
+
+
+class Ingest(Protocol):
+    def __call__(self, source: Any, locate: Callable[[File], Path]) -> "xr.Dataset": ...
+
+
+class Fit(Protocol):
+    def __call__(self, params: Any, real: "xr.Dataset", device: str) -> "Model": ...
+
+
+class Generate(Protocol):
+    def __call__(
+        self, params: Any, model: "Model", real: "xr.Dataset", device: str
+    ) -> Generated: ...
+
+
+class LoadMechanism(Protocol):
+    def __call__(self, model: "Model", device: str) -> Mechanism: ...
+
+
+@dataclass(frozen=True)
+class Kind:
+    package: str
+
+    def module(self, part: str) -> str:
+        return f"{self.package}.{part}"
+
+    @property
+    def params(self) -> type[DatasetParams]:
+        return cast(type[DatasetParams], import_module(self.module("params")).PARAMS)
+
+    @property
+    def model_document(self) -> type[Stored]:
+        return cast(type[Stored], import_module(self.module("params")).MODEL)
+
+    @property
+    def ingest(self) -> Ingest:
+        return cast(Ingest, import_module(self.module("ingest")).ingest)
+
+    @property
+    def fit(self) -> Fit:
+        return cast(Fit, import_module(self.module("fit")).fit)
+
+    @property
+    def generate(self) -> Generate:
+        return cast(Generate, import_module(self.module("generate")).generate)
+
+    @property
+    def mechanism(self) -> LoadMechanism:
+        return cast(LoadMechanism, import_module(self.module("assess")).mechanism)

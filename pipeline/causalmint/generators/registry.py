@@ -1,0 +1,21 @@
+"""The kinds of dataset, and the params.yaml that they add up to."""
+
+from functools import cache, reduce
+from operator import or_
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from causalmint.generators.interface import Kind
+from causalmint.metadata.params import DatasetParams, Params
+
+KINDS = {
+    "causaltime": Kind("causalmint.generators.causaltime"),
+}
+
+
+@cache
+def params_document() -> type[Params[DatasetParams]]:
+    any_kind = reduce(or_, (kind.params for kind in KINDS.values()))
+    entry: Any = Annotated[any_kind, Field(discriminator="kind")]
+    return Params[entry]
