@@ -1,0 +1,25 @@
+title: Beijing air quality, residual mode
+purpose: >-
+  To test causal discovery on the CausalTime paper's air-quality domain, with the paper's
+  construction and its graph by distance.
+maintainer: null
+origin:
+  description: Hourly PM2.5 concentrations at 36 stations in Beijing, from May 2014 to April 2015.
+  collection: >-
+    They were recorded by air-quality monitoring stations, and published with the ST-MVL paper. The
+    files come from the repository of PriSTI, a third party. Readings are capped at 500, and the
+    longest gap is 523 hours.
+  credit: Yi, Zheng, Zhang and Li, ST-MVL, IJCAI 2016.
+  url: https://github.com/LMZZML/PriSTI
+  licence: null  # the owner states none
+  people: false
+uses:
+  - Comparing causal-discovery methods under the CausalTime paper's construction, giving them all
+    variables and scoring the edges between observed ones.
+limits:
+  - It is no evidence about how pollution spreads, and no basis for health advice.
+  - The generator has no clock, calendar or weather, all of which drive the real pollution.
+  - Values are continuous and complete, where the real ones are whole numbers with gaps.
+  - Independent noise makes the variables move together less than the real ones do.
+  - Nearby stations are also the most correlated, so the graph is easy to guess.
+show_real_traces: false

@@ -1,0 +1,80 @@
+# ingest -> fit -> generate -> assess for each of release.datasets, then package.
+stages:
+  # Checks params.yaml and the datacards, and writes the digests of the code and of local source
+  # files, which DVC cannot watch by itself. It is quick, and its output rarely changes.
+  fingerprint:
+    cmd: causalmint stage fingerprint
+    always_changed: true
+    outs:
+      - .fingerprints:
+          cache: false
+
+  ingest:
+    foreach: ${release.datasets}
+    do:
+      cmd: causalmint stage ingest ${item}
+      deps:
+        - .fingerprints/${item}.ingest.json
+      params:
+        - datasets.${item}.source
+      outs:
+        # Real data: never cached, so `dvc push` cannot send it anywhere.
+        - data/${item}/source.zarr:
+            cache: false
+        - data/${item}/records/ingest.json
+
+  fit:
+    foreach: ${release.datasets}
+    do:
+      cmd: causalmint stage fit ${item}
+      deps:
+        - .fingerprints/${item}.fit.json
+        - data/${item}/source.zarr
+      params:
+        - datasets.${item}.model
+      outs:
+        - data/${item}/model
+        - data/${item}/records/fit.json
+
+  generate:
+    foreach: ${release.datasets}
+    do:
+      cmd: causalmint stage generate ${item}
+      deps:
+        - .fingerprints/${item}.generate.json
+        - data/${item}/source.zarr
+        - data/${item}/model
+      params:
+        - datasets.${item}.sample
+      outs:
+        - data/${item}/store.zarr
+        - data/${item}/records/generate.json
+
+  assess:
+    foreach: ${release.datasets}
+    do:
+      cmd: causalmint stage assess ${item}
+      deps:
+        - .fingerprints/${item}.assess.json
+        - datacards/${item}.yaml
+        - data/${item}/source.zarr
+        - data/${item}/model
+        - data/${item}/store.zarr
+      outs:
+        - data/${item}/assessment.json
+        - data/${item}/report.html
+        - data/${item}/records/assess.json
+      metrics:
+        - data/${item}/metrics.json
+      plots:
+        - data/${item}/plots
+
+  package:
+    cmd: causalmint stage package
+    deps:
+      - .fingerprints/package.json
+      - data
+    params:
+      - release
+    outs:
+      - release/candidate

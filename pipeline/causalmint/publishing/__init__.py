@@ -1,0 +1,1 @@
+"""A release: its splits, documents and manifest, and loading from it."""

@@ -1,0 +1,1 @@
+"""One function for each DVC stage: files in, files out."""

@@ -1,0 +1,27 @@
+"""ingest: source files to data/NAME/source.zarr."""
+
+from pathlib import Path
+
+from causalmint.hashing import hash_file
+from causalmint.metadata.release import SourceFile
+from causalmint.metadata.sources import File
+from causalmint.metadata.stores import SourceAttributes
+from causalmint.progress import say
+from causalmint.sources.files import locate
+from causalmint.stages.records import running
+from causalmint.stages.workspace import SOURCE, Workspace
+from causalmint.store.arrays import write_store
+
+
+def run(workspace: Workspace, name: str) -> None:
+    with running(workspace, "ingest", name) as job:
+
+        def locate_and_record(file: File) -> Path:
+            path = locate(file, workspace.root)
+            job.sources.append(SourceFile(name=file.name, sha256=hash_file(path), url=file.url))
+            return path
+
+        real = workspace.kind(name).ingest(workspace.dataset(name).source, locate_and_record)
+        write_store(job.outputs / SOURCE, real, SourceAttributes(**real.attrs))
+    axes = ", ".join(f"{axis}: {size}" for axis, size in real["x"].sizes.items())
+    say(f"{name}: read x({axes})")

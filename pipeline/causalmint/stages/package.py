@@ -1,0 +1,80 @@
+"""package: every listed dataset to release/candidate."""
+
+import shutil
+from pathlib import Path
+
+from causalmint.metadata.assessment import Assessment
+from causalmint.metadata.documents import read_json, write_json, write_yaml
+from causalmint.metadata.release import DatasetEntry, StageRecord
+from causalmint.metadata.stores import StoreAttributes
+from causalmint.progress import say, track
+from causalmint.publishing.cards import Facts, render_card, render_datasheet
+from causalmint.publishing.manifest import write_manifest
+from causalmint.publishing.splits import write_splits
+from causalmint.stages.code import code_digest
+from causalmint.stages.records import checked_records, library_versions, published
+from causalmint.stages.scratch import move_in, scratch
+from causalmint.stages.workspace import ASSESSMENT, MODEL, REPORT, STORE, Workspace
+from causalmint.store.arrays import open_store
+
+
+def run(workspace: Workspace) -> None:
+    release, candidate = workspace.params.release, workspace.root / "release" / "candidate"
+    with scratch(workspace.root, ".package") as folder:
+        built = folder / "candidate"
+        (built / "recipe" / "datacards").mkdir(parents=True)
+        facts = {
+            name: _add(workspace, name, built) for name in track(release.datasets, "packaging")
+        }
+        entries = {
+            name: DatasetEntry(kind=f.store.kind, content_digest=f.assessment.content_digest)
+            for name, f in facts.items()
+        }
+        _write_recipe(workspace, entries, built / "recipe")
+        (built / "README.md").write_bytes(render_card(facts, release).encode())
+        write_manifest(built, release.version, entries)
+        move_in(built, candidate)
+    say(f"{candidate} holds {', '.join(release.datasets)}")
+
+
+def _add(workspace: Workspace, name: str, release: Path) -> Facts:
+    """Write one dataset's folder, and its part of the recipe."""
+    records = checked_records(workspace, name)
+    data, folder = workspace.data(name), release / name
+    for part in (STORE, MODEL):
+        shutil.copytree(data / part, folder / part, copy_function=shutil.copyfile)
+    for part in (ASSESSMENT, REPORT):
+        shutil.copyfile(data / part, folder / part)
+    store = open_store(folder / STORE, StoreAttributes)
+    write_splits(store, folder)
+    facts = Facts(
+        workspace.datacard(name),
+        StoreAttributes.model_validate(store.attrs),
+        read_json(Assessment, folder / ASSESSMENT),
+        records["ingest"].sources,
+    )
+    datasheet = render_datasheet(facts, workspace.params.release)
+    (folder / "DATASHEET.md").write_bytes(datasheet.encode())
+
+    write_yaml(release / "recipe" / "datacards" / f"{name}.yaml", published(facts.card))
+    (stages := release / "recipe" / "stages" / name).mkdir(parents=True)
+    for stage, record in records.items():
+        write_json(stages / f"{stage}.json", record)
+    return facts
+
+
+def _write_recipe(workspace: Workspace, entries: dict[str, DatasetEntry], recipe: Path) -> None:
+    release = published(workspace.params.release)
+    datasets = {name: published(workspace.dataset(name)) for name in entries}
+    write_yaml(recipe / "params.yaml", {"release": release, "datasets": datasets})
+    record = StageRecord(
+        stage="package",
+        params=release,
+        sources=[],
+        inputs={name: entry.content_digest for name, entry in entries.items()},
+        outputs={},
+        code_digest=code_digest("package"),
+        libraries=library_versions("jinja2", "pyarrow", "zarr"),
+        device="cpu",
+    )
+    write_json(recipe / "stages" / "package.json", record)

@@ -1,0 +1,138 @@
+"""Each stage's record of what it read, ran and wrote. A stage is finished when it has one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from causalmint.errors import CausalmintError
+from causalmint.hashing import hash_path
+from causalmint.metadata.documents import read_json, write_json
+from causalmint.metadata.release import SourceFile, Stage, StageRecord
+from causalmint.stages import workspace as names
+from causalmint.stages.code import code_digest
+from causalmint.stages.scratch import move_in, scratch
+from causalmint.stages.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What a stage reads and writes under data/NAME. A test holds dvc.yaml to this."""
+
+    block: str | None
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+
+CONTRACTS: dict[Stage, Contract] = {
+    "ingest": Contract("source", (), (names.SOURCE,), ("pandas", "zarr")),
+    "fit": Contract(
+        "model", (names.SOURCE,), (names.MODEL,), ("nflows", "safetensors", "shap", "torch")
+    ),
+    "generate": Contract(
+        "sample", (names.SOURCE, names.MODEL), (names.STORE,), ("nflows", "torch", "zarr")
+    ),
+    "assess": Contract(
+        None,
+        (names.SOURCE, names.MODEL, names.STORE),
+        (names.PLOTS, names.METRICS, names.REPORT, names.ASSESSMENT),
+        ("matplotlib", "nflows", "pandas", "scikit-learn", "scipy", "torch"),
+    ),
+}
+
+
+@dataclass
+class Job:
+    """A stage at work on one dataset."""
+
+    inputs: Path
+    outputs: Path
+    device: str = "cpu"
+    sources: list[SourceFile] = field(default_factory=list)
+
+
+@contextmanager
+def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Job]:
+    """Give the stage a scratch folder. If it succeeds, move its outputs in, then its record.
+
+    The old outputs go first, as under DVC, so that no verdict outlives a check that fails.
+    """
+    contract, data = CONTRACTS[stage], workspace.data(name)
+    params = _params(workspace, stage, name)
+    inputs = _hashes(data, contract.inputs)
+    with scratch(workspace.root, name) as folder:
+        for old in (_record_path(data, stage), *(data / output for output in contract.outputs)):
+            if old.exists():
+                old.rename(folder / f"{old.name}.old")
+        yield (job := Job(data, folder))
+        record = StageRecord(
+            stage=stage,
+            params=params,
+            sources=job.sources,
+            inputs=inputs,
+            outputs=_hashes(folder, contract.outputs),
+            code_digest=code_digest(stage, workspace.kind(name)),
+            libraries=library_versions(*contract.libraries),
+            device=job.device,
+        )
+        write_json(folder / "record.json", record)
+        for output in contract.outputs:
+            move_in(folder / output, data / output)
+        move_in(folder / "record.json", _record_path(data, stage))
+
+
+def checked_records(workspace: Workspace, name: str) -> dict[Stage, StageRecord]:
+    """A dataset's records, provided that they and its files still belong together."""
+    data, records = workspace.data(name), {}
+    written: dict[str, str] = {}
+    for stage, contract in CONTRACTS.items():
+        if not _record_path(data, stage).is_file():
+            raise _out_of_date(stage, name, "has not finished")
+        record = records[stage] = read_json(StageRecord, _record_path(data, stage))
+        if record.params != _params(workspace, stage, name):
+            raise _out_of_date(stage, name, "ran with other parameters, or another datacard")
+        if record.inputs != {key: written[key] for key in contract.inputs}:
+            raise _out_of_date(stage, name, "ran before its inputs last changed")
+        for output, digest in _hashes(data, contract.outputs).items():
+            if record.outputs.get(output) != digest:
+                raise _out_of_date(stage, name, f"did not write the {output} that is there now")
+        written |= record.outputs
+    return records
+
+
+def library_versions(*libraries: str) -> dict[str, str]:
+    return {name: version(name) for name in sorted({"causalmint", "numpy", "xarray", *libraries})}
+
+
+def published(params: BaseModel) -> dict[str, Any]:
+    """Parameters with their defaults filled in, and without this machine's paths."""
+    return params.model_dump(mode="json", context={"base_names": True})
+
+
+def _params(workspace: Workspace, stage: Stage, name: str) -> dict[str, Any]:
+    """The stage's block or, for the one without a block, the datacard that it reads."""
+    block = CONTRACTS[stage].block
+    return published(getattr(workspace.dataset(name), block) if block else workspace.datacard(name))
+
+
+def _record_path(data: Path, stage: Stage) -> Path:
+    return data / "records" / f"{stage}.json"
+
+
+def _hashes(folder: Path, files: tuple[str, ...]) -> dict[str, str]:
+    for file in files:
+        if not (folder / file).exists():
+            raise CausalmintError(f"{folder / file} is missing. Run `dvc repro` to build it.")
+    return {file: hash_path(folder / file) for file in files}
+
+
+def _out_of_date(stage: Stage, name: str, problem: str) -> CausalmintError:
+    return CausalmintError(
+        f"The stage {stage} of {name} {problem}.\n"
+        f"Run `dvc repro`, or if that skips it, `dvc repro --force --single-item {stage}@{name}`."
+    )
