@@ -58,6 +58,7 @@ def _check_axes(data: xr.Dataset, mechanism: Mechanism) -> None:
         "x": ("sample", "time", "variable"),
         "warmup": ("sample", "before", "variable"),
         "lagged_graph": ("lag", "cause", "effect"),
+        "role": ("variable",),
     } | dict.fromkeys(["graph", "confounded", "strength"], ("cause", "effect"))
     _fail(
         [
@@ -70,10 +71,11 @@ def _check_axes(data: xr.Dataset, mechanism: Mechanism) -> None:
         "lag": list(range(mechanism.lags + 1)),
         "before": list(range(-mechanism.lags, 0)),
         **dict.fromkeys(["variable", "cause", "effect"], mechanism.variables),
+        "role": mechanism.roles,
     }
     _fail(
         [
-            f'The labels of the axis "{axis}" are not those of the model, in its order.'
+            f'The labels in "{axis}" are not those of the model, in its order.'
             for axis, expected in labels.items()
             if data[axis].values.tolist() != expected
         ]

@@ -12,7 +12,7 @@ from causalmint.metadata.assessment import Shortcut
 def absolute_correlation(series: Floats) -> Floats:
     """Between each pair of variables, over all steps of all samples."""
     correlation = np.nan_to_num(np.abs(lagged_correlation(series, 0)))
-    return np.asarray(correlation + correlation.T) / 2  # exactly symmetric, so both directions tie
+    return np.asarray((correlation + correlation.T) / 2)  # symmetric, so that both directions tie
 
 
 def score_guess(guess: Floats, graph: NDArray[np.bool_]) -> Shortcut | None:

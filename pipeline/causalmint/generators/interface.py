@@ -40,6 +40,9 @@ class Mechanism(Protocol):
     def variables(self) -> list[str]: ...
 
     @property
+    def roles(self) -> list[str]: ...
+
+    @property
     def lags(self) -> int: ...
 
     @property

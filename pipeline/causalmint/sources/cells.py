@@ -3,6 +3,7 @@
 import lzma
 import zipfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +16,14 @@ GAPS = ["", "na", "n/a", "#n/a", "nan", "null"]
 
 
 def read_cells(path: Path) -> pd.DataFrame:
-    """Stripped text under the header's names, indexed by (file, line), without empty rows."""
+    """Stripped text under the header's names, indexed by (file, line).
+
+    Blank lines are skipped. A row of empty cells is kept where it lies between two other rows.
+    """
+    # Of pandas' engines, only this one tells a row that is cut short from empty cells.
+    read = partial(pd.read_csv, header=None, dtype=str, keep_default_na=False, engine="python")
     try:
-        # Of pandas' engines, only this one tells a row that is cut short from empty cells.
-        raw = pd.read_csv(
-            path,
-            header=None,
-            dtype=str,
-            keep_default_na=False,
-            skip_blank_lines=False,
-            engine="python",
-        )
+        raw = read(path, names=read(path, nrows=1).columns, skip_blank_lines=False)
     except (ValueError, EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise CausalmintError(
             f"{path.name} cannot be read: {str(error).strip()}\n"
@@ -39,7 +37,9 @@ def read_cells(path: Path) -> pd.DataFrame:
     raw.index = pd.MultiIndex.from_product([[path.name], raw.index + 1])
     cells = raw.fillna("").apply(lambda column: column.str.strip())
     used = cells != ""
-    cells = cells.loc[used.any(axis=1), used.any(axis=0)]
+    filled = used.any(axis=1)
+    inside = filled.cummax() & filled[::-1].cummax()[::-1] & raw.notna().all(axis=1)
+    cells = cells.loc[filled | inside, used.any(axis=0)]
     if len(cells) < 2:
         raise CausalmintError(f"{path.name} has no rows below its header.")
     if (short := raw.loc[cells.index, cells.columns].isna().any(axis=1)).any():
@@ -54,6 +54,10 @@ def read_cells(path: Path) -> pd.DataFrame:
     return cells.iloc[1:].set_axis(names, axis=1)
 
 
+def without_empty_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells[(cells != "").any(axis=1)]
+
+
 def require_columns(cells: pd.DataFrame, names: Iterable[str]) -> None:
     for name in names:
         if name not in cells:
@@ -65,12 +69,12 @@ def require_columns(cells: pd.DataFrame, names: Iterable[str]) -> None:
 
 def numbers(column: pd.Series, advice: str, gaps: bool = True) -> pd.Series:
     """Finite numbers, and NaN for the usual spellings of a gap where `gaps` allows them."""
-    values = pd.to_numeric(column, errors="coerce").astype(float)
-    wrong = ~np.isfinite(values)
+    wrong = ~np.isfinite(pd.to_numeric(column, errors="coerce").astype(float))
     refuse(
         column, wrong & ~column.str.lower().isin(GAPS if gaps else []), "is not a number", advice
     )
-    return values
+    # pandas' own parser is what says which cells are numbers, but it loses the last digits.
+    return column.mask(wrong).astype(float)
 
 
 def refuse(column: pd.Series, wrong: pd.Series, problem: str, advice: str) -> None:

@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import Coordinates
-from causalmint.sources.cells import numbers, read_cells, refuse, require_columns
+from causalmint.sources.cells import (
+    numbers,
+    read_cells,
+    refuse,
+    require_columns,
+    without_empty_rows,
+)
 
 
 def read_coordinates(
@@ -40,6 +46,7 @@ def read_matrix(path: Path, variables: list[str]) -> NDArray[np.bool_]:
 
 
 def _rows_for(variables: list[str], cells: pd.DataFrame, column: str) -> pd.DataFrame:
+    cells = without_empty_rows(cells)
     names = cells[column]
     refuse(names, names.duplicated(), "has an earlier row", "Remove one of them.")
     positions = pd.Index(names).get_indexer(variables)

@@ -11,9 +11,17 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
 from causalmint.metadata.sources import SeriesSource
 from causalmint.progress import say
-from causalmint.sources.cells import first_place, numbers, read_cells, refuse, require_columns
+from causalmint.sources.cells import (
+    first_place,
+    numbers,
+    read_cells,
+    refuse,
+    require_columns,
+    without_empty_rows,
+)
 
 MOST_STEPS_PER_ROW = 100
+UTC_OFFSET = r"[T ]\d[\d:.,]* ?(?:Z|[+-]\d[\d:]*)$"
 
 
 def read_series(paths: list[Path], source: SeriesSource) -> xr.Dataset:
@@ -28,7 +36,7 @@ def read_series(paths: list[Path], source: SeriesSource) -> xr.Dataset:
             f"{paths[0].name} has a column without a name, or no column of values.\n"
             "Name it in the header, or list the columns to use in source.columns."
         )
-    cells = pd.concat(tables)
+    cells = without_empty_rows(pd.concat(tables)) if keys else pd.concat(tables)
     episode, _ = _groups(cells, source.episode)
     entity, entities = _groups(cells, source.entity)
     step, step_seconds = _steps(cells, source, episode)
@@ -95,10 +103,18 @@ def _times(text: pd.Series, time_format: str | None) -> pd.Series:
         raise CausalmintError(f"source.time_format cannot be used: {error}.") from None
     refuse(
         text,
-        times.isna(),
+        times.isna() | text.isin(["now", "today"]),  # pandas would read the clock
         f"is not a time in the form {time_format or '2024-01-31 13:00'}",
         'Correct it, or give the form in source.time_format, such as "%d/%m/%Y %H:%M".',
     )
+    if time_format is None:
+        has_offset = text.str.contains(UTC_OFFSET)
+        refuse(
+            text,
+            has_offset != has_offset.iloc[0],
+            f"has {'no' if has_offset.iloc[0] else 'a'} UTC offset, unlike the first time",
+            "Give every time with its offset, or none.",
+        )
     return times
 
 

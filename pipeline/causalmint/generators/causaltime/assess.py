@@ -20,6 +20,7 @@ Values = NDArray[np.float32]
 class GeneratorMechanism:
     generator: Generator
     variables: list[str]
+    roles: list[str]
 
     @property
     def lags(self) -> int:
@@ -45,4 +46,4 @@ class GeneratorMechanism:
 def mechanism(model: Model, device: str) -> GeneratorMechanism:
     generator, description = saved.unpack(model, device)
     roles = saved.variable_roles(description.variables, description.params)
-    return GeneratorMechanism(generator, list(roles))
+    return GeneratorMechanism(generator, list(roles), list(roles.values()))

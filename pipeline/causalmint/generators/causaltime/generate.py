@@ -40,7 +40,8 @@ def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) 
 
     stream = batches()
     first = next(stream)
-    probes = Probes.of(first.isel(task=0), GeneratorMechanism(generator, list(roles)), sampling)
+    mechanism = GeneratorMechanism(generator, list(roles), list(roles.values()))
+    probes = Probes.of(first.isel(task=0), mechanism, sampling)
     lagged, square = generator.lagged_graph().numpy(), ("task", "cause", "effect")
     names = np.array(list(roles), dtype=object)
     truth = xr.Dataset(

@@ -79,6 +79,14 @@ class Network(nn.Module):
         changes = window.diff(dim=-2, prepend=window[..., :1, :]) / self.usual_step
         return torch.cat([window, changes], dim=-1)
 
+    def encode(self, features: Tensor, keep: Tensor | None) -> Tensor:
+        """Each variable's LSTM state after the window, (batch, variable, hidden)."""
+        steps = features.permute(1, 2, 0).contiguous()
+        sequence: list[Tensor] = [step.expand(self.shape.variables, -1, -1) for step in steps]
+        for depth, layer in enumerate(self.layers):
+            sequence = layer(sequence, keep if depth == 0 else None)
+        return sequence[-1].permute(2, 0, 1)
+
     def forward(self, window: Tensor, parents: Tensor | None = None) -> Prediction:
         """Predict from `window` (batch, lag, variable), oldest step first.
 
@@ -87,11 +95,7 @@ class Network(nn.Module):
         """
         features = self.features(window)
         keep = None if parents is None else parents.T.repeat(1, 2)[:, None]
-        steps = features.permute(1, 2, 0).contiguous()
-        sequence = [step.expand(self.shape.variables, -1, -1) for step in steps]
-        for depth, layer in enumerate(self.layers):
-            sequence = layer(sequence, keep if depth == 0 else None)
-        change, log_scale = (self.decoder(sequence[-1].permute(2, 0, 1)) + self.offset).unbind(-1)
+        change, log_scale = (self.decoder(self.encode(features, keep)) + self.offset).unbind(-1)
         linear = self.linear if keep is None else self.linear * keep
         change = change + features.flatten(1) @ linear.flatten(1).T
         log_scale = LOG_SCALE_RANGE * torch.tanh(log_scale / LOG_SCALE_RANGE)

@@ -1,0 +1,178 @@
+"""The real `dvc repro`, on the repository's own dvc.yaml."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from causalmint.generators.registry import KINDS
+from causalmint.metadata.documents import read_yaml
+from causalmint.stages.code import PACKAGE, code_files
+from causalmint.stages.records import CONTRACTS
+from workspaces import REPOSITORY, STAGES, TOYS, Workspace, contents
+
+BIN = Path(sys.executable).parent
+ENVIRONMENT = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+
+
+def dvc(workspace, *arguments, code=0, **variables):
+    environment = ENVIRONMENT | {"DVC_SITE_CACHE_DIR": str(workspace.root.parent / "site")}
+    result = subprocess.run(
+        [BIN / "dvc", *arguments],
+        cwd=workspace.root,
+        env=environment | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert result.returncode == code, result.stdout
+    return result.stdout
+
+
+def repro(workspace, **variables):
+    """The stages that ran."""
+    ran = re.findall(r"Running stage '(.+)'", dvc(workspace, "repro", **variables))
+    return set(ran) - {"fingerprint"}
+
+
+def stale(workspace, **variables):
+    """The stages that would run first, without running them."""
+    dvc(workspace, "repro", "fingerprint", **variables)
+    return set(json.loads(dvc(workspace, "status", "--json"))) - {"fingerprint"}
+
+
+@pytest.fixture(scope="module")
+def reproduced(tmp_path_factory):
+    workspace = Workspace.create(tmp_path_factory.mktemp("dvc") / "workspace")
+    for file in (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
+        (workspace.root / file).parent.mkdir(exist_ok=True)
+        shutil.copy(REPOSITORY / file, workspace.root / file)
+    subprocess.run(["git", "init", "-q"], cwd=workspace.root, check=True)
+    every_stage = {f"{stage}@{name}" for stage in STAGES for name in TOYS} | {"package"}
+    assert repro(workspace) == every_stage
+    return workspace
+
+
+@pytest.fixture
+def workspace(reproduced, tmp_path):
+    return Workspace(shutil.copytree(reproduced.root, tmp_path / "workspace"))
+
+
+def test_separate_processes_in_another_folder_build_the_same_bytes(reproduced, built):
+    assert contents(reproduced.candidate) == contents(built.candidate)
+
+
+def test_a_second_run_repeats_no_work_even_on_another_device(workspace):
+    workspace.set("runtime.device", "auto")
+    assert repro(workspace) == set()
+
+
+def test_a_new_seed_regenerates_one_dataset_without_refitting(workspace):
+    before = contents(workspace.candidate)
+    workspace.set("datasets.toy_direct.sample.seed", 1)
+    assert repro(workspace) == {"generate@toy_direct", "assess@toy_direct", "package"}
+    after = contents(workspace.candidate)
+    changed = {name for name in before if before[name] != after[name]}
+    assert "toy_direct/store.zarr/x/c/0/0/0/0" in changed
+    assert not [name for name in changed if name.startswith(("toy/", "toy_direct/model"))]
+
+
+def test_a_dataset_that_leaves_the_list_leaves_the_release(workspace):
+    workspace.set("release.datasets", ["toy"])
+    assert repro(workspace) == {"package"}
+    assert not [name for name in contents(workspace.candidate) if "toy_direct" in name]
+
+
+def test_an_edited_source_file_or_datacard_is_noticed(workspace):
+    workspace.set("title", "Another", "datacards/toy.yaml")
+    assert stale(workspace) == {"assess@toy"}
+    with (workspace.root / "toy.csv").open("a") as file:
+        file.write("\n")
+    assert stale(workspace) == {"assess@toy", "ingest@toy", "ingest@toy_direct"}
+
+
+def test_an_upgrade_reruns_the_stages_whose_code_changed(workspace, tmp_path):
+    upgraded = shutil.copytree(PACKAGE, tmp_path / "upgrade/causalmint")
+    with (upgraded / "assessment/templates/report.html").open("a") as file:
+        file.write("\n")
+    assert stale(workspace, PYTHONPATH=str(upgraded.parent)) == {"assess@toy", "assess@toy_direct"}
+
+
+@pytest.mark.parametrize(
+    ("module", "stages"),
+    [
+        ("sources/series.py", {"ingest"}),
+        ("generators/causaltime/deepshap.py", {"fit"}),
+        ("generators/causaltime/core/network.py", {"fit", "generate", "assess"}),
+        ("generators/causaltime/core/sampling.py", {"generate"}),
+        ("assessment/certificate.py", {"assess"}),
+        ("publishing/templates/DATASHEET.md", {"package"}),
+        ("cli.py", set()),
+    ],
+)
+def test_a_stage_depends_on_the_code_that_it_runs(module, stages):
+    files = {stage: code_files(stage, KINDS["causaltime"]) for stage in STAGES}
+    files["package"] = code_files("package")
+    assert {stage for stage in files if PACKAGE / module in files[stage]} == stages
+
+
+def test_a_misspelt_key_stops_the_run_before_any_work(workspace):
+    workspace.set("datasets.toy.sample.sead", 1)
+    output = dvc(workspace, "repro", code=255)
+    assert 'sample.sead: unknown key. Did you mean "seed"?' in output
+    assert "Traceback" not in output
+    assert (workspace.root / "data/toy/store.zarr").exists()
+
+
+def test_metrics_and_plots_are_known_to_dvc(workspace):
+    assert "discriminative.floor" in dvc(workspace, "metrics", "show")
+    plots = json.loads(dvc(workspace, "plots", "show", "--json"))["data"]
+    assert "data/toy/plots/embedding.svg" in plots
+
+
+def test_the_remote_gets_the_release_and_no_real_data(workspace, tmp_path):
+    dvc(workspace, "remote", "add", "--default", "folder", str(tmp_path / "remote"))
+    dvc(workspace, "push")
+    pushed = set(contents(tmp_path / "remote").values())
+    assert set(contents(workspace.candidate).values()) <= pushed
+    assert (workspace.root / "data/toy/source.zarr/x/c/0/0/0").read_bytes() not in pushed
+
+
+def test_a_killed_stage_leaves_nothing_finished_and_the_next_run_recovers(workspace, built):
+    workspace.set("datasets.toy.sample.count", 200_000)
+    command = [BIN / "causalmint", "stage", "generate", "toy"]
+    with subprocess.Popen(command, cwd=workspace.root, stderr=subprocess.DEVNULL) as process:
+        while not (workspace.root / ".scratch/toy/store.zarr/x/c/0/1").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.kill()
+    assert not (workspace.root / "data/toy/store.zarr").exists()
+    assert "generate of toy has not finished" in workspace.error("package")
+    workspace.set("datasets.toy.sample.count", 140)
+    repro(workspace)
+    workspace.run("package")
+    assert contents(workspace.candidate) == contents(built.candidate)
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_dvc_yaml_lists_what_each_stage_reads_and_writes(stage):
+    definition, contract = (
+        read_yaml(REPOSITORY / "dvc.yaml")["stages"][stage]["do"],
+        CONTRACTS[stage],
+    )
+
+    def under_data(*keys):
+        entries = [entry for key in keys for entry in definition.get(key, [])]
+        paths = [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
+        return {path.removeprefix("data/${item}/") for path in paths if path.startswith("data/")}
+
+    assert under_data("deps") == set(contract.inputs)
+    assert under_data("outs", "metrics", "plots") == {*contract.outputs, f"records/{stage}.json"}
+    blocks = [f"datasets.${{item}}.{contract.block}"] if contract.block else []
+    assert definition.get("params", []) == blocks

@@ -1,0 +1,103 @@
+"""The shipped files, the layers, and what is imported when."""
+
+import ast
+import io
+import json
+import subprocess
+import sys
+import tomllib
+
+import numpy as np
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from causalmint.generators.causaltime.ingest import ingest
+from causalmint.progress import track
+from causalmint.schemas import schemas
+from causalmint.sources.files import locate
+from causalmint.stages.code import PACKAGE
+from causalmint.stages.workspace import Workspace
+from workspaces import REPOSITORY
+
+LAYERS = [
+    {"errors", "hashing", "progress"},
+    {"metadata"},
+    {"sources", "store"},
+    {"generators"},
+    {"assessment"},
+    {"publishing"},
+    {"stages"},
+    {"cli", "schemas", "__init__"},
+]
+
+
+def test_the_schemas_are_current():
+    committed = {p.name: json.loads(p.read_text()) for p in (REPOSITORY / "schemas").glob("*.json")}
+    assert committed == schemas(), "run `make schemas`"
+
+
+def test_the_lock_is_within_the_supported_ranges():
+    lines = (REPOSITORY / "requirements.lock").read_text().split()
+    locked = {canonicalize_name(n): version for n, version in (x.split("==") for x in lines)}
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    for line in project["dependencies"] + project["optional-dependencies"]["dev"]:
+        requirement = Requirement(line)
+        assert locked[canonicalize_name(requirement.name)] in requirement.specifier
+
+
+def test_the_catalogue_is_valid_and_every_entry_has_a_datacard():
+    workspace = Workspace(REPOSITORY)
+    assert {"weather", "weather_direct", "aqi", "aqi_direct"} <= set(workspace.params.datasets)
+    for name in workspace.params.datasets:
+        assert workspace.datacard(name).origin.credit
+
+
+def test_the_bundled_weather():
+    source = Workspace(REPOSITORY).dataset("weather").source
+    x = ingest(source, lambda file: locate(file, REPOSITORY))["x"]
+    assert x.shape == (1, 8730, 12)
+    assert x.sel(variable="dewp_EWR")[0, :2].values.tolist() == [26.06, 26.96]
+    assert np.nanmax(x.sel(variable="wind_speed_EWR")) < 50
+
+
+def test_imports_point_down_the_layers():
+    height = {name: i for i, layer in enumerate(LAYERS) for name in layer}
+    for path in PACKAGE.rglob("*.py"):
+        own = path.relative_to(PACKAGE).with_suffix("").parts[0]
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{path}: code digests follow absolute imports only"
+                if node.module.startswith("causalmint."):
+                    assert height[node.module.split(".")[1]] <= height[own], (path, node.module)
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        (
+            "from causalmint.cli import main; main(['--help'], standalone_mode=False)",
+            "torch shap xarray",
+        ),
+        ("import causalmint, sys; causalmint.load(sys.argv[1], 'toy')", "torch shap"),
+        ("import causalmint.stages.fingerprint as f; f.Workspace(f.Path()).params", "torch xarray"),
+        (
+            "import causalmint.generators.causaltime.core.sampling",
+            "shap pydantic xarray zarr pandas sklearn click dvc",
+        ),
+    ],
+)
+def test_what_is_not_imported(built, code, absent):
+    command = [sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)", built.candidate]
+    output = subprocess.check_output(command, cwd=REPOSITORY, text=True)
+    assert not set(output.splitlines()[-1].split()) & set(absent.split())
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(terminal, monkeypatch):
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", stream)
+    assert list(track(range(3), "working")) == [0, 1, 2]
+    assert "3/3" in stream.getvalue()
+    assert ("\r" in stream.getvalue()) == terminal
