@@ -1,4 +1,4 @@
-# Every choice that changes the data. docs/parameters.md explains each key.
+# Every choice that changes the data. causalmint's docs/parameters.md explains each key.
 release:
   version: 0.1.0
   datasets: [weather, weather_direct]  # what `dvc repro` builds, from the catalogue below
@@ -6,7 +6,8 @@ release:
 
 runtime:                               # where to run; no stage depends on it
   device: auto                         # auto, cpu or cuda
-  container: null
+  container: null                      # an image to run the stages in
+  engine: auto                         # auto, docker, podman or apptainer
   cluster: null
 
 datasets:

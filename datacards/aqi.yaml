@@ -22,4 +22,7 @@ limits:
   - Values are continuous and complete, where the real ones are whole numbers with gaps.
   - Independent noise makes the variables move together less than the real ones do.
   - Nearby stations are also the most correlated, so the graph is easy to guess.
+biases:
+  - The source is one city in one year, and readings above 500 are cut off.
+licence_decision: null  # needed to release: why you publish although no licence is stated
 show_real_traces: false

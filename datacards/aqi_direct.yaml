@@ -20,4 +20,7 @@ limits:
   - The generator has no clock, calendar or weather, all of which drive the real pollution.
   - Values are continuous and complete, where the real ones are whole numbers with gaps.
   - Shared noise breaks the assumption, made by many methods, that nothing is confounded.
+biases:
+  - The source is one city in one year, and readings above 500 are cut off.
+licence_decision: null  # needed to release: why you publish although no licence is stated
 show_real_traces: false

@@ -25,4 +25,6 @@ limits:
   - The generator has no clock or calendar, so daily and seasonal cycles are weak or absent.
   - Values are continuous, where the real instruments round theirs.
   - Independent noise makes the variables move together less than the real ones do.
+biases:
+  - The source is three airports of one city, in one year.
 show_real_traces: true

@@ -24,4 +24,6 @@ limits:
   - The generator has no clock or calendar, so daily and seasonal cycles are weak or absent.
   - Values are continuous, where the real instruments round theirs.
   - Shared noise breaks the assumption, made by many methods, that nothing is confounded.
+biases:
+  - The source is three airports of one city, in one year.
 show_real_traces: true

@@ -1,20 +1,44 @@
 import os
 import shutil
+import sys
+import tempfile
+import threading
+import uuid
+from pathlib import Path
 
-# Before any client is imported: nothing in the tests may leave this machine.
+from hub import TOKEN, Hub
+
+HUB, HOME = Hub(), tempfile.TemporaryDirectory()
+
+# Before any client is imported: nothing in the tests may leave this machine, or use its settings.
+for name in [name for name in os.environ if name.startswith(("CAUSALMINT_", "HF_", "AWS_"))]:
+    del os.environ[name]
 os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "DVC_GLOBAL_CONFIG_DIR": f"{HOME.name}/dvc",
     "DVC_NO_ANALYTICS": "1",
+    "DVC_SITE_CACHE_DIR": f"{HOME.name}/dvc-site",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "test@example.invalid" for role in ("AUTHOR", "COMMITTER")},
+    "HF_ENDPOINT": HUB.url,
+    "HF_HOME": f"{HOME.name}/hf",
     "HF_HUB_DISABLE_TELEMETRY": "1",
-    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_XET": "1",
+    "HF_TOKEN": TOKEN,
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "NO_PROXY": "127.0.0.1",
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
 }
-os.environ.pop("CAUSALMINT_MIRROR", None)
 
-import pytest
-from hypothesis import settings
+import datasets  # noqa: E402
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
 
-from workspaces import Workspace
+from workspaces import Workspace, command, seal  # noqa: E402
 
+datasets.config.USE_PARQUET_EXPORT = False
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None)
 settings.load_profile("quick")
 
@@ -37,3 +61,42 @@ def copy(built, tmp_path):
 def fresh(tmp_path):
     """A workspace in which nothing has run."""
     return Workspace.create(tmp_path / "fresh")
+
+
+@pytest.fixture(scope="session")
+def key(tmp_path_factory):
+    path = tmp_path_factory.mktemp("keys") / "key"
+    assert command("keygen", path).exit_code == 0
+    return path
+
+
+@pytest.fixture
+def sealed(built, key, tmp_path):
+    """A signed release to damage."""
+    return seal(shutil.copytree(built.candidate, tmp_path / "sealed"), key)
+
+
+@pytest.fixture(scope="session")
+def serving():
+    threading.Thread(target=HUB.serve_forever, daemon=True).start()
+    yield HUB
+    HUB.shutdown()
+
+
+@pytest.fixture
+def hub(serving):
+    yield serving
+    serving.reset()
+
+
+@pytest.fixture
+def repo():
+    return f"lab/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that retries would have slept."""
+    seconds = []
+    monkeypatch.setattr("time.sleep", seconds.append)
+    return seconds

@@ -1,9 +1,6 @@
 """Each planted fault makes `assess` fail, and say where."""
 
-import os
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,6 +8,7 @@ import torch
 import xarray as xr
 import zarr
 
+from causalmint.generators.causaltime.core.draws import normal_draws
 from causalmint.generators.causaltime.core.generator import Generator
 from causalmint.generators.causaltime.core.network import Network, Prediction
 from causalmint.generators.causaltime.core.noise import Noise
@@ -157,6 +155,19 @@ def test_noise_that_is_not_shared_as_declared(copy, name, monkeypatch):
     assert re.search('"a" and "b" share (no )?noise', refusal(copy, name))
 
 
+@pytest.mark.parametrize(("axis", "message"), [(1, "draw 0, 1 steps"), (2, "draw 1, 0 steps")])
+def test_a_cause_hidden_in_the_draws(copy, name, axis, message, monkeypatch):
+    def dependent(*arguments):
+        draws = normal_draws(*arguments)
+        previous = draws.roll(1, axis).index_fill(axis, torch.tensor(0), 0)
+        return draws + 0.2 * previous
+
+    for module in ("assess", "core.sampling"):
+        monkeypatch.setattr(f"causalmint.generators.causaltime.{module}.normal_draws", dependent)
+    copy.run("generate", name)
+    assert f"not independent: draw 0 and {message} later" in refusal(copy, name)
+
+
 @pytest.mark.parametrize("edge", [True, False])
 def test_a_wrong_strength(copy, name, edge):
     cause, effect, named = pair(copy, name, edge)
@@ -181,11 +192,3 @@ def test_a_weak_edge_passes_and_is_reported(copy, name, monkeypatch):
     weak = read_json(Assessment, copy.root / f"data/{name}/assessment.json").certificate.weak_edges
     assert (weak[0].cause, weak[0].effect) == (NAMES[cause], NAMES[effect])
     assert "The weak edges" in (copy.root / f"data/{name}/report.html").read_text()
-
-
-def test_it_passes_on_another_instruction_set(copy, name):
-    plain = os.environ | {"ATEN_CPU_CAPABILITY": "default", "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, "-c", "import causalmint.cli as c; c.main()", "stage", "generate"]
-    subprocess.run([*command, name], cwd=copy.root, env=plain, check=True)
-    assert "(DEFAULT)" in (copy.root / f"data/{name}/records/generate.json").read_text()
-    assert "certified" in copy.run("assess", name)

@@ -12,7 +12,7 @@ from causalmint.generators.causaltime.core import graphs
 from causalmint.generators.causaltime.core.draws import normal_draws, start_positions
 from causalmint.generators.causaltime.core.marginals import fit_marginals
 from causalmint.generators.causaltime.core.network import Network, Shape
-from causalmint.generators.causaltime.core.training import Predictor, sampled_windows
+from causalmint.generators.causaltime.core.training import Predictor, _loss, sampled_windows
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.store.models import read_model
 
@@ -70,6 +70,21 @@ def test_gaps_are_filled_from_the_past_of_the_same_episode_and_are_never_targets
     windows = Windows.of(episodes[..., None], lags=1)
     assert windows.filled[:, 0].tolist() == [1, 2, 3, 3, 5, 6, 7, 0, 8, 9]
     assert windows.filled[windows.targets()].tolist() == [2, 3, 6, 7, 9]
+
+
+@pytest.mark.parametrize("mode", ["residual", "direct"])
+def test_only_targets_enter_the_loss(mode):
+    predictor = Predictor(Network(Shape(2, 3, 4, 1)), torch.eye(2).bool(), mode)
+    window, actual, targets = torch.randn(2, 3, 2), torch.randn(2, 2), torch.eye(2).bool()
+    loss = _loss(predictor, window, actual, targets)
+    assert _loss(predictor, window, actual + ~targets, targets) == loss
+    assert _loss(predictor, window, actual + targets, targets) != loss
+
+
+def test_held_out_episodes_are_ones_with_windows():
+    z = torch.randn(12, 30, 2)
+    z[[2, 7], 3:] = torch.nan
+    assert len(Windows.of(z, 3).split()[1]) == 2 * 27
 
 
 def test_a_variable_seen_every_other_step_keeps_its_targets():

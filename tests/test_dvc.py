@@ -1,38 +1,23 @@
 """The real `dvc repro`, on the repository's own dvc.yaml."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pytest
 
 from causalmint.generators.registry import KINDS
 from causalmint.metadata.documents import read_yaml
+from causalmint.metadata.release import BLOCKS
 from causalmint.stages.code import PACKAGE, code_files
 from causalmint.stages.records import CONTRACTS
-from workspaces import REPOSITORY, STAGES, TOYS, Workspace, contents
-
-BIN = Path(sys.executable).parent
-ENVIRONMENT = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+from workspaces import REPOSITORY, STAGES, TOYS, Workspace, contents, program
 
 
-def dvc(workspace, *arguments, code=0, **variables):
-    environment = ENVIRONMENT | {"DVC_SITE_CACHE_DIR": str(workspace.root.parent / "site")}
-    result = subprocess.run(
-        [BIN / "dvc", *arguments],
-        cwd=workspace.root,
-        env=environment | variables,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    assert result.returncode == code, result.stdout
-    return result.stdout
+def dvc(workspace, *arguments, **options):
+    return program(workspace.root, "dvc", *arguments, **options)
 
 
 def repro(workspace, **variables):
@@ -50,10 +35,7 @@ def stale(workspace, **variables):
 @pytest.fixture(scope="module")
 def reproduced(tmp_path_factory):
     workspace = Workspace.create(tmp_path_factory.mktemp("dvc") / "workspace")
-    for file in (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
-        (workspace.root / file).parent.mkdir(exist_ok=True)
-        shutil.copy(REPOSITORY / file, workspace.root / file)
-    subprocess.run(["git", "init", "-q"], cwd=workspace.root, check=True)
+    workspace.put_in_git()
     every_stage = {f"{stage}@{name}" for stage in STAGES for name in TOYS} | {"package"}
     assert repro(workspace) == every_stage
     return workspace
@@ -146,7 +128,7 @@ def test_the_remote_gets_the_release_and_no_real_data(workspace, tmp_path):
 
 def test_a_killed_stage_leaves_nothing_finished_and_the_next_run_recovers(workspace, built):
     workspace.set("datasets.toy.sample.count", 200_000)
-    command = [BIN / "causalmint", "stage", "generate", "toy"]
+    command = ["causalmint", "stage", "generate", "toy"]
     with subprocess.Popen(command, cwd=workspace.root, stderr=subprocess.DEVNULL) as process:
         while not (workspace.root / ".scratch/toy/store.zarr/x/c/0/1").exists():
             assert process.poll() is None
@@ -174,5 +156,5 @@ def test_dvc_yaml_lists_what_each_stage_reads_and_writes(stage):
 
     assert under_data("deps") == set(contract.inputs)
     assert under_data("outs", "metrics", "plots") == {*contract.outputs, f"records/{stage}.json"}
-    blocks = [f"datasets.${{item}}.{contract.block}"] if contract.block else []
+    blocks = [f"datasets.${{item}}.{BLOCKS[stage]}"] if stage in BLOCKS else []
     assert definition.get("params", []) == blocks

@@ -28,6 +28,7 @@ LAYERS = [
     {"assessment"},
     {"publishing"},
     {"stages"},
+    {"workflows"},
     {"cli", "schemas", "__init__"},
 ]
 

@@ -1,7 +1,9 @@
 """Small workspaces, and running the command line in them."""
 
 import contextlib
+import os
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from click.testing import CliRunner
 import processes
 from causalmint.cli import main
 from causalmint.metadata.documents import read_yaml, write_yaml
+from causalmint.publishing.provenance import make_statement, write_provenance
+from causalmint.publishing.signing import read_private_key
 
 REPOSITORY = Path(__file__).parents[1]
 TOYS = {"toy": ("residual", "independent"), "toy_direct": ("direct", "shared")}
@@ -41,13 +45,39 @@ def toy_table(steps=900):
     return table.round(dict.fromkeys(processes.NAMES, 3))
 
 
+def command(*arguments, folder="."):
+    """An exception that the command line does not turn into a message fails the test."""
+    with contextlib.chdir(folder):
+        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def program(folder, *arguments, code=0, **variables):
+    result = subprocess.run(
+        list(map(str, arguments)),
+        cwd=folder,
+        env=os.environ | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert result.returncode == code, result.stdout
+    return result.stdout
+
+
+def seal(folder, key=None):
+    """As `causalmint release` does, without git, DVC or any check."""
+    statement = make_statement(folder, "c0ffee", "Some notes.")
+    write_provenance(folder / "provenance.json", statement, key and read_private_key(key))
+    return folder
+
+
 @dataclass
 class Workspace:
     root: Path
 
     @classmethod
     def create(cls, root):
-        (root / "datacards").mkdir(parents=True)
+        (root / "datacards").mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / "dvc.yaml", root)
         toy_table().to_csv(root / "toy.csv", index=False)
         for name in TOYS:
@@ -59,6 +89,16 @@ class Workspace:
         }
         write_yaml(root / "params.yaml", params)
         return cls(root)
+
+    def put_in_git(self):
+        for file in (".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
+            (self.root / file).parent.mkdir(exist_ok=True)
+            shutil.copy(REPOSITORY / file, self.root / file)
+        program(self.root, "git", "init", "-q")
+
+    def commit(self):
+        program(self.root, "git", "add", "--all")
+        program(self.root, "git", "commit", "--message=Build")
 
     @property
     def candidate(self):
@@ -73,9 +113,7 @@ class Workspace:
         write_yaml(self.root / file, document)
 
     def invoke(self, *arguments):
-        """An exception that the command line does not turn into a message fails the test."""
-        with contextlib.chdir(self.root):
-            return CliRunner().invoke(main, ["stage", *arguments], catch_exceptions=False)
+        return command("stage", *arguments, folder=self.root)
 
     def run(self, *arguments):
         result = self.invoke(*arguments)

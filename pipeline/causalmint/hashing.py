@@ -15,9 +15,9 @@ def hash_json(value: object) -> str:
 
 
 def files_under(folder: Path) -> dict[str, Path]:
-    """Every file at any depth, by its relative POSIX path, in the order of those paths."""
-    files = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
-    return dict(sorted(files.items()))
+    """Every file or link at any depth, by its relative POSIX path, in the order of those paths."""
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return dict(sorted((path.relative_to(folder).as_posix(), path) for path in paths))
 
 
 def hash_path(path: Path) -> str:

@@ -10,7 +10,8 @@ from causalmint.generators.registry import KINDS, params_document
 from causalmint.metadata.assessment import Assessment
 from causalmint.metadata.datacard import Datacard
 from causalmint.metadata.documents import write_json
-from causalmint.metadata.release import Manifest, StageRecord
+from causalmint.metadata.provenance import Statement
+from causalmint.metadata.release import HubCommit, Manifest, Seal, StageRecord
 from causalmint.metadata.stores import SourceAttributes, StoreAttributes
 
 
@@ -24,6 +25,9 @@ def schemas() -> dict[str, dict[str, Any]]:
         "assessment": Assessment,
         "record": StageRecord,
         "manifest": Manifest,
+        "statement": Statement,
+        "seal": Seal,
+        "hub-commit": HubCommit,
         **{f"model.{name}": kind.model_document for name, kind in KINDS.items()},
     }
     return {

@@ -15,6 +15,8 @@ from causalmint.store.arrays import by_shard
 REPLAY_TOLERANCE = 1e-4
 WEAK_BELOW = 0.01
 FAULTS_SHOWN = 5
+DRAWN_STEPS = 64
+STANDARD_ERRORS = 7  # chance passes this once in 4e11 correlations
 
 
 def certify(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Certificate:
@@ -30,6 +32,7 @@ def certify(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Certi
     _check_graph(data, "lagged_graph", effects)
     _check_graph(data, "graph", effects)
     _check_confounding(data["confounded"].values, probes.confounded(), mechanism.variables)
+    _check_draws(mechanism, sampling)
     replay_error = _replay(data, mechanism, sampling)
     _check_strength(data, probes.strength(), mechanism.variables)
     return Certificate(
@@ -126,6 +129,23 @@ def _check_confounding(
             for a, b in np.argwhere(stored != measured)
         ]
     )
+
+
+def _check_draws(mechanism: Mechanism, sampling: Sampling) -> None:
+    """Interventions hold the draws fixed, so they cannot see a cause that hides in them."""
+    draws = mechanism.noise(sampling, range(PROBES), mechanism.lags + DRAWN_STEPS)
+    draws = (draws - draws.mean(axis=(0, 1))) / draws.std(axis=(0, 1))
+    first = draws[:, :DRAWN_STEPS].reshape(-1, draws.shape[2])
+    for lag in range(mechanism.lags + 1):
+        correlation = first.T @ draws[:, lag : lag + DRAWN_STEPS].reshape(first.shape) / len(first)
+        correlation -= np.eye(len(correlation)) * (lag == 0)
+        _fail(
+            [
+                f"The noise is not independent: draw {a} and draw {b}, {lag} steps later, have a "
+                f"correlation of {correlation[a, b]:.2f}."
+                for a, b in np.argwhere(~(abs(correlation) * len(first) ** 0.5 < STANDARD_ERRORS))
+            ]
+        )
 
 
 def _check_strength(data: xr.Dataset, measured: NDArray[np.float32], names: list[str]) -> None:

@@ -26,7 +26,7 @@ def choose_device(wanted: str) -> str:
 
 
 def describe_device(device: str) -> str:
-    """The kind of hardware, which decides the last bits of the results. Never the host's name."""
+    """What decides the last bits of the results. Never the host's name."""
     if device == "cuda":
         return f"cuda ({torch.cuda.get_device_name()})"
-    return f"cpu ({torch.backends.cpu.get_cpu_capability()})"
+    return f"cpu ({torch.backends.cpu.get_cpu_capability()}, threads: {torch.get_num_threads()})"

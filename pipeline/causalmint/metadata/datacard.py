@@ -30,6 +30,11 @@ class Datacard(Document):
     origin: Origin
     uses: Annotated[list[Text], Field(min_length=1)]
     limits: Annotated[list[Text], Field(min_length=1)]
+    biases: list[Text] = Field(default_factory=list)
+    """Whom or what the real data favour or leave out."""
+    social_impact: Text | None = None
+    licence_decision: Annotated[str, Field(pattern=r"\S")] | None = None
+    """Where the source states no licence: why the maintainer publishes it even so."""
     show_real_traces: bool = False
     """Whether the released report may draw stretches of the real series."""
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -46,16 +47,27 @@ def read_json(model: type[D], path: Path) -> D:
 
 
 def load_json(path: Path) -> Any:
+    return parse_json(path.read_bytes(), path)
+
+
+def parse_json(content: bytes, origin: object) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(content)
     except ValueError as error:
-        raise CausalmintError(f"{path} is not valid JSON: {error}.") from None
+        raise CausalmintError(f"{origin} is not valid JSON: {error}.") from None
 
 
 def write_json(path: Path, content: BaseModel | dict[str, Any]) -> None:
     data = content.model_dump(mode="json") if isinstance(content, BaseModel) else content
     text = json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
     path.write_bytes(f"{text}\n".encode())
+
+
+def replace_json(path: Path, content: BaseModel) -> None:
+    """As `write_json`, for a file that must never be seen in part."""
+    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        write_json(partial := Path(folder) / path.name, content)
+        partial.replace(path)
 
 
 def _describe(detail: ErrorDetails, data: Any, place: tuple[str, ...]) -> str:

@@ -9,6 +9,9 @@ from causalmint.metadata.base import DatasetName, Document, Version, nearest
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+# The Hub's own rule: no "--" or "..", and no mark at either end of a part.
+_PART = r"[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*"
+REPO_PATTERN = f"{_PART}/{_PART}"
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -17,7 +20,7 @@ class ReleaseParams(Document):
     """MAJOR.MINOR.PATCH."""
     datasets: Annotated[list[DatasetName], Field(min_length=1)]
     """What `dvc repro` builds, from the catalogue under `datasets`."""
-    hub_repo: Annotated[str, Field(pattern=r"^\w[\w.-]*/\w[\w.-]*$")] | None = None
+    hub_repo: Annotated[str, Field(pattern=f"^{REPO_PATTERN}$")] | None = None
     """owner/name on the Hugging Face Hub."""
 
 
@@ -26,8 +29,10 @@ class Runtime(Document):
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes CUDA where there is one."""
-    container: None = None
-    """Reserved: stages run on the host."""
+    container: Annotated[str, Field(pattern=r"^[^-\s]")] | None = None
+    """The image that stages run in: its name, or for Apptainer a .sif file."""
+    engine: Literal["auto", "docker", "podman", "apptainer"] = "auto"
+    """`auto` takes Apptainer for a .sif file, and otherwise Docker or else Podman."""
     cluster: None = None
     """Reserved: stages run on one machine."""
 

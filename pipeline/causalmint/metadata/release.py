@@ -1,6 +1,6 @@
-"""The manifest of a release, and the records in its recipe."""
+"""The manifest of a release, the records in its recipe, and those that point to it."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field, JsonValue
 
@@ -8,6 +8,7 @@ from causalmint.metadata.base import DatasetName, Document, Sha256, Stored, Text
 
 Stage = Literal["ingest", "fit", "generate", "assess", "package"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
+BLOCKS: dict[Stage, str] = {"ingest": "source", "fit": "model", "generate": "sample"}
 
 
 def _stays_inside(path: str) -> str:
@@ -31,7 +32,7 @@ class Manifest(Stored):
     version: Version
     datasets: dict[DatasetName, DatasetEntry]
     files: dict[Annotated[str, AfterValidator(_stays_inside)], FileEntry]
-    """Every file but the manifest itself."""
+    """Every file but the manifest itself and provenance.json."""
 
 
 class SourceFile(Document):
@@ -39,6 +40,12 @@ class SourceFile(Document):
     """The base name."""
     sha256: Sha256
     url: str | None
+
+
+class Image(Document):
+    name: Text
+    digest: Text
+    """The engine's image ID, or the SHA-256 of an Apptainer file."""
 
 
 class StageRecord(Stored):
@@ -54,3 +61,26 @@ class StageRecord(Stored):
     libraries: dict[str, str]
     device: Text
     """The device that it really used."""
+    image: Image | None = None
+    """Where it ran in a container."""
+
+    def environment(self) -> dict[str, Any]:
+        parts = {"code_digest", "libraries", "device", "image"}
+        return self.model_dump(mode="json", include=parts, exclude_none=True)
+
+
+class Seal(Stored):
+    """The `meta` of release/VERSION.dvc: enough to know a sealed version without its files."""
+
+    manifest: Sha256
+    provenance: Sha256
+    datasets: dict[DatasetName, DatasetEntry]
+
+
+class HubCommit(Stored):
+    """Where a version's tag pointed when it was published or first seen. Tags can be moved."""
+
+    endpoint: Text
+    repo: Text
+    version: Version
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]

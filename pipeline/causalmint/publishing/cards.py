@@ -11,6 +11,7 @@ from causalmint.metadata.datacard import Datacard
 from causalmint.metadata.params import ReleaseParams
 from causalmint.metadata.release import SourceFile
 from causalmint.metadata.stores import StoreAttributes
+from causalmint.publishing.licences import hub_identifier, terms
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def render_datasheet(facts: Facts, release: ReleaseParams) -> str:
 
 
 def render_card(datasets: dict[str, Facts], release: ReleaseParams) -> str:
-    licences = sorted({(f.card.origin.licence or "unknown").lower() for f in datasets.values()})
+    licences = sorted({hub_identifier(f.card.origin.licence) for f in datasets.values()})
     template = _templates().get_template("README.md")
     return template.render(datasets=datasets, release=release, licences=licences)
 
@@ -45,7 +46,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"text": _as_text, "duration": _duration}
+    templates.filters |= {"text": _as_text, "duration": _duration, "terms": terms}
     return templates
 
 

@@ -1,13 +1,18 @@
 """manifest.json: writing it, and checking files against it."""
 
+import re
 from pathlib import Path
 
 from causalmint.errors import CausalmintError
 from causalmint.hashing import files_under, hash_file
 from causalmint.metadata.documents import read_json, write_json
+from causalmint.metadata.layout import MANIFEST
 from causalmint.metadata.release import DatasetEntry, FileEntry, Manifest
 
-MANIFEST = "manifest.json"
+# What the manifest cannot list, and what the Hub, git and the Hub's download command add.
+UNLISTED = re.compile(
+    r"(manifest\.json|provenance\.json|\.gitattributes)\Z|\.git/|\.cache/huggingface/"
+)
 
 
 def write_manifest(release: Path, version: str, datasets: dict[str, DatasetEntry]) -> None:
@@ -24,21 +29,28 @@ def read_manifest(release: Path) -> Manifest:
     return read_json(Manifest, release / MANIFEST)
 
 
-def check_folder(release: Path, manifest: Manifest, folder: str) -> None:
-    """Raise unless `folder` of the release holds exactly the files that the manifest lists."""
-    listed = {name for name in manifest.files if name.startswith(f"{folder}/")}
-    present = {f"{folder}/{name}" for name in files_under(release / folder)}
-    for name in sorted(listed | present):
-        if name not in present:
-            problem = "is missing"
-        elif name not in listed:
-            problem = "is not in the manifest"
-        elif (found := _entry(release / name)) != manifest.files[name]:
-            expected = manifest.files[name].sha256
-            problem = f"has changed: its SHA-256 is {found.sha256}, the manifest's {expected}"
-        else:
-            continue
-        raise CausalmintError(f"{release / name} {problem}.\nFetch or build the release again.")
+def listed_under(manifest: Manifest, part: str) -> list[str]:
+    """The files of `part`, which is a file, a folder, or "" for the whole release."""
+    return [name for name in manifest.files if not part or f"{name}/".startswith(f"{part}/")]
+
+
+def file_faults(release: Path, manifest: Manifest, part: str = "") -> dict[str, str]:
+    """What is wrong with each file of `part` that differs from the manifest."""
+    found = (path.relative_to(release).as_posix() for path in files_under(release / part).values())
+    faults = {
+        name: "is not in the manifest"
+        for name in found
+        if name not in manifest.files and not UNLISTED.match(name)
+    }
+    for name in listed_under(manifest, part):
+        if not (release / name).is_file():
+            faults[name] = "is missing"
+        elif (entry := _entry(release / name)) != (listed := manifest.files[name]):
+            faults[name] = (
+                f"has changed: it is {entry.size:,} bytes with SHA-256 {entry.sha256}, "
+                f"and the manifest has {listed.size:,} with {listed.sha256}"
+            )
+    return dict(sorted(faults.items()))
 
 
 def _entry(path: Path) -> FileEntry:

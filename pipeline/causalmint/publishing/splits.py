@@ -1,5 +1,7 @@
 """Parquet splits: a row for each sample, with enough to score it using `datasets` alone."""
 
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.metadata.params import SPLITS
+from causalmint.store.arrays import SAMPLES_PER_SHARD, by_shard
 
 ROW_GROUP_BYTES = 16 * 2**20
 ROW_GROUPS_PER_FILE = 24
@@ -37,6 +40,39 @@ def write_splits(data: xr.Dataset, folder: Path) -> None:
             with pq.ParquetWriter(path, schema, compression="zstd") as writer:
                 for group in groups[first : first + ROW_GROUPS_PER_FILE]:
                     writer.write_table(_table(part.isel(group)))
+
+
+def split_faults(data: xr.Dataset, folder: Path) -> list[str]:
+    """How the Parquet files in `folder` differ from the store."""
+    faults = []
+    for split in SPLITS:
+        part = select_split(data, split)
+        stored = _rows(
+            _table(shard).to_batches()[0]
+            for task in range(part.sizes["task"])
+            for shard in by_shard(part.isel(task=task))
+        )
+        written = _rows(
+            batch
+            for path in sorted(folder.glob(f"{split}-*.parquet"))
+            for batch in pq.ParquetFile(path).iter_batches(SAMPLES_PER_SHARD)
+        )
+        for number, (expected, found) in enumerate(zip_longest(stored, written)):
+            if expected is None or found is None:
+                problem = f"is only in the {'store' if found is None else 'Parquet files'}"
+            elif wrong := [c for c in expected | found if expected.get(c) != found.get(c)]:
+                problem = f"differs from the store in {', '.join(wrong)}"
+            else:
+                continue
+            faults.append(f"Row {number} of the split {split} {problem}.")
+            break
+    return faults
+
+
+def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, pa.Scalar]]:
+    for batch in batches:
+        for values in zip(*batch.columns, strict=True):
+            yield dict(zip(batch.column_names, values, strict=True))
 
 
 def _table(task: xr.Dataset) -> pa.Table:

@@ -6,11 +6,11 @@ from causalmint.assessment.findings import assess
 from causalmint.assessment.report import render_figures, render_report
 from causalmint.errors import CausalmintError
 from causalmint.generators.devices import choose_device, describe_device
+from causalmint.metadata import layout
 from causalmint.metadata.assessment import Assessment
 from causalmint.metadata.documents import write_json
 from causalmint.metadata.stores import SourceAttributes, StoreAttributes
 from causalmint.progress import say
-from causalmint.stages import workspace as names
 from causalmint.stages.records import running
 from causalmint.stages.workspace import Workspace
 from causalmint.store.arrays import open_store
@@ -18,26 +18,26 @@ from causalmint.store.models import read_model
 
 
 def run(workspace: Workspace, name: str) -> None:
-    device = choose_device(workspace.params.runtime.device)
+    device = choose_device(workspace.runtime.device)
     with running(workspace, "assess", name) as job:
         job.device = describe_device(device)
-        store = open_store(job.inputs / names.STORE, StoreAttributes)
-        mechanism = workspace.kind(name).mechanism(read_model(job.inputs / names.MODEL), device)
-        source = open_store(job.inputs / names.SOURCE, SourceAttributes)
+        store = open_store(job.inputs / layout.STORE, StoreAttributes)
+        mechanism = workspace.kind(name).mechanism(read_model(job.inputs / layout.MODEL), device)
+        source = open_store(job.inputs / layout.SOURCE, SourceAttributes)
         try:
             findings = assess(store, mechanism, source)
         except CausalmintError as error:
-            raise CausalmintError(f"{job.inputs / names.STORE}: {error}") from None
+            raise CausalmintError(f"{job.inputs / layout.STORE}: {error}") from None
 
-        write_json(job.outputs / names.ASSESSMENT, findings.assessment)
-        write_json(job.outputs / names.METRICS, _metrics(findings.assessment))
+        write_json(job.outputs / layout.ASSESSMENT, findings.assessment)
+        write_json(job.outputs / layout.METRICS, _metrics(findings.assessment))
         card = workspace.datacard(name)
         svgs = render_figures(findings, card)
-        (job.outputs / names.REPORT).write_bytes(render_report(findings, card, svgs).encode())
-        (plots := job.outputs / names.PLOTS).mkdir()
+        (job.outputs / layout.REPORT).write_bytes(render_report(findings, card, svgs).encode())
+        (plots := job.outputs / layout.PLOTS).mkdir()
         for title, svg in svgs.items():
             (plots / f"{title}.svg").write_bytes(svg)
-    say(f"{name}: the graph is certified. See {job.inputs / names.REPORT}")
+    say(f"{name}: the graph is certified. See {job.inputs / layout.REPORT}")
 
 
 def _metrics(assessment: Assessment) -> dict[str, Any]:

@@ -1,15 +1,16 @@
 """fit: source.zarr to data/NAME/model."""
 
 from causalmint.generators.devices import choose_device, describe_device
+from causalmint.metadata.layout import MODEL, SOURCE
 from causalmint.metadata.stores import SourceAttributes
 from causalmint.stages.records import running
-from causalmint.stages.workspace import MODEL, SOURCE, Workspace
+from causalmint.stages.workspace import Workspace
 from causalmint.store.arrays import open_store
 from causalmint.store.models import write_model
 
 
 def run(workspace: Workspace, name: str) -> None:
-    device = choose_device(workspace.params.runtime.device)
+    device = choose_device(workspace.runtime.device)
     with running(workspace, "fit", name) as job:
         job.device = describe_device(device)
         real = open_store(job.inputs / SOURCE, SourceAttributes)

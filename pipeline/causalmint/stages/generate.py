@@ -1,15 +1,16 @@
 """generate: the model to data/NAME/store.zarr, a batch at a time."""
 
 from causalmint.generators.devices import choose_device, describe_device
+from causalmint.metadata.layout import MODEL, SOURCE, STORE
 from causalmint.metadata.stores import SourceAttributes, StoreAttributes
 from causalmint.stages.records import running
-from causalmint.stages.workspace import MODEL, SOURCE, STORE, Workspace
+from causalmint.stages.workspace import Workspace
 from causalmint.store.arrays import open_store, write_store
 from causalmint.store.models import read_model
 
 
 def run(workspace: Workspace, name: str) -> None:
-    device, params = choose_device(workspace.params.runtime.device), workspace.dataset(name)
+    device, params = choose_device(workspace.runtime.device), workspace.dataset(name)
     with running(workspace, "generate", name) as job:
         job.device = describe_device(device)
         real = open_store(job.inputs / SOURCE, SourceAttributes)

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from causalmint.hashing import hash_file
+from causalmint.hashing import hash_file, hash_json
+from causalmint.metadata.layout import SOURCE
 from causalmint.metadata.release import SourceFile
 from causalmint.metadata.sources import File
 from causalmint.metadata.stores import SourceAttributes
 from causalmint.progress import say
 from causalmint.sources.files import locate
 from causalmint.stages.records import running
-from causalmint.stages.workspace import SOURCE, Workspace
+from causalmint.stages.workspace import Workspace
 from causalmint.store.arrays import write_store
 
 
@@ -17,7 +18,10 @@ def run(workspace: Workspace, name: str) -> None:
     with running(workspace, "ingest", name) as job:
 
         def locate_and_record(file: File) -> Path:
-            path = locate(file, workspace.root)
+            if workspace.handoff:
+                path = workspace.root / workspace.handoff.sources[hash_json(file.model_dump())]
+            else:
+                path = locate(file, workspace.root)
             job.sources.append(SourceFile(name=file.name, sha256=hash_file(path), url=file.url))
             return path
 

@@ -5,21 +5,23 @@ from pathlib import Path
 
 from causalmint.metadata.assessment import Assessment
 from causalmint.metadata.documents import read_json, write_json, write_yaml
+from causalmint.metadata.layout import ASSESSMENT, CARD, CROISSANT, MODEL, REPORT, STORE
 from causalmint.metadata.release import DatasetEntry, StageRecord
 from causalmint.metadata.stores import StoreAttributes
 from causalmint.progress import say, track
 from causalmint.publishing.cards import Facts, render_card, render_datasheet
+from causalmint.publishing.croissant import describe_release
 from causalmint.publishing.manifest import write_manifest
 from causalmint.publishing.splits import write_splits
 from causalmint.stages.code import code_digest
 from causalmint.stages.records import checked_records, library_versions, published
 from causalmint.stages.scratch import move_in, scratch
-from causalmint.stages.workspace import ASSESSMENT, MODEL, REPORT, STORE, Workspace
+from causalmint.stages.workspace import Workspace
 from causalmint.store.arrays import open_store
 
 
 def run(workspace: Workspace) -> None:
-    release, candidate = workspace.params.release, workspace.root / "release" / "candidate"
+    release, candidate = workspace.params.release, workspace.candidate
     with scratch(workspace.root, ".package") as folder:
         built = folder / "candidate"
         (built / "recipe" / "datacards").mkdir(parents=True)
@@ -31,7 +33,8 @@ def run(workspace: Workspace) -> None:
             for name, f in facts.items()
         }
         _write_recipe(workspace, entries, built / "recipe")
-        (built / "README.md").write_bytes(render_card(facts, release).encode())
+        (built / CARD).write_bytes(render_card(facts, release).encode())
+        write_json(built / CROISSANT, describe_release(built, facts, release))
         write_manifest(built, release.version, entries)
         move_in(built, candidate)
     say(f"{candidate} holds {', '.join(release.datasets)}")
@@ -76,5 +79,6 @@ def _write_recipe(workspace: Workspace, entries: dict[str, DatasetEntry], recipe
         code_digest=code_digest("package"),
         libraries=library_versions("jinja2", "pyarrow", "zarr"),
         device="cpu",
+        image=workspace.image,
     )
     write_json(recipe / "stages" / "package.json", record)

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 
 from causalmint.errors import CausalmintError
 from causalmint.hashing import hash_path
+from causalmint.metadata import layout
 from causalmint.metadata.documents import read_json, write_json
-from causalmint.metadata.release import SourceFile, Stage, StageRecord
-from causalmint.stages import workspace as names
+from causalmint.metadata.release import BLOCKS, SourceFile, Stage, StageRecord
 from causalmint.stages.code import code_digest
 from causalmint.stages.scratch import move_in, scratch
 from causalmint.stages.workspace import Workspace
@@ -23,24 +23,20 @@ from causalmint.stages.workspace import Workspace
 class Contract:
     """What a stage reads and writes under data/NAME. A test holds dvc.yaml to this."""
 
-    block: str | None
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     libraries: tuple[str, ...]
 
 
 CONTRACTS: dict[Stage, Contract] = {
-    "ingest": Contract("source", (), (names.SOURCE,), ("pandas", "zarr")),
-    "fit": Contract(
-        "model", (names.SOURCE,), (names.MODEL,), ("nflows", "safetensors", "shap", "torch")
-    ),
+    "ingest": Contract((), (layout.SOURCE,), ("pandas", "zarr")),
+    "fit": Contract((layout.SOURCE,), (layout.MODEL,), ("nflows", "safetensors", "shap", "torch")),
     "generate": Contract(
-        "sample", (names.SOURCE, names.MODEL), (names.STORE,), ("nflows", "torch", "zarr")
+        (layout.SOURCE, layout.MODEL), (layout.STORE,), ("nflows", "torch", "zarr")
     ),
     "assess": Contract(
-        None,
-        (names.SOURCE, names.MODEL, names.STORE),
-        (names.PLOTS, names.METRICS, names.REPORT, names.ASSESSMENT),
+        (layout.SOURCE, layout.MODEL, layout.STORE),
+        (layout.PLOTS, layout.METRICS, layout.REPORT, layout.ASSESSMENT),
         ("matplotlib", "nflows", "pandas", "scikit-learn", "scipy", "torch"),
     ),
 }
@@ -79,6 +75,7 @@ def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Job]:
             code_digest=code_digest(stage, workspace.kind(name)),
             libraries=library_versions(*contract.libraries),
             device=job.device,
+            image=workspace.image,
         )
         write_json(folder / "record.json", record)
         for output in contract.outputs:
@@ -116,7 +113,7 @@ def published(params: BaseModel) -> dict[str, Any]:
 
 def _params(workspace: Workspace, stage: Stage, name: str) -> dict[str, Any]:
     """The stage's block or, for the one without a block, the datacard that it reads."""
-    block = CONTRACTS[stage].block
+    block = BLOCKS.get(stage)
     return published(getattr(workspace.dataset(name), block) if block else workspace.datacard(name))
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -14,6 +14,8 @@ from zarr.codecs import ZstdCodec
 from causalmint.hashing import hash_json
 from causalmint.metadata.base import Stored
 from causalmint.metadata.documents import parse
+
+Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
 SAMPLES_PER_SHARD = 128
 SAMPLES_PER_CHUNK = 16
@@ -43,12 +45,13 @@ def write_store(
 
 def open_store(path: Path, attributes: type[Stored]) -> xr.Dataset:
     """Open lazily. A missing shard reads as NaN with no error: only a hash can tell."""
-    data: xr.Dataset = xr.open_zarr(path, consolidated=False, chunks=None)
+    # Never version 2, whose metadata can name pickle as a codec.
+    data: xr.Dataset = xr.open_zarr(path, consolidated=False, chunks=None, zarr_format=3)
     parse(attributes, data.attrs, path)
     return data
 
 
-def by_shard(data: xr.Dataset) -> Iterator[xr.Dataset]:
+def by_shard(data: Labelled) -> Iterator[Labelled]:
     for first in range(0, data.sizes["sample"], SAMPLES_PER_SHARD):
         yield data.isel(sample=slice(first, first + SAMPLES_PER_SHARD))
 

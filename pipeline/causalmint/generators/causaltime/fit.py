@@ -49,6 +49,8 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
             "Leave out one of its parents, or set model.mode to direct."
         )
     say(f"H has {graph.sum() - len(names)} of {len(names) * (len(names) - 1)} off-diagonal edges")
+    if graph.sum() == len(names):
+        say("Warning: no variable causes another, so a method will have nothing to find.")
 
     parents = torch.tensor(graph, device=device)
     predictor = trained("fitting the generator", parents)

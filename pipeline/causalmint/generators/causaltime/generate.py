@@ -64,10 +64,11 @@ def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) 
             "split": ("sample", np.array(params.split.labels(params.count), dtype=object)),
         },
     )
+    edges = int(generator.parents.sum()) - len(description.variables)
     return Generated(
         truth,
         chain(iter([first]), stream),
         sampling,
-        statements.method(description, burn_in),
+        statements.method(description, edges, burn_in),
         statements.assumptions(description.params),
     )

@@ -64,10 +64,10 @@ class ModelParams(Document):
 
 
 class SampleParams(Document):
-    count: Annotated[int, Field(ge=1)] = 480
-    length: Annotated[int, Field(ge=1)] = 40
+    count: Annotated[int, Field(ge=1, le=10_000_000)] = 480
+    length: Annotated[int, Field(ge=1, le=100_000)] = 40
     seed: Seed = 0
-    burn_in: Annotated[int, Field(ge=2)] | None = None
+    burn_in: Annotated[int, Field(ge=2, le=100_000)] | None = None
     """Steps between the real starting window and step 0. At least, and by default, twice `lags`."""
     split: SplitShares = SplitShares()
 

@@ -8,11 +8,11 @@ from causalmint.generators.causaltime.params import (
 )
 
 
-def method(model: CausalTimeModel, burn_in: int) -> str:
-    params = model.params
+def method(model: CausalTimeModel, edges: int, burn_in: int) -> str:
+    params, n = model.params, len(model.variables)
     match params.graph:
-        case DeepShapGraph(density=density):
-            graph = f"keeps the {density:.0%} of possible edges that DeepSHAP found most important"
+        case DeepShapGraph():
+            graph = f"keeps the {edges} of {n * (n - 1)} possible edges that DeepSHAP ranked first"
         case DistanceGraph(within_km=km):
             graph = f"joins places at most {km:g} km apart"
         case _:

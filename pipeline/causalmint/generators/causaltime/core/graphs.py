@@ -9,7 +9,7 @@ EARTH_RADIUS_KM = 6371.0088
 def strongest(
     importance: NDArray[np.float64], density: float, spare_one: bool
 ) -> NDArray[np.bool_]:
-    """The most important `density` of the off-diagonal edges.
+    """The most important `density` of the off-diagonal edges, and at least one.
 
     With `spare_one`, each effect's least important cause is never chosen, so no column is full.
     """
@@ -20,7 +20,7 @@ def strongest(
         eligible[np.where(graph, np.inf, importance).argmin(axis=0), np.arange(n)] = False
     candidates = np.flatnonzero(eligible)
     ranked = candidates[np.argsort(-importance.flat[candidates], kind="stable")]
-    graph.flat[ranked[: round(density * n * (n - 1))]] = True
+    graph.flat[ranked[: max(round(density * n * (n - 1)), 1)]] = True
     return graph
 
 

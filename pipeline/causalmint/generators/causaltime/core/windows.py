@@ -68,8 +68,9 @@ class Windows:
         Whole episodes are held out where there are many, and blocks of time otherwise.
         """
         episode = (self.age == 0).cumsum(0) - 1
-        if episode[-1] + 1 >= 2 * FOLDS:
-            held_out = episode % FOLDS == FOLDS // 2
+        usable = episode[self.age == self.lags]  # those that are long enough for a window
+        if len(usable) >= 2 * FOLDS:
+            held_out = torch.isin(episode, usable[FOLDS // 2 :: FOLDS])
         else:
             block = max(min(BLOCK_IN_WINDOWS * (self.lags + 1), len(episode) // FOLDS), 1)
             position = torch.arange(len(episode), device=episode.device)

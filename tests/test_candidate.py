@@ -48,6 +48,16 @@ def test_datasets_xarray_and_load_give_the_same_numbers(built, name, split, tmp_
         assert rows[column][-1].tolist() == ours[column].values.tolist()
 
 
+def test_datasets_does_not_return_an_older_build_from_its_cache(copy, tmp_path):
+    rows_of(copy.candidate, "toy_direct", "test", tmp_path)
+    copy.set("datasets.toy_direct.sample.seed", 1)
+    for stage in (["generate", "toy_direct"], ["assess", "toy_direct"], ["package"]):
+        copy.run(*stage)
+    rows = rows_of(copy.candidate, "toy_direct", "test", tmp_path)
+    expected = causalmint.load(copy.candidate, "toy_direct", "test")["x"][0]
+    np.testing.assert_array_equal(rows["x"], expected)
+
+
 def test_a_large_split_is_spread_over_files_in_order(copy, tmp_path, monkeypatch):
     monkeypatch.setattr(splits, "ROW_GROUP_BYTES", 1500)
     copy.run("package")
@@ -133,6 +143,7 @@ def test_no_real_step_is_released(built):
     data = causalmint.load(built.candidate, "toy_direct")
     steps = np.concatenate([data["warmup"], data["x"]], axis=2).reshape(-1, 1, 6)
     assert np.abs(steps - real).max(axis=2).min() > 0.01
+    assert data.attrs["sampling"]["burn_in"] == 2 * data.sizes["before"]  # nor is one read
 
 
 def test_real_traces_are_drawn_only_where_the_datacard_allows(copy):

@@ -1,0 +1,30 @@
+# `make image` builds this. It avoids BuildKit's syntax, so that Podman and buildah can too.
+ARG BASE=nvidia/cuda:13.0.3-base-ubuntu24.04
+FROM ${BASE}
+
+# The base is an argument, so its packages' versions cannot be named here.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git python3 python3-venv \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 10001 causalmint \
+    && python3 -m venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH
+
+# torch and its CUDA libraries are most of the image, and outlive changes to the code.
+WORKDIR /opt/source
+COPY requirements.lock ./
+RUN pip install --no-cache-dir --constraint requirements.lock torch
+
+# A wheel in the context, or a git+ URL. By default, the workspace's wheel or else the checkout.
+ARG SOURCE=""
+COPY . ./
+RUN set -- vendor/causalmint-*.whl \
+    && { [ -f "$1" ] || set -- .; } \
+    && pip install --no-cache-dir --constraint requirements.lock "${SOURCE:-$1}"
+
+# Stages run under the caller's user ID, which has no home or name in here.
+ENV HOME=/tmp USER=causalmint DVC_NO_ANALYTICS=1
+USER 10001
+WORKDIR /workspace
+CMD ["causalmint", "--help"]

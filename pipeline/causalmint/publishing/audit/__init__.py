@@ -1,0 +1,1 @@
+"""Checking a release without trusting whoever made it."""

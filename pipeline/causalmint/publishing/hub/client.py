@@ -1,0 +1,145 @@
+"""Asking the Hub: what is retried, and how a refusal reads.
+
+The client finds its own token, from `hf auth login` or HF_TOKEN. We never hold it.
+"""
+
+from collections.abc import Callable
+from json import JSONDecodeError
+from typing import TypeVar
+
+from huggingface_hub import HfApi, RepoFile
+from huggingface_hub.errors import (
+    HfHubHTTPError,
+    OfflineModeIsEnabled,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
+from huggingface_hub.utils import disable_progress_bars, httpx, parse_ratelimit_headers
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+from tenacity.wait import wait_exponential_jitter
+
+from causalmint.errors import CausalmintError
+from causalmint.progress import say
+from causalmint.publishing.versions import versions_in
+
+T = TypeVar("T")
+
+ATTEMPTS = 8
+BACKOFF = wait_exponential_jitter(max=60)
+LONGEST_WAIT = 900  # seconds; a rate limit that lasts longer is left to the user
+TIMEOUT = 15
+# 412 says that the branch moved under a commit. The next attempt finds out who moved it.
+PASSING = {408, 412, 429, 500, 502, 503, 504}
+LOGIN = "Log in with `hf auth login`, using a token that has access to the repository."
+
+
+class Unavailable(CausalmintError):
+    """The Hub gave no answer, or only ones that may pass."""
+
+
+def ask(what: str, request: Callable[[], T], attempts: int | None = None) -> T:
+    """Make `request`, again after what may pass. It is described as "to `what`"."""
+
+    def announce(state: RetryCallState) -> None:
+        reason = _describe(_failure(state))
+        say(f"Failed to {what} ({reason}). Waiting {state.upcoming_sleep:.0f} s.")
+
+    retrying = Retrying(
+        retry=retry_if_exception(lambda e: _may_pass(e) and _wait_asked(e) <= LONGEST_WAIT),
+        stop=stop_after_attempt(attempts or ATTEMPTS),
+        wait=lambda state: max(BACKOFF(state), _wait_asked(_failure(state))),
+        before_sleep=announce,
+        reraise=True,
+    )
+    try:
+        with disable_progress_bars():
+            return retrying(request)
+    except Exception as error:
+        if (cause := _hub_cause(error)) is None:
+            raise
+        if _may_pass(error) or isinstance(cause, OfflineModeIsEnabled):
+            raise Unavailable(f"Failed to {what} ({_describe(error)}). Try again later.") from None
+        advice = f"\n{LOGIN}" if _status(error) in {401, 403} else ""
+        raise CausalmintError(f"The Hub refused to {what} ({_describe(error)}).{advice}") from None
+
+
+def commit_of(repo: str, revision: str, attempts: int | None = None) -> str | None:
+    """Where a tag or branch points now, or None if we can see no such thing."""
+
+    def request() -> str | None:
+        try:
+            return HfApi().dataset_info(repo, revision=revision, timeout=TIMEOUT).sha
+        except (RepositoryNotFoundError, RevisionNotFoundError) as error:
+            if _status(error) == 403:
+                raise
+            return None
+
+    return ask(f"look up {revision} of {repo}", request, attempts)
+
+
+def published_versions(repo: str) -> list[str]:
+    """Oldest first."""
+
+    def request() -> list[str]:
+        try:
+            return [tag.name for tag in HfApi().list_repo_refs(repo, repo_type="dataset").tags]
+        except RepositoryNotFoundError:
+            return []
+
+    tags = ask(f"list the tags of {repo}", request)
+    return versions_in(tags)
+
+
+def files_at(repo: str, commit: str) -> dict[str, RepoFile]:
+    """All but the Hub's own .gitattributes."""
+
+    def request() -> dict[str, RepoFile]:
+        tree = HfApi().list_repo_tree(repo, recursive=True, revision=commit, repo_type="dataset")
+        return {f.path: f for f in tree if isinstance(f, RepoFile) and f.path != ".gitattributes"}
+
+    return ask(f"list the files of {repo}", request)
+
+
+def _hub_cause(error: BaseException | None) -> BaseException | None:
+    """The client wraps some failures, and reads an error page as JSON when it checks a card."""
+    kinds = (HfHubHTTPError, OfflineModeIsEnabled, httpx.TransportError, JSONDecodeError)
+    while error is not None and not isinstance(error, kinds):
+        error = error.__cause__
+    return error
+
+
+def _status(error: BaseException | None) -> int | None:
+    cause = _hub_cause(error)
+    return cause.response.status_code if isinstance(cause, HfHubHTTPError) else None
+
+
+def _may_pass(error: BaseException) -> bool:
+    broken = isinstance(_hub_cause(error), httpx.TransportError | JSONDecodeError)
+    return broken or _status(error) in PASSING
+
+
+def _wait_asked(error: BaseException | None) -> float:
+    if not isinstance(cause := _hub_cause(error), HfHubHTTPError):
+        return 0
+    headers = cause.response.headers
+    if (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
+        return float(limit.reset_in_seconds)
+    return float(seconds) if (seconds := headers.get("Retry-After", "")).isdecimal() else 0
+
+
+def _failure(state: RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
+def _describe(error: BaseException | None) -> str:
+    """Without the address, which can hold a signed credential."""
+    match _hub_cause(error):
+        case HfHubHTTPError() as cause:
+            reason = " ".join((cause.server_message or cause.response.reason_phrase).split())
+            return f"HTTP {cause.response.status_code}: {reason[:300]}"
+        case OfflineModeIsEnabled():
+            return "HF_HUB_OFFLINE is set"
+        case JSONDecodeError():
+            return "the Hub's answer could not be read"
+        case cause:
+            return f"no connection to the Hub: {type(cause).__name__}"

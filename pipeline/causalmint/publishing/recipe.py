@@ -1,0 +1,52 @@
+"""Reading the recipe/ of a release."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from causalmint.generators.registry import params_document
+from causalmint.metadata.datacard import Datacard
+from causalmint.metadata.documents import parse, read_json, read_yaml
+from causalmint.metadata.params import DatasetParams
+from causalmint.metadata.release import STAGES, SourceFile, Stage, StageRecord
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Parameters and datacards are validated, but kept as written, without newer defaults."""
+
+    params: dict[str, Any]
+    catalogue: dict[str, DatasetParams]
+    datacards: dict[str, dict[str, Any]]
+    records: dict[str, dict[Stage, StageRecord]]
+    package: StageRecord
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        params = read_yaml(folder / "params.yaml")
+        parsed = parse(params_document(), params, "recipe/params.yaml")
+        names = parsed.release.datasets
+        cards = {name: read_yaml(folder / "datacards" / f"{name}.yaml") for name in names}
+        for name, card in cards.items():
+            parse(Datacard, card, f"recipe/datacards/{name}.yaml")
+        records = {
+            name: {
+                stage: read_json(StageRecord, folder / "stages" / name / f"{stage}.json")
+                for stage in STAGES[:-1]
+            }
+            for name in names
+        }
+        package = read_json(StageRecord, folder / "stages" / "package.json")
+        return cls(params, parsed.datasets, cards, records, package)
+
+    def sources(self, name: str) -> list[SourceFile]:
+        return self.records[name]["ingest"].sources
+
+    def stages(self) -> dict[str, StageRecord]:
+        """Every record, by its stage's name in DVC."""
+        by_dataset = {
+            f"{stage}@{name}": record
+            for name, records in self.records.items()
+            for stage, record in records.items()
+        }
+        return by_dataset | {"package": self.package}

@@ -1,0 +1,100 @@
+"""A version's place in a workspace: its folder, its DVC pointer and its git tag."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from causalmint.errors import CausalmintError
+from causalmint.hashing import hash_file
+from causalmint.metadata.documents import parse, read_yaml, replace_json, write_yaml
+from causalmint.metadata.layout import MANIFEST, PROVENANCE
+from causalmint.metadata.release import HubCommit, Seal
+from causalmint.publishing.manifest import read_manifest
+from causalmint.publishing.versions import versions_in
+from causalmint.workflows.tools import ask_git, dvc, git
+
+
+@dataclass(frozen=True)
+class Version:
+    """It counts as sealed from the commit of its pointer."""
+
+    root: Path
+    number: str
+
+    @property
+    def folder(self) -> Path:
+        return self.root / "release" / self.number
+
+    @property
+    def pointer(self) -> str:
+        return f"release/{self.number}.dvc"
+
+    @property
+    def hub_record(self) -> str:
+        return f"release/{self.number}.hub.json"
+
+    @property
+    def tag(self) -> str:
+        return f"v{self.number}"
+
+    def is_tagged(self) -> bool:
+        return bool(git(self.root, "tag", "--list", self.tag))
+
+    def seal_at(self, revision: str) -> Seal | None:
+        if text := ask_git(self.root, "show", f"{revision}:./{self.pointer}"):
+            return parse(Seal, YAML(typ="safe").load(text).get("meta"), self.pointer, ("meta",))
+        return None
+
+    def seal(self) -> Seal | None:
+        """As this branch has it. Raises if the tag stands for anything else."""
+        seal = self.seal_at("HEAD")
+        if self.is_tagged() and (seal is None or self.seal_at(f"refs/tags/{self.tag}") != seal):
+            raise CausalmintError(
+                f"Version {self.number} is already used: the git tag {self.tag} is not a release "
+                "of this branch.\nMerge it, or choose a later release.version."
+            )
+        return seal
+
+    def commit_pointer(self) -> None:
+        dvc(self.root, "add", f"release/{self.number}")
+        pointer = read_yaml(self.root / self.pointer)
+        write_yaml(self.root / self.pointer, pointer | {"meta": seal_of(self.folder).model_dump()})
+        ignore = [name for name in ["release/.gitignore"] if (self.root / name).exists()]
+        self._commit(f"Release {self.number}", self.pointer, *ignore)
+
+    def make_tag(self, notes: str) -> None:
+        commit = git(self.root, "log", "-1", "--format=%H", "--", self.pointer)
+        message = f"--message=Release {self.number}\n\n{notes}"
+        git(self.root, "tag", "--annotate", "--cleanup=whitespace", message, self.tag, commit)
+
+    def record(self, published: HubCommit) -> None:
+        """The first record stands: it is what shows that a tag was moved."""
+        if not (self.root / self.hub_record).exists():
+            replace_json(self.root / self.hub_record, published)
+        if git(self.root, "status", "--porcelain", "-uall", "--", self.hub_record):
+            self._commit(f"Record the Hub commit of {self.number}", self.hub_record)
+
+    def _commit(self, message: str, *paths: str) -> None:
+        git(self.root, "add", "--", *paths)
+        git(self.root, "commit", f"--message={message}", "--", *paths)
+
+
+def seal_of(folder: Path) -> Seal:
+    return Seal(
+        manifest=hash_file(folder / MANIFEST),
+        provenance=hash_file(folder / PROVENANCE),
+        datasets=read_manifest(folder).datasets,
+    )
+
+
+def pointers(root: Path) -> list[str]:
+    return git(root, "ls-files", "release/*.dvc").splitlines()
+
+
+def seals(root: Path) -> dict[str, Seal]:
+    """Every version that this branch or any tag has sealed, oldest first."""
+    names = [*git(root, "tag").splitlines(), *(f"v{Path(name).stem}" for name in pointers(root))]
+    versions = (Version(root, number) for number in versions_in(names))
+    found = {v.number: v.seal_at("HEAD") or v.seal_at(f"refs/tags/{v.tag}") for v in versions}
+    return {number: seal for number, seal in found.items() if seal}

@@ -1,0 +1,65 @@
+"""`causalmint init`: a workspace made of the project's own files and the running causalmint."""
+
+import shutil
+import tomllib
+from importlib.metadata import distribution
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from wheel.wheelfile import WheelFile
+
+from causalmint.errors import CausalmintError
+from causalmint.hashing import files_under
+from causalmint.stages.code import PACKAGE
+from causalmint.workflows.tools import git, has_git_identity
+
+TEMPLATE = "template"
+WHEEL = "Wheel-Version: 1.0\nGenerator: causalmint\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+def create_workspace(folder: Path) -> bool:
+    """Says whether its files could be committed, which needs a git identity."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise CausalmintError(f"{folder} is not an empty folder. Give a new or empty one.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder) as temporary:
+        built = Path(temporary)
+        for name, path in template_files().items():
+            (built / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, built / name)
+        _write_wheel(built / "vendor")
+        git(built, "init", "--initial-branch=main")
+        git(built, "add", "--force", ".")
+        if committed := has_git_identity(built):
+            git(built, "commit", "--message=Start a causalmint workspace")
+        for entry in built.iterdir():
+            entry.rename(folder / entry.name)
+    return committed
+
+
+def template_files() -> dict[str, Path]:
+    """From inside the package or, in a checkout, from where the wheel's build takes them."""
+    if (PACKAGE / TEMPLATE).is_dir():
+        return files_under(PACKAGE / TEMPLATE)
+    checkout = PACKAGE.parents[1]
+    project = tomllib.loads((checkout / "pyproject.toml").read_text(encoding="utf-8"))
+    files = {}
+    for name in project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]:
+        for path in files_under(checkout / name).values() or [checkout / name]:
+            files[path.relative_to(checkout).as_posix()] = path
+    return files
+
+
+def _write_wheel(folder: Path) -> None:
+    """With its code in git, a workspace can build its image, and any old tag, by itself."""
+    installed = distribution("causalmint")
+    info = f"causalmint-{installed.version}.dist-info"
+    files = files_under(PACKAGE) | {f"{TEMPLATE}/{n}": p for n, p in template_files().items()}
+    folder.mkdir()
+    with WheelFile(folder / f"causalmint-{installed.version}-py3-none-any.whl", "w") as wheel:
+        for name, path in sorted(files.items()):
+            if "__pycache__" not in name:
+                wheel.writestr(f"causalmint/{name}", path.read_bytes())
+        for name in ("METADATA", "entry_points.txt", "licenses/LICENSE"):
+            wheel.writestr(f"{info}/{name}", installed.read_text(name) or "")
+        wheel.writestr(f"{info}/WHEEL", WHEEL)

@@ -1,0 +1,137 @@
+"""What must hold before a version is sealed."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from causalmint.errors import CausalmintError
+from causalmint.hashing import hash_file
+from causalmint.metadata.sources import files_in
+from causalmint.publishing import versions
+from causalmint.publishing.audit.run import audit
+from causalmint.publishing.hub.client import published_versions
+from causalmint.publishing.licences import needs_decision
+from causalmint.publishing.manifest import read_manifest
+from causalmint.publishing.recipe import Recipe
+from causalmint.publishing.releases import open_release
+from causalmint.sources.files import local_path
+from causalmint.stages.code import code_digest
+from causalmint.stages.records import published
+from causalmint.stages.workspace import Workspace
+from causalmint.workflows.history import Version, seals
+from causalmint.workflows.tools import ask_git, dvc, git, has_git_identity
+
+
+def require_git(root: Path) -> None:
+    if not ask_git(root, "rev-parse", "--verify", "HEAD"):
+        raise CausalmintError(
+            "A release records its git commit, and this workspace has none.\n"
+            "Put it in git, commit its files, and run this again."
+        )
+    if not has_git_identity(root):
+        raise CausalmintError(
+            "Sealing makes a git commit, and git does not know who you are.\n"
+            "Set user.name and user.email with `git config`."
+        )
+
+
+def require_committed(workspace: Workspace, version: Version) -> None:
+    """An untracked file counts only if the build depends on it. Sources are known by hash."""
+    ours = [version.pointer, version.hub_record, "release/.gitignore"]
+    cards = [f"datacards/{name}.yaml" for name in workspace.params.release.datasets]
+    needed = ["params.yaml", "dvc.yaml", "dvc.lock", "pipeline", "vendor", *cards]
+    tracked = [".", *(f":(exclude){name}" for name in ours)]
+    changes = {
+        line[3:]: None
+        for mode, paths in (("-uno", tracked), ("-uall", needed))
+        for line in git(workspace.root, "status", "--porcelain", mode, "--", *paths).splitlines()
+    }
+    if changes:
+        raise CausalmintError(
+            f"There are uncommitted changes, in {', '.join(changes)}.\n"
+            "Commit them, so that the release's git commit is what built it."
+        )
+
+
+def require_decisions(workspace: Workspace) -> None:
+    datasets = workspace.params.release.datasets
+    if names := [name for name in datasets if needs_decision(workspace.datacard(name))]:
+        raise CausalmintError(
+            f"The source of {', '.join(names)} states no licence, and the maintainer has recorded "
+            "no decision.\nIf you decide to publish, say why under licence_decision in "
+            f"{', '.join(f'datacards/{name}.yaml' for name in names)}, and run `dvc repro`."
+        )
+
+
+def require_fresh(workspace: Workspace) -> None:
+    read_manifest(workspace.candidate)
+    recipe = Recipe.read(workspace.candidate / "recipe")
+    reasons = [*differences(workspace, recipe)] or [*_new_code(workspace, recipe)]
+    if not reasons:
+        changed = json.loads(dvc(workspace.root, "status", "--json", "dvc.yaml"))
+        reasons = [f"DVC finds {stage} changed" for stage in changed if stage != "fingerprint"]
+    if reasons:
+        raise CausalmintError(
+            f"The candidate is stale: {'; '.join(reasons)}.\nRun `dvc repro`, and commit dvc.lock."
+        )
+
+
+def differences(workspace: Workspace, recipe: Recipe) -> Iterator[str]:
+    """How the workspace's params, datacards and local sources differ from a recipe."""
+    if published(workspace.params.release) != recipe.params["release"]:
+        yield "release has changed in params.yaml"
+        return
+    for name in recipe.records:
+        if published(dataset := workspace.dataset(name)) != recipe.params["datasets"][name]:
+            yield f"datasets.{name} has changed in params.yaml"
+        if published(workspace.datacard(name)) != recipe.datacards[name]:
+            yield f"datacards/{name}.yaml has changed"
+        read = {source.sha256 for source in recipe.sources(name)}
+        for file in files_in(dataset.source):
+            path = local_path(file, workspace.root)
+            if not file.url and path.is_file() and hash_file(path) not in read:
+                yield f"the source {file.name} of {name} has changed"
+
+
+def require_audit(folder: Path, replay: bool) -> None:
+    result = audit(str(folder), replay=replay)
+    if not result.passed:
+        raise CausalmintError("\n".join([result.verdict(), *result.lines(failed_only=True)]))
+
+
+def require_step(workspace: Workspace) -> str:
+    """Against the latest earlier version, here and on the Hub. Returns what changed."""
+    release, new = workspace.params.release, read_manifest(workspace.candidate).datasets
+
+    def latest_earlier(numbers: list[str]) -> list[str]:
+        return [n for n in numbers if versions.step_between(n, release.version)][-1:]
+
+    sealed = seals(workspace.root)
+    if later := [n for n in sealed if versions.step_between(release.version, n)]:
+        raise CausalmintError(
+            f"Version {later[-1]} is already sealed, and {release.version} is before it.\n"
+            "Choose a later release.version."
+        )
+    earlier = [(number, sealed[number].datasets) for number in latest_earlier(list(sealed))]
+    if repo := release.hub_repo:
+        for number in latest_earlier(published_versions(repo)):
+            earlier.append((number, open_release(f"{repo}@{number}").manifest.datasets))
+    summary = "The first release."
+    for number, old in sorted(earlier, key=lambda pair: versions.numbers(pair[0])):
+        needed, reason = versions.needed_step(old, new)
+        if (taken := versions.step_between(number, release.version)) < needed:
+            raise CausalmintError(
+                f"{number} to {release.version} is a {taken.name} step, and the change needs a "
+                f"{needed.name} one: {reason}.\n"
+                f"Set release.version to {versions.next_version(number, needed)}, and run "
+                "`dvc repro`."
+            )
+        summary = f"Since {number}: {reason}."
+    return summary
+
+
+def _new_code(workspace: Workspace, recipe: Recipe) -> Iterator[str]:
+    for title, record in recipe.stages().items():
+        name = title.partition("@")[2]
+        if record.code_digest != code_digest(record.stage, workspace.kind(name) if name else None):
+            yield f"the code of {title} has changed"

@@ -1,0 +1,165 @@
+"""`causalmint release`: check, seal, push, publish. A second run finishes what the first left."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from securesystemslib.signer import Signer
+
+from causalmint.errors import CausalmintError
+from causalmint.hashing import hash_file
+from causalmint.metadata.documents import read_json
+from causalmint.metadata.layout import MANIFEST, PROVENANCE
+from causalmint.metadata.release import HubCommit, Seal
+from causalmint.progress import say
+from causalmint.publishing import provenance
+from causalmint.publishing.hub import download, upload
+from causalmint.publishing.manifest import read_manifest
+from causalmint.publishing.recipe import Recipe
+from causalmint.publishing.signing import signature_fault
+from causalmint.stages.scratch import move_in, scratch
+from causalmint.stages.workspace import Workspace
+from causalmint.workflows import refusals
+from causalmint.workflows.history import Version, pointers, seal_of
+from causalmint.workflows.outcome import Outcome
+from causalmint.workflows.tools import dvc, git
+
+
+def release(workspace: Workspace, signer: Signer | None, notes: str, dry_run: bool) -> Outcome:
+    version = Version(workspace.root, workspace.params.release.version)
+    refusals.require_git(workspace.root)
+    if dry_run:
+        with TemporaryDirectory() as folder:
+            return _check(workspace, version, signer, notes, Path(folder), dry_run=True)
+    with scratch(workspace.root, ".release") as folder:
+        outcome = _check(workspace, version, signer, notes, folder, dry_run=False)
+        if not outcome.already_sealed:
+            _seal(workspace, version, folder)
+        if not version.is_tagged():
+            version.make_tag(outcome.statement.predicate.build_definition.external_parameters.notes)
+        try:
+            outcome.hub_commit = _push(version, outcome)
+        except CausalmintError as error:
+            raise CausalmintError(
+                f"{error}\n{version.number} is sealed here, but was not published in full."
+            ) from None
+    return outcome
+
+
+def _check(
+    workspace: Workspace,
+    version: Version,
+    signer: Signer | None,
+    notes: str,
+    aside: Path,
+    dry_run: bool,
+) -> Outcome:
+    """Refuse, or say what is to be done. A new seal's provenance is left in `aside`."""
+    repo = workspace.params.release.hub_repo
+    if seal := version.seal():
+        _require_same(workspace, version, seal, signer, notes)
+        refusals.require_committed(workspace, version)
+        files = _files(version.folder, version.folder)
+    else:
+        refusals.require_decisions(workspace)
+        refusals.require_fresh(workspace)
+        refusals.require_committed(workspace, version)
+        if version.folder.exists():  # from a run that stopped before its commit
+            _require_content(workspace, version, hash_file(version.folder / MANIFEST))
+        summary = refusals.require_step(workspace)
+        commit = git(workspace.root, "rev-parse", "HEAD")
+        statement = provenance.make_statement(workspace.candidate, commit, notes or summary)
+        provenance.write_provenance(aside / PROVENANCE, statement, signer)
+        files = _files(workspace.candidate, aside)
+    plan = upload.plan_upload(repo, version.number, files) if repo else None
+    if not seal:
+        say("auditing the candidate, with replay")
+        refusals.require_audit(workspace.candidate, replay=True)
+    envelope, statement = provenance.read_provenance(files[PROVENANCE].parent)
+    return Outcome(
+        version=version.number,
+        dry_run=dry_run,
+        already_sealed=seal is not None,
+        statement=statement,
+        signed_by=list(envelope.signatures),
+        files=list(files),
+        remote=_default_remote(workspace.root),
+        hub_repo=repo,
+        hub_plan=plan,
+    )
+
+
+def _files(release: Path, with_provenance: Path) -> upload.Files:
+    names = [*read_manifest(release).files, MANIFEST]
+    return {name: release / name for name in names} | {PROVENANCE: with_provenance / PROVENANCE}
+
+
+def _require_content(workspace: Workspace, version: Version, manifest: str) -> None:
+    candidate = workspace.candidate / MANIFEST
+    if candidate.is_file() and hash_file(candidate) != manifest:
+        raise CausalmintError(
+            f"Version {version.number} is already used for other content, in {version.folder}.\n"
+            "Choose a later release.version, and run `dvc repro`. "
+            f"`causalmint diff {version.folder} {workspace.candidate}` says which step it needs."
+        )
+
+
+def _require_same(
+    workspace: Workspace, version: Version, seal: Seal, signer: Signer | None, notes: str
+) -> None:
+    """A sealed version is published as it is, or not at all."""
+    _require_content(workspace, version, seal.manifest)
+    restore = f"`dvc pull --force {version.pointer}`"
+    if not version.folder.is_dir():
+        raise CausalmintError(f"{version.folder} is sealed, but not here. Fetch it with {restore}.")
+    refusals.require_audit(version.folder, replay=False)
+    if not (version.folder / PROVENANCE).is_file() or seal_of(version.folder) != seal:
+        raise CausalmintError(
+            f"{version.folder} is not what was sealed. Restore it with {restore}."
+        )
+    envelope, statement = provenance.read_provenance(version.folder)
+    changes = list(refusals.differences(workspace, Recipe.read(version.folder / "recipe")))
+    if signer and signature_fault(envelope, signer.public_key):
+        changes.append("it was not signed with this key")
+    if notes and notes != statement.predicate.build_definition.external_parameters.notes:
+        changes.append("it has other notes")
+    if changes:
+        raise CausalmintError(
+            f"Version {version.number} is already sealed and cannot change, but "
+            f"{'; '.join(changes)}.\nChoose a later release.version, and run `dvc repro`."
+        )
+
+
+def _seal(workspace: Workspace, version: Version, aside: Path) -> None:
+    for name, path in _files(workspace.candidate, aside).items():
+        (copy := aside / "sealed" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    refusals.require_audit(aside / "sealed", replay=False)  # a build may have run meanwhile
+    move_in(aside / "sealed", version.folder)
+    version.commit_pointer()
+
+
+def _push(version: Version, outcome: Outcome) -> str | None:
+    root = version.root
+    if outcome.remote:
+        say(f"pushing to the DVC remote {outcome.remote}")
+        if outcome.already_sealed:  # DVC only warns of a file that has left its cache
+            dvc(root, "commit", "--force", version.pointer)
+        # By name, since the workspace may also track real data with DVC.
+        dvc(root, "push", "dvc.yaml", *pointers(root))
+    if not outcome.hub_repo:
+        return None
+    published = upload.publish(
+        outcome.hub_repo, version.number, _files(version.folder, version.folder)
+    )
+    version.record(published)
+    if fault := download.moved(published, read_json(HubCommit, root / version.hub_record)):
+        say(f"Warning: {fault} Its files are still the sealed ones.")
+    else:
+        download.remember(published)
+    return published.commit
+
+
+def _default_remote(root: Path) -> str | None:
+    settings = dict(line.partition("=")[::2] for line in dvc(root, "config", "--list").splitlines())
+    return settings.get("core.remote")

@@ -1,0 +1,252 @@
+"""`causalmint release` from end to end, with real git, DVC, S3 and Hub clients."""
+
+import json
+import os
+import shutil
+import subprocess
+import warnings
+
+import datasets
+import numpy as np
+import pytest
+
+import causalmint
+import s3
+from causalmint.metadata.documents import load_json
+from causalmint.publishing.hub import download
+from hub import TOKEN, Drop
+from workspaces import TOYS, Workspace, command, contents, program
+
+
+def release(workspace, *options, passes=True):
+    result = command("release", *options, folder=workspace.root)
+    assert (result.exit_code == 0) == passes, result.output
+    return result.output
+
+
+def rebuild(workspace, **keys):
+    """After a change to `release` alone."""
+    for key, value in keys.items():
+        workspace.set(f"release.{key}", value)
+    program(workspace.root, "dvc", "repro")
+    workspace.commit()
+
+
+def state(workspace):
+    """Every byte but DVC's and our own locks."""
+    files = contents(workspace.root)
+    return {n: c for n, c in files.items() if not n.startswith((".dvc/tmp/", ".scratch/"))}
+
+
+@pytest.fixture(scope="module")
+def original(built, tmp_path_factory):
+    """Built, decided and committed, as version 0.1.0."""
+    workspace = Workspace(shutil.copytree(built.root, tmp_path_factory.mktemp("ready") / "w"))
+    workspace.put_in_git()
+    for name in TOYS:
+        workspace.set("licence_decision", "Simulated for a test.", f"datacards/{name}.yaml")
+    workspace.build(["assess"])
+    workspace.run("fingerprint")
+    program(workspace.root, "dvc", "commit", "--force")
+    workspace.commit()
+    return workspace
+
+
+@pytest.fixture
+def ready(original, tmp_path):
+    return Workspace(shutil.copytree(original.root, tmp_path / "ready"))
+
+
+@pytest.fixture
+def remote(ready, tmp_path, monkeypatch):
+    """Sets the default remote, and gives a function that reads all that it holds."""
+    (folder := tmp_path / "remote").mkdir()
+    if not s3.WEED:
+        warnings.warn("Skipped S3: SeaweedFS is absent, so the remote is a folder.", stacklevel=1)
+        program(ready.root, "dvc", "remote", "add", "--default", "store", folder)
+        yield lambda: set(contents(folder).values())
+        return
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", s3.KEY)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", s3.SECRET)
+    with s3.serving(folder) as (url, client):
+        program(ready.root, "dvc", "remote", "add", "--default", "store", f"s3://{s3.BUCKET}")
+        program(ready.root, "dvc", "remote", "modify", "store", "endpointurl", url)
+        yield lambda: {
+            client.get_object(Bucket=s3.BUCKET, Key=item["Key"])["Body"].read()
+            for item in client.list_objects_v2(Bucket=s3.BUCKET)["Contents"]
+        }
+
+
+def test_two_versions_from_sealing_to_regeneration(ready, remote, hub, repo, key, tmp_path):
+    shutil.copy(ready.root / "toy.csv", ready.root / "private.csv")
+    program(ready.root, "dvc", "add", "private.csv")
+    rebuild(ready, version="1.0.0", hub_repo=repo)
+    output = release(ready, "--key", key, "--notes", "# First\n$(not run) `as is`")
+    assert "$(not run) `as is`" in program(ready.root, "git", "tag", "-n9")
+
+    (ready.root / "private.csv.dvc").unlink()
+    (ready.root / "private.csv").unlink()
+    ready.set("datasets.toy_direct.sample.seed", 1)
+    rebuild(ready, version="2.0.0", datasets=["toy_direct"])
+    output += release(ready, "--key", key)
+    assert "Since 1.0.0: toy was removed; toy_direct has other values" in output
+    assert not program(ready.root, "git", "status", "--porcelain")
+    assert not [n for n, c in state(ready).items() if TOKEN.encode() in c]
+    assert TOKEN not in output
+
+    values = []
+    for version in ("1.0.0", "2.0.0"):
+        folder, tag = ready.root / "release" / version, f"v{version}"
+        assert hub.repositories[repo].files(tag) == contents(folder)
+        values.append(causalmint.load(folder, "toy_direct", "test")["x"][0])
+        fetched = causalmint.load(f"{repo}@{version}", "toy_direct", "test")
+        np.testing.assert_array_equal(fetched["x"][0], values[-1])
+        for streaming in (False, True):
+            rows = datasets.load_dataset(
+                repo, "toy_direct", split="test", revision=tag, streaming=streaming
+            )
+            np.testing.assert_array_equal([row["x"] for row in rows], values[-1])
+    assert not values[0].equals(values[1])
+    assert "toy was removed" in command("diff", f"{repo}@1.0.0", f"{repo}@2.0.0").output
+    assert command("audit", f"{repo}@1.0.0", "--key", f"{key}.pub", "--replay").exit_code == 0
+
+    real = [ready.root / "toy.csv", ready.root / "data/toy/source.zarr/x/c/0/0/0"]
+    pushed = remote()
+    assert not {path.read_bytes() for path in real} & pushed
+    assert not [blob for blob in pushed if real[0].read_bytes().splitlines()[9] in blob]
+
+    program(tmp_path, "git", "clone", "-q", ready.root, clone := tmp_path / "clone")
+    program(clone, "dvc", "pull")
+    for version in ("1.0.0", "2.0.0"):
+        assert contents(clone / "release" / version) == contents(ready.root / "release" / version)
+
+    program(tmp_path, "git", "clone", "-q", "-b", "v1.0.0", ready.root, old := tmp_path / "old")
+    program(old, "dvc", "repro")
+    sealed = load_json(ready.root / "release/1.0.0/manifest.json")
+    assert load_json(old / "release/candidate/manifest.json") == sealed
+
+    # The workspace's record shows a moved tag on a machine that has never seen the Hub's.
+    download._memory(repo, "2.0.0").unlink()
+    hub.repositories[repo].commit(hub.repositories[repo].files("v2.0.0"), "v2.0.0")
+    assert "has been moved" in command("audit", f"{repo}@2.0.0", folder=clone).output
+
+
+def test_a_dry_run_changes_nothing_and_kills_leave_no_tag_or_all(ready, hub, repo, key, tmp_path):
+    program(ready.root, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    rebuild(ready, hub_repo=repo)
+    before = state(ready)
+    plan = json.loads(command("release", "--dry-run", "--json", folder=ready.root).stdout)
+    assert (state(ready), repo in hub.repositories) == (before, False)
+    assert not (tmp_path / "remote").exists()
+
+    def killed(step):
+        for hook in (ready.root / ".git/hooks").glob("*"):
+            hook.unlink()
+        arguments = ["causalmint", "release", "--key", key]
+        with subprocess.Popen(arguments, cwd=ready.root, stdin=subprocess.DEVNULL) as process:
+            if step.endswith("-commit"):
+                (hook := ready.root / ".git/hooks" / step).parent.mkdir(exist_ok=True)
+                hook.write_text(f"#!/bin/sh\nkill -9 {process.pid}\nexit 1\n")
+                hook.chmod(0o755)
+
+            def kill(route):
+                if route == step:
+                    process.kill()
+                    raise Drop
+
+            hub.after = kill
+        hub.after = lambda route: None
+        return process.returncode == -9
+
+    for step in ("pre-commit", "post-commit", "create", "put", "commit", "tag"):
+        assert killed(step), step
+        assert (repo in hub.repositories and "v0.1.0" in hub.repositories[repo].refs) == (
+            step == "tag"
+        )
+    assert "already on the Hub" in release(ready, "--key", key)
+    files = contents(ready.root / "release/0.1.0")
+    assert hub.repositories[repo].files("v0.1.0") == files
+    assert sorted(plan["hub_uploads"]) == sorted(plan["files"]) == sorted(files)
+    assert set(files.values()) <= set(contents(tmp_path / "remote").values())
+    assert program(ready.root, "git", "log", "-1", "--format=%s", "v0.1.0") == "Release 0.1.0\n"
+
+    before, commits = state(ready), len(hub.repositories[repo].commits)
+    release(ready)
+    assert (state(ready), len(hub.repositories[repo].commits)) == (before, commits)
+
+
+def edit(workspace, file):
+    with (workspace.root / file).open("a") as handle:
+        handle.write("\n")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda w: w.set("datasets.toy.sample.seed", 1), "stale: datasets.toy has changed"),
+        (lambda w: w.set("release.version", "0.2.0"), "stale: release has changed"),
+        (lambda w: w.set("title", "New", "datacards/toy.yaml"), "stale: datacards/toy.yaml has"),
+        (lambda w: edit(w, "toy.csv"), "stale: the source toy.csv of toy has changed"),
+        (lambda w: edit(w, "release/candidate/README.md"), "stale: DVC finds package changed"),
+        (lambda w: shutil.rmtree(w.candidate), "build release/candidate with `dvc repro`"),
+        (lambda w: edit(w, "params.yaml"), "uncommitted changes, in params.yaml"),
+        (
+            lambda w: (
+                program(w.root, "git", "rm", "--cached", "dvc.lock"),
+                program(w.root, "git", "commit", "--message=Forget"),
+            ),
+            "uncommitted changes, in dvc.lock",
+        ),
+        (lambda w: w.set("licence_decision", None, "datacards/toy.yaml"), "toy states no licence"),
+        (lambda w: shutil.rmtree(w.root / ".git"), "this workspace has none"),
+        (lambda w: program(w.root, "git", "tag", "v0.1.0"), "0.1.0 is already used"),
+    ],
+)
+def test_a_refusal_changes_nothing(ready, change, message):
+    change(ready)
+    before = state(ready)
+    assert message in release(ready, passes=False)
+    assert state(ready) == before
+
+
+def test_other_code_no_identity_or_the_wrong_half_of_a_key(ready, key, monkeypatch):
+    assert "not a private key" in release(ready, "--key", f"{key}.pub", passes=False)
+    monkeypatch.setattr("causalmint.workflows.refusals.code_digest", lambda *_: "0" * 64)
+    assert "the code of ingest@toy has changed" in release(ready, passes=False)
+    monkeypatch.setitem(os.environ, "GIT_AUTHOR_NAME", "")
+    assert "git does not know who you are" in release(ready, passes=False)
+
+
+def test_a_candidate_that_fails_its_certificate(ready, monkeypatch):
+    monkeypatch.setattr("causalmint.assessment.certificate.REPLAY_TOLERANCE", -1)
+    assert "The certificate failed" in release(ready, passes=False)
+    assert not (ready.root / "release/0.1.0").exists()
+
+
+def test_a_sealed_version_never_changes_and_the_next_takes_the_step_it_needs(ready, key):
+    (ready.root / "untracked-notes.txt").touch()
+    release(ready)
+    sealed = contents(folder := ready.root / "release/0.1.0")
+    assert "not signed with this key" in release(ready, "--key", key, passes=False)
+    assert "it has other notes" in release(ready, "--notes", "Others", passes=False)
+    (folder / "provenance.json").unlink()
+    assert "is not what was sealed" in release(ready, passes=False)
+    program(ready.root, "dvc", "checkout", "--force", "release/0.1.0.dvc")
+    rebuild(ready, datasets=["toy"])
+    assert "0.1.0 is already used for other content" in release(ready, passes=False)
+    assert contents(folder) == sealed
+    shutil.rmtree(folder)  # as in a fresh clone
+    rebuild(ready, version="0.2.0")
+    assert "needs a major one: toy_direct was removed" in release(ready, passes=False)
+    rebuild(ready, version="0.0.9")
+    assert "0.1.0 is already sealed, and 0.0.9 is before it" in release(ready, passes=False)
+
+
+def test_what_another_workspace_published_counts_too(ready, hub, repo, tmp_path):
+    rebuild(ready, hub_repo=repo)
+    rival = Workspace(shutil.copytree(ready.root, tmp_path / "rival"))
+    release(rival, "--notes", "Theirs")
+    assert "already published with other content" in release(ready, passes=False)
+    assert not program(ready.root, "git", "tag")
+    rebuild(ready, version="0.1.1", datasets=["toy"])
+    assert "Set release.version to 1.0.0" in release(ready, passes=False)
