@@ -5,11 +5,12 @@ export DVC_NO_ANALYTICS := 1
 ENGINE ?= docker
 IMAGE ?= causalmint:cuda
 
+PYTEST := OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses=2 --dist=loadfile
 INSTALLED := .venv/.installed
 # A workspace from `causalmint init` has causalmint as a wheel, and a checkout has its source.
 WHEEL := $(wildcard vendor/causalmint-*.whl)
 
-.PHONY: repro image repro-gpu test test-container lint schemas lock
+.PHONY: repro image repro-gpu test test-slow test-container lint schemas lock
 
 repro: $(INSTALLED)  ## build release/candidate from params.yaml
 	@git rev-parse --git-dir >/dev/null 2>&1 || .venv/bin/dvc config --local core.no_scm true
@@ -30,7 +31,10 @@ repro-gpu: $(INSTALLED) image  ## as repro, but fit and generate run afresh, on 
 # The targets below are for a checkout of causalmint.
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses=2 --dist=loadfile
+	$(PYTEST) -m 'not slow'
+
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow
 
 test-container: $(INSTALLED)  ## needs root, buildah and debootstrap
 	.venv/bin/pytest tests/image

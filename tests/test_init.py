@@ -24,6 +24,7 @@ def install(source, folder):
     return {"PYTHONPATH": str(folder), "PATH": f"{folder}/bin{os.pathsep}{os.environ['PATH']}"}
 
 
+@pytest.mark.slow
 def test_a_wheel_a_git_url_and_the_checkout_make_one_workspace_that_builds(tmp_path, built):
     source = as_repository(tmp_path / "source")
     wheel = as_wheel(source, tmp_path / "dist")

@@ -25,10 +25,12 @@ def release(workspace, *options, passes=True):
 
 
 def rebuild(workspace, **keys):
-    """After a change to `release` alone."""
+    """What `dvc repro` does after a change to `release`, without starting a process a stage."""
     for key, value in keys.items():
         workspace.set(f"release.{key}", value)
-    program(workspace.root, "dvc", "repro")
+    workspace.run("fingerprint")
+    workspace.run("package")
+    program(workspace.root, "dvc", "commit", "--force")
     workspace.commit()
 
 
@@ -46,9 +48,7 @@ def original(built, tmp_path_factory):
     for name in TOYS:
         workspace.set("licence_decision", "Simulated for a test.", f"datacards/{name}.yaml")
     workspace.build(["assess"])
-    workspace.run("fingerprint")
-    program(workspace.root, "dvc", "commit", "--force")
-    workspace.commit()
+    rebuild(workspace)
     return workspace
 
 
@@ -77,7 +77,7 @@ def remote(ready, tmp_path, monkeypatch):
         }
 
 
-def test_two_versions_from_sealing_to_regeneration(ready, remote, hub, repo, key, tmp_path):
+def test_two_versions_from_sealing_to_a_fresh_clone(ready, remote, hub, repo, key, tmp_path):
     shutil.copy(ready.root / "toy.csv", ready.root / "private.csv")
     program(ready.root, "dvc", "add", "private.csv")
     rebuild(ready, version="1.0.0", hub_repo=repo)
@@ -87,6 +87,8 @@ def test_two_versions_from_sealing_to_regeneration(ready, remote, hub, repo, key
     (ready.root / "private.csv.dvc").unlink()
     (ready.root / "private.csv").unlink()
     ready.set("datasets.toy_direct.sample.seed", 1)
+    ready.run("generate", "toy_direct")
+    ready.run("assess", "toy_direct")
     rebuild(ready, version="2.0.0", datasets=["toy_direct"])
     output += release(ready, "--key", key)
     assert "Since 1.0.0: toy was removed; toy_direct has other values" in output
@@ -120,17 +122,24 @@ def test_two_versions_from_sealing_to_regeneration(ready, remote, hub, repo, key
     for version in ("1.0.0", "2.0.0"):
         assert contents(clone / "release" / version) == contents(ready.root / "release" / version)
 
-    program(tmp_path, "git", "clone", "-q", "-b", "v1.0.0", ready.root, old := tmp_path / "old")
-    program(old, "dvc", "repro")
-    sealed = load_json(ready.root / "release/1.0.0/manifest.json")
-    assert load_json(old / "release/candidate/manifest.json") == sealed
-
     # The workspace's record shows a moved tag on a machine that has never seen the Hub's.
     download._memory(repo, "2.0.0").unlink()
     hub.repositories[repo].commit(hub.repositories[repo].files("v2.0.0"), "v2.0.0")
     assert "has been moved" in command("audit", f"{repo}@2.0.0", folder=clone).output
 
 
+@pytest.mark.slow
+def test_an_old_tag_regenerates_its_release_from_an_empty_cache(ready, tmp_path):
+    release(ready)
+    rebuild(ready, version="1.0.0", datasets=["toy"])
+    release(ready)
+    program(tmp_path, "git", "clone", "-q", "-b", "v0.1.0", ready.root, old := tmp_path / "old")
+    program(old, "dvc", "repro")
+    sealed = load_json(ready.root / "release/0.1.0/manifest.json")
+    assert load_json(old / "release/candidate/manifest.json") == sealed
+
+
+@pytest.mark.slow
 def test_a_dry_run_changes_nothing_and_kills_leave_no_tag_or_all(ready, hub, repo, key, tmp_path):
     program(ready.root, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
     rebuild(ready, hub_repo=repo)
@@ -225,6 +234,9 @@ def test_a_candidate_that_fails_its_certificate(ready, monkeypatch):
 
 def test_a_sealed_version_never_changes_and_the_next_takes_the_step_it_needs(ready, key):
     (ready.root / "untracked-notes.txt").touch()
+    before = state(ready)
+    assert "Would seal" in release(ready, "--dry-run")
+    assert state(ready) == before
     release(ready)
     sealed = contents(folder := ready.root / "release/0.1.0")
     assert "not signed with this key" in release(ready, "--key", key, passes=False)

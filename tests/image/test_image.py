@@ -56,10 +56,20 @@ def tools(tmp_path_factory):
     shutil.rmtree(folder)
 
 
+@pytest.fixture(autouse=True)
+def _free_the_disk(tools):
+    """Without overlays, each image and container is a whole copy, of about 3 GB."""
+    yield
+    program(tools, "buildah", "rm", "--all")
+    names = program(tools, "buildah", "images", "--noheading", "--format", "{{.Name}}").split()
+    for name in set(names) - {"localhost/base"}:
+        program(tools, "buildah", "rmi", name)
+
+
 def build(tools, context, tag, *options):
     """A container of the image that `make image` builds."""
     arguments = f"--isolation chroot --pull-never --volume {tools}/wheels:/wheels:ro"
-    arguments += f" --layers --build-arg BASE=localhost/base {' '.join(options)}"
+    arguments += f" --build-arg BASE=localhost/base {' '.join(options)}"
     program(context, "make", "image", "ENGINE=buildah", f"IMAGE={tag}", f"BUILD_ARGS={arguments}")
     return program(tools, "buildah", "from", "--pull-never", tag).strip()
 
