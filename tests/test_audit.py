@@ -53,7 +53,10 @@ def forge(folder, name, key):
     """Make every file, hash and signature agree with an altered store."""
     store = open_store(folder / name / "store.zarr", StoreAttributes)
     old, new = read_manifest(folder).datasets[name].content_digest, content_digest(store)
+    tables = {path: hash_path(path) for path in (folder / name).glob("*.parquet")}
     write_splits(store, folder / name)
+    for path, digest in tables.items():
+        replace(folder / "croissant.json", digest, hash_path(path))
     for file in (f"{name}/assessment.json", "recipe/stages/package.json"):
         replace(folder / file, old, new)
     for path in (folder / "recipe/stages" / name).iterdir():
@@ -115,6 +118,7 @@ def test_a_private_key_is_private_and_never_replaced(key):
     assert key.stat().st_mode & 0o077 == 0
     assert "never replaced" in command("keygen", key).output
     assert key.read_bytes() == before
+    assert "never replaced" in command("keygen", "").output
 
 
 def flip(path):
@@ -183,7 +187,28 @@ def as_zarr_2(store):
         ("toy/model/weights.safetensors", flip, "toy/model is not the one that the stages wrote"),
         ("toy/store.zarr", as_zarr_2, "FAIL  toy schemas\n      This could not be read"),
         ("toy/store.zarr/zarr.json", ('"name": "toy"', '"name": "b"'), "of another dataset"),
-        ("toy/store.zarr/zarr.json", ('"seed": 0', '"seed": 1'), "is 1, which is not the recipe's"),
+        ("toy/store.zarr/zarr.json", ('"seed": 0', '"seed": 1'), '"seed" in toy/store.zarr is not'),
+        ("recipe/params.yaml", ("count: 140", "count: 141"), '"sample" in toy/store.zarr is not'),
+        ("recipe/params.yaml", ("length: 10", "length: 11"), '"time" in toy/store.zarr is not'),
+        ("recipe/params.yaml", ("burn_in:", "burn_in: 7"), '"burn_in" in toy/store.zarr is not'),
+        (
+            "recipe/params.yaml",
+            ("0.6\n        validation: 0.2", "0.5\n        validation: 0.3"),
+            '"split" in',
+        ),
+        ("README.md", ("  default: true", "  data_dir: b"), "README.md sets data_dir"),
+        ("README.md", ("configs:", "dataset_info: {}\nconfigs:"), "README.md sets dataset_info"),
+        (
+            "README.md",
+            ("configs:", "configs:\n- {config_name: toy, data_files: b}"),
+            "do not point",
+        ),
+        ("dataset_infos.json", lambda p: p.touch(), "is not part of a release's layout"),
+        (
+            "croissant.json",
+            ('"contentUrl": "toy/test', '"contentUrl": "b/test'),
+            "not the Parquet files",
+        ),
         (SHARD, lambda p: p.unlink(), "The arrays of store.zarr have the digest"),
         ("recipe/params.yaml", ("epochs: 3", "epochs: 9"), "fit did not run with the recipe's"),
         ("recipe/params.yaml", ("lags: 3", "lags: 4"), "model.json are not the recipe's"),
@@ -204,13 +229,20 @@ def test_parts_that_disagree_under_a_good_signature(sealed, key, file, change, m
     assert message in audit(seal(sealed, key), "--key", f"{key}.pub", passes=False)
 
 
-def test_a_statement_about_other_params(sealed):
+@pytest.mark.parametrize(
+    ("old", "new", "part"),
+    [
+        (b'"epochs":3', b'"epochs":9', "params"),
+        (b'"device":"cpu', b'"device":"cuda', "environments"),
+    ],
+)
+def test_a_statement_about_another_build(sealed, old, new, part):
     def edit(envelope):
-        payload = base64.b64decode(envelope["payload"]).replace(b'"epochs":3', b'"epochs":9')
+        payload = base64.b64decode(envelope["payload"]).replace(old, new)
         envelope["payload"] = base64.b64encode(payload).decode()
 
     edit_json(sealed / "provenance.json", edit)
-    assert "params in provenance.json are not those in recipe/" in audit(sealed, passes=False)
+    assert f"{part} in provenance.json are not those in recipe/" in audit(sealed, passes=False)
 
 
 @pytest.mark.parametrize("altered", ["graph", "value"])
@@ -227,6 +259,7 @@ def test_only_replay_catches_a_thorough_forgery(sealed, key, altered):
     assert ('cause "a", effect "b"' if altered == "graph" else 'Sample 130, step 4, "b"') in output
 
 
+@pytest.mark.slowest
 def test_replay_passes_on_a_release_built_with_another_instruction_set(copy):
     stages = [["stage", s, name] for name in ("toy", "toy_direct") for s in ("fit", "generate")]
     code = f"import causalmint.cli as c; [c.main(s, standalone_mode=False) for s in {stages}]"

@@ -54,6 +54,9 @@ def test_each_engines_command(calls, tmp_path, monkeypatch, engine, uid, info, o
     monkeypatch.setattr(os, "getuid", lambda: uid)
     monkeypatch.setattr(os, "getgid", lambda: 20)
     monkeypatch.setenv("ENGINE_INFO", info)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,2")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    passed = '"CUDA_VISIBLE_DEVICES=0,2"' if engine == "apptainer" else "CUDA_VISIBLE_DEVICES"
     (root := tmp_path / 'a,b: "c" $d').mkdir()
     for gpu in (False, True):
         name, verb, flag, mount, *rest, image = engines.run_command(engine, "im.sif", root, gpu)
@@ -62,7 +65,7 @@ def test_each_engines_command(calls, tmp_path, monkeypatch, engine, uid, info, o
             f"source={root}",
             "destination=/workspace",
         ]
-        assert rest == f"{options} {for_gpu * gpu}".split()
+        assert rest == f"--env {passed} {options} {for_gpu * gpu}".split()
         expected = ("exec", str(root / "im.sif")) if engine == "apptainer" else ("run", "im.sif")
         assert (name, flag, (verb, image)) == (engine, "--mount", expected)
 
@@ -90,6 +93,7 @@ def test_a_stage_gets_its_sources_from_the_host_and_records_the_image(
     assert not list((fresh.root / ".scratch").rglob("*.csv"))
 
 
+@pytest.mark.slow
 def test_the_device_recorded_is_the_one_really_used(copy, calls, monkeypatch, capfd):
     (image := copy.root.parent / "mint.sif").write_bytes(b"an image")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")

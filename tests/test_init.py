@@ -24,7 +24,7 @@ def install(source, folder):
     return {"PYTHONPATH": str(folder), "PATH": f"{folder}/bin{os.pathsep}{os.environ['PATH']}"}
 
 
-@pytest.mark.slow
+@pytest.mark.slowest
 def test_a_wheel_a_git_url_and_the_checkout_make_one_workspace_that_builds(tmp_path, built):
     source = as_repository(tmp_path / "source")
     wheel = as_wheel(source, tmp_path / "dist")
@@ -61,3 +61,12 @@ def test_without_a_git_identity_the_files_are_staged(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_AUTHOR_NAME", "")
     assert "staged but not committed" in command("init", ".", folder=tmp_path).output
     assert "A  dvc.yaml" in program(tmp_path, "git", "status", "--porcelain")
+
+
+def test_a_workspace_does_not_publish_where_its_template_does(tmp_path, monkeypatch):
+    shipped = (REPOSITORY / "params.yaml").read_text()
+    (params := tmp_path / "params.yaml").write_text(shipped.replace("repo: null", "repo: la/b"))
+    files = template_files() | {"params.yaml": params}
+    monkeypatch.setattr("causalmint.workflows.init.template_files", lambda: files)
+    command("init", tmp_path / "w")
+    assert (tmp_path / "w/params.yaml").read_text() == shipped

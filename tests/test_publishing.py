@@ -189,6 +189,7 @@ def test_load_fetches_one_store_and_then_works_offline(hub, repo, published, sea
     for reference, name in [(f"{repo}@0.2.0", "toy"), (published, "toy_direct")]:
         with pytest.raises(CausalmintError, match="not in the cache"):
             causalmint.load(reference, name)
+    assert sum(waits) < 15
     code = f"import causalmint; print(causalmint.load({published!r}, 'toy').sizes['sample'])"
     assert program(".", sys.executable, "-c", code, HF_HUB_OFFLINE="1") == "140\n"
 
@@ -196,7 +197,8 @@ def test_load_fetches_one_store_and_then_works_offline(hub, repo, published, sea
 def test_a_damaged_cache_is_fetched_again_and_a_damaged_hub_is_refused(hub, repo, published):
     expected, shard = causalmint.load(published, "toy")["x"], "store.zarr/x/c/0/1/0/0"
     cache = Path(constants.HF_HUB_CACHE) / f"datasets--{repo.replace('/', '--')}"
-    next(cache.glob(f"snapshots/*/toy/{shard}")).write_bytes(b"junk")
+    for name in (f"toy/{shard}", "manifest.json"):
+        next(cache.glob(f"snapshots/*/{name}")).write_bytes(b"junk")
     np.testing.assert_array_equal(causalmint.load(published, "toy")["x"], expected)
     repository = hub.repositories[repo]
     del repository.commits[repository.sha("v0.1.0")][f"toy_direct/{shard}"]

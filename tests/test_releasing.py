@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import warnings
+import zipfile
 
 import datasets
 import numpy as np
@@ -15,7 +16,7 @@ import s3
 from causalmint.metadata.documents import load_json
 from causalmint.publishing.hub import download
 from hub import TOKEN, Drop
-from workspaces import TOYS, Workspace, command, contents, program
+from workspaces import Workspace, command, contents, program
 
 
 def release(workspace, *options, passes=True):
@@ -30,7 +31,7 @@ def rebuild(workspace, **keys):
         workspace.set(f"release.{key}", value)
     workspace.run("fingerprint")
     workspace.run("package")
-    program(workspace.root, "dvc", "commit", "--force")
+    program(workspace.root, "dvc", "commit", "--force", "dvc.yaml")
     workspace.commit()
 
 
@@ -42,12 +43,9 @@ def state(workspace):
 
 @pytest.fixture(scope="module")
 def original(built, tmp_path_factory):
-    """Built, decided and committed, as version 0.1.0."""
+    """Built and committed, as version 0.1.0."""
     workspace = Workspace(shutil.copytree(built.root, tmp_path_factory.mktemp("ready") / "w"))
     workspace.put_in_git()
-    for name in TOYS:
-        workspace.set("licence_decision", "Simulated for a test.", f"datacards/{name}.yaml")
-    workspace.build(["assess"])
     rebuild(workspace)
     return workspace
 
@@ -128,7 +126,7 @@ def test_two_versions_from_sealing_to_a_fresh_clone(ready, remote, hub, repo, ke
     assert "has been moved" in command("audit", f"{repo}@2.0.0", folder=clone).output
 
 
-@pytest.mark.slow
+@pytest.mark.slowest
 def test_an_old_tag_regenerates_its_release_from_an_empty_cache(ready, tmp_path):
     release(ready)
     rebuild(ready, version="1.0.0", datasets=["toy"])
@@ -139,7 +137,7 @@ def test_an_old_tag_regenerates_its_release_from_an_empty_cache(ready, tmp_path)
     assert load_json(old / "release/candidate/manifest.json") == sealed
 
 
-@pytest.mark.slow
+@pytest.mark.slowest
 def test_a_dry_run_changes_nothing_and_kills_leave_no_tag_or_all(ready, hub, repo, key, tmp_path):
     program(ready.root, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
     rebuild(ready, hub_repo=repo)
@@ -167,7 +165,7 @@ def test_a_dry_run_changes_nothing_and_kills_leave_no_tag_or_all(ready, hub, rep
         hub.after = lambda route: None
         return process.returncode == -9
 
-    for step in ("pre-commit", "post-commit", "create", "put", "commit", "tag"):
+    for step in ("create", "pre-commit", "post-commit", "put", "commit", "tag"):
         assert killed(step), step
         assert (repo in hub.repositories and "v0.1.0" in hub.repositories[repo].refs) == (
             step == "tag"
@@ -189,6 +187,13 @@ def edit(workspace, file):
         handle.write("\n")
 
 
+def vendor_other_code(workspace):
+    (workspace.root / "vendor").mkdir()
+    with zipfile.ZipFile(workspace.root / "vendor/causalmint-0.whl", "w") as wheel:
+        wheel.writestr("causalmint/cli.py", "")
+    workspace.commit()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -207,6 +212,14 @@ def edit(workspace, file):
             "uncommitted changes, in dvc.lock",
         ),
         (lambda w: w.set("licence_decision", None, "datacards/toy.yaml"), "toy states no licence"),
+        (
+            lambda w: [
+                w.set(key, value, "datacards/toy.yaml")
+                for key, value in {"licence_decision": None, "origin.licence": "None"}.items()
+            ],
+            "toy states no licence",
+        ),
+        (vendor_other_code, "is not the one in vendor/causalmint-0.whl"),
         (lambda w: shutil.rmtree(w.root / ".git"), "this workspace has none"),
         (lambda w: program(w.root, "git", "tag", "v0.1.0"), "0.1.0 is already used"),
     ],
@@ -232,6 +245,7 @@ def test_a_candidate_that_fails_its_certificate(ready, monkeypatch):
     assert not (ready.root / "release/0.1.0").exists()
 
 
+@pytest.mark.slow
 def test_a_sealed_version_never_changes_and_the_next_takes_the_step_it_needs(ready, key):
     (ready.root / "untracked-notes.txt").touch()
     before = state(ready)
@@ -254,6 +268,7 @@ def test_a_sealed_version_never_changes_and_the_next_takes_the_step_it_needs(rea
     assert "0.1.0 is already sealed, and 0.0.9 is before it" in release(ready, passes=False)
 
 
+@pytest.mark.slow
 def test_what_another_workspace_published_counts_too(ready, hub, repo, tmp_path):
     rebuild(ready, hub_repo=repo)
     rival = Workspace(shutil.copytree(ready.root, tmp_path / "rival"))
@@ -262,3 +277,48 @@ def test_what_another_workspace_published_counts_too(ready, hub, repo, tmp_path)
     assert not program(ready.root, "git", "tag")
     rebuild(ready, version="0.1.1", datasets=["toy"])
     assert "Set release.version to 1.0.0" in release(ready, passes=False)
+
+
+@pytest.mark.slowest
+def test_a_pointer_that_is_half_made_or_rewritten_and_a_remote_that_lost_files(
+    ready, key, tmp_path
+):
+    program(ready.root, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    folder = shutil.copytree(ready.candidate, ready.root / "release/0.1.0")
+    program(ready.root, "dvc", "add", "release/0.1.0")  # as after a kill just then
+    ready.commit()
+    release(ready, "--key", key)
+    sealed = (pointer := ready.root / "release/0.1.0.dvc").read_bytes()
+
+    (folder / ".gitattributes").touch()  # which the audit ignores, and DVC does not
+    release(ready)
+    assert pointer.read_bytes() == sealed
+    for lost in (tmp_path / "remote", ready.root / ".dvc/cache"):
+        shutil.rmtree(lost)
+    assert "The DVC remote lacks files of 0.1.0" in release(ready, passes=False)
+
+    program(ready.root, "dvc", "commit", "--force", pointer)  # which sweeps the extra file in
+    rebuild(ready, version="0.1.1")
+    assert "0.1.0.dvc is not as it was sealed" in release(ready, passes=False)
+    program(ready.root, "git", "checkout", "v0.1.0", "--", pointer)
+    ready.commit()
+    output = release(ready)
+    assert "Warning: 0.1.0 is signed" in output
+    assert "Warning: The DVC remote lacks files of 0.1.0" in output
+
+
+def test_a_key_made_in_the_workspace_stays_out_of_git(ready):
+    assert "git now ignores it" in command("keygen", "k/[a] b", folder=ready.root).output
+    ready.commit()
+    assert program(ready.root, "git", "ls-files", "k") == "k/[a] b.pub\n"
+    program(ready.root, "git", "add", "--force", "k")
+    assert "is in git, so whoever" in release(ready, "--key", "k/[a] b", passes=False)
+
+
+@pytest.mark.slow
+def test_a_repository_that_cannot_be_made_seals_nothing(ready, hub, repo, monkeypatch):
+    rebuild(ready, hub_repo=repo)
+    monkeypatch.delenv("HF_TOKEN")
+    before = state(ready)
+    assert "hf auth login" in release(ready, passes=False)
+    assert state(ready) == before

@@ -1,10 +1,21 @@
 """datacards/NAME.yaml: what only a person can say about a dataset."""
 
+import re
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from causalmint.metadata.base import Document, Text
+
+NO_LICENCE = re.compile(
+    r"no(ne|assertion|t?-?(stated|specified|licen[cs]e))?|un(known|stated|specified|licen[cs]ed)"
+    r"|null|nil|n-?a|todo|tb[cd]|-+",
+    re.IGNORECASE,
+)
+
+
+def _if_stated(licence: str | None) -> str | None:
+    return None if licence and NO_LICENCE.fullmatch(licence) else licence
 
 
 class Origin(Document):
@@ -15,10 +26,12 @@ class Origin(Document):
     """How, when and by whom they were recorded."""
     credit: Text
     url: Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")] | None = None
-    licence: Annotated[str, Field(pattern=r"^[A-Za-z0-9.+-]+$")] | None
+    licence: Annotated[
+        Annotated[str, Field(pattern=r"^[A-Za-z0-9.+-]+$")] | None, AfterValidator(_if_stated)
+    ]
     """An SPDX identifier, or null where the owner states none."""
-    people: bool
-    """Whether they describe people, such as patients."""
+    people: bool | None
+    """Whether they describe people, such as patients. Null until someone has said."""
 
 
 class Datacard(Document):
@@ -40,6 +53,6 @@ class Datacard(Document):
 
     @model_validator(mode="after")
     def _people_stay_private(self) -> Self:
-        if self.show_real_traces and self.origin.people:
-            raise ValueError("show_real_traces cannot be true for data about people")
+        if self.show_real_traces and self.origin.people is not False:
+            raise ValueError("show_real_traces cannot be true unless origin.people is false")
         return self

@@ -63,6 +63,10 @@ class DatasetParams(Document):
     model: Document
     sample: Document
 
+    def promises(self) -> dict[str, object]:
+        """The coordinates and the attributes of sampling that these parameters fix, by name."""
+        return {}
+
 
 D = TypeVar("D")
 

@@ -4,7 +4,7 @@ import re
 
 from causalmint.metadata.datacard import Datacard
 
-SHARE_ALIKE = re.compile(r"cc-by(-nc)?-sa-|odbl|cdla-sharing|[al]?gpl-|gfdl|eupl|osl-", re.I)
+SHARE_ALIKE = re.compile(r"cc-?by(-nc)?-sa|(odc-)?odbl|cdla-sharing|[al]?gpl|gfdl|eupl|osl-", re.I)
 
 # The Hub refuses a card with an identifier that is not on its own list, which is not SPDX's.
 HUB_FAMILIES = re.compile(r"odbl|odc-by|pddl|gfdl|lgpl|gpl|cc(?=-)")

@@ -4,6 +4,7 @@ import platform
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import Signer
@@ -24,7 +25,7 @@ def make_statement(release: Path, commit: str, notes: str) -> Statement:
     recipe = Recipe.read(release / "recipe")
     definition = slsa.BuildDefinition(
         external_parameters=slsa.Request(params=recipe.params, notes=notes),
-        internal_parameters={stage: r.environment() for stage, r in recipe.stages().items()},
+        internal_parameters=_environments(recipe),
         resolved_dependencies=[
             Resource(name="workspace", digest={"gitCommit": commit}),
             *_sources(recipe),
@@ -77,6 +78,7 @@ def recipe_faults(statement: Statement, recipe: Recipe) -> list[str]:
     agreements = {
         "params": definition.external_parameters.params == recipe.params,
         "sources": definition.resolved_dependencies[1:] == _sources(recipe),
+        "environments": definition.internal_parameters == _environments(recipe),
     }
     return [
         f"The {part} in {PROVENANCE} are not those in recipe/."
@@ -105,6 +107,10 @@ def _subjects(release: Path) -> list[Resource]:
             for name, entry in datasets.items()
         ),
     ]
+
+
+def _environments(recipe: Recipe) -> dict[str, Any]:
+    return {stage: record.environment() for stage, record in recipe.stages().items()}
 
 
 def _sources(recipe: Recipe) -> list[Resource]:

@@ -14,6 +14,7 @@ from causalmint.metadata.params import REPO_PATTERN
 from causalmint.metadata.release import HubCommit, Manifest
 from causalmint.metadata.stores import StoreAttributes
 from causalmint.publishing.hub import download
+from causalmint.publishing.hub.client import Unavailable
 from causalmint.publishing.manifest import file_faults, listed_under, read_manifest
 from causalmint.store.arrays import open_store
 
@@ -24,14 +25,15 @@ class Release:
     folder: Path
     manifest: Manifest
     hub: HubCommit | None = None
+    offline: bool = False
 
     def checked(self, part: str) -> Path:
         """A file or folder of the release, fetched if need be, and equal to the manifest's."""
         if self.hub:
-            download.fetch(self.hub, listed_under(self.manifest, part))
+            self._fetch(self.hub, listed_under(self.manifest, part))
         faults = file_faults(self.folder, self.manifest, part)
         if self.hub and faults:  # it may be the cache that is damaged
-            download.fetch(self.hub, list(faults), again=True)
+            self._fetch(self.hub, list(faults), again=True)
             faults = file_faults(self.folder, self.manifest, part)
         for name, problem in faults.items():
             advice = "Tell its maintainer." if self.hub else "Fetch or build the release again."
@@ -45,18 +47,32 @@ class Release:
             )
         return open_store(self.checked(f"{name}/{STORE}"), StoreAttributes)
 
+    def _fetch(self, at: HubCommit, names: list[str], again: bool = False) -> None:
+        """Without an answer from the Hub, the client would retry each file for minutes."""
+        if self.offline and (
+            lacking := [n for n in names if again or not (self.folder / n).exists()]
+        ):
+            try:
+                download.look_up(at.repo, at.version, attempts=2)
+            except Unavailable as error:
+                raise Unavailable(
+                    f"{self.label}: {lacking[0]} is not in the cache. {error}"
+                ) from None
+        download.fetch(at, names, again=again)
+
 
 def open_release(reference: str | PathLike[str]) -> Release:
     label = fspath(reference)
     if not (address := hub_address(label)):
         return Release(label, Path(label), read_manifest(Path(label)))
-    at = download.resolve(*address)
-    folder = download.fetch_manifest(at)
+    at, offline = download.resolve(*address)
+    # The manifest vouches for the cache, so it is never taken from there without need.
+    folder = download.fetch_manifest(at, again=not offline)
     manifest = read_manifest(folder)
     if fault := version_fault(at, manifest):
         raise CausalmintError(fault)
     download.remember(at)
-    return Release(label, folder, manifest, at)
+    return Release(label, folder, manifest, at, offline)
 
 
 def hub_address(reference: str) -> tuple[str, str] | None:

@@ -15,7 +15,7 @@ from causalmint.errors import CausalmintError
 
 def write_keys(private: Path) -> Key:
     """Write a new private key that only its owner can read, and `private`.pub."""
-    public = private.with_name(f"{private.name}.pub")
+    public = Path(f"{private}.pub")
     for path in (private, public):
         if os.path.lexists(path):
             raise CausalmintError(f"{path} exists, and a key is never replaced. Give another path.")

@@ -12,6 +12,7 @@ from causalmint.metadata.release import Image
 from causalmint.workflows.tools import ToolFailed, run_tool
 
 INSIDE = "/workspace"
+PASSED_ON = ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS")
 
 
 def choose_engine(wanted: str, image: str) -> str:
@@ -44,19 +45,28 @@ def identify(engine: str, image: str, root: Path) -> Image:
 
 def run_command(engine: str, image: str, root: Path, gpu: bool) -> list[str]:
     """Up to the command itself. It sees the workspace alone, and writes as the user."""
-    mount = io.StringIO()  # all three read this as a CSV row, so any path can be given
-    csv.writer(mount).writerow(["type=bind", f"source={root.resolve()}", f"destination={INSIDE}"])
-    mounted = ["--mount", mount.getvalue().removesuffix("\r\n")]
+    shared = ["--mount", _csv_row("type=bind", f"source={root.resolve()}", f"destination={INSIDE}")]
+    for name in filter(os.environ.__contains__, PASSED_ON):
+        shared += [
+            "--env",
+            _csv_row(f"{name}={os.environ[name]}") if engine == "apptainer" else name,
+        ]
     if engine == "apptainer":
         options = ["--containall", "--pwd", INSIDE, *(["--nv"] if gpu else [])]
-        return [engine, "exec", *mounted, *options, str((root / image).resolve())]
+        return [engine, "exec", *shared, *options, str((root / image).resolve())]
     options = ["--rm", "--init", "--network", "none", "--workdir", INSIDE]
     # Under a rootless engine, it is the container's root that stands for the user.
     user = "0:0" if _is_rootless(engine, root) else f"{os.getuid()}:{os.getgid()}"
     options += ["--user", user, "--security-opt", "label=disable"]
     if gpu:
         options += ["--gpus", "all"] if engine == "docker" else ["--device", "nvidia.com/gpu=all"]
-    return [engine, "run", *mounted, *options, image]
+    return [engine, "run", *shared, *options, image]
+
+
+def _csv_row(*cells: str) -> str:
+    """The engines read some options as one, so a value can hold a comma."""
+    csv.writer(row := io.StringIO()).writerow(cells)
+    return row.getvalue().removesuffix("\r\n")
 
 
 def _is_rootless(engine: str, root: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -41,10 +42,25 @@ class Version:
     def is_tagged(self) -> bool:
         return bool(git(self.root, "tag", "--list", self.tag))
 
+    def pointer_at(self, revision: str) -> dict[str, Any]:
+        text = ask_git(self.root, "show", f"{revision}:./{self.pointer}")
+        return dict(YAML(typ="safe").load(text or "") or {})
+
     def seal_at(self, revision: str) -> Seal | None:
-        if text := ask_git(self.root, "show", f"{revision}:./{self.pointer}"):
-            return parse(Seal, YAML(typ="safe").load(text).get("meta"), self.pointer, ("meta",))
-        return None
+        """A pointer without `meta` is left from a run that stopped in `dvc add`."""
+        meta = self.pointer_at(revision).get("meta")
+        return parse(Seal, meta, self.pointer, ("meta",)) if meta else None
+
+    def require_unchanged(self) -> None:
+        """`dvc add` and `dvc commit` rewrite a pointer's hash, and leave its `meta` alone."""
+        sealed_at = f"refs/tags/{self.tag}" if self.is_tagged() else "HEAD"
+        path, sealed = self.root / self.pointer, self.pointer_at(sealed_at)
+        if not path.is_file() or read_yaml(path) != sealed or self.pointer_at("HEAD") != sealed:
+            raise CausalmintError(
+                f"{self.pointer} is not as it was sealed, and a sealed version never changes.\n"
+                f"Restore it with `git checkout {sealed_at} -- {self.pointer}` and "
+                f"`dvc checkout --force {self.pointer}`, and commit it."
+            )
 
     def seal(self) -> Seal | None:
         """As this branch has it. Raises if the tag stands for anything else."""
@@ -88,13 +104,16 @@ def seal_of(folder: Path) -> Seal:
     )
 
 
-def pointers(root: Path) -> list[str]:
-    return git(root, "ls-files", "release/*.dvc").splitlines()
+def sealed_here(root: Path) -> list[Version]:
+    """The versions whose pointers this branch holds, oldest first."""
+    names = [f"v{Path(name).stem}" for name in git(root, "ls-files", "release/*.dvc").splitlines()]
+    found = (Version(root, number) for number in versions_in(names))
+    return [version for version in found if version.seal_at("HEAD")]
 
 
 def seals(root: Path) -> dict[str, Seal]:
     """Every version that this branch or any tag has sealed, oldest first."""
-    names = [*git(root, "tag").splitlines(), *(f"v{Path(name).stem}" for name in pointers(root))]
+    names = [*git(root, "tag").splitlines(), *(version.tag for version in sealed_here(root))]
     versions = (Version(root, number) for number in versions_in(names))
     found = {v.number: v.seal_at("HEAD") or v.seal_at(f"refs/tags/{v.tag}") for v in versions}
     return {number: seal for number, seal in found.items() if seal}

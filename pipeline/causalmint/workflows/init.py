@@ -10,10 +10,13 @@ from wheel.wheelfile import WheelFile
 
 from causalmint.errors import CausalmintError
 from causalmint.hashing import files_under
+from causalmint.metadata.editing import Editable
 from causalmint.stages.code import PACKAGE
 from causalmint.workflows.tools import git, has_git_identity
 
 TEMPLATE = "template"
+# Not the project's own, which can name its remotes.
+DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 WHEEL = "Wheel-Version: 1.0\nGenerator: causalmint\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -27,6 +30,8 @@ def create_workspace(folder: Path) -> bool:
         for name, path in template_files().items():
             (built / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, built / name)
+        (built / ".dvc" / "config").write_text(DVC_CONFIG, encoding="utf-8")
+        _forget_hub_repo(built / "params.yaml")
         _write_wheel(built / "vendor")
         git(built, "init", "--initial-branch=main")
         git(built, "add", "--force", ".")
@@ -48,6 +53,14 @@ def template_files() -> dict[str, Path]:
         for path in files_under(checkout / name).values() or [checkout / name]:
             files[path.relative_to(checkout).as_posix()] = path
     return files
+
+
+def _forget_hub_repo(path: Path) -> None:
+    """A new workspace must not publish to the repository of the one that it came from."""
+    params = Editable.read(path)
+    if params.data["release"].get("hub_repo"):
+        params.data["release"]["hub_repo"] = None
+        path.write_bytes(params.content())
 
 
 def _write_wheel(folder: Path) -> None:

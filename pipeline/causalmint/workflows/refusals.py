@@ -1,11 +1,11 @@
 """What must hold before a version is sealed."""
 
 import json
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from causalmint.errors import CausalmintError
-from causalmint.hashing import hash_file
 from causalmint.metadata.sources import files_in
 from causalmint.publishing import versions
 from causalmint.publishing.audit.run import audit
@@ -14,8 +14,8 @@ from causalmint.publishing.licences import needs_decision
 from causalmint.publishing.manifest import read_manifest
 from causalmint.publishing.recipe import Recipe
 from causalmint.publishing.releases import open_release
-from causalmint.sources.files import local_path
-from causalmint.stages.code import code_digest
+from causalmint.sources.files import local_path, source_hash
+from causalmint.stages.code import PACKAGE, code_digest
 from causalmint.stages.records import published
 from causalmint.stages.workspace import Workspace
 from causalmint.workflows.history import Version, seals
@@ -51,6 +51,21 @@ def require_committed(workspace: Workspace, version: Version) -> None:
             f"There are uncommitted changes, in {', '.join(changes)}.\n"
             "Commit them, so that the release's git commit is what built it."
         )
+
+
+def require_vendored(root: Path) -> None:
+    """The tag promises that the workspace's wheel builds the release again."""
+    running = {p.relative_to(PACKAGE.parent).as_posix(): p for p in PACKAGE.rglob("*.py")}
+    for wheel in root.glob("vendor/causalmint-*.whl"):
+        with zipfile.ZipFile(wheel) as archive:
+            kept = {name: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
+        if kept != {name: path.read_bytes() for name, path in running.items()}:
+            raise CausalmintError(
+                f"This causalmint is not the one in {wheel}, so the release's git tag would hold "
+                "other code than built it.\nUse that one, through `make repro` and "
+                ".venv/bin/causalmint. Or take vendor/ and requirements.lock from a new "
+                "`causalmint init`, and commit them."
+            )
 
 
 def require_decisions(workspace: Workspace) -> None:
@@ -89,7 +104,7 @@ def differences(workspace: Workspace, recipe: Recipe) -> Iterator[str]:
         read = {source.sha256 for source in recipe.sources(name)}
         for file in files_in(dataset.source):
             path = local_path(file, workspace.root)
-            if not file.url and path.is_file() and hash_file(path) not in read:
+            if not file.url and path.exists() and source_hash(file, path) not in read:
                 yield f"the source {file.name} of {name} has changed"
 
 

@@ -16,24 +16,29 @@ from causalmint.publishing import provenance
 from causalmint.publishing.hub import download, upload
 from causalmint.publishing.manifest import read_manifest
 from causalmint.publishing.recipe import Recipe
-from causalmint.publishing.signing import signature_fault
+from causalmint.publishing.signing import read_private_key, signature_fault
 from causalmint.stages.scratch import move_in, scratch
 from causalmint.stages.workspace import Workspace
-from causalmint.workflows import refusals
-from causalmint.workflows.history import Version, pointers, seal_of
+from causalmint.workflows import keys, refusals, remote
+from causalmint.workflows.history import Version, seal_of, sealed_here
 from causalmint.workflows.outcome import Outcome
-from causalmint.workflows.tools import dvc, git
+from causalmint.workflows.tools import git
 
 
-def release(workspace: Workspace, signer: Signer | None, notes: str, dry_run: bool) -> Outcome:
+def release(workspace: Workspace, key: Path | None, notes: str, dry_run: bool) -> Outcome:
+    signer = read_private_key(key) if key else None
     version = Version(workspace.root, workspace.params.release.version)
     refusals.require_git(workspace.root)
+    if key:
+        keys.require_secret(key)
     if dry_run:
         with TemporaryDirectory() as folder:
             return _check(workspace, version, signer, notes, Path(folder), dry_run=True)
     with scratch(workspace.root, ".release") as folder:
         outcome = _check(workspace, version, signer, notes, folder, dry_run=False)
         if not outcome.already_sealed:
+            if outcome.hub_repo:  # its name is sealed too, so a wrong one must show before
+                upload.create_if_absent(outcome.hub_repo)
             _seal(workspace, version, folder)
         if not version.is_tagged():
             version.make_tag(outcome.statement.predicate.build_definition.external_parameters.notes)
@@ -56,7 +61,10 @@ def _check(
 ) -> Outcome:
     """Refuse, or say what is to be done. A new seal's provenance is left in `aside`."""
     repo = workspace.params.release.hub_repo
-    if seal := version.seal():
+    seal, earlier = version.seal(), sealed_here(workspace.root)
+    for each in earlier:
+        each.require_unchanged()
+    if seal:
         _require_same(workspace, version, seal, signer, notes)
         refusals.require_committed(workspace, version)
         files = _files(version.folder, version.folder)
@@ -64,6 +72,9 @@ def _check(
         refusals.require_decisions(workspace)
         refusals.require_fresh(workspace)
         refusals.require_committed(workspace, version)
+        refusals.require_vendored(workspace.root)
+        if earlier and not signer and _is_signed(earlier[-1]):
+            say(f"Warning: {earlier[-1].number} is signed, and without --key this one is not.")
         if version.folder.exists():  # from a run that stopped before its commit
             _require_content(workspace, version, hash_file(version.folder / MANIFEST))
         summary = refusals.require_step(workspace)
@@ -83,10 +94,15 @@ def _check(
         statement=statement,
         signed_by=list(envelope.signatures),
         files=list(files),
-        remote=_default_remote(workspace.root),
+        remote=remote.default_remote(workspace.root),
         hub_repo=repo,
         hub_plan=plan,
     )
+
+
+def _is_signed(version: Version) -> bool:
+    is_here = (version.folder / PROVENANCE).is_file()
+    return is_here and bool(provenance.read_provenance(version.folder)[0].signatures)
 
 
 def _files(release: Path, with_provenance: Path) -> upload.Files:
@@ -143,10 +159,9 @@ def _push(version: Version, outcome: Outcome) -> str | None:
     root = version.root
     if outcome.remote:
         say(f"pushing to the DVC remote {outcome.remote}")
-        if outcome.already_sealed:  # DVC only warns of a file that has left its cache
-            dvc(root, "commit", "--force", version.pointer)
-        # By name, since the workspace may also track real data with DVC.
-        dvc(root, "push", "dvc.yaml", *pointers(root))
+        if outcome.already_sealed:
+            remote.refill_cache(version, outcome.files)
+        remote.push(version)
     if not outcome.hub_repo:
         return None
     published = upload.publish(
@@ -158,8 +173,3 @@ def _push(version: Version, outcome: Outcome) -> str | None:
     else:
         download.remember(published)
     return published.commit
-
-
-def _default_remote(root: Path) -> str | None:
-    settings = dict(line.partition("=")[::2] for line in dvc(root, "config", "--list").splitlines())
-    return settings.get("core.remote")

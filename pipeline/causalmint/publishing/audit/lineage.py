@@ -39,9 +39,11 @@ def check_lineage(check: Check, folder: Path, recipe: Recipe) -> None:
     ]
     if load_json(folder / MODEL / DESCRIPTION)["params"] != params["model"]:
         check.faults.append(f"The params in {name}/{MODEL}/{DESCRIPTION} are not the recipe's.")
-    seed = open_store(folder / STORE, StoreAttributes).attrs["sampling"]["seed"]
-    if seed != params["sample"]["seed"]:
-        check.faults.append(f"The seed of {name}/{STORE} is {seed}, which is not the recipe's.")
+    store = open_store(folder / STORE, StoreAttributes)
+    for key, expected in recipe.catalogue[name].promises().items():
+        found = store[key].values.tolist() if key in store.coords else store.attrs["sampling"][key]
+        if found != expected:
+            check.faults.append(f'"{key}" in {name}/{STORE} is not what the recipe asks for.')
 
 
 def _check_sources(check: Check, recipe: Recipe, name: str) -> None:

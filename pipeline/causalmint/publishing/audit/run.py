@@ -4,16 +4,15 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from huggingface_hub import metadata_load
 from securesystemslib.signer import Key
 
 from causalmint.metadata.documents import read_json
-from causalmint.metadata.layout import CARD, MANIFEST, PROVENANCE
-from causalmint.metadata.params import SPLITS
-from causalmint.metadata.release import DatasetEntry, HubCommit, Manifest
+from causalmint.metadata.layout import MANIFEST, PROVENANCE
+from causalmint.metadata.release import DatasetEntry, HubCommit
 from causalmint.publishing import provenance
 from causalmint.publishing.audit import datasets
 from causalmint.publishing.audit.lineage import check_lineage
+from causalmint.publishing.audit.pointers import check_pointers
 from causalmint.publishing.audit.report import Audit, Check
 from causalmint.publishing.hub import download
 from causalmint.publishing.hub.client import files_at
@@ -42,12 +41,14 @@ def audit(reference: str, key: Key | None = None, replay: bool = False) -> Audit
 
 def _audit_folder(result: Audit, folder: Path, key: Key | None, replay: bool) -> None:
     intact = result.run("files", partial(_check_files, folder=folder))
-    result.run("seal", partial(_check_seal, result=result, folder=folder, key=key))
+    if (folder / MANIFEST).is_file():
+        result.run("seal", partial(_check_seal, result=result, folder=folder, key=key))
     if not intact or not result.run("recipe", partial(_check_recipe, folder=folder)):
         result.checks[-1].findings.append("The datasets were not checked.")
         return
-    recipe = Recipe.read(folder / "recipe")
-    for name, entry in read_manifest(folder).datasets.items():
+    manifest, recipe = read_manifest(folder), Recipe.read(folder / "recipe")
+    result.run("card", partial(check_pointers, folder=folder, manifest=manifest))
+    for name, entry in manifest.datasets.items():
         _audit_dataset(result, folder / name, entry, recipe, replay)
     result.replayed = replay
 
@@ -118,18 +119,3 @@ def _check_recipe(check: Check, folder: Path) -> None:
         check.faults.append(f"package did not read the datasets in {MANIFEST}.")
     if (folder / PROVENANCE).exists():
         check.faults += provenance.recipe_faults(provenance.read_provenance(folder)[1], recipe)
-    # `datasets` reads what the card points to, which must be what is compared with the stores.
-    configs = (metadata_load(folder / CARD) or {}).get("configs", [])
-    if {c["config_name"]: c["data_files"] for c in configs} != _data_files(manifest):
-        check.faults.append(f"The configs in {CARD} do not point to each dataset's own splits.")
-
-
-def _data_files(manifest: Manifest) -> dict[str, list[dict[str, str]]]:
-    return {
-        name: [
-            {"split": split, "path": f"{name}/{split}-*.parquet"}
-            for split in SPLITS
-            if f"{name}/{split}-00000.parquet" in manifest.files
-        ]
-        for name in manifest.datasets
-    }

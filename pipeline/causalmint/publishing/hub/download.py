@@ -28,21 +28,24 @@ def look_up(repo: str, version: str, attempts: int | None = None) -> HubCommit:
     )
 
 
-def resolve(repo: str, version: str) -> HubCommit:
-    """As `look_up`, but held to the commit that was first seen, which also serves offline."""
+def resolve(repo: str, version: str) -> tuple[HubCommit, bool]:
+    """As `look_up`, but held to the commit that was first seen, which also serves offline.
+
+    It also says whether the Hub gave no answer.
+    """
     known = remembered(repo, version)
     try:
         found = look_up(repo, version, attempts=1 if known else 3)
     except Unavailable as error:
         if known:
-            return known
+            return known, True
         raise Unavailable(f"{repo}@{version} is not in the cache. {error}") from None
     if fault := moved(found, known):
         raise CausalmintError(
             f"{fault}\nA published version should never change. To accept what is there now, "
             f"delete {_memory(repo, version)}."
         )
-    return found
+    return found, False
 
 
 def moved(found: HubCommit, known: HubCommit | None) -> str | None:
@@ -64,11 +67,10 @@ def remember(found: HubCommit) -> None:
         replace_json(_memory(found.repo, found.version), found)
 
 
-def fetch_manifest(at: HubCommit, cache: Path | None = None) -> Path:
+def fetch_manifest(at: HubCommit, cache: Path | None = None, again: bool = False) -> Path:
     """The folder, in the Hub's cache or in `cache`, where the commit's files go."""
-    if path := ask(
-        f"fetch {MANIFEST} of {at.repo}", partial(_download, at, cache, False, MANIFEST)
-    ):
+    request = partial(_download, at, cache, again, MANIFEST)
+    if path := ask(f"fetch {MANIFEST} of {at.repo}", request):
         return path.parent
     raise CausalmintError(f"{at.repo}@{at.version} is not a release: it has no {MANIFEST}.")
 

@@ -55,10 +55,14 @@ def plan_upload(repo: str, version: str, files: Files) -> Plan:
     return Plan(head, _in_commits(_changes(there, files)))
 
 
-def publish(repo: str, version: str, files: Files) -> HubCommit:
+def create_if_absent(repo: str) -> None:
     if commit_of(repo, "main") is None:
         create = partial(HfApi().create_repo, repo, repo_type="dataset", exist_ok=True)
         ask(f"create {repo}", create)
+
+
+def publish(repo: str, version: str, files: Files) -> HubCommit:
+    create_if_absent(repo)
     plan = plan_upload(repo, version, files)
     if not plan.published:
         commit = _commit_all(repo, plan, f"Release {version}")
