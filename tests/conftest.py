@@ -36,6 +36,7 @@ import datasets  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
+from reading import Reader  # noqa: E402
 from workspaces import Workspace, command, seal  # noqa: E402
 
 datasets.config.USE_PARQUET_EXPORT = False
@@ -61,6 +62,11 @@ def copy(built, tmp_path):
 def fresh(tmp_path):
     """A workspace in which nothing has run."""
     return Workspace.create(tmp_path / "fresh")
+
+
+@pytest.fixture
+def read(tmp_path):
+    return Reader(tmp_path)
 
 
 @pytest.fixture(scope="session")

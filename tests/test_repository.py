@@ -21,7 +21,7 @@ from causalmint.stages.workspace import Workspace
 from workspaces import REPOSITORY
 
 LAYERS = [
-    {"errors", "hashing", "progress"},
+    {"durations", "errors", "hashing", "progress"},
     {"metadata"},
     {"sources", "store"},
     {"generators"},

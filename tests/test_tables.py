@@ -1,67 +1,145 @@
-"""Tables and priors: the right values, or a message that names the place."""
+"""Text as people save it: the right values, or a message that names the place."""
+
+import gzip
+import io
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.ingest import ingest
-from causalmint.metadata.sources import SeriesSource
+from reading import names
 
 NAN = np.nan
 CLEAN = """t,a,b
-2020-01-01 00:00,1,10
-2020-01-01 01:00,2,
-2020-01-01 02:00,3,30
+2020-01-01 00:00,1.5,10
+2020-01-01 01:00,2.25,
+2020-01-01 02:00,-3.5,1030
 2020-01-01 04:00,5,50
 """
-VALUES = [[[1, 10], [2, NAN], [3, 30], [NAN, NAN], [5, 50]]]
+VALUES = [[[1.5, 10], [2.25, NAN], [-3.5, 1030], [NAN, NAN], [5, 50]]]
 HEADER, *ROWS = CLEAN.splitlines()
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+ALIGNED = """t                     a     b
+2020-01-01 00:00   1.5     10
+2020-01-01 01:00   2.25
+2020-01-01 02:00  -3.5   1030
+2020-01-01 04:00   5       50
+"""
+FORMS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": ALIGNED,
+    "aligned and whole": ALIGNED.replace("2.25", "2.25    NA"),
+    "decimal commas": GERMAN,
+    "decimal commas and thousands": GERMAN.replace("1030", "1.030"),
+    "decimal commas in quotes": re.sub(r"(-?\d)\.(\d+)", r'"\1,\2"', CLEAN),
+    "thousands": CLEAN.replace("1030", '"1,030"'),
+    "a typeset minus": CLEAN.replace(",-", ",\u2212"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows": CLEAN.replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "a title": "Readings of 2020\n" + CLEAN,
+    "a title with commas": "Site 4, north, by day\n\n" + CLEAN,
+    "a spreadsheet's title": "Readings,,\n,,\n" + CLEAN,
+    "comments": "# exported\n# by a logger\n" + CLEAN,
+    "Excel's hint": "sep=;\n" + GERMAN,
+    "empty lines": "\n\n" + CLEAN.replace("\n", "\n\n"),
+    "empty rows": CLEAN.replace("\n", "\n,,\n"),
+    "empty last columns": CLEAN.replace("\n", ",,\n"),
+    "an empty first column": re.sub(r"^(?=.)", ",", CLEAN, flags=re.M),
+    "an empty inner column": re.sub(r"^([^,]+),", r"\1,,", CLEAN, flags=re.M),
+    "padding": CLEAN.replace(",", " , "),
+    "another gap": CLEAN.replace("25,\n", "25,N/A\n"),
+    "unsorted": "\n".join([HEADER, ROWS[2], ROWS[0], ROWS[3], ROWS[1]]),
+    "a repeated row": CLEAN + ROWS[0],
+    "pandas' row numbers": "\n".join([f",{HEADER}", *(f"{i},{r}" for i, r in enumerate(ROWS))]),
+    "everything": "\ufeffMessung;;\r\n\r\n" + GERMAN.replace("\n", "\r\n"),
+}
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(*texts, prior=None, **options):
-        files = {f"{i}.csv": text for i, text in enumerate(texts)}
-        source = {"files": [{"path": name} for name in files], "time": "t"} | options
-        for name, text in (files | {"prior.csv": prior or ""}).items():
-            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return ingest(SeriesSource.model_validate(source), lambda file: tmp_path / file.path)
-
-    return read
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_of_one_table(read, form):
+    real = read(FORMS[form])
+    np.testing.assert_array_equal(real["x"], VALUES)
+    assert (names(real), real.attrs["step_seconds"]) == (["a", "b"], 3600)
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("content", "options"),
     [
-        CLEAN,
-        "\ufeff" + CLEAN,
-        CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace("\n", "\n\n"),
-        "\n\n" + CLEAN,
-        CLEAN.replace("\n", ",,\n"),
-        CLEAN + ",,\n",
-        CLEAN.replace("\n", "\n,,\n"),
-        CLEAN.replace("2,\n", "2,N/A\n"),
-        CLEAN.replace("2020-01-01 04:00", "2020-01-01T06:00+02:00")
-        .replace(":00,1,", ":00Z,1,")
-        .replace(":00,2,", ":00Z,2,")
-        .replace(":00,3,", ":00Z,3,"),
-        "\n".join([HEADER, *reversed(ROWS)]),
+        (CLEAN.replace("25,\n", "25,-999.0\n"), {"missing": ["-999"]}),
+        (CLEAN.replace("25,\n", "25,?\n"), {"missing": ["-999", "?"]}),
+        (CLEAN.replace("25,\n", "25,1e9\n"), {"valid": {"b": {"max": 2000}}}),
+        (CLEAN.replace("b\n", "b\ntime,m,kg\n"), {"skip": [2]}),
+        (CLEAN + "Total,5.25,1090\n", {"skip": [6]}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (CLEAN.replace("\n", ",7\n").replace("b,7", "b,c"), {"drop": ["c"]}),
     ],
 )
-def test_forms_of_one_table(read, text):
-    real = read(text)
+def test_forms_that_an_option_settles(read, content, options):
+    np.testing.assert_array_equal(read(content, **options)["x"], VALUES)
+
+
+def test_a_compressed_file(read):
+    read.write("a.csv.gz", gzip.compress(GERMAN.encode()))
+    np.testing.assert_array_equal(read.files("a.csv.gz")["x"], VALUES)
+
+
+@pytest.mark.parametrize("pair", [["Température", "温度"], ["µg/m³", "Ταχύτητα"], ["007", "b c"]])
+def test_names_are_kept_as_written(read, pair):
+    real = read(CLEAN.replace("a,b", "\u00a0" + " , ".join(pair)))
     np.testing.assert_array_equal(real["x"], VALUES)
-    assert real["variable"].values.tolist() == ["a", "b"]
-    assert real.attrs["step_seconds"] == 3600
+    assert names(real) == pair
 
 
-def test_several_files_are_one_table_matched_by_column_name(read):
-    real = read(
-        "\n".join([HEADER, *ROWS[:2]]), "b,a,t\n30,3,2020-01-01 02:00\n50,5,2020-01-01 04:00"
+def test_whatever_is_left_out_is_said(read):
+    read("Readings\n" + CLEAN.replace("\n", ",fine\n").replace("b,fine\n", "b,remark\n"))
+    assert 'above the table, from "Readings"' in read.notes[0]
+    assert 'left out "remark", which holds words' in read.notes[1]
+    read('a,b,remark\n1,2,"5 inch\n3,4,x\n5,6,pipe"\n7,8,y\n9,0,z\n', header=1)
+    assert "line 2 has a cell of several lines" in read.notes[2]
+
+
+def test_without_times_rows_are_steps(read):
+    real = read("a,b\n1,2\nNA,NA\n\n3,4\n,\n")
+    np.testing.assert_array_equal(real["x"], [[[1, 2], [NAN, NAN], [3, 4]]])
+    assert "Left out 1 empty row" in read.notes[0]
+    real = read(" 1.5e0  2\n 3.5    4\n")
+    np.testing.assert_array_equal(real["x"], [[[1.5, 2], [3.5, 4]]])
+    assert names(real) == ["column_1", "column_2"]
+    assert names(read("773869,767541\n64.3,67.6\n62.6,68.5\n")) == ["773869", "767541"]
+
+
+def test_several_files_as_episodes_parts_or_entities(read):
+    halves = (
+        "\n".join([HEADER, *ROWS[:2]]),
+        "b,a,t\n50,5,2020-01-01 04:00\n1030,-3.5,2020-01-01 02:00",
     )
+    np.testing.assert_array_equal(read(*halves, each_file="part")["x"], VALUES)
+    episodes = [[*VALUES[0][:2], [NAN, NAN]], VALUES[0][2:]]
+    np.testing.assert_array_equal(read(*halves)["x"], episodes)
+    real = read(*halves, each_file="entity", drop=["b"])
+    assert names(real) == ["0", "1"]
+    np.testing.assert_array_equal(
+        real["x"][0].T, [[1.5, 2.25, *[NAN] * 3], [NAN, NAN, -3.5, NAN, 5]]
+    )
+    with pytest.raises(CausalmintError, match=r'Only one of 0\.csv and 1\.csv has the column "b"'):
+        read(CLEAN, CLEAN.replace("a,b", "a,c"))
+
+
+def test_long_form_is_recognised(read):
+    long = pd.read_csv(io.StringIO(CLEAN)).melt("t")
+    real = read(long.sample(frac=1, random_state=0).to_csv(index=False))
     np.testing.assert_array_equal(real["x"], VALUES)
+    assert (names(real), read.source.entity) == (["a", "b"], "variable")
 
 
 def test_long_form_with_episodes_and_a_valid_range(read):
@@ -71,84 +149,62 @@ def test_long_form_with_episodes_and_a_valid_range(read):
         2020-01-01,p,NA,5,999,x
         2021-06-01,q,NA,7,8,x"""
     real = read(text, episode="who", entity="site", columns=["u", "v"], valid={"v": {"max": 99}})
-    assert real["variable"].values.tolist() == ["u_007", "u_NA", "v_007", "v_NA"]
+    assert names(real) == ["u_007", "u_NA", "v_007", "v_NA"]
     expected = [[[3, 5, 4, NAN], [1, NAN, 2, NAN]], [[NAN, 7, NAN, 8], [NAN] * 4]]
     np.testing.assert_array_equal(real["x"], expected)
 
 
-def test_without_times_rows_are_steps_and_a_row_of_empty_cells_is_a_gap(read):
-    real = read("a,b\n1,2\n,\n\n3,4\n,\n", time=None)
-    np.testing.assert_array_equal(real["x"], [[[1, 2], [NAN, NAN], [3, 4]]])
-
-
-def test_values_keep_every_digit(read):
-    values = np.random.default_rng(0).normal(size=(200, 2))
-    text = "a,b\n" + "\n".join(f"{a!r},{b!r}" for a, b in values.tolist())
-    np.testing.assert_array_equal(read(text, time=None)["x"][0], values)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=20)
+@given(st.integers(0, 2**32), st.sampled_from([",.", ";,", ";.", "\t,", "\t.", " ."]))
+def test_values_keep_every_digit(read, seed, marks):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(20, 3)) * 10.0 ** rng.integers(-8, 8, size=3)
+    text = pd.DataFrame(values, columns=list("abc")).to_csv(
+        index=False, sep=marks[0], decimal=marks[1]
+    )
+    np.testing.assert_array_equal(read(text)["x"][0], values)
 
 
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (
-            CLEAN.replace(",30", ",30 mg"),
-            {},
-            '0.csv, line 4: "30 mg" in column "b" is not a number',
-        ),
-        (CLEAN.replace(",30", ",inf"), {}, 'line 4: "inf" in column "b" is not a number'),
-        ("\n" + CLEAN.replace(",30", ',"3,0"'), {}, 'line 5: "3,0" in column "b" is not a number'),
-        (CLEAN.replace(",30", ",1e39"), {}, "too large for float32"),
-        (CLEAN.replace(",30", ""), {}, "line 4: this row has fewer cells"),
-        (CLEAN.replace(",30", ",30,31"), {}, "line 4"),
-        (CLEAN.replace(",10", ",10,11"), {}, "line 2"),
-        ("\n" + CLEAN.replace(",10", ",10,11"), {}, "line 3"),
-        (CLEAN.replace(",", ";"), {}, "separated by commas"),
-        (CLEAN.replace("a", "é").encode("cp1252"), {}, "UTF-8"),
+        (CLEAN.replace("1030", "30 mg"), {}, '0.csv, line 4: "30 mg" in column "b" is not a num'),
+        (CLEAN.replace("1030", "inf"), {}, 'line 4: "inf" in column "b" is not a number'),
+        (CLEAN.replace("1030", "?"), {}, 'line 4: "\\?" .*--missing'),
+        ("\n" + CLEAN.replace("1030", '"3,0"'), {}, "decimal point, and 0.csv, line 5.* comma"),
+        ('a,b\n"1,234",5\n"2,345",6\n', {}, "decimal mark or a mark of thousands.*--decimal"),
+        ("a;b\n1,316;5\n999;6\n", {}, "decimal mark or a mark of thousands"),
+        ("a\tb\n1.316\t5\n999\t6\n", {}, "decimal mark or a mark of thousands"),
+        ("t,v,sky\n2020-01-01,1,sun\n2020-01-02,2,rain\n", {}, "no time comes twice.*--entity sky"),
+        ("a b c\n1.5 20 3\n10.25 2\n7 8 9.125\n", {}, "line 3: this row has fewer cells"),
+        (CLEAN.replace("1030", "1e39"), {}, "too large for float32"),
+        (CLEAN.replace(",1030", ""), {}, "line 4: this row has fewer cells"),
+        (CLEAN.replace("1030", "30,31"), {}, "line 4: this row has more cells"),
+        (CLEAN.replace("b\n", "b\ntime,m,kg\n"), {}, "either line 1 or line 2.*--skip 2"),
+        (CLEAN + "Total,5.25,1090\n", {}, 'line 6: "Total" .*--skip'),
+        ("1,2\n3.5,4.5\n2.5,1.5\n", {}, "line 1 could hold column names or values.*--header"),
+        (CLEAN.replace("a", "é").encode("cp1252"), {}, "UTF-8.*--encoding"),
         ("", {}, "0.csv"),
         (HEADER, {}, "no rows below its header"),
         (CLEAN.replace("a,b", "a,a"), {}, 'two columns named "a"'),
-        (CLEAN.replace("a,b", ",b"), {}, "a column without a name"),
         (CLEAN, {"columns": ["a", "bb"]}, 'no column "bb". The nearest is "b"'),
-        (CLEAN, {"columns": ["a"]}, "two variables or more"),
+        (CLEAN, {"drop": ["b"]}, "two variables or more"),
+        (CLEAN, {"drop": ["bb"]}, '--drop .*Did you mean "b"'),
         (CLEAN, {"valid": {"aa": {"min": 0}}}, 'Did you mean "a"'),
-        (CLEAN, {"entity": "b"}, 'line 3: "" in column "b" is empty'),
-        (CLEAN, {"time_format": "%Q"}, "time_format cannot be used"),
-        (CLEAN.replace("2020-01-01", "01/02/2020"), {}, "line 2: .* source.time_format"),
-        (CLEAN.replace("2020-01-01 04:00", "now"), {}, 'line 5: "now" .* is not a time'),
-        (CLEAN.replace("04:00", "04:00+02:00"), {}, "line 5: .* has a UTC offset, unlike"),
+        (CLEAN, {"time": "t", "entity": "b"}, 'line 3: "" in column "b" is empty'),
         (CLEAN.replace("04:00", "02:00"), {}, "line 5: an earlier row has the same time"),
-        (CLEAN.replace("04:00", "04:20"), {}, "line 5: .* whole number of steps of 1:00:00"),
-        (CLEAN.replace("2020-01-01 04", "2220-01-01 04"), {}, "line 5: .* stretches 4 rows"),
-        ("t,e,a,a_b\n2020-01-01,b_c,1,2\n2020-01-01,c,1,2", {"entity": "e"}, 'named "a_b_c"'),
+        (
+            "t,site,u,v\n2020-01-01,p,1,2\n2020-01-01,q,3,4\n2020-01-02,p,5,6\n2020-01-02,q,7,8",
+            {},
+            "--entity site .*--episode site",
+        ),
+        (
+            "t,e,a,a_b\n2020-01-01,b_c,1,2\n2020-01-01,c,1,2",
+            {"time": "t", "entity": "e"},
+            'named "a_b_c"',
+        ),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(read, text, options, message):
     with pytest.raises(CausalmintError, match=f"(?s){message}"):
         read(text, **options)
-
-
-COORDINATES = {"coordinates": {"file": {"path": "prior.csv"}}}
-MATRIX = {"matrix": {"path": "prior.csv"}}
-
-
-def test_priors_are_matched_by_name_and_causes_are_rows(read):
-    real = read(CLEAN, prior="name,longitude,latitude\nz,0,0\nb,3,4\na,1,2", **COORDINATES)
-    assert [real["latitude"].values.tolist(), real["longitude"].values.tolist()] == [[2, 4], [1, 3]]
-    real = read(CLEAN, prior=",b,a\nb,0,0\na,1,0", **MATRIX)
-    assert real["matrix"].values.tolist() == [[False, True], [False, False]]
-
-
-@pytest.mark.parametrize(
-    ("prior", "options", "message"),
-    [
-        ("name,latitude,longitude\na,1,2", COORDINATES, 'no row for the variable "b"'),
-        ("name,latitude,longitude\na,1,2\nb,116,39", COORDINATES, 'line 3: "116".*not a latitude'),
-        ("name,latitude,longitude\na,1,2\nb,,39", COORDINATES, "line 3: .* is not a number"),
-        ("name,latitude,longitude\na,1,2\na,1,2\nb,1,2", COORDINATES, "line 3: .* earlier row"),
-        (",a,b\na,1,0.5\nb,0,1", MATRIX, 'line 2: "0.5" in column "b" is neither 0 nor 1'),
-        (",a,c\na,1,0\nb,0,1", MATRIX, 'no column "b"'),
-    ],
-)
-def test_a_bad_prior_is_refused_with_its_cause(read, prior, options, message):
-    with pytest.raises(CausalmintError, match=message):
-        read(CLEAN, prior=prior, **options)

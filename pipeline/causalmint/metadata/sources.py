@@ -1,16 +1,36 @@
 """Where real data come from, and how a table holds a series."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, SerializationInfo, field_serializer, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    SerializationInfo,
+    field_serializer,
+    model_validator,
+)
 
 from causalmint.metadata.base import Document, Sha256, Text
 
 
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[Text, AfterValidator(_compiles)]
+
+
 class File(Document):
-    """A local file, a download, or a file that ships in the package."""
+    """A local file or folder, a download, or a file that ships in the package."""
 
     path: Text
     """Relative to the workspace or, with `url`, to the folder that CAUSALMINT_MIRROR names."""
@@ -20,6 +40,10 @@ class File(Document):
     """Checked wherever it is given, and required with `url`."""
     bundled: bool = False
     """Whether `path` names a file inside the package."""
+    glob: Annotated[str, Field(pattern=r"^[^/]")] | None = None
+    """For a folder, which of its files. By default, the tables that lie directly in it."""
+    label: Text | None = None
+    """The entity that the file is about, under `each_file: entity`. By default, its own name."""
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -61,45 +85,106 @@ class Range(Document):
 
 
 class Coordinates(Document):
-    """A CSV file with a row for each variable's place, in degrees."""
+    """A table with a row for each place, in degrees. Columns that are not named are found."""
 
     file: File
-    name: Text = "name"
-    """The column of variable names."""
-    latitude: Text = "latitude"
-    longitude: Text = "longitude"
+    name: Text | None = None
+    """The column of variable or entity names."""
+    latitude: Text | None = None
+    longitude: Text | None = None
+
+
+class Labels(Document):
+    """A table that names items."""
+
+    file: File
+    item: Text
+    """The column of item IDs."""
+    label: Text
+
+
+class Events(Document):
+    """For a table of coded events, as in MEDS: which of them make episodes and variables.
+
+    Each pattern is a regular expression that must match the start of a code.
+    """
+
+    start: Pattern
+    """Each such event starts an episode of its subject."""
+    end: Pattern
+    item: Pattern
+    """Its first group is the item's ID."""
+    labels: Labels | None = None
+    """Only the items listed here are kept, under their labels."""
+    most_frequent: Annotated[int, Field(ge=2)] | None = None
+    """How many items to keep, by their number of values within episodes."""
 
 
 class SeriesSource(Document):
-    """Real series in CSV files with a header row."""
+    """Real series in tables: delimited or aligned text, Excel, Parquet, NetCDF or .npy."""
 
     files: Annotated[list[File], Field(min_length=1)]
-    """Tables with the same columns, whose rows are taken together."""
-    time: Text | None = None
-    """The column of times. Without one, rows are steps, in order."""
+    each_file: Literal["episode", "part", "entity"] = "episode"
+    """What each of several files is. With an `episode` column, they are parts of one table."""
+
+    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    """Between cells of text; a space means aligned columns. By default it is found."""
+    decimal: Literal[".", ","] | None = None
+    encoding: Text = "utf-8"
+    sheet: Text | None = None
+    header: Annotated[int, Field(ge=0, le=100)] | None = None
+    """The line of the column names, or 0 for none. By default it is found."""
+    skip: list[Annotated[int, Field(ge=1)]] = Field(default_factory=list)
+    """Lines that are not data, such as units or totals."""
+    missing: list[str | int | float] = Field(default_factory=list)
+    """More ways in which a gap is written."""
+
+    time: Text | Annotated[list[Text], Field(min_length=1)] | None = None
+    """The column of times, or several to join with a space. Without one, rows are steps."""
     time_format: Text | None = None
-    """A strptime format. Without one, times are ISO 8601."""
+    """A strptime format, `elapsed` (hours:minutes), `unix` or `number`. By default it is found."""
+    timezone: Text | None = None
+    """Such as Europe/Paris, for local times that pass through a change of the clocks."""
+    step: Text | Annotated[float, Field(gt=0)] | None = None
+    """Such as 2h. Values are averaged in bins this long. Without it, times must be regular."""
+
     episode: Text | None = None
     """A column that tells separate series apart, such as patients."""
     entity: Text | None = None
-    """In long form, a column such as the station. Each gets its own variables, COLUMN_ENTITY."""
+    """In long form, the column that says what a row is about, such as a station."""
     columns: Annotated[list[Text], Field(min_length=1)] | None = None
     """The columns of values. Without it, all the others."""
+    drop: list[Text] = Field(default_factory=list)
+    """Columns, entities or variables to leave out."""
     valid: dict[str, Range] = Field(default_factory=dict)
-    """By column, the range outside which a value is an error and becomes a gap."""
+    """By column or variable, the range outside which a value is an error and becomes a gap."""
+    events: Events | None = None
+
     coordinates: Coordinates | None = None
-    """For a graph by distance."""
+    distances: File | None = None
+    """Rows of from, to and distance, or a square table."""
+    edges: File | None = None
+    """Rows of cause and effect."""
     matrix: File | None = None
-    """A given graph as CSV: effects in the header, causes in the first column, 1 for an edge."""
+    """A square table with causes in rows. Anything but 0 is an edge."""
+
+    @property
+    def time_columns(self) -> list[str]:
+        return [self.time] if isinstance(self.time, str) else self.time or []
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns that say where a row belongs."""
+        return [*self.time_columns, *filter(None, [self.episode, self.entity])]
 
     @model_validator(mode="after")
     def _columns_have_one_role(self) -> Self:
-        for key in ("entity", "time_format"):
-            if getattr(self, key) and not self.time:
-                raise ValueError(f"{key} needs a time column")
-        named = [name for name in (self.time, self.episode, self.entity) if name]
-        named += self.columns or []
-        for name in named:
-            if named.count(name) > 1:
+        if self.events and not (self.time and self.episode and self.entity and self.step):
+            raise ValueError("events needs time, episode (the subject), entity (the code) and step")
+        if self.entity and self.each_file == "entity":
+            raise ValueError("entities come from a column or from files, not both")
+        named = [*self.key_columns, *(self.columns or [])]
+        for name, count in Counter(named).most_common(1):
+            if count > 1:
                 raise ValueError(f'the column "{name}" is named twice')
         return self

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from datetime import timedelta
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from causalmint.durations import describe_duration
 from causalmint.metadata.assessment import MEASURES, Assessment
 from causalmint.metadata.datacard import Datacard
 from causalmint.metadata.params import ReleaseParams
@@ -46,7 +46,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {"text": _as_text, "duration": _duration, "terms": terms}
+    templates.filters |= {"text": _as_text, "duration": describe_duration, "terms": terms}
     return templates
 
 
@@ -56,11 +56,3 @@ def _as_text(text: str) -> str:
     line = re.sub(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+]", r"\\\g<0>", line)
     line = re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", line)
     return line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-def _duration(seconds: float) -> str:
-    for unit in ("day", "hour", "minute"):
-        count, rest = divmod(timedelta(seconds=seconds), timedelta(**{f"{unit}s": 1}))
-        if not rest:
-            return f"{count} {unit}{'s' if count > 1 else ''}"
-    return f"{seconds:g} s"

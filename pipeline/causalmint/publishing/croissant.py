@@ -87,6 +87,8 @@ def describe_release(folder: Path, datasets: dict[str, Facts], release: ReleaseP
 
 
 def _privacy(card: Datacard) -> str:
+    if card.origin.people is None:
+        return "The datacard does not say whether the source describes people."
     if not card.origin.people:
         return "The source does not describe people."
     return (

@@ -1,16 +1,22 @@
 """From a file in params.yaml to a checked file on this machine."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
 from causalmint.errors import CausalmintError
-from causalmint.hashing import hash_file
+from causalmint.hashing import hash_file, hash_json
 from causalmint.metadata.sources import File
 from causalmint.progress import say
+from causalmint.sources import limits
 
 MIRROR = "CAUSALMINT_MIRROR"
 BUNDLED = Path(__file__).parent / "bundled"
+COMPRESSED = re.compile(r"\.(gz|bz2|xz|zip)$")
+EXCEL, PARQUET, NETCDF = {".xlsx", ".xlsm", ".xls", ".ods"}, {".parquet", ".pq"}, {".nc", ".nc4"}
+TABLES = {".csv", ".tsv", ".psv", ".txt", ".dat", ".npy"} | EXCEL | PARQUET | NETCDF
+NOT_DATA = re.compile(r"readme|licen[cs]e|sha256sums", re.IGNORECASE)
 
 
 def locate(file: File, root: Path) -> Path:
@@ -23,11 +29,44 @@ def locate(file: File, root: Path) -> Path:
         advice = f"Put it in the folder that {MIRROR} names, or unset {MIRROR} to download it."
     else:
         return _download(file)
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise CausalmintError(f"The source file {path} is missing.\n{advice}")
-    if file.sha256 and (found := hash_file(path)) != file.sha256:
+    if not (files := members(file, path)):
+        raise CausalmintError(f"The folder {path} holds no {file.glob or 'table'}.\n{advice}")
+    limits.require(sum(f.stat().st_size for f in files), limits.BYTES, f"bytes in {path.name}")
+    if file.sha256 and (found := source_hash(file, path)) != file.sha256:
         raise _wrong_hash(path, file.sha256, found)
     return path
+
+
+def members(file: File, path: Path) -> list[Path]:
+    """The file itself or, in the order of their names, a folder's."""
+    if not path.is_dir():
+        return [path]
+    found = (
+        member
+        for member in path.glob(file.glob or "*")
+        if member.is_file() and not member.name.startswith((".", "~$"))
+        if file.glob or (kind_of(member) in TABLES and not NOT_DATA.match(member.name))
+    )
+    return sorted(found, key=lambda member: natural_order(member.as_posix()))
+
+
+def source_hash(file: File, path: Path) -> str:
+    """A folder is one source, so that a release does not name its files, or the people in them."""
+    if not path.is_dir():
+        return hash_file(path)
+    return hash_json({m.relative_to(path).as_posix(): hash_file(m) for m in members(file, path)})
+
+
+def kind_of(path: Path) -> str:
+    """The suffix, under any compression."""
+    return Path(COMPRESSED.sub("", path.name.lower())).suffix
+
+
+def natural_order(text: str) -> list[tuple[int, str]]:
+    """2 comes before 10."""
+    return [(int(p) if p.isdecimal() else -1, p) for p in re.split(r"(\d{1,100})", text)]
 
 
 def local_path(file: File, root: Path) -> Path:

@@ -1,6 +1,8 @@
-"""Tables, wide or long, as x(episode, time, variable) on a regular grid."""
+"""A table, wide or long, as x(episode, time, variable) on a regular grid."""
 
-from pathlib import Path
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,126 +12,184 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
 from causalmint.metadata.sources import SeriesSource
-from causalmint.progress import say
-from causalmint.sources.cells import (
-    first_place,
-    numbers,
-    read_cells,
-    refuse,
-    require_columns,
-    without_empty_rows,
-)
+from causalmint.sources import limits, steps
+from causalmint.sources.cells import Note, as_text, place, refuse, require_columns, setting
+from causalmint.sources.files import natural_order
+from causalmint.sources.numbers import to_numbers
+from causalmint.sources.tables import Table, require_same_columns
+from causalmint.sources.times import read_times
 
-MOST_STEPS_PER_ROW = 100
-UTC_OFFSET = r"[T ]\d[\d:.,]* ?(?:Z|[+-]\d[\d:]*)$"
+Codes = NDArray[np.int64]
 
 
-def read_series(paths: list[Path], source: SeriesSource) -> xr.Dataset:
+@dataclass(frozen=True)
+class Rows:
+    """The rows that are used, and the episode and entity of each."""
+
+    cells: pd.DataFrame
+    columns: list[str]
+    episode: Codes
+    entity: Codes
+    entities: list[str]
+
+    @classmethod
+    def of(cls, table: Table, source: SeriesSource) -> Self:
+        cells, first = table.cells, next(iter(table.labels))
+        require_same_columns(table, source)
+        require_columns(cells, [*source.key_columns, *(source.columns or [])], first)
+        listed = source.columns or [name for name in cells if name not in source.key_columns]
+        if not (columns := [name for name in listed if name not in source.drop]):
+            raise CausalmintError(f"{first} has no column of values left.")
+        if source.entity:
+            cells = cells[~as_text(cells[source.entity]).isin(source.drop).to_numpy()]
+        if cells.empty:
+            raise CausalmintError(f"{setting('drop')} leaves no rows.")
+        file = pd.Index(list(table.labels)).get_indexer(cells.index.levels[0])[cells.index.codes[0]]
+        episode = entity = np.zeros(len(cells), dtype=np.int64)
+        entities = [""]
+        if source.episode:
+            episode = _groups(cells[source.episode])[0]
+        elif source.each_file == "episode":
+            episode = pd.factorize(file)[0]
+        if source.entity:
+            entity, entities = _groups(cells[source.entity])
+        elif source.each_file == "entity":
+            codes, entities = _groups(pd.Series(list(table.labels.values()), dtype="str"))
+            entity = codes[file]
+        return cls(cells, columns, episode, entity, entities)
+
+    @property
+    def series(self) -> Codes:
+        return self.episode * len(self.entities) + self.entity
+
+    def name(self, column: str, entity: str) -> str:
+        return (
+            entity
+            if entity and len(self.columns) == 1
+            else f"{column}_{entity}"
+            if entity
+            else column
+        )
+
+
+def to_series(table: Table, source: SeriesSource, note: Note) -> xr.Dataset:
     """The real data untransformed, with NaN in gaps and after an episode's end."""
-    keys = [name for name in (source.time, source.episode, source.entity) if name]
-    tables = [read_cells(path) for path in paths]
-    columns = source.columns or list(dict.fromkeys(c for t in tables for c in t if c not in keys))
-    for table in tables:
-        require_columns(table, [*keys, *columns])
-    if "" in columns or not columns:
-        raise CausalmintError(
-            f"{paths[0].name} has a column without a name, or no column of values.\n"
-            "Name it in the header, or list the columns to use in source.columns."
-        )
-    cells = without_empty_rows(pd.concat(tables)) if keys else pd.concat(tables)
-    episode, _ = _groups(cells, source.episode)
-    entity, entities = _groups(cells, source.entity)
-    step, step_seconds = _steps(cells, source, episode)
-
-    slots = pd.DataFrame({"episode": episode, "step": step, "entity": entity}, cells.index)
-    if (repeated := slots.duplicated()).any():
-        raise CausalmintError(
-            f"{first_place(repeated)}: an earlier row has the same time.\n"
-            "Remove one, or name the column that tells them apart in source.entity or "
-            "source.episode. If the clocks went back, give the times with their UTC offset."
-        )
-    x = np.full((episode.max() + 1, step.max() + 1, len(columns), len(entities)), np.nan)
-    x[episode, step, :, entity] = _values(cells[columns], source)
-    names = [f"{c}_{e}" if source.entity else c for c in columns for e in entities]
+    rows = Rows.of(table, source)
+    names = [rows.name(column, entity) for column in rows.columns for entity in rows.entities]
+    kept = [i for i, name in enumerate(names) if name not in source.drop]
+    _check_names(table, source, names, [names[i] for i in kept])
+    if source.time:
+        times = read_times(rows.cells, source, rows.series)
+        grid = steps.by_time(times, rows.episode, source.step, note)
+    elif source.time_format or source.timezone:
+        raise CausalmintError(f"No column is known to hold times. Name it with {setting('time')}.")
+    else:
+        grid = steps.by_order(rows.episode, rows.series, source.step)
+    shape = (int(rows.episode.max()) + 1, int(grid.steps.max()) + 1, len(rows.entities))
+    limits.require(
+        shape[0] * shape[1] * len(names),
+        limits.VALUES,
+        f"values in {shape[0]:,} episode(s) of {shape[1]:,} steps of {len(names):,} variables",
+        f"Look for a stray time stamp, give a longer {setting('step')}, or use a part of the data.",
+    )
+    slots = np.ravel_multi_index((rows.episode, grid.steps, rows.entity), shape)
+    x: NDArray[np.float64] = np.empty((shape[0], shape[1], len(rows.columns), shape[2]))
+    numbers = to_numbers(rows.cells[rows.columns], source, table.separator)
+    crowded = 0
+    for i, column in enumerate(rows.columns):
+        values = _within_range(numbers.pop(column), column, rows, source, note)
+        means, shared = _means(values, slots, x[:, :, i].size)
+        crowded += shared
+        if shared and not source.step:
+            _require_equal(values, slots, rows.cells)
+        x[:, :, i] = means.reshape(shape)
+    if crowded:
+        how = "share a bin with another, and were averaged" if source.step else "repeat another"
+        note(f"{crowded:,} value(s) {how}.")
+    x = x.reshape(*shape[:2], -1)
+    coords = {
+        "variable": np.array(names, dtype=object)[kept],
+        "entity": ("variable", np.array(rows.entities * len(rows.columns), dtype=object)[kept]),
+        "origin": ("episode", grid.origins),
+    }
     return xr.Dataset(
-        {"x": (("episode", "time", "variable"), x.reshape(*x.shape[:2], -1))},
-        coords={"variable": np.array(names, dtype=object)},
-        attrs={"step_seconds": step_seconds},
+        {"x": (("episode", "time", "variable"), x if len(kept) == len(names) else x[..., kept])},
+        coords,
+        {"step_seconds": grid.step_seconds},
     )
 
 
-def _groups(cells: pd.DataFrame, column: str | None) -> tuple[NDArray[np.int64], list[str]]:
-    """Each row's number among the column's sorted labels, and those labels."""
-    if column is None:
-        return np.zeros(len(cells), dtype=np.int64), [""]
-    refuse(cells[column], cells[column] == "", "is empty", "Fill it in, or remove the row.")
-    codes, labels = pd.factorize(cells[column], sort=True)
-    return codes, list(labels)
+def readings(table: Table, source: SeriesSource) -> dict[str, NDArray[np.float64]]:
+    """Each variable's values before any are averaged."""
+    rows, found = Rows.of(table, source), {}
+    for column, values in to_numbers(rows.cells[rows.columns], source, table.separator).items():
+        values = _within_range(values, column, rows, source, lambda _: None)
+        for entity, part in pd.Series(values).groupby(rows.entity):
+            found[rows.name(column, rows.entities[entity])] = part.to_numpy()
+    return found
 
 
-def _steps(
-    cells: pd.DataFrame, source: SeriesSource, episode: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], float | None]:
-    """Each row's step within its episode. A step is the most common interval between rows."""
-    if source.time is None:
-        return cells.groupby(episode).cumcount().to_numpy(), None
-    text = cells[source.time]
-    times = _times(text, source.time_format)
-    elapsed = times - times.groupby(episode).transform("min")
-    intervals = elapsed.to_frame().assign(episode=episode).set_axis(["t", "episode"], axis=1)
-    intervals = intervals.drop_duplicates().sort_values("t").groupby("episode")["t"].diff().dropna()
-    if intervals.empty:
-        return np.zeros(len(cells), dtype=np.int64), None
-    interval = intervals.mode().iloc[0]
-    refuse(
-        text,
-        elapsed % interval != pd.Timedelta(0),
-        f"is not a whole number of steps of {interval.to_pytimedelta()} after the first time",
-        "Put the rows on a regular grid. For calendar months or trading days, leave out "
-        "source.time and give source.columns: the rows are then taken in order.",
-    )
-    step = elapsed // interval
-    if step.max() > MOST_STEPS_PER_ROW * len(cells):
-        distance = (times - times.median()).abs()
-        problem = f"stretches {len(cells):,} rows over {step.max() + 1:,} steps"
-        refuse(text, distance == distance.max(), problem, "Correct the time, or remove the row.")
-    return step.to_numpy(), interval.total_seconds()
+def _groups(column: pd.Series) -> tuple[Codes, list[str]]:
+    """Each row's number among the column's labels in order, and those labels."""
+    column = as_text(column)
+    refuse(column, column == "", "is empty", "Fill it in, or remove the row.")
+    codes, labels = pd.factorize(column)
+    ordered = sorted(labels, key=natural_order)
+    return pd.Index(ordered).get_indexer(labels)[codes], ordered
 
 
-def _times(text: pd.Series, time_format: str | None) -> pd.Series:
-    try:
-        times = pd.to_datetime(text, format=time_format or "ISO8601", utc=True, errors="coerce")
-    except ValueError as error:
-        raise CausalmintError(f"source.time_format cannot be used: {error}.") from None
-    refuse(
-        text,
-        times.isna() | text.isin(["now", "today"]),  # pandas would read the clock
-        f"is not a time in the form {time_format or '2024-01-31 13:00'}",
-        'Correct it, or give the form in source.time_format, such as "%d/%m/%Y %H:%M".',
-    )
-    if time_format is None:
-        has_offset = text.str.contains(UTC_OFFSET)
-        refuse(
-            text,
-            has_offset != has_offset.iloc[0],
-            f"has {'no' if has_offset.iloc[0] else 'a'} UTC offset, unlike the first time",
-            "Give every time with its offset, or none.",
-        )
-    return times
-
-
-def _values(cells: pd.DataFrame, source: SeriesSource) -> NDArray[np.float64]:
-    advice = "Correct it, empty it to mark a gap, or leave the column out of source.columns."
-    values = {name: numbers(cells[name], advice) for name in cells}
-    for name, valid in source.valid.items():
-        if name not in values:
+def _check_names(table: Table, source: SeriesSource, names: list[str], kept: list[str]) -> None:
+    advice = f"Leave some out with {setting('drop')}. If steps are columns, transpose the table."
+    limits.require(len(kept), limits.VARIABLES, "variables", advice)
+    for name, count in Counter(kept).most_common(1):
+        if count > 1:
             raise CausalmintError(
-                f'source.valid: "{name}" is not a column of values. '
-                f'Did you mean "{nearest(name, list(values))}"?'
+                f'Two variables would be named "{name}". Rename a column or entity.'
             )
-        low = -np.inf if valid.min is None else valid.min
-        high = np.inf if valid.max is None else valid.max
-        outside = (values[name] < low) | (values[name] > high)
-        say(f"{name}: values outside source.valid, now gaps: {outside.sum()}")
-        values[name] = values[name].mask(outside)
-    return np.stack([column.to_numpy() for column in values.values()], axis=1)
+    entities = as_text(table.cells[source.entity]).unique() if source.entity else []
+    for key, known in {
+        "drop": [*table.cells, *names, *entities],
+        "valid": [*table.cells, *names],
+    }.items():
+        for name in getattr(source, key):
+            if name not in known:
+                raise CausalmintError(
+                    f'{setting(key)}: there is no column or variable "{name}". '
+                    f'Did you mean "{nearest(name, known)}"?'
+                )
+
+
+def _within_range(
+    values: NDArray[np.float64], column: str, rows: Rows, source: SeriesSource, note: Note
+) -> NDArray[np.float64]:
+    for name, valid in source.valid.items():
+        covered = np.array([name in (column, rows.name(column, e)) for e in rows.entities])
+        if covered.any():
+            low = -np.inf if valid.min is None else valid.min
+            high = np.inf if valid.max is None else valid.max
+            outside = covered[rows.entity] & ((values < low) | (values > high))
+            note(
+                f'{outside.sum():,} value(s) of "{name}" are outside its valid range, and are gaps.'
+            )
+            values = np.where(outside, np.nan, values)
+    return values
+
+
+def _means(values: NDArray[np.float64], slots: Codes, size: int) -> tuple[NDArray[np.float64], int]:
+    """Each slot's mean, and how many values were not the first in theirs."""
+    seen = ~np.isnan(values)
+    counts = np.bincount(slots[seen], minlength=size)
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(slots[seen], values[seen], size) / counts
+    return means, int(seen.sum() - np.count_nonzero(counts))
+
+
+def _require_equal(values: NDArray[np.float64], slots: Codes, cells: pd.DataFrame) -> None:
+    first = pd.Series(values).groupby(slots).transform("first").to_numpy()
+    if (conflicts := ~np.isnan(values) & (values != first)).any():
+        raise CausalmintError(
+            f"{place(cells, int(conflicts.argmax()))}: an earlier row has the same time, and other "
+            f"values.\nName the column that tells them apart with {setting('entity')} or "
+            f"{setting('episode')}. If the clocks went back, give the {setting('timezone')}. To "
+            f"average them, give a {setting('step')}."
+        )

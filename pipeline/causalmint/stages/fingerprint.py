@@ -7,11 +7,10 @@ files. So each stage depends on a small file that changes when its code or its l
 from pathlib import Path
 from typing import Any
 
-from causalmint.hashing import hash_file
 from causalmint.metadata.documents import write_json
 from causalmint.metadata.release import STAGES
-from causalmint.metadata.sources import files_in
-from causalmint.sources.files import local_path
+from causalmint.metadata.sources import File, files_in
+from causalmint.sources.files import local_path, source_hash
 from causalmint.stages.code import code_digest
 from causalmint.stages.scratch import move_in, scratch
 from causalmint.stages.workspace import Workspace
@@ -27,7 +26,7 @@ def run(workspace: Workspace) -> None:
             prints[f"{name}.{stage}"] = {"code": code_digest(stage, workspace.kind(name))}
         local = [file for file in files_in(workspace.dataset(name).source) if not file.url]
         prints[f"{name}.ingest"]["sources"] = [
-            _hash_if_there(local_path(file, workspace.root)) for file in local
+            _hash_if_there(file, local_path(file, workspace.root)) for file in local
         ]
     with scratch(workspace.root, FOLDER) as folder:
         (built := folder / FOLDER).mkdir()
@@ -36,6 +35,6 @@ def run(workspace: Workspace) -> None:
         move_in(built, workspace.root / FOLDER)
 
 
-def _hash_if_there(path: Path) -> str | None:
+def _hash_if_there(file: File, path: Path) -> str | None:
     """A missing file is for ingest to report."""
-    return hash_file(path) if path.is_file() else None
+    return source_hash(file, path) if path.exists() else None

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from causalmint.hashing import hash_file, hash_json
+from causalmint.hashing import hash_json
 from causalmint.metadata.layout import SOURCE
 from causalmint.metadata.release import SourceFile
 from causalmint.metadata.sources import File
 from causalmint.metadata.stores import SourceAttributes
 from causalmint.progress import say
-from causalmint.sources.files import locate
+from causalmint.sources.files import locate, source_hash
 from causalmint.stages.records import running
 from causalmint.stages.workspace import Workspace
 from causalmint.store.arrays import write_store
@@ -22,7 +22,8 @@ def run(workspace: Workspace, name: str) -> None:
                 path = workspace.root / workspace.handoff.sources[hash_json(file.model_dump())]
             else:
                 path = locate(file, workspace.root)
-            job.sources.append(SourceFile(name=file.name, sha256=hash_file(path), url=file.url))
+            digest = source_hash(file, path)
+            job.sources.append(SourceFile(name=file.name, sha256=digest, url=file.url))
             return path
 
         real = workspace.kind(name).ingest(workspace.dataset(name).source, locate_and_record)

@@ -12,7 +12,7 @@ from causalmint.metadata.documents import write_json
 from causalmint.metadata.release import Stage
 from causalmint.metadata.sources import files_in
 from causalmint.progress import say
-from causalmint.sources.files import locate
+from causalmint.sources.files import locate, members
 from causalmint.stages.code import code_digest
 from causalmint.stages.scratch import scratch
 from causalmint.stages.workspace import Handoff, Workspace
@@ -60,7 +60,8 @@ def _copy_sources(workspace: Workspace, name: str, folder: Path) -> dict[str, st
     copies = {}
     for file in files_in(workspace.dataset(name).source):
         copy = folder / (key := hash_json(file.model_dump())) / file.name
-        copy.parent.mkdir(exist_ok=True)
-        shutil.copyfile(locate(file, workspace.root), copy)
+        for member in members(file, path := locate(file, workspace.root)):
+            (target := copy / member.relative_to(path)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(member, target)
         copies[key] = copy.relative_to(workspace.root).as_posix()
     return copies

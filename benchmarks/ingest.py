@@ -1,0 +1,65 @@
+"""How the time and memory of reading a table grow with its rows, beside pandas.read_csv."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+
+VARIABLES = 20
+# Each runs in a process of its own. What the imports take is not counted.
+MEASURE = """
+import json, resource, sys, time
+from pathlib import Path
+import pandas as pd
+from causalmint.generators.causaltime.ingest import ingest
+from causalmint.metadata.sources import SeriesSource
+
+def peak():
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+path, options = Path(sys.argv[1]), json.loads(sys.argv[2])
+memory, start = peak(), time.perf_counter()
+if options:
+    ingest(SeriesSource(files=[{"path": path.name}], **options), lambda _: path)
+else:
+    pd.read_csv(path, parse_dates=["time"])
+print(time.perf_counter() - start, peak() - memory)
+"""
+
+
+def measure(path: Path, options: dict[str, str]) -> str:
+    output = subprocess.check_output([sys.executable, "-c", MEASURE, path, json.dumps(options)])
+    seconds, megabytes = map(float, output.split())
+    return f"{seconds:.1f} s, {megabytes:.0f} MB"
+
+
+def write_table(path: Path, rows: int, form: str) -> None:
+    steps = rows if form == "wide" else rows // VARIABLES
+    values = np.random.default_rng(0).normal(size=(steps, VARIABLES)).round(3)
+    table = pd.DataFrame(values).add_prefix("v")
+    table.insert(0, "time", pd.date_range("2020-01-01", periods=steps, freq="min"))
+    (table if form == "wide" else table.melt("time")).to_csv(path, index=False)
+
+
+@click.command(help=__doc__)
+@click.argument("counts", type=int, nargs=-1)
+def main(counts: tuple[int, ...]) -> None:
+    forms = {"wide": {"time": "time"}, "long": {"time": "time", "entity": "variable"}}
+    click.echo("| Form | Rows | ingest | `pandas.read_csv` |\n|---|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        for form, options in forms.items():
+            for rows in counts or (100_000, 1_000_000):
+                write_table(path := Path(folder) / "table.csv", rows, form)
+                click.echo(
+                    f"| {form} | {rows:,} | {measure(path, options)} | {measure(path, {})} |"
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""A table of coded events, as in MEDS, cut into episodes of chosen items."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from causalmint.errors import CausalmintError
+from causalmint.metadata.sources import Events, Labels, SeriesSource
+from causalmint.sources.cells import Note, as_text, is_text, require_columns
+from causalmint.sources.numbers import without_gaps
+from causalmint.sources.tables import Locate, Table, read_table
+from causalmint.sources.times import read_times
+
+
+def cut_episodes(
+    table: Table, source: SeriesSource, events: Events, locate: Locate, note: Note
+) -> Table:
+    """The subject becomes an episode's number, the time its elapsed time, and the code a label."""
+    subject, code, time = str(source.episode), str(source.entity), source.time_columns[0]
+    values = source.columns or [name for name in table.cells if name not in source.key_columns]
+    require_columns(table.cells, values, next(iter(table.labels)))
+    cells = table.cells[[*source.key_columns, *values]]
+    cells = cells[_has_value(cells[time], source)]
+    numbers, codes = pd.factorize(as_text(cells[code]))
+    items = np.array(_items(list(codes), events, locate, note), dtype=object)[numbers]
+    is_start, is_end = (codes.str.match(pattern)[numbers] for pattern in (events.start, events.end))
+    measured = pd.notna(items) & np.any(
+        [_has_value(cells[name], source) for name in values], axis=0
+    )
+    for key, found in {"start": is_start, "end": is_end, "item": measured}.items():
+        if not found.any():
+            raise CausalmintError(f'No event in the column "{code}" fits source.events.{key}.')
+
+    used = is_start | is_end | measured
+    subjects = pd.factorize(as_text(cells[subject]), sort=True)[0][used]
+    cells = cells[used]
+    log = pd.DataFrame({"subject": subjects, "time": read_times(cells, source, subjects).values})
+    # A reading at the very moment of a start or an end is inside. An end closes an earlier start.
+    log["rank"] = np.select([is_start[used], is_end[used]], [0, 2], 1)
+    opened = log[log["rank"] == 0].assign(begun=lambda starts: starts["time"])
+    opened = opened.drop_duplicates().sort_values(["subject", "time"])
+    opened = opened.assign(episode=range(len(opened))).sort_values("time")
+    closed = log[log["rank"] == 2].assign(ended=lambda ends: ends["time"]).sort_values("time")
+    match = {"on": "time", "by": "subject"}
+    opened = pd.merge_asof(opened, closed, direction="forward", allow_exact_matches=False, **match)
+    readings = log[log["rank"] == 1].reset_index().sort_values("time")
+    readings = pd.merge_asof(
+        readings, opened[["subject", "time", "begun", "ended", "episode"]], **match
+    )
+    readings = readings[readings["episode"].notna() & ~(readings["time"] > readings["ended"])]
+
+    labels = items[used][readings["index"]]
+    counts = Counter(labels)
+    chosen = sorted(counts, key=lambda label: (-counts[label], label))[: events.most_frequent]
+    kept = pd.Series(labels).isin(chosen).to_numpy()
+    note(
+        f"Kept {kept.sum():,} of {len(table.cells):,} events: the values of {len(chosen)} items, "
+        f"within {len(opened):,} episodes."
+    )
+    if not kept.any():
+        raise CausalmintError("No item has a value between a start and an end of source.events.")
+    readings = readings[kept]
+    cut = cells.iloc[readings["index"]][values].copy()
+    cut[subject] = readings["episode"].to_numpy(np.int64)
+    cut[code] = pd.array(labels[kept], dtype="str")
+    cut[time] = pd.to_timedelta((readings["time"] - readings["begun"]).to_numpy(), unit="s")
+    return replace(table, cells=cut)
+
+
+def _has_value(column: pd.Series, source: SeriesSource) -> pd.Series:
+    return (without_gaps(column, source) if is_text(column) else column).notna()
+
+
+def _items(codes: list[str], events: Events, locate: Locate, note: Note) -> list[str | None]:
+    """Each code's label, or None where it is no item."""
+    matches = (re.match(events.item, code) for code in codes)
+    items = [found and (found.groups() or [found[0]])[0] for found in matches]
+    labels = _labels(events.labels, locate, note) if events.labels else {i: i for i in items}
+    return [labels.get(item) for item in items]
+
+
+def _labels(labels: Labels, locate: Locate, note: Note) -> dict[str | None, str | None]:
+    """Two items with one label stay apart."""
+    cells = read_table(SeriesSource(files=[labels.file], header=1), locate, note).cells
+    require_columns(cells, [labels.item, labels.label], labels.file.name)
+    named = dict(zip(as_text(cells[labels.item]), as_text(cells[labels.label]), strict=True))
+    counts = Counter(named.values())
+    return {item: text if counts[text] == 1 else f"{text} {item}" for item, text in named.items()}
