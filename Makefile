@@ -10,7 +10,7 @@ INSTALLED := .venv/.installed
 # A workspace from `causalmint init` has causalmint as a wheel, and a checkout has its source.
 WHEEL := $(wildcard vendor/causalmint-*.whl)
 
-.PHONY: repro image repro-gpu test test-slow test-container lint schemas lock
+.PHONY: repro image repro-gpu test test-slow test-slowest test-container lint schemas lock
 
 repro: $(INSTALLED)  ## build release/candidate from params.yaml
 	@git rev-parse --git-dir >/dev/null 2>&1 || .venv/bin/dvc config --local core.no_scm true
@@ -31,10 +31,13 @@ repro-gpu: $(INSTALLED) image  ## as repro, but fit and generate run afresh, on 
 # The targets below are for a checkout of causalmint.
 
 test: $(INSTALLED)
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m 'not slow and not slowest'
 
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow
+
+test-slowest: $(INSTALLED)
+	$(PYTEST) -m slowest
 
 test-container: $(INSTALLED)  ## needs root, buildah and debootstrap
 	.venv/bin/pytest tests/image

@@ -63,7 +63,7 @@ def seconds(work: Callable[[Network], None], network: Network) -> float:
 def compare(variables: int, hidden: int, device: str, repeats: int) -> None:
     torch.manual_seed(0)
     real = np.random.default_rng(0).normal(size=(1, STEPS, variables)).cumsum(axis=1)
-    marginals = fit_marginals(real, "normal_scores")
+    marginals = fit_marginals(real, ["normal_scores"] * real.shape[-1])
     windows = Windows.of(marginals.encode(torch.tensor(real)), LAGS)
     parents = ((torch.rand(variables, variables) < 0.2) | torch.eye(variables).bool()).to(device)
     batched = Network(Shape(variables, LAGS, hidden, 1))

@@ -162,8 +162,7 @@ def test_a_cause_hidden_in_the_draws(copy, name, axis, message, monkeypatch):
         previous = draws.roll(1, axis).index_fill(axis, torch.tensor(0), 0)
         return draws + 0.2 * previous
 
-    for module in ("assess", "core.sampling"):
-        monkeypatch.setattr(f"causalmint.generators.causaltime.{module}.normal_draws", dependent)
+    monkeypatch.setattr("causalmint.generators.causaltime.core.draws.normal_draws", dependent)
     copy.run("generate", name)
     assert f"not independent: draw 0 and {message} later" in refusal(copy, name)
 

@@ -129,7 +129,7 @@ def test_scheduled_sampling_feeds_the_network_its_own_predictions():
 @given(seed=st.integers(0, 99), offset=st.sampled_from([0, 1e3]), decimals=st.integers(0, 3))
 def test_marginals_are_monotone_and_invertible(transform, seed, offset, decimals):
     real = offset + np.random.default_rng(seed).gamma([0.7, 5], 2, (300, 2)).round(decimals)
-    marginals = fit_marginals(real, transform)
+    marginals = fit_marginals(real, [transform] * real.shape[-1])
     x = torch.tensor(np.sort(real, axis=0))
     assert (marginals.encode(x).diff(dim=0) >= 0).all()
     torch.testing.assert_close(
@@ -152,7 +152,7 @@ def test_the_noise_of_released_data_never_changes():
     assert normal_draws(0, [1], 1, 2).flatten().tolist() == pytest.approx(
         [0.22543, 0.913337], abs=1e-6
     )
-    assert start_positions(0, [1]).tolist() == pytest.approx([0.945317], abs=1e-6)
+    assert start_positions(0, [1], 1)[0].tolist() == pytest.approx([0.945317], abs=1e-6)
 
 
 def test_the_strongest_edges_are_kept_and_a_column_can_be_kept_short_of_full():

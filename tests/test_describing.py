@@ -36,6 +36,7 @@ def test_croissant_has_the_responsible_ai_and_provenance_fields(built):
     assert "CausalTime" in croissant["prov:wasGeneratedBy"][0]["description"]
 
 
+@pytest.mark.slow
 def test_share_alike_terms_carry_into_the_card(copy):
     copy.set("origin.licence", "ODbL-1.0", "datacards/toy.yaml")
     copy.run("assess", "toy")
@@ -84,6 +85,7 @@ def test_diff_gives_the_step_for_no_change_a_note_an_addition_and_a_removal(buil
     assert diff(copy, built, "--json")["needed"] == "minor"
 
 
+@pytest.mark.slow
 def test_diff_shows_params_sources_code_graphs_values_and_fidelity(built, copy, monkeypatch):
     toy_table(1000).to_csv(copy.root / "toy.csv", index=False)
     copy.set("datasets.toy_direct.model.graph.density", 0.4)

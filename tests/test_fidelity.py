@@ -40,6 +40,7 @@ def test_a_faithful_generator_scores_near_zero_as_do_the_floors():
         (series(130, 40) + 1, "marginal", "autocorrelation"),
     ],
 )
+@pytest.mark.slow
 def test_a_flaw_shows_in_its_own_measure(flawed, noticed, unmoved):
     fidelity = measured(flawed)
     assert fidelity.distances[noticed].value > 0.25

@@ -51,6 +51,7 @@ def predict(generator, windows, masked):
     return generator.network(z, generator.parents if masked else None)
 
 
+@pytest.mark.slow
 def test_one_step_error_is_within_a_tenth_of_the_true_mechanism(fitted, unseen):
     generator, description = fitted
     windows, truth, actual = unseen
@@ -61,6 +62,7 @@ def test_one_step_error_is_within_a_tenth_of_the_true_mechanism(fitted, unseen):
         assert ratio.max() < 1.1
 
 
+@pytest.mark.slow
 def test_generated_noise_has_the_true_quantiles(fitted, unseen):
     generator, _ = fitted
     scale = predict(generator, np.tile(unseen[0], (5, 1, 1)), masked=True).scale
@@ -72,6 +74,7 @@ def test_generated_noise_has_the_true_quantiles(fitted, unseen):
     assert skew(noise).min() > 1
 
 
+@pytest.mark.slow
 def test_deepshap_ranks_the_true_edges(fitted):
     generator, description = fitted
     off_diagonal = ~np.eye(6, dtype=bool)
@@ -120,3 +123,14 @@ def test_the_flow_learns_each_shape_through_gaps_and_shares_only_if_asked(shared
     np.testing.assert_allclose(np.quantile(noise, LEVELS, axis=0), expected, atol=0.05, rtol=0.08)
     correlation = np.corrcoef(noise[:, 0], np.log(noise[:, 1] + 1))[0, 1]
     assert correlation == pytest.approx(0.7 if shared else 0, abs=0.03)
+
+
+def test_slow_learning_of_idle_inputs_leaves_an_ordinary_network():
+    torch.manual_seed(0)
+    network, window = Network(Shape(5, LAGS, 4, 2, clocks=2)), torch.randn(7, LAGS, 7)
+    torch.nn.init.normal_(network.linear)
+    gains = torch.rand(5, 5).fill_diagonal_(1)
+    trained = network(window, gains)
+    assert not torch.allclose(network(window).mean, trained.mean)
+    network.absorb(gains)
+    torch.testing.assert_close(network(window), trained)

@@ -43,7 +43,11 @@ def outputs(workspace, name="toy"):
         (f"{TOY}.sample.split", {"train": 0.7}, "should add up to 1, not 1.1"),
         (f"{TOY}.source.columns", [1001], "put it in quotes"),
         (f"{TOY}.source.columns", ["time"], 'the column "time" is named twice'),
-        (f"{TOY}.source", {"files": [{"path": "x"}], "entity": "e"}, "entity needs a time column"),
+        (
+            f"{TOY}.source",
+            {"files": [{"path": "x"}], "entity": "a", "each_file": "entity"},
+            "a column or from files, not both",
+        ),
         (f"{TOY}.source.valid", {"a": {"min": 2, "max": 1}}, "min, 2, is above max, 1"),
         (f"{TOY}.source.files", [{"path": "x", "url": "http://127.0.0.1/x"}], "needs its sha256"),
         ("release.datasets", ["toi"], '"toi" is not under datasets. The nearest is "toy"'),
@@ -85,7 +89,7 @@ def test_params_saved_on_windows(fresh):
 def test_mistakes_in_a_datacard(fresh):
     fresh.set("show_real_traces", True, "datacards/toy.yaml")
     fresh.set("origin.people", True, "datacards/toy.yaml")
-    assert "cannot be true for data about people" in fresh.error("fingerprint")
+    assert "cannot be true unless origin.people is false" in fresh.error("fingerprint")
     (fresh.root / "datacards/toy.yaml").unlink()
     assert "datacards/toy.yaml is missing" in fresh.error("fingerprint")
 

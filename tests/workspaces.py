@@ -80,8 +80,9 @@ class Workspace:
         (root / "datacards").mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / "dvc.yaml", root)
         toy_table().to_csv(root / "toy.csv", index=False)
+        card = read_yaml(REPOSITORY / "datacards/aqi.yaml") | {"licence_decision": "Simulated."}
         for name in TOYS:
-            shutil.copy(REPOSITORY / "datacards/aqi.yaml", root / f"datacards/{name}.yaml")
+            write_yaml(root / f"datacards/{name}.yaml", card)
         params = {
             "release": {"version": "0.1.0", "datasets": list(TOYS)},
             "runtime": {"device": "cpu"},

@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Everything heavy is imported when it is needed."""
 
+import csv
 import json
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import click
 from causalmint.errors import CausalmintError
 
 FOR_ONE_DATASET = ("ingest", "fit", "generate", "assess")
+SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -28,7 +30,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Build causal-discovery benchmarks whose graphs can be checked.
 
-    Make a workspace with `init`, edit its params.yaml, run `dvc repro`, then `release`.
+    Make a workspace with `init`, `add` a table, run `dvc repro`, then `release`.
     """
 
 
@@ -42,6 +44,85 @@ def init(folder: Path) -> None:
     click.echo(f"{folder} is a workspace. In it, `dvc repro` builds release/candidate.")
     if not committed:
         click.echo("Its files are staged but not committed: git has no user.name and user.email.")
+
+
+def _columns(_context: click.Context, _option: click.Parameter, text: str | None) -> object:
+    names = [name.strip() for name in next(csv.reader([text or ""]))]
+    return names[0] if len(names) == 1 else names
+
+
+def _ranges(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> object:
+    ranges = {}
+    for text in texts:
+        try:
+            name, limits = text.rsplit("=", 1)
+            ends = zip(("min", "max"), limits.split(":"), strict=True)
+            ranges[name] = {end: float(limit) for end, limit in ends if limit}
+        except ValueError:
+            raise click.BadParameter(f'"{text}" is not like pH=6.5:8 or speed=0:') from None
+    return ranges
+
+
+@main.command()
+@click.argument("name")
+@click.argument(
+    "files",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
+)
+@click.option(
+    "--time", metavar="COL[,COL]", callback=_columns, help="Several are joined by a space."
+)
+@click.option("--time-format", help='Such as "%d/%m/%Y %H:%M", or elapsed, unix or number.')
+@click.option("--timezone", help="Of local times that pass through a change of the clocks.")
+@click.option("--step", help="Average the values in bins this long, such as 2h.")
+@click.option("--entity", metavar="COL", help="In long form, what each row is about.")
+@click.option("--episode", metavar="COL", help="What tells separate series apart.")
+@click.option(
+    "--each-file",
+    type=click.Choice(["episode", "part", "entity"]),
+    help="What each of several files is. By default, an episode.",
+)
+@click.option("--missing", metavar="CODE", multiple=True, help="How a gap is written. Repeatable.")
+@click.option("--drop", metavar="NAME", multiple=True, help="A column or variable. Repeatable.")
+@click.option(
+    "--valid",
+    metavar="NAME=MIN:MAX",
+    multiple=True,
+    callback=_ranges,
+    help="Values outside become gaps. Repeatable.",
+)
+@click.option("--separator", help="Between cells: a character, `tab` or `space`.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
+@click.option("--encoding", help="Of text that is not UTF-8, such as cp1252 or utf-16.")
+@click.option("--sheet", help="Of a workbook with several.")
+@click.option("--header", metavar="LINE", type=int, help="Of the column names, or 0 for none.")
+@click.option("--skip", metavar="LINE", type=int, multiple=True, help="Not data. Repeatable.")
+@click.option("--coordinates", type=FILE, help="Each variable's latitude and longitude.")
+@click.option("--distances", type=FILE, help="Rows of from, to and distance, or a square table.")
+@click.option("--within", type=float, help="Join places this near: in km, or the table's unit.")
+@click.option("--edges", type=FILE, help="The graph, as rows of cause and effect.")
+@click.option("--matrix", type=FILE, help="The graph, with causes in rows.")
+@click.option("--replace", is_flag=True, help="Replace the dataset NAME, and keep its datacard.")
+@click.option("--dry-run", is_flag=True, help="Show what is understood, and change nothing.")
+@json_option
+def add(
+    name: str, files: tuple[Path, ...], replace: bool, dry_run: bool, as_json: bool, **given: Any
+) -> None:
+    """Add real series to params.yaml as the dataset NAME, and draft its datacard.
+
+    Each FILE is text, Excel, Parquet, NetCDF or .npy, or a folder of them. What the options leave
+    open is found from the files, and anything in doubt is an error.
+    """
+    from causalmint.stages.workspace import Workspace
+    from causalmint.workflows.add import add
+
+    options = {key: list(v) if isinstance(v, tuple) else v for key, v in given.items()}
+    options["separator"] = SEPARATORS.get(given["separator"], given["separator"])
+    added = add(Workspace(Path()), name, list(files), options, replace, dry_run)
+    _report(added.as_json() if as_json else added.lines())
 
 
 @main.command()
@@ -73,9 +154,11 @@ def stage(stage: str, name: str | None, handoff: Path | None) -> None:
 def keygen(path: Path) -> None:
     """Write a private key to PATH, and its public key to PATH.pub."""
     from causalmint.publishing.signing import write_keys
+    from causalmint.workflows.keys import hide_from_git
 
     key = write_keys(path)
-    click.echo(f"{path} signs releases: keep it secret, and out of git.")
+    ignored = " git now ignores it." if hide_from_git(path) else ""
+    click.echo(f"{path} signs releases: keep it secret.{ignored}")
     click.echo(f"{path}.pub checks them: give it to auditors. Its ID is {key.keyid}.")
 
 
@@ -90,11 +173,10 @@ def release(key: Path | None, notes: str, dry_run: bool, as_json: bool) -> None:
     It goes to DVC's default remote and to release.hub_repo, where each is set. If this is
     interrupted, run it again.
     """
-    from causalmint.publishing.signing import read_private_key
     from causalmint.stages.workspace import Workspace
     from causalmint.workflows.release import release
 
-    outcome = release(Workspace(Path()), read_private_key(key) if key else None, notes, dry_run)
+    outcome = release(Workspace(Path()), key, notes, dry_run)
     _report(outcome.as_json() if as_json else outcome.lines())
 
 

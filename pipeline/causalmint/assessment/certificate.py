@@ -15,6 +15,7 @@ from causalmint.store.arrays import by_shard
 REPLAY_TOLERANCE = 1e-4
 WEAK_BELOW = 0.01
 FAULTS_SHOWN = 5
+MANY_VARIABLES, FEW_PROBES = 100, 16
 DRAWN_STEPS = 64
 STANDARD_ERRORS = 7  # chance passes this once in 4e11 correlations
 
@@ -27,8 +28,8 @@ def certify(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Certi
     _check_axes(data, mechanism)
     _check_finite(data)
     probes = Probes.of(data, mechanism, sampling)
-    causes = track(range(len(mechanism.variables)), "intervening on each cause")
-    effects = np.stack([probes.effects_by_lag(cause) for cause in causes], axis=1)
+    few = probes.first(FEW_PROBES) if len(mechanism.variables) > MANY_VARIABLES else probes
+    effects = _effects(data["lagged_graph"].values, few, probes)
     _check_graph(data, "lagged_graph", effects)
     _check_graph(data, "graph", effects)
     _check_confounding(data["confounded"].values, probes.confounded(), mechanism.variables)
@@ -36,7 +37,7 @@ def certify(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Certi
     replay_error = _replay(data, mechanism, sampling)
     _check_strength(data, probes.strength(), mechanism.variables)
     return Certificate(
-        probes=PROBES,
+        probes=len(few.windows),
         edges=int((effects != 0).sum()),
         non_edges=int((effects == 0).sum()),
         confounded_pairs=int(data["confounded"].values.sum()) // 2,
@@ -46,6 +47,17 @@ def certify(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Certi
         replay_error=float(f"{replay_error:.2g}"),
         replay_tolerance=REPLAY_TOLERANCE,
     )
+
+
+def _effects(claimed: NDArray[np.bool_], few: Probes, all_: Probes) -> NDArray[np.float64]:
+    """(lag, cause, effect). An edge that a few probes do not show is looked for with all."""
+    effects = []
+    for cause in track(range(claimed.shape[1]), "intervening on each cause"):
+        found = few.effects_by_lag(cause)
+        if few is not all_ and (claimed[:, cause] & (found == 0)).any():
+            found = np.maximum(found, all_.effects_by_lag(cause))
+        effects.append(found)
+    return np.stack(effects, axis=1)
 
 
 def _fail(faults: list[str]) -> None:
@@ -134,6 +146,7 @@ def _check_confounding(
 def _check_draws(mechanism: Mechanism, sampling: Sampling) -> None:
     """Interventions hold the draws fixed, so they cannot see a cause that hides in them."""
     draws = mechanism.noise(sampling, range(PROBES), mechanism.lags + DRAWN_STEPS)
+    draws = draws[..., : draws.shape[2] - mechanism.roles.count("clock")]
     draws = (draws - draws.mean(axis=(0, 1))) / draws.std(axis=(0, 1))
     first = draws[:, :DRAWN_STEPS].reshape(-1, draws.shape[2])
     for lag in range(mechanism.lags + 1):
@@ -151,11 +164,12 @@ def _check_draws(mechanism: Mechanism, sampling: Sampling) -> None:
 def _check_strength(data: xr.Dataset, measured: NDArray[np.float32], names: list[str]) -> None:
     stored = data["strength"].values
     close = np.isclose(stored, measured, rtol=1e-2, atol=1e-3)
+    none = (stored == 0) & (measured == 0)
     _fail(
         [
             f'cause "{names[cause]}", effect "{names[effect]}": strength is '
             f"{stored[cause, effect]:.3g}, but measures {measured[cause, effect]:.3g}."
-            for cause, effect in np.argwhere(~np.where(data["graph"].values, close, stored == 0))
+            for cause, effect in np.argwhere(~np.where(data["graph"].values, close, none))
         ]
     )
 

@@ -1,7 +1,6 @@
 """Distances between two sets of windows (window, step, variable), with NaN in gaps."""
 
 import numpy as np
-import pandas as pd
 from scipy.stats import ks_2samp
 from sklearn.metrics.pairwise import euclidean_distances
 
@@ -30,10 +29,15 @@ def mmd(a: Floats, b: Floats) -> float:
 
 def lagged_correlation(series: Floats, lag: int) -> Floats:
     """(variable, variable): each variable against each `lag` steps later, where both are seen."""
-    n = series.shape[2]
-    earlier, later = series[:, : series.shape[1] - lag], series[:, lag:]
-    pairs = np.concatenate([earlier, later], axis=2).reshape(-1, 2 * n)
-    return np.asarray(pd.DataFrame(pairs).corr().to_numpy()[:n, n:])
+    rows = np.ma.masked_invalid(series)
+    rows = rows - rows.mean(axis=(0, 1))  # so that the sums below do not cancel
+    parts = [p.reshape(-1, p.shape[2]) for p in (rows[:, : rows.shape[1] - lag], rows[:, lag:])]
+    a, b = (part.filled(0) for part in parts)
+    in_a, in_b = (1.0 - np.ma.getmaskarray(part) for part in parts)
+    count, sum_a, sum_b = in_a.T @ in_b, a.T @ in_b, in_a.T @ b
+    spread = (count * ((a**2).T @ in_b) - sum_a**2) * (count * (in_a.T @ b**2) - sum_b**2)
+    covariance = count * (a.T @ b) - sum_a * sum_b
+    return np.asarray(covariance / np.sqrt(np.where(spread > 0, spread, np.nan))).clip(-1, 1)
 
 
 def cross_correlation(a: Floats, b: Floats) -> float:

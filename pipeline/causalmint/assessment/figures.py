@@ -1,7 +1,9 @@
 """The report's figures."""
 
 import math
+import textwrap
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,8 @@ TRACED_VARIABLES = 4
 TRACED_RUNS = 3
 TRACED_STEPS = 120
 LONGEST_LABEL = 24
+ARROWS: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "cmap": "viridis_r"}
+ARROWS |= {"headwidth": 5, "headlength": 8, "headaxislength": 7, "rasterized": True}
 
 
 def embedding(tables: dict[str, pd.DataFrame]) -> Figure:
@@ -73,7 +77,7 @@ def traces(observed: xr.Dataset, real: Floats | None) -> Figure:
     figure = Figure((WIDTH, 0.7 + 1.15 * len(shown)), layout="constrained")
     grid = figure.subplots(len(shown), len(runs), sharex=True, sharey="row", squeeze=False)
     for row, i in zip(grid, shown, strict=True):
-        row[0].set_ylabel(_short(observed["variable"].values[i]))
+        row[0].set_ylabel(textwrap.fill(_short(observed["variable"].values[i]), 15))
         for axes, (side, run) in zip(row, runs, strict=True):
             axes.plot(run[:, i], color=COLOURS[side], lw=1.2)
     for axes, (side, _) in zip(grid[0], runs, strict=True):
@@ -85,7 +89,7 @@ def traces(observed: xr.Dataset, real: Floats | None) -> Figure:
 
 def graph(observed: xr.Dataset, correlation: Floats) -> Figure:
     """The true graph, shaded by strength, beside the guess that correlation makes."""
-    figure = Figure((WIDTH, 4.6), layout="constrained")
+    figure = Figure((WIDTH, 4.6), layout="compressed")
     left, right = figure.subplots(1, 2, sharey=True)
     strength = np.where(observed["graph"], observed["strength"].values.clip(1e-3), np.nan)
     image = left.imshow(strength, "viridis_r", LogNorm(1e-3, 1), interpolation="nearest")
@@ -96,6 +100,45 @@ def graph(observed: xr.Dataset, correlation: Floats) -> Figure:
     right.set(title="Absolute correlation", xlabel="effect")
     for axes in (left, right):
         _label_matrix(axes, observed["variable"].values.tolist())
+    return figure
+
+
+def graph_on_map(observed: xr.Dataset) -> Figure:
+    """Each edge as an arrow, shifted to its right so that both directions show."""
+    latitude, longitude = observed["latitude"].values, observed["longitude"].values
+    longitude = longitude[0] + (longitude - longitude[0] + 180) % 360 - 180  # across the date line
+    narrowing = max(math.cos(math.radians(latitude.mean())), 0.1)
+    places = longitude * narrowing + 1j * latitude
+    size = max(np.ptp(places.real), np.ptp(places.imag)) or 1
+    cause, effect = np.nonzero(observed["graph"].values & (places[:, None] != places))
+    strength = observed["strength"].values[cause, effect].clip(1e-3)
+    cause, effect, strength = (
+        a[strength.argsort(kind="stable")] for a in (cause, effect, strength)
+    )
+    way = places[effect] - places[cause]
+    start = places[cause] - 0.003j * size * way / abs(way)
+
+    figure = Figure((WIDTH, 6.4), layout="constrained")
+    axes = figure.subplots()
+    if len(way):
+        arrows = axes.quiver(
+            *(start.real / narrowing, start.imag, way.real / narrowing, way.imag, strength),
+            **ARROWS,
+            norm=LogNorm(1e-3, 1),
+            width=0.002 if len(way) < 400 else 0.0008,
+        )
+        figure.colorbar(arrows, shrink=0.6, format="%g", label="strength")
+    axes.scatter(longitude, latitude, 14, "#1c2430", lw=0, zorder=3)
+    labelled: list[complex] = []
+    for i, name in enumerate(observed["variable"].values if len(places) <= MOST_LABELS else []):
+        near = places[i] - np.array(labelled)
+        if not ((abs(near.real) < 0.1 * size) & (abs(near.imag) < 0.025 * size)).any():
+            labelled.append(places[i])
+            point = (longitude[i], latitude[i])
+            axes.annotate(_short(name), point, (4, 4), textcoords="offset points", fontsize=7)
+    axes.set_aspect(1 / narrowing, adjustable="datalim")
+    axes.ticklabel_format(useOffset=False)
+    axes.set(xlabel="longitude", ylabel="latitude")
     return figure
 
 

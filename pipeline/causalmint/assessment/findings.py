@@ -15,6 +15,7 @@ from causalmint.assessment.fidelity import measure_fidelity
 from causalmint.generators.interface import Mechanism
 from causalmint.metadata.assessment import Assessment, Contents, SourceSummary
 from causalmint.metadata.stores import StoreAttributes
+from causalmint.sources.episodes import episode_lengths
 from causalmint.store.arrays import content_digest
 
 MOST_VALUES = 4_000_000  # read for fidelity, so that memory does not grow with the samples
@@ -25,7 +26,10 @@ class Findings:
     assessment: Assessment
     attributes: StoreAttributes
     observed: xr.Dataset
-    """The task's first samples, and its graphs, for the observed variables alone."""
+    """The task's first samples, and its graphs, for the observed variables alone.
+
+    It has their `latitude` and `longitude` where the source does.
+    """
     real: Floats
     correlation: Floats
     tables: dict[str, pd.DataFrame]
@@ -38,6 +42,8 @@ def assess(store: xr.Dataset, mechanism: Mechanism, source: xr.Dataset) -> Findi
     keep = np.flatnonzero(task["role"].values == "observed")
     samples = slice(max(MOST_VALUES // (task.sizes["time"] * len(keep)), 1))
     observed = task.isel(sample=samples, variable=keep, cause=keep, effect=keep).load()
+    for axis in {"latitude", "longitude"} & source.coords.keys():
+        observed.coords[axis] = "variable", source[axis].values
     real, generated = source["x"].values, observed["x"].values.astype(np.float64)
     names = observed["variable"].values.tolist()
     # On one thread, since the order of scikit-learn's parallel sums is not fixed.
@@ -76,7 +82,6 @@ def _contents(task: xr.Dataset, observed: xr.Dataset) -> Contents:
 
 
 def _summary(real: Floats) -> SourceSummary:
-    seen = np.isfinite(real)
-    steps = int((seen.any(axis=2) * np.arange(1, real.shape[1] + 1)).max(axis=1).sum())
-    missing = 1 - int(seen.sum()) / (steps * real.shape[2])
+    steps = int(episode_lengths(real).sum())
+    missing = 1 - int(np.isfinite(real).sum()) / (steps * real.shape[2])
     return SourceSummary(episodes=len(real), steps=steps, missing=round(missing, 4))

@@ -39,6 +39,8 @@ def render_figures(findings: Findings, card: Datacard) -> dict[str, bytes]:
             "marginals": figures.curves(tables["marginals"], "value", "share at or under"),
             "autocorrelation": figures.curves(tables["autocorrelation"], "lag", "autocorrelation"),
         }
+        if "latitude" in findings.observed.coords:
+            drawn["map"] = figures.graph_on_map(findings.observed)
         if findings.assessment.fidelity:
             drawn["embedding"] = figures.embedding(tables)
         return {name: _svg(figure) for name, figure in drawn.items()}

@@ -50,7 +50,10 @@ class Mechanism(Protocol):
         """The unit of each variable's replay error."""
 
     def noise(self, sampling: Sampling, samples: Sequence[int], steps: int) -> "Values":
-        """The independent draws behind steps 0 and on, (sample, step, draw)."""
+        """What enters steps 0 and on from outside, (sample, step, input).
+
+        First come the independent draws, and then the value of each variable with the role `clock`.
+        """
 
     def step(self, history: "Values", noise: "Values", held: "Values") -> "Values":
         """Each variable's equation on `history` (batch, lag, variable), oldest step first.

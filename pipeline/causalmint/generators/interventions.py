@@ -1,6 +1,6 @@
 """Measuring a mechanism's graph: change one input with all else fixed, and see what moves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from causalmint.generators.interface import Mechanism
 from causalmint.metadata.stores import Sampling
+from causalmint.progress import track
 
 PROBES = 128
 SAMPLES_PROBED = 128
@@ -55,6 +56,10 @@ class Probes:
         spread = np.where(spread > 0, spread, mechanism.scale)
         return cls(mechanism, windows, steps.noise[here], steps.windows[there], spread)
 
+    def first(self, count: int) -> Self:
+        arrays = {name: getattr(self, name)[:count] for name in ("windows", "noise", "substitutes")}
+        return replace(self, **arrays)
+
     @cached_property
     def baseline(self) -> NDArray[np.float32]:
         return self.mechanism.step(self.windows[:, :-1], self.noise, self.windows[:, -1])
@@ -73,7 +78,7 @@ class Probes:
     def strength(self) -> NDArray[np.float32]:
         """(cause, effect): the change when the cause's whole window is another step's."""
         rows = []
-        for cause in range(self.windows.shape[2]):
+        for cause in track(range(self.windows.shape[2]), "measuring each cause's strength"):
             windows = self.windows.copy()
             windows[:, :, cause] = self.substitutes[:, :, cause]
             rows.append(self.change(windows, self.noise))
@@ -85,8 +90,8 @@ class Probes:
         A quarter of the values are pushed up to three deviations further, to reach a dependence
         that only shows at extremes, or one on a value that the stored steps hardly vary.
         """
-        push = np.zeros(PROBES, dtype=np.float32)
-        push[: PROBES // 4] = np.linspace(-3, 3, PROBES // 4) * self.spread[cause]
+        push, pushed = np.zeros(len(self.windows), dtype=np.float32), len(self.windows) // 4
+        push[:pushed] = np.linspace(-3, 3, pushed) * self.spread[cause]
         rows = []
         for lag in range(self.windows.shape[1]):
             windows = self.windows.copy()
@@ -95,7 +100,7 @@ class Probes:
         return np.array(rows)
 
     def confounded(self) -> NDArray[np.bool_]:
-        """(variable, variable): pairs that move with a noise draw in common."""
+        """(variable, variable): pairs that move with a draw, or another input, in common."""
         moved = []
         for draw in range(self.noise.shape[1]):
             noise = self.noise.copy()

@@ -108,5 +108,5 @@ def importance(network: Network, windows: Windows) -> NDArray[np.float64]:
                 f"cannot choose a graph.\nThis is shap {shap.__version__}: install the version in "
                 "requirements.lock, or give a prior graph."
             ) from error
-        total += np.abs(values[..., 0].sum(axis=2)).mean(axis=0).T
+        total += np.abs(values[..., 0].sum(axis=2)).mean(axis=0).T[:n]
     return total / ROUNDS

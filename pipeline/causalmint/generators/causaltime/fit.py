@@ -11,28 +11,32 @@ from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime import saved
 from causalmint.generators.causaltime.core import graphs
 from causalmint.generators.causaltime.core.generator import Generator
-from causalmint.generators.causaltime.core.marginals import fit_marginals
+from causalmint.generators.causaltime.core.marginals import Transform, fit_marginals
 from causalmint.generators.causaltime.core.network import Network
 from causalmint.generators.causaltime.core.noise import fit_noise
 from causalmint.generators.causaltime.core.training import Predictor, Schedule, train
-from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows
+from causalmint.generators.causaltime.core.windows import Windows, at_most
 from causalmint.generators.causaltime.params import (
     CausalTimeModel,
     DeepShapGraph,
-    DistanceGraph,
     ModelParams,
 )
+from causalmint.generators.causaltime.prior_graph import prior_graph
+from causalmint.generators.causaltime.real import check_learnable, real_windows
+from causalmint.metadata.base import nearest
 from causalmint.progress import say
 from causalmint.store.models import Model
+
+MOST_ERRORS = 60_000  # steps from which the noise is fitted
 
 
 def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     torch.manual_seed(params.seed)
     names, x = real["variable"].values.tolist(), real["x"].values
     saved.variable_roles(names, params)
-    _check_learnable(x, names, params.lags)
-    marginals = fit_marginals(x, params.transform)
-    windows = Windows.of(marginals.encode(torch.tensor(x)), params.lags).to(device)
+    check_learnable(real, params.lags)
+    marginals = fit_marginals(x, _transforms(params, names))
+    windows = real_windows(real, marginals, params).to(device)
 
     def trained(label: str, parents: torch.Tensor | None = None) -> Predictor:
         network = Network(saved.network_shape(params, len(names))).to(device)
@@ -54,9 +58,10 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
 
     parents = torch.tensor(graph, device=device)
     predictor = trained("fitting the generator", parents)
-    errors, scales = predictor.errors(windows, windows.rows())
+    errors, scales = predictor.errors(windows, at_most(windows.rows(), MOST_ERRORS))
     noise = fit_noise((errors / scales).cpu(), shared=params.noise == "shared")
-    held_out = predictor.errors(windows, windows.split()[1])[0] / windows.usual_step()
+    validation = at_most(windows.split()[1], MOST_ERRORS)
+    held_out = predictor.errors(windows, validation)[0] / windows.usual_step()
     description = CausalTimeModel(
         kind="causaltime",
         variables=names,
@@ -73,27 +78,18 @@ def _choose_graph(
     params: ModelParams, real: xr.Dataset, windows: Windows, trained: Callable[[str], Predictor]
 ) -> tuple[NDArray[np.bool_], NDArray[np.float64] | None]:
     """H, and the importances that chose it, if any did."""
-    match params.graph:
-        case DeepShapGraph(density=density):
-            from causalmint.generators.causaltime import deepshap  # shap is slow to import
+    if not isinstance(params.graph, DeepShapGraph):
+        return prior_graph(params.graph, real), None
+    from causalmint.generators.causaltime import deepshap  # shap is slow to import
 
-            importance = deepshap.importance(trained("fitting with all inputs").network, windows)
-            return graphs.strongest(importance, density, params.mode == "residual"), importance
-        case DistanceGraph(within_km=km):
-            return graphs.within(real["latitude"].values, real["longitude"].values, km), None
-        case _:
-            return real["matrix"].values | np.eye(real.sizes["variable"], dtype=bool), None
+    importance = deepshap.importance(trained("fitting with all inputs").network, windows)
+    return graphs.strongest(importance, params.graph.density, params.mode == "residual"), importance
 
 
-def _check_learnable(x: NDArray[np.float64], names: list[str], lags: int) -> None:
-    """Refuse a series that is too short, and then any variable with too little in it."""
-    windows = Windows.of(torch.tensor(x), lags)
-    targets = windows.targets()[windows.split()[0]].sum(0).tolist()
-    for name, count, column in zip(names, targets, x.reshape(-1, len(names)).T, strict=True):
-        if count < FEWEST_TARGETS:
-            problem = f"has {count} values to learn from, and needs {FEWEST_TARGETS}"
-        elif np.float32(np.nanmin(column)) == np.float32(np.nanmax(column)):
-            problem = "is constant in float32, so it can be neither a cause nor an effect"
-        else:
-            continue
-        raise CausalmintError(f'The variable "{name}" {problem}.\nLeave it out of source.columns.')
+def _transforms(params: ModelParams, names: list[str]) -> list[Transform]:
+    for name in sorted(params.transforms.keys() - set(names)):
+        raise CausalmintError(
+            f'model.transforms: there is no variable "{name}". Correct it or remove it. '
+            f'The nearest is "{nearest(name, names)}".'
+        )
+    return [params.transforms.get(name, params.transform) for name in names]

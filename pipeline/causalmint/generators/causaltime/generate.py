@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
-import torch
 import xarray as xr
 
 from causalmint.generators.causaltime import saved, statements
 from causalmint.generators.causaltime.assess import GeneratorMechanism
 from causalmint.generators.causaltime.core.sampling import sample
-from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.params import SampleParams
+from causalmint.generators.causaltime.real import real_windows
 from causalmint.generators.interface import Generated
 from causalmint.generators.interventions import Probes
 from causalmint.metadata.stores import Sampling
@@ -21,15 +20,16 @@ from causalmint.store.models import Model
 def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) -> Generated:
     generator, description = saved.unpack(model, "cpu")
     lags = description.params.lags
-    windows = Windows.of(generator.marginals.encode(torch.tensor(real["x"].values)), lags)
+    windows = real_windows(real, generator.marginals, description.params)
     generator.to(device)
-    roles = saved.variable_roles(description.variables, description.params)
-    burn_in = params.burn_in or 2 * lags
+    mechanism = GeneratorMechanism.of(generator, description)
+    burn_in = params.steps_before(lags)
     sampling = Sampling(seed=params.seed, burn_in=burn_in)
 
     def batches() -> Iterator[xr.Dataset]:
         steps, names = burn_in + params.length, description.variables
-        for states in sample(generator, windows, names, params.seed, params.count, steps):
+        periods = description.params.periods
+        for states in sample(generator, windows, names, params.seed, params.count, steps, periods):
             kept = states[None, :, burn_in - lags :].numpy()
             yield xr.Dataset(
                 {
@@ -40,10 +40,9 @@ def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) 
 
     stream = batches()
     first = next(stream)
-    mechanism = GeneratorMechanism(generator, list(roles), list(roles.values()))
     probes = Probes.of(first.isel(task=0), mechanism, sampling)
     lagged, square = generator.lagged_graph().numpy(), ("task", "cause", "effect")
-    names = np.array(list(roles), dtype=object)
+    names = np.array(mechanism.variables, dtype=object)
     truth = xr.Dataset(
         {
             "graph": (square, lagged.any(axis=0, keepdims=True)),
@@ -60,7 +59,7 @@ def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) 
             "variable": names,
             "cause": names,
             "effect": names,
-            "role": ("variable", np.array(list(roles.values()), dtype=object)),
+            "role": ("variable", np.array(mechanism.roles, dtype=object)),
             "split": ("sample", np.array(params.split.labels(params.count), dtype=object)),
         },
     )

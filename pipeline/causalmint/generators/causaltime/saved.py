@@ -11,7 +11,8 @@ from causalmint.store.models import DESCRIPTION, WEIGHTS, Model
 
 
 def network_shape(params: ModelParams, variables: int) -> Shape:
-    return Shape(variables, params.lags, params.network.hidden, params.network.layers)
+    size = params.network
+    return Shape(variables, params.lags, size.hidden, size.layers, 2 * len(params.clocks))
 
 
 def variable_roles(observed: list[str], params: ModelParams) -> dict[str, str]:
@@ -25,6 +26,10 @@ def variable_roles(observed: list[str], params: ModelParams) -> dict[str, str]:
                     "Rename the column that has it."
                 )
             roles[residual] = "residual"
+    for name in (f"{clock}_{part}" for clock in params.clocks for part in ("sin", "cos")):
+        if name in roles:
+            raise CausalmintError(f'A clock needs the name "{name}". Rename it in model.clocks.')
+        roles[name] = "clock"
     return roles
 
 

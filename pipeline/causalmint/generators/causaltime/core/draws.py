@@ -11,12 +11,29 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-_START, _NOISE = 0, 1
+from causalmint.generators.causaltime.core.clocks import readings
+
+_START, _NOISE, _CLOCK = 0, 1, 2
+CLOCK_STEPS = 2**32  # a sample starts at any of them, so every phase is as likely
 
 
-def start_positions(seed: int, samples: Sequence[int]) -> NDArray[np.float64]:
-    """For each sample a number in (0, 1), which picks its real starting window."""
-    return np.concatenate([_uniform(seed, sample, _START, 1) for sample in samples])
+def given(
+    seed: int, samples: Sequence[int], steps: int, n: int, periods: Sequence[float]
+) -> Tensor:
+    """What enters each step from outside: (sample, step, draw then clock), from the burn-in on."""
+    clock = readings(periods, clock_steps(seed, samples, range(steps)))
+    return torch.cat([normal_draws(seed, samples, steps, n), clock], dim=2)
+
+
+def start_positions(seed: int, samples: Sequence[int], count: int) -> NDArray[np.float64]:
+    """(sample, count) in (0, 1), which pick the real windows that a sample may start from."""
+    return np.stack([_uniform(seed, sample, _START, count) for sample in samples])
+
+
+def clock_steps(seed: int, samples: Sequence[int], steps: range) -> Tensor:
+    """(sample, step): what the clocks show, where 0 is the first step of the burn-in."""
+    starts = np.stack([_uniform(seed, sample, _CLOCK, 1) for sample in samples]) * CLOCK_STEPS
+    return torch.tensor(starts).long() + torch.tensor(steps)
 
 
 def normal_draws(seed: int, samples: Sequence[int], steps: int, variables: int) -> Tensor:

@@ -1,5 +1,6 @@
 """The fixed monotone map between a variable's own units and the model's."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -46,7 +47,7 @@ class Marginals(nn.Module):
         return x.clamp(self.bounds[0], self.bounds[1]).float()
 
 
-def fit_marginals(real: NDArray[np.float64], transform: Transform) -> Marginals:
+def fit_marginals(real: NDArray[np.float64], transforms: Sequence[Transform]) -> Marginals:
     """Fit to `real` (..., variable), which has NaN in gaps and no constant variable.
 
     `standard` subtracts the mean and divides by the standard deviation, and has no bounds.
@@ -55,7 +56,7 @@ def fit_marginals(real: NDArray[np.float64], transform: Transform) -> Marginals:
     marginals = Marginals(real.shape[-1])
     for i, column in enumerate(torch.tensor(real).flatten(0, -2).T):
         seen = column[~column.isnan()]
-        if transform == "standard":
+        if transforms[i] == "standard":
             scores = torch.linspace(-3, 3, KNOTS, dtype=torch.float64)
             values, low, high = seen.mean() + seen.std() * scores, -torch.inf, torch.inf
         else:

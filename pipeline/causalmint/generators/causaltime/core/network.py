@@ -15,6 +15,8 @@ class Shape:
     lags: int
     hidden: int
     layers: int
+    clocks: int = 0
+    """Inputs after the variables, which every f_i reads and none predicts."""
 
 
 class Prediction(NamedTuple):
@@ -67,16 +69,17 @@ class Network(nn.Module):
         super().__init__()
         self.shape = shape
         n, hidden = shape.variables, shape.hidden
-        widths = [2 * n] + [hidden] * (shape.layers - 1)
+        widths = [2 * n + shape.clocks] + [hidden] * (shape.layers - 1)
         self.layers = nn.ModuleList(Layer(n, width, hidden) for width in widths)
         self.decoder = nn.Sequential(nn.Linear(hidden, hidden), nn.Tanh(), nn.Linear(hidden, 2))
-        self.linear = nn.Parameter(torch.zeros(n, shape.lags, 2 * n))
+        self.linear = nn.Parameter(torch.zeros(n, shape.lags, widths[0]))
         self.offset = nn.Parameter(torch.zeros(n, 2))
         self.register_buffer("usual_step", torch.ones(n))
 
     def features(self, window: Tensor) -> Tensor:
-        """Each variable's level, then its change within the window: (..., lag, 2 * variable)."""
-        changes = window.diff(dim=-2, prepend=window[..., :1, :]) / self.usual_step
+        """Each variable's level, the clocks, and each variable's change within the window."""
+        levels = window[..., : self.shape.variables]
+        changes = levels.diff(dim=-2, prepend=levels[..., :1, :]) / self.usual_step
         return torch.cat([window, changes], dim=-1)
 
     def encode(self, features: Tensor, keep: Tensor | None) -> Tensor:
@@ -88,20 +91,31 @@ class Network(nn.Module):
         return sequence[-1].permute(2, 0, 1)
 
     def forward(self, window: Tensor, parents: Tensor | None = None) -> Prediction:
-        """Predict from `window` (batch, lag, variable), oldest step first.
+        """Predict from `window` (batch, lag, variable then clock), oldest step first.
 
         With `parents` (cause, effect), whose diagonal is true, this is f_i(x * parents[:, i]).
         Zeroing the weights that read a variable equals zeroing it, and needs no copy of the input.
         """
         features = self.features(window)
-        keep = None if parents is None else parents.T.repeat(1, 2)[:, None]
+        n, keep = self.shape.variables, None if parents is None else self._by_input(parents)
         change, log_scale = (self.decoder(self.encode(features, keep)) + self.offset).unbind(-1)
         linear = self.linear if keep is None else self.linear * keep
         change = change + features.flatten(1) @ linear.flatten(1).T
         log_scale = LOG_SCALE_RANGE * torch.tanh(log_scale / LOG_SCALE_RANGE)
         return Prediction(
-            window[:, -1] + self.usual_step * change, self.usual_step * log_scale.exp()
+            window[:, -1, :n] + self.usual_step * change, self.usual_step * log_scale.exp()
         )
+
+    @torch.no_grad()
+    def absorb(self, gains: Tensor) -> None:
+        """Afterwards f(x) is what f(x * gains[:, i]) was."""
+        for name in ("linear", "layers.0.input"):
+            self.get_parameter(name).mul_(self._by_input(gains))
+
+    def _by_input(self, weights: Tensor) -> Tensor:
+        """(cause, effect) to (effect, 1, feature)."""
+        clocks = weights.new_ones(self.shape.clocks, self.shape.variables)
+        return torch.cat([weights, clocks, weights]).T[:, None]
 
 
 def _uniform(*shape: int) -> nn.Parameter:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -11,7 +11,7 @@ from torch.nn.functional import huber_loss
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.network import Network, Prediction
-from causalmint.generators.causaltime.core.windows import Windows
+from causalmint.generators.causaltime.core.windows import Windows, at_most
 from causalmint.progress import track
 
 Mode = Literal["residual", "direct"]
@@ -21,6 +21,8 @@ SAMPLED_STEPS = 3
 MASKED_WEIGHT = 0.25
 WEIGHT_DECAY = 0.1
 EVALUATION_BATCH = 256
+MOST_VALIDATED = 5000
+FULL_GAIN_UP_TO = 40  # variables
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Schedule:
     batch_size: int
     learning_rate: float
     scheduled_sampling: float
+    epoch_size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -38,16 +41,18 @@ class Predictor:
     network: Network
     parents: Tensor | None = None
     mode: Mode = "direct"
+    gains: Tensor | None = None
+    """(cause, effect): how loudly each input is heard where no mask applies."""
 
     def __call__(self, window: Tensor) -> tuple[Prediction, Prediction]:
         """What a step will produce, and the part of it that the parents alone predict.
 
         In residual mode the two terms add up to the unmasked mean, but the scale is the parents'.
         """
-        causal = self.network(window, self.parents)
+        causal = self.network(window, self.gains if self.parents is None else self.parents)
         if self.mode == "direct":
             return causal, causal
-        return Prediction(self.network(window).mean, causal.scale), causal
+        return Prediction(self.network(window, self.gains).mean, causal.scale), causal
 
     @torch.no_grad()
     def errors(self, windows: Windows, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -59,11 +64,12 @@ class Predictor:
 
 def train(predictor: Predictor, windows: Windows, schedule: Schedule, label: str) -> None:
     """Train in place, keeping the epoch that predicts the held-out data best."""
-    network = predictor.network
+    network, predictor = predictor.network, replace(predictor, gains=_gains(predictor))
     training, validation = windows.split()
-    targets = windows.targets()
+    validation, targets = at_most(validation, MOST_VALIDATED), windows.targets()
+    size = min(schedule.epoch_size or len(training), len(training))
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    steps = schedule.epochs * math.ceil(len(training) / schedule.batch_size)
+    steps = schedule.epochs * math.ceil(size / schedule.batch_size)
     rates = iter(_learning_rates(schedule.learning_rate, steps))
 
     def held_out_loss() -> float:
@@ -73,7 +79,7 @@ def train(predictor: Predictor, windows: Windows, schedule: Schedule, label: str
     best, best_state = math.inf, None
     for epoch in track(range(schedule.epochs), f"{label}, epochs"):
         share = schedule.scheduled_sampling * (epoch + 1) / schedule.epochs
-        for rows in training[torch.randperm(len(training))].split(schedule.batch_size):
+        for rows in training[torch.randperm(len(training))[:size]].split(schedule.batch_size):
             window = sampled_windows(predictor, windows, rows, share)
             optimiser.param_groups[0]["lr"] = next(rates)
             optimiser.zero_grad()
@@ -89,6 +95,22 @@ def train(predictor: Predictor, windows: Windows, schedule: Schedule, label: str
             f"Lower model.training.learning_rate, now {schedule.learning_rate:g}."
         )
     network.load_state_dict(best_state)
+    if predictor.gains is not None:
+        network.absorb(predictor.gains)
+
+
+def _gains(predictor: Predictor) -> Tensor | None:
+    """Among many variables, the weights that read non-parents learn more slowly.
+
+    Adam moves every weight about as far, so hundreds of idle inputs would drown the few that
+    matter, and the generator would diverge.
+    """
+    usual_step = predictor.network.usual_step
+    if (n := len(usual_step)) <= FULL_GAIN_UP_TO:
+        return None
+    own = torch.eye(n, dtype=torch.bool, device=usual_step.device)
+    parents = own if predictor.parents is None else predictor.parents
+    return torch.where(parents, 1.0, (FULL_GAIN_UP_TO / n) ** 2)
 
 
 @torch.no_grad()
@@ -98,13 +120,13 @@ def sampled_windows(predictor: Predictor, windows: Windows, rows: Tensor, share:
     Each of a window's last steps, oldest first, is replaced by its prediction in a random `share`
     of the rows.
     """
-    lags = windows.lags
+    lags, n = windows.lags, windows.filled.shape[1]
     depth = min(SAMPLED_STEPS, lags)
     steps = windows.before(rows, extra=depth)
     if count := int(share * len(rows) + torch.rand(())):
         for t in range(lags, lags + depth):
             chosen = torch.randperm(len(rows))[:count].to(rows.device)
-            steps[chosen, t] = predictor(steps[chosen, t - lags : t])[0].mean
+            steps[chosen, t, :n] = predictor(steps[chosen, t - lags : t])[0].mean
     return steps[:, depth:]
 
 

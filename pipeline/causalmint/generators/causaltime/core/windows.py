@@ -19,11 +19,13 @@ class Windows:
     filled: Tensor  # (row, variable): gaps hold the episode's last value, or 0 before its first
     observed: Tensor  # (row, variable)
     age: Tensor  # (row,): steps since the episode began
+    clock: Tensor  # (row, reading)
     lags: int
 
     @staticmethod
-    def of(z: Tensor, lags: int) -> "Windows":
+    def of(z: Tensor, lags: int, clock: Tensor | None = None) -> "Windows":
         """From (episode, time, variable) in the model's units, with NaN in gaps."""
+        clock = z[..., :0] if clock is None else clock
         observed = ~z.isnan()
         time = torch.arange(z.shape[1], device=z.device)
         last_seen = (time[:, None] * observed).cummax(dim=1).values
@@ -36,21 +38,23 @@ class Windows:
                 "Give a longer series, or lower model.lags."
             )
         inside = time < ends[:, None]
-        return Windows(filled[inside], observed[inside], time.expand_as(inside)[inside], lags)
+        age = time.expand_as(inside)[inside]
+        return Windows(filled[inside], observed[inside], age, clock[inside], lags)
 
     def to(self, device: str) -> "Windows":
-        tensors = (tensor.to(device) for tensor in (self.filled, self.observed, self.age))
-        filled, observed, age = tensors
-        return Windows(filled, observed, age, self.lags)
+        tensors = (self.filled, self.observed, self.age, self.clock)
+        filled, observed, age, clock = (tensor.to(device) for tensor in tensors)
+        return Windows(filled, observed, age, clock, self.lags)
 
     def rows(self) -> Tensor:
         """Every row that has a whole window before it in its own episode."""
         return torch.nonzero(self.age >= self.lags)[:, 0]
 
     def before(self, rows: Tensor, extra: int = 0) -> Tensor:
-        """(row, lags + extra, variable). Extra steps before an episode's start repeat its first."""
+        """(row, lags + extra, variable then clock). Before an episode, its first step repeats."""
         back = torch.arange(self.lags + extra, 0, -1, device=rows.device)
-        return self.filled[rows[:, None] - torch.minimum(back, self.age[rows, None])]
+        steps = rows[:, None] - torch.minimum(back, self.age[rows, None])
+        return torch.cat([self.filled[steps], self.clock[steps]], dim=2)
 
     def targets(self) -> Tensor:
         """Which values may be predicted, (row, variable): observed ones, never filled ones.
@@ -100,3 +104,8 @@ class Windows:
         seen = torch.cat([self.age.new_zeros(1), self.observed.sum(dim=1).cumsum(0)])
         counts = seen[rows] - seen[rows - self.lags]
         return rows[2 * counts >= counts.max()]
+
+
+def at_most(rows: Tensor, count: int) -> Tensor:
+    """A random part of `rows`, if there are more."""
+    return rows if len(rows) <= count else rows[torch.randperm(len(rows))[:count]]

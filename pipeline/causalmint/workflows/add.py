@@ -1,0 +1,218 @@
+"""`causalmint add`: from a person's files to an entry in params.yaml and a datacard."""
+
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from pydantic import TypeAdapter, ValidationError
+
+from causalmint.errors import CausalmintError
+from causalmint.generators.causaltime import saved
+from causalmint.generators.causaltime.draft import draft_model
+from causalmint.generators.causaltime.ingest import completed
+from causalmint.generators.causaltime.params import CausalTimeParams, DeepShapGraph
+from causalmint.generators.causaltime.prior_graph import prior_graph
+from causalmint.generators.causaltime.real import check_learnable
+from causalmint.metadata.base import DatasetName
+from causalmint.metadata.documents import parse
+from causalmint.metadata.editing import Editable, compact
+from causalmint.metadata.sources import File, SeriesSource
+from causalmint.sources import advice
+from causalmint.sources.files import locate, members
+from causalmint.sources.guessing import guess_source
+from causalmint.sources.series import readings, to_series
+from causalmint.sources.summary import Summary
+from causalmint.sources.tables import Table, read_table
+from causalmint.stages.scratch import scratch
+from causalmint.stages.workspace import Workspace
+
+MOST_LISTED = 10
+PRIOR_FILES = ("coordinates", "distances", "edges", "matrix")
+DATACARD = """\
+# A draft. Say here what only you know: it goes into the datasheet.
+title: "{name}"
+purpose: To test causal discovery on series that look like these real ones.
+maintainer: null
+origin:
+  description: Real series of {variables} variables.
+  collection: Not stated.
+  credit: Not stated.
+  url: null
+  licence: null  # an SPDX identifier, such as CC-BY-4.0
+  people: null   # true if the data describe people, such as patients, and otherwise false
+uses:
+  - Comparing causal-discovery methods under correlated noise.
+limits:
+  - It is no evidence about what causes what in the real system.
+  - Values are continuous and complete, even where the real ones are rounded or have gaps.
+licence_decision: null  # needed to release if no licence is stated: why you publish even so
+show_real_traces: false
+"""
+
+
+@dataclass(frozen=True)
+class Added:
+    name: str
+    summary: Summary
+    notes: list[str]
+    entry: dict[str, Any]
+    written: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def lines(self) -> list[str]:
+        model = self.entry["model"]
+        graph, clocks = model["graph"]["method"], ", ".join(model["clocks"]) or "none"
+        return [
+            *self.summary.lines(),
+            f"Model:     a graph by {graph}, {model['lags']} lags; clocks: {clocks}",
+            *([""] if self.notes else []),
+            *sorted(self.notes, key=lambda note: note.startswith("Warning")),
+            "",
+            f"Wrote {' and '.join(self.written)}. `dvc repro` builds {self.name}."
+            if self.written
+            else "This was a dry run, and changed nothing.",
+        ]
+
+
+def add(
+    workspace: Workspace,
+    name: str,
+    paths: list[Path],
+    options: dict[str, Any],
+    replace: bool = False,
+    dry_run: bool = False,
+) -> Added:
+    """`options` are keys of `source`, with paths for the priors, and `within`."""
+    try:
+        TypeAdapter(DatasetName).validate_python(name)
+    except ValidationError:
+        raise CausalmintError(
+            f'"{name}" cannot name a dataset. Use lower-case letters, digits and _, beginning with '
+            'a letter, and not "recipe".'
+        ) from None
+    if name in workspace.params.datasets and not replace:
+        raise CausalmintError(
+            f'params.yaml already has a dataset "{name}". Choose another name, or use --replace.'
+        )
+    root, notes = workspace.root, list[str]()
+    graph = _prior_graph(options)
+    source = parse(SeriesSource, _source(root, paths, options), "The options")
+
+    def find(file: File) -> Path:
+        return locate(file, root)
+
+    table = read_table(source, find, notes.append)
+    source, real = _usable(table, guess_source(table, source, notes.append), notes)
+    try:
+        real = completed(real, source, find, notes.append)
+        entry = _entry(source, real, graph, notes)
+    except CausalmintError as error:  # what was left out may be the reason
+        raise CausalmintError("\n".join([str(error), *notes])) from None
+    unbinned = readings(table, source) if source.step else None
+    notes += [f"Warning: {warning}" for warning in advice.warnings_about(real, unbinned)]
+    summary = Summary.of(table, source, real)
+    written = [] if dry_run else _write(workspace, name, entry, len(summary.variables))
+    return Added(name, summary, list(dict.fromkeys(notes)), entry, written)
+
+
+def _prior_graph(options: dict[str, Any]) -> dict[str, Any] | None:
+    """Coordinates without a distance only put the graph on a map."""
+    given = [key for key in PRIOR_FILES[1:] if options.get(key)]
+    within = options.get("within")
+    if len(given) > 1:
+        raise CausalmintError(f"Give one prior graph, not --{given[0]} and --{given[1]}.")
+    if given == ["distances"]:
+        if within is None:
+            raise CausalmintError("--distances needs --within, the longest distance of an edge.")
+        return {"method": "distance_table", "within": within}
+    if within is None:
+        return {"method": given[0]} if given else None
+    if given or not options.get("coordinates"):
+        raise CausalmintError("--within is for a graph from --coordinates or --distances.")
+    return {"method": "distance", "within_km": within}
+
+
+def _source(root: Path, paths: list[Path], options: dict[str, Any]) -> dict[str, Any]:
+    def entry(path: Path) -> dict[str, Any]:
+        inside = path.absolute().is_relative_to(root.absolute())
+        return {
+            "path": (path.absolute().relative_to(root.absolute()) if inside else path).as_posix()
+        }
+
+    source = {key: value for key, value in options.items() if value not in (None, [], {})}
+    source.pop("within", None)
+    source |= {key: entry(source[key]) for key in PRIOR_FILES if key in source}
+    if "coordinates" in source:
+        source["coordinates"] = {"file": source["coordinates"]}
+    # What a shell made of folder/*.csv is written as that again.
+    if len(paths) > MOST_LISTED:
+        folder = entry(paths[0].parent) | {"glob": f"*{paths[0].suffix}"}
+        if sorted(members(File.model_validate(folder), paths[0].parent)) == sorted(paths):
+            return source | {"files": [folder]}
+    return source | {"files": [entry(path) for path in paths]}
+
+
+def _usable(
+    table: Table, source: SeriesSource, notes: list[str]
+) -> tuple[SeriesSource, xr.Dataset]:
+    """The series as `ingest` will read it, without the variables that teach nothing."""
+    while True:
+        said = list[str]()
+        real = to_series(table, source, said.append)
+        if not (reasons := advice.unusable(real)):
+            notes += said
+            return source, real
+        for reason in dict.fromkeys(reasons.values()):
+            names = ", ".join(f'"{name}"' for name, why in reasons.items() if why == reason)
+            notes.append(f"Warning: left out {names}: {reason}.")
+        if len(reasons) == real.sizes["variable"]:
+            raise CausalmintError("\n".join(["No variable can be learnt from.", *notes]))
+        source = source.model_copy(update={"drop": [*source.drop, *reasons]})
+
+
+def _entry(
+    source: SeriesSource, real: xr.Dataset, graph: dict[str, Any] | None, notes: list[str]
+) -> dict[str, Any]:
+    entry = {
+        "kind": "causaltime",
+        "source": source.model_dump(mode="json", exclude_defaults=True),
+        "model": draft_model(real, graph),
+        "sample": {"count": 480, "length": 40, "seed": 0},
+    }
+    model = parse(CausalTimeParams, entry, "The options").model
+    saved.variable_roles(names := real["variable"].values.tolist(), model)
+    check_learnable(real, model.lags)
+    if not isinstance(model.graph, DeepShapGraph):
+        edges = np.argwhere(prior_graph(model.graph, real) & ~np.eye(len(names), dtype=bool))
+        shown = ", ".join(f'"{names[cause]}" -> "{names[effect]}"' for cause, effect in edges[:3])
+        notes.append(
+            f"The prior has {len(edges):,} edge(s) between different variables, such as {shown}."
+            if len(edges)
+            else "Warning: the prior has no edge between different variables."
+        )
+    return entry
+
+
+def _write(workspace: Workspace, name: str, entry: dict[str, Any], variables: int) -> list[str]:
+    """A datacard that is already there is kept."""
+    path, card = workspace.root / "params.yaml", workspace.root / "datacards" / f"{name}.yaml"
+    with scratch(workspace.root, ".add") as folder:
+        params = Editable.read(path)
+        catalogue, released = params.data["datasets"], params.data["release"]["datasets"]
+        if name not in catalogue:
+            catalogue.yaml_set_comment_before_after_key(name, before="\n")
+        catalogue[name] = compact(entry)
+        if name not in released:
+            released.append(name)
+        (edited := folder / path.name).write_bytes(params.content())
+        shutil.copymode(path, edited)
+        if drafted := not card.exists():
+            card.parent.mkdir(exist_ok=True)
+            card.write_text(DATACARD.format(name=name, variables=variables), encoding="utf-8")
+        edited.replace(path.resolve())
+    return ["params.yaml", *[f"datacards/{name}.yaml"] * drafted]

@@ -1,0 +1,95 @@
+"""The medical recipe on a made-up table of events: its values, and what its release holds."""
+
+import base64
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import processes
+from causalmint.errors import CausalmintError
+from causalmint.generators.causaltime.ingest import ingest
+from causalmint.metadata.documents import read_yaml
+from causalmint.metadata.sources import SeriesSource
+from reading import names
+from workspaces import REPOSITORY, contents
+
+NAN = np.nan
+ADMITTED = pd.Timestamp("2187-05-18 09:17")
+LABELS = "itemid (omop_source_code),label\n1,Pulse\n2,Breaths\n3,Rare\n"
+
+
+def recipe(folder, events, most_frequent):
+    """The catalogue's own, pointed at these events: (subject, hours, code, value)."""
+    table = pd.DataFrame(events, columns=["subject_id", "time", "code", "value"])
+    table["time"] = ADMITTED + pd.to_timedelta(table["time"], "h")
+    table.sample(frac=1, random_state=0).to_parquet(folder / "events.parquet")
+    (folder / "labels.csv").write_text(LABELS)
+    source = read_yaml(REPOSITORY / "params.yaml")["datasets"]["medical"]["source"]
+    source["events"]["labels"]["file"] = {"path": "labels.csv"}
+    source["events"]["most_frequent"] = most_frequent
+    return source | {"files": [{"path": "events.parquet"}], "valid": {}}
+
+
+def test_stays_are_episodes_in_bins_from_admission(read):
+    events = [
+        (7, NAN, "GENDER//F", NAN),
+        (7, -1, "LAB//1//bpm", 999),  # before the stay
+        (7, 0, "ICU_ADMISSION//MICU", NAN),
+        (7, 0, "LAB//1//bpm", 60),
+        (7, 1.9, "LAB//1//UNK", 80),
+        (7, 2, "LAB//2//min", 12),
+        (7, 2, "LAB//1//bpm", NAN),
+        (7, 3, "LAB//3//x", 999),  # not among the two most frequent
+        *((7, hour, "LAB//50912//mg", 999) for hour in range(5)),  # no chart item
+        (7, 5, "LAB//1//bpm", 90),
+        (7, 5, "ICU_DISCHARGE//MICU", NAN),
+        (7, 6, "LAB//1//bpm", 999),  # between stays
+        (7, 101, "ICU_ADMISSION//SICU", NAN),
+        (7, 103.5, "LAB//2//min", 20),
+        (7, 110, "ICU_DISCHARGE//SICU", NAN),
+        (8, 1, "LAB//1//bpm", 999),  # never in intensive care
+    ]
+    source = recipe(read.folder, events, most_frequent=2)
+    real = ingest(SeriesSource.model_validate(source), read.locate)
+    assert names(real) == ["Breaths", "Pulse"]
+    expected = [[[NAN, 70], [12, NAN], [NAN, 90]], [[20, NAN], [NAN, NAN], [NAN, NAN]]]
+    np.testing.assert_array_equal(real["x"], expected)
+    source["events"]["start"] = "ADMITTED"
+    with pytest.raises(CausalmintError, match=r"fits source\.events\.start"):
+        ingest(SeriesSource.model_validate(source), read.locate)
+
+
+@pytest.mark.slow
+def test_a_release_about_patients_holds_no_trace_identifier_or_date(fresh):
+    subjects, events = range(10038081, 10038111), []
+    for subject in subjects:
+        events += [(subject, 0, "ICU_ADMISSION//", NAN), (subject, 99, "ICU_DISCHARGE//", NAN)]
+        for (step, i), value in np.ndenumerate(processes.simulate(40, subject)[:, :3]):
+            events.append((subject, 2 * step, f"LAB//{i + 1}//", value))
+    fresh.set("release.datasets", ["toy_direct"])
+    fresh.set("datasets.toy_direct.source", recipe(fresh.root, events, most_frequent=3))
+    card = (REPOSITORY / "datacards/medical_direct.yaml").read_bytes()
+    (fresh.root / "datacards/toy_direct.yaml").write_bytes(card)
+    fresh.build()
+
+    files = contents(fresh.candidate)
+    drawn = re.findall(rb'base64,([^"]+)', files["toy_direct/report.html"])
+    figures = b"".join(map(base64.b64decode, drawn))
+    assert b">generated<" in figures
+    assert b">real<" not in next(s for s in map(base64.b64decode, drawn) if b">step<" in s)
+    everything = b"".join([figures, *files.values()])
+    for secret in (b"2187-05", *(str(subject).encode() for subject in subjects)):
+        assert not re.search(rb"(?<![\w.])" + secret + rb"(?!\w)", everything)
+    real = xr.open_zarr(fresh.root / "data/toy_direct/source.zarr", consolidated=False)["x"].values
+    store = xr.open_zarr(fresh.candidate / "toy_direct/store.zarr", consolidated=False)
+    released = {step.tobytes() for n in ("x", "warmup") for step in store[n].values.reshape(-1, 3)}
+    for step in real.reshape(-1, 3):
+        assert step.astype(np.float32).tobytes() not in released
+        assert step[:2].tobytes() not in everything
+        assert (
+            step[:2].astype(np.float32).tobytes()
+            not in files["toy_direct/model/weights.safetensors"]
+        )
