@@ -1,0 +1,32 @@
+title: Bay Area traffic, residual mode
+purpose: >-
+  To test causal discovery on the CausalTime paper's traffic domain, with the paper's
+  construction.
+maintainer: null
+origin:
+  description: >-
+    Speeds in miles an hour at 16 freeway sensors in the San Francisco Bay Area, every five minutes
+    from January to June 2017.
+  collection: >-
+    Caltrans recorded them in its Performance Measurement System, and they were published as
+    PEMS-BAY with the DCRNN paper. The files come from a third party's repository, which is under
+    BSD-2-Clause but says that the data are for research only. The hour skipped when the clocks
+    went forward is a gap.
+  credit: Caltrans PeMS; Li et al., DCRNN, ICLR 2018.
+  url: https://github.com/caailab/features_injection
+  licence: null  # the owner states none
+  people: false
+uses:
+  - Comparing causal-discovery methods under the CausalTime paper's construction, giving them all
+    variables and scoring the edges between observed ones.
+limits:
+  - It differs from the CausalTime paper's source, which has 20 Bay Area sensors. These are the 16
+    that the mirror holds, so scores cannot be compared with the paper's.
+  - It is no evidence about how congestion spreads, and no basis for planning roads.
+  - The generator has no clock or calendar, so it has no rush hours at fixed times.
+  - Independent noise makes the variables move together less than the real ones do.
+  - The graph joins sensors at most 5 km apart in a straight line, whatever road they are on.
+biases:
+  - The source is a few freeways in one region, over six months.
+licence_decision: null  # needed to release: why you publish although no licence is stated
+show_real_traces: false
