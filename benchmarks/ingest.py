@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
@@ -54,8 +55,10 @@ def main(counts: tuple[int, ...]) -> None:
     click.echo("| Form | Rows | ingest | `pandas.read_csv` |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for form, options in forms.items():
-            for rows in counts or (100_000, 1_000_000):
-                write_table(path := Path(folder) / "table.csv", rows, form)
+            for rows in counts or (50_000, 500_000):
+                # Elsewhere, since a child's peak memory starts at its parent's.
+                with ProcessPoolExecutor(1) as pool:
+                    pool.submit(write_table, path := Path(folder) / "t.csv", rows, form).result()
                 click.echo(
                     f"| {form} | {rows:,} | {measure(path, options)} | {measure(path, {})} |"
                 )

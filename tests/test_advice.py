@@ -53,6 +53,11 @@ def test_an_outlier_in_other_rows_does_not_make_a_variable_a_function():
     assert ["outlier" in warning for warning in warnings_about(real)] == [True]
 
 
+def test_a_part_of_the_time_among_the_variables():
+    (warning,) = warnings_about(series(HOURS % 24.0).assign_coords(variable=["a", "b", "Hour"]))
+    assert "parts of the time, not variables: Hour" in warning
+
+
 def test_too_little_data():
     assert "too little data: 300 steps" in next(warnings_about(series(C).isel(time=slice(300))))
 

@@ -15,6 +15,7 @@ FEWEST_VALUES = 40
 SPARSE = 0.1  # of the fullest variable's values
 ROWS_SAMPLED = 3000
 MOST_FOR_PAIRS = 25
+CALENDAR = {"year", "month", "week", "day", "weekday", "hour", "minute", "second"}
 CODES = {-1, -9, -99, -200, -999, -9999, -99999, -99.9, -999.9, 99, 999, 9999, 99999, 99.9, 999.9}
 
 
@@ -47,6 +48,11 @@ def warnings_about(real: xr.Dataset, readings: dict[str, Floats] | None = None) 
                 "generator assumes none. Use its changes, or --drop it. If it is the time, use "
                 "--time."
             )
+    if parts := [name for name in names if name.lower() in CALENDAR]:
+        yield (
+            f"These look like parts of the time, not variables: {', '.join(parts)}. Join them with "
+            "--time and --time-format, or --drop them."
+        )
     yield from _dependences(x, names)
     steps = int(np.isfinite(x).any(axis=2).sum())
     if (empty := 1 - steps / episode_lengths(x).sum()) > 0.2:
