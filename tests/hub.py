@@ -214,7 +214,9 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self):
         address = urlsplit(self.path)
         self.query = parse_qs(address.query)
-        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+        if len(self.body) < length:  # the client was killed as it sent this
+            return
         try:
             reply = self.route(f"{self.command} {address.path}")
         except Refusal as refusal:

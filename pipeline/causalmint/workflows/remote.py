@@ -3,6 +3,9 @@
 import json
 from pathlib import Path
 
+from dvc.repo import Repo
+from dvc_data.hashfile.hash_info import HashInfo
+
 from causalmint.errors import CausalmintError
 from causalmint.hashing import files_under
 from causalmint.progress import say
@@ -30,7 +33,8 @@ def push(version: Version) -> None:
     states = json.loads(dvc(version.root, "status", "--cloud", "--json", *pointers))
     absent = [Path(name) for name, state in states.items() if state != "deleted"]
     for each in reversed(versions):
-        if any(name.is_relative_to(Path("release", each.number)) for name in absent):
+        folder = Path("release", each.number)
+        if _is_unlisted(each) or any(name.is_relative_to(folder) for name in absent):
             problem = (
                 f"The DVC remote lacks files of {each.number}, and so does the cache here. Run "
                 f"`dvc push {each.pointer}` in a workspace that has them."
@@ -38,3 +42,10 @@ def push(version: Version) -> None:
             if each == version:
                 raise CausalmintError(problem)
             say(f"Warning: {problem}")
+
+
+def _is_unlisted(version: Version) -> bool:
+    """`dvc status` says nothing of a folder whose list of files is itself lost."""
+    listing = HashInfo("md5", version.pointer_at("HEAD")["outs"][0]["md5"])
+    with Repo(str(version.root)) as repo:
+        return listing in repo.cloud.status([listing]).missing
