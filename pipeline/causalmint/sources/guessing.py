@@ -11,7 +11,7 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources import steps
 from causalmint.sources.cells import Note, as_text, is_text, setting
-from causalmint.sources.files import kind_of
+from causalmint.sources.files import NETCDF, kind_of
 from causalmint.sources.formats import EPISODE
 from causalmint.sources.numbers import looks_numeric, without_gaps
 from causalmint.sources.series import Rows
@@ -68,7 +68,7 @@ def _episode(table: Table, source: SeriesSource, others: dict[str, str], note: N
 
 def _time(table: Table, source: SeriesSource, others: dict[str, str], note: Note) -> Guess:
     found = [name for name, kind in others.items() if kind == "time"]
-    is_netcdf = kind_of(Path(next(iter(table.labels)))) in {".nc", ".nc4"}
+    is_netcdf = kind_of(Path(next(iter(table.labels)))) in NETCDF
     found = found or [name for name in others if is_netcdf and name.lower() == "time"]
     found = found or [n for n in others if TIME_NAME.fullmatch(n) and _counts_on(table.cells[n])]
     if source.time or not found:
@@ -96,7 +96,8 @@ def _entity(table: Table, source: SeriesSource, others: dict[str, str], note: No
     keys = cells[source.key_columns].reset_index(drop=True)
     if not source.episode and source.each_file != "part":
         keys[None] = cells.index.codes[0]
-    repeated = keys.duplicated().mean() > OFTEN_REPEATED
+    repeats = keys.duplicated()
+    repeated = repeats.mean() > OFTEN_REPEATED
     labels = [name for name, kind in others.items() if kind == "word" and cells[name].nunique() > 1]
     if repeated:
         labels = labels or [
@@ -107,7 +108,7 @@ def _entity(table: Table, source: SeriesSource, others: dict[str, str], note: No
         ]
     constant = [name for name, kind in others.items() if kind == "word" and name not in labels]
     if len(others) - len(constant) == 2 and len(labels) == 1 and source.each_file != "entity":
-        if keys.duplicated().any():
+        if repeats.any():
             return {"entity": labels[0]}
         raise CausalmintError(
             f'There is one column of values, and no time comes twice.\nIf "{labels[0]}" says what '
@@ -123,10 +124,10 @@ def _entity(table: Table, source: SeriesSource, others: dict[str, str], note: No
 
 
 def _left_out(table: Table, source: SeriesSource, others: dict[str, str], note: Note) -> Guess:
+    if source.columns:
+        return {}
     drop = []
     for name, kind in others.items():
-        if source.columns:
-            break
         if kind != "number":
             hint = " If it names separate series, use --episode, and if times, --time."
             note(f'Warning: left out "{name}", which holds {kind}s and not numbers.{hint}')

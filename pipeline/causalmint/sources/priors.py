@@ -2,6 +2,7 @@
 
 import re
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
 from causalmint.metadata.sources import Coordinates, File, SeriesSource
 from causalmint.sources.cells import Note, as_text, refuse
-from causalmint.sources.files import kind_of
+from causalmint.sources.files import PARQUET, kind_of
 from causalmint.sources.numbers import looks_numeric, to_numbers
 from causalmint.sources.tables import Locate, read_table
 
@@ -55,12 +56,12 @@ class Prior:
     def __init__(
         self, file: File, real: xr.Dataset, dropped: list[str], locate: Locate, note: Note
     ) -> None:
-        self.file, self.note, self.dropped = file.name, note, dropped
+        self.file, self.note = file.name, note
         self.variables, self.entities = (real[a].values.tolist() for a in ("variable", "entity"))
         self.source = SeriesSource(files=[file], header=0)
         table = read_table(self.source, locate, note)
         self.cells, self.separator = table.cells.apply(as_text), table.separator
-        if kind_of(locate(file)) in {".parquet", ".pq"}:  # its names are not among its rows
+        if kind_of(Path(file.name)) in PARQUET:  # its names are not among its rows
             index = pd.MultiIndex.from_tuples([(self.file, 0)])
             names = pd.DataFrame([list(self.cells)], index, self.cells.columns, dtype="str")
             self.cells = pd.concat([names, self.cells])

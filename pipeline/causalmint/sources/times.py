@@ -61,11 +61,12 @@ def read_times(cells: pd.DataFrame, source: SeriesSource, series: NDArray[np.int
     if form in ("number", "unix"):
         values = to_numbers(distinct.to_frame(), source)[str(text.name)]
         refuse(distinct, np.isnan(values), "is not a time", "Fill it in, or remove the row.")
-        while form == "unix" and np.median(np.abs(values)) > LATEST_UNIX_SECOND:
+        if form == "number":
+            return Times(values[codes], "numbers", column)
+        while np.median(np.abs(values)) > LATEST_UNIX_SECOND:
             values = values / 1000  # from milliseconds, or finer
-        if form == "unix":
-            refuse(distinct, np.abs(values) > LATEST_UNIX_SECOND, "is not a time", "Correct it.")
-        return Times(values[codes], "dates" if form == "unix" else "numbers", column)
+        refuse(distinct, np.abs(values) > LATEST_UNIX_SECOND, "is not a time", "Correct it.")
+        return Times(values[codes], "dates", column)
     if form == "elapsed":
         parts = distinct.str.extract(ELAPSED).astype(float)
         refuse(distinct, parts[0].isna(), "is not hours:minutes", "Correct it.")
