@@ -57,6 +57,15 @@ def test_stays_are_episodes_in_bins_from_admission(read):
     assert names(real) == ["Breaths", "Pulse"]
     expected = [[[NAN, 70], [12, NAN], [NAN, 90]], [[20, NAN], [NAN, NAN], [NAN, NAN]]]
     np.testing.assert_array_equal(real["x"], expected)
+    for change, message in [
+        ({"step": None}, "events needs time"),
+        ({"events": source["events"] | {"item": "("}}, "not a regular expression"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            SeriesSource.model_validate(source | change)
+    late = source | {"events": source["events"] | {"start": "ICU_DISCHARGE//SICU"}}
+    with pytest.raises(CausalmintError, match="No item has a value between"):
+        ingest(SeriesSource.model_validate(late), read.locate)
     source["events"]["start"] = "ADMITTED"
     with pytest.raises(CausalmintError, match=r"fits source\.events\.start"):
         ingest(SeriesSource.model_validate(source), read.locate)

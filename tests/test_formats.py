@@ -112,3 +112,19 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         file.truncate(limits.BYTES + 1)
     with pytest.raises(CausalmintError, match=r"bytes in x\.csv, and the limit is 2,000,000,000"):
         locate(File(path="x.csv"), tmp_path)
+
+
+def test_arrays_whose_axes_are_in_doubt_and_a_folder_without_tables(read):
+    for name, shape in {"a.npy": (2, 3, 2), "b.npy": (2, 3, 2), "c.npy": (2, 2, 2, 2)}.items():
+        np.save(read.folder / name, np.ones(shape))
+    xr.Dataset({"u": (("p", "q"), X)}).to_netcdf(read.folder / "d.nc")
+    for files, message in {
+        ("a.npy", "b.npy"): "Several arrays hold episodes",
+        ("c.npy",): "Save numbers as",
+        ("d.nc",): "Say which is time",
+    }.items():
+        with pytest.raises(CausalmintError, match=message):
+            read.files(*files)
+    (read.folder / "none").mkdir()
+    with pytest.raises(CausalmintError, match="holds no table"):
+        locate(File(path="none"), read.folder)

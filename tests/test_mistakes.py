@@ -205,3 +205,13 @@ def test_package_refuses_files_that_do_not_belong_together(copy):
 def test_two_stages_cannot_work_on_one_dataset_at_once(fresh):
     with scratch(fresh.root, "toy"):
         assert "Another causalmint is working" in fresh.error("ingest", "toy")
+
+
+def test_a_transform_or_a_clock_with_the_wrong_name(fresh):
+    table = fresh.root / "toy.csv"
+    table.write_text(table.read_text().replace("time,a,", "time,day_sin,"))
+    fresh.run("ingest", "toy")
+    fresh.set(f"{TOY}.model.transforms", {"bb": "standard"})
+    assert 'model.transforms: there is no variable "bb"' in fresh.error("fit", "toy")
+    fresh.set(f"{TOY}.model.clocks", {"day": 24})
+    assert 'A clock needs the name "day_sin"' in fresh.error("fit", "toy")

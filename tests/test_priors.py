@@ -74,6 +74,8 @@ def test_distances(read, text):
         ("matrix", "effect/cause,a,007,c\na,0,0,0\n007,0,0,0\nc,1,0,0", "causes belong in rows"),
         ("matrix", "0,1\n1,0", "no column for the variable"),
         ("edges", "cause,effect\na,cc", 'line 2: "cc".* not a variable.*"c"'),
+        ("edges", "a\nc", "should have a cause and an effect in each row"),
+        ("matrix", "a,007,c\n0,0,1", "is not square"),
         ("edges", "aa,c\na,c", 'line 1: "aa".* not a variable'),
         ("distances", "from,to,cost\na,c,1", 'no row for the variable "007"'),
     ],

@@ -6,6 +6,7 @@ import pytest
 
 from causalmint.durations import MONTH
 from causalmint.errors import CausalmintError
+from causalmint.generators.causaltime.ingest import ingest
 
 NAN = np.nan
 # Into a thirteenth day, which tells day from month, and with one step absent.
@@ -126,6 +127,10 @@ AUTUMN = ["2021-10-31 01:00", "2021-10-31 02:00", "2021-10-31 02:00", "2021-10-3
             "line 202: .* 3 times their span",
         ),
         (["23:58", "23:59", "00:00", "00:01"], {}, 'line 4: "00:00" .* passes midnight'),
+        ([AUTUMN[3], *AUTUMN[:3]], {"timezone": "Europe/Paris"}, "rows are not in order"),
+        (["00:00", "01:00", "1h30"], {"time_format": "elapsed"}, "line 4: .* not hours:minutes"),
+        ([1, 2, 10**15], {"time_format": "unix"}, "line 4: .* is not a time"),
+        ([1000 * n for n in range(9)], {"step": 1.0}, "the limit is 100 steps for each row"),
         (AUTUMN, {}, "line 4: an earlier row has the same time.*--timezone"),
         (["2021-03-28 02:30"], {"timezone": "Europe/Paris"}, "does not exist in Europe/Paris"),
         (TIMES, {"timezone": "Europe/Pariss"}, "There is no time zone"),
@@ -147,3 +152,9 @@ def test_entities_that_are_read_in_turn_share_a_step(read):
     rows = [f"2020-01-01 00:0{m}:0{s},{'pq'[s]},{m + s / 2}" for m in range(3) for s in range(2)]
     real = read("\n".join(["t,sensor,value", *rows]), entity="sensor")
     np.testing.assert_array_equal(real["x"][0], [[0, 0.5], [1, 1.5], [2, 2.5]])
+
+
+def test_ingest_does_not_bin_unless_its_block_says_so(read):
+    read(table([*TIMES, "2021-03-14 21:00:00"]))
+    with pytest.raises(CausalmintError, match=r"(?s)is off the grid of 6 hours.*--step"):
+        ingest(read.source.model_copy(update={"step": None}), read.locate)

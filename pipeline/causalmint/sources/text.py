@@ -48,7 +48,7 @@ def find_layout(path: Path, source: SeriesSource, note: Note, like: Layout | Non
     if not (rows := _split(lines, separator, source.skip)):
         raise CausalmintError(f"{path.name} is empty.")
     header = find_header(rows, path.name, source, aligned=separator == " ")
-    first = header or next(line for line, row in rows.items() if not _is_title(row))
+    first = header or next((line for line, row in rows.items() if not _is_title(row)), min(rows))
     note_titles(rows, first, path.name, note)
     if not header and source.header is None:
         note(f"{path.name} seems to have no header. If it has one, give its line with --header.")
