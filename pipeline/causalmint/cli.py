@@ -133,6 +133,8 @@ def _ranges(_context: click.Context, _option: click.Parameter, texts: tuple[str,
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
 @click.option("--encoding", help="Of text that is not UTF-8, such as cp1252 or utf-16.")
 @click.option("--sheet", help="Of a workbook with several.")
+@click.option("--array", help="Of an .npz, .mat or HDF5 file with several.")
+@click.option("--transpose", is_flag=True, default=None, help="The steps are columns.")
 @click.option("--header", metavar="LINE", type=int, help="Of the column names, or 0 for none.")
 @click.option("--skip", metavar="LINE", type=int, multiple=True, help="Not data. Repeatable.")
 @click.option("--coordinates", type=FILE, help="Each variable's latitude and longitude.")

@@ -27,6 +27,10 @@ def _compiles(pattern: str) -> str:
 
 
 Pattern = Annotated[Text, AfterValidator(_compiles)]
+LAST_LINE = 1000
+"""A table must start within this many lines of the top of its file."""
+Line = Annotated[int, Field(ge=1, le=LAST_LINE)]
+Lines = Annotated[list[Line], Field(min_length=2)]
 
 
 class File(Document):
@@ -133,7 +137,7 @@ class Events(Document):
 
 
 class SeriesSource(Document):
-    """Real series in tables: delimited or aligned text, Excel, Parquet, NetCDF or .npy."""
+    """Real series in tables: delimited or aligned text, workbooks, Parquet, NetCDF or arrays."""
 
     files: Annotated[list[File], Field(min_length=1)]
     each_file: Literal["episode", "part", "entity"] = "episode"
@@ -146,10 +150,18 @@ class SeriesSource(Document):
     decimal: Literal[".", ","] | None = None
     encoding: Text = "utf-8"
     sheet: Text | None = None
-    header: Annotated[int, Field(ge=0, le=100)] | None = None
-    """The line of the column names, or 0 for none. By default it is found."""
+    array: Text | None = None
+    """Which of the arrays in an .npz, .mat or HDF5 file. By default, the only one."""
+    header: Annotated[int, Field(ge=0, le=LAST_LINE)] | Lines | None = None
+    """The line of the column names, several to join, or 0 for none. By default it is found."""
+    first_row: Line | None = None
+    """The line on which the data start, below any units. By default it is found."""
+    footer: Annotated[int, Field(ge=0)] | None = None
+    """How many lines of notes or totals end a file, without empty ones. By default it is found."""
+    transpose: bool = False
+    """Whether the steps run along the rows, as years do in many offices' tables."""
     skip: list[Annotated[int, Field(ge=1)]] = Field(default_factory=list)
-    """Lines that are not data, such as units or totals."""
+    """More lines that are not data."""
     missing: list[str | int | float] = Field(default_factory=list)
     """More ways in which a gap is written."""
     codes: dict[str, list[float]] = Field(default_factory=dict)
@@ -160,11 +172,13 @@ class SeriesSource(Document):
     time: Text | Annotated[list[Text], Field(min_length=1)] | None = None
     """The column of times, or several to join with a space. Without one, rows are steps."""
     time_format: Text | None = None
-    """A strptime format, `elapsed` (hours:minutes), `unix` or `number`. By default it is found."""
+    """A strptime format, or the name of one such as `unix` or `quarter`. By default it is found."""
     timezone: Text | None = None
     """Such as Europe/Paris, for local times that pass through a change of the clocks."""
     step: Text | Annotated[float, Field(gt=0)] | None = None
     """Such as 2h. Values are averaged in bins this long. Without it, times must be regular."""
+    order: Literal["oldest-first", "newest-first"] | None = None
+    """Which way rows without a time run. Without it, no column may suggest the newest first."""
 
     episode: Text | None = None
     """A column that tells separate series apart, such as patients."""
@@ -172,6 +186,8 @@ class SeriesSource(Document):
     """In long form, the column that says what a row is about, such as a station."""
     columns: Annotated[list[Text], Field(min_length=1)] | None = None
     """The columns of values. Without it, all the others."""
+    other_columns: Literal["leave_out", "refuse"] = "leave_out"
+    """What becomes of a column that is not under `columns`, and that no other key names."""
     drop: list[Text] = Field(default_factory=list)
     """Columns, entities or variables to leave out."""
     valid: dict[str, Range] = Field(default_factory=dict)

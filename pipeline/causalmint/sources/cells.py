@@ -8,7 +8,7 @@ import pandas as pd
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
-from causalmint.sources.files import EXCEL, NETCDF, PARQUET, kind_of
+from causalmint.sources.files import BINARY, kind_of
 
 Note = Callable[[str], None]
 """Told of whatever was left out or changed."""
@@ -52,5 +52,5 @@ def refuse(column: pd.Series, wrong: pd.Series, problem: str, advice: str) -> No
 
 def place(cells: pd.Series | pd.DataFrame, row: int) -> str:
     file, line = cells.index[row]
-    has_lines = kind_of(Path(file)) not in EXCEL | PARQUET | NETCDF | {".npy"}
+    has_lines = kind_of(Path(file)) not in BINARY
     return f"{file}, {'line' if has_lines else 'row'} {line}"

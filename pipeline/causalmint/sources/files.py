@@ -15,7 +15,9 @@ MIRROR = "CAUSALMINT_MIRROR"
 BUNDLED = Path(__file__).parent / "bundled"
 COMPRESSED = re.compile(r"\.(gz|bz2|xz|zip)$")
 EXCEL, PARQUET, NETCDF = {".xlsx", ".xlsm", ".xls", ".ods"}, {".parquet", ".pq"}, {".nc", ".nc4"}
-TABLES = {".csv", ".tsv", ".psv", ".txt", ".dat", ".npy"} | EXCEL | PARQUET | NETCDF
+ARRAYS = {".npy", ".npz", ".mat", ".h5", ".hdf5"}
+BINARY = EXCEL | PARQUET | NETCDF | ARRAYS
+TABLES = {".csv", ".tsv", ".psv", ".txt", ".dat"} | BINARY
 NOT_DATA = re.compile(r"readme|licen[cs]e|sha256sums", re.IGNORECASE)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
-from causalmint.metadata.sources import SeriesSource
+from causalmint.metadata.sources import File, SeriesSource
 from causalmint.sources.cells import is_text, place, refuse, setting
 from causalmint.sources.spelling import GAPS, GROUPING
 
@@ -52,6 +52,20 @@ def to_numbers(
         refuse(column, np.isinf(values) & ~gaps, "is not a number", advice)
         numbers[name] = np.where(gaps, np.nan, values)
     return numbers
+
+
+def as_numbers(cells: pd.DataFrame) -> NDArray[np.float64]:
+    """Return a part of a table from `read_grid` as numbers, with NaN in gaps."""
+    source = SeriesSource(files=[File(path="-")])
+    booleans = {"true": "1", "false": "0"}
+    cells = cells.map(lambda cell: booleans.get(cell.lower(), cell)).astype("str")
+    for _, column in cells.items():
+        wrong = without_gaps(column, source).notna() & ~looks_numeric(column)
+        refuse(column, wrong, "is not a number", "Correct it.")
+    numbers = to_numbers(
+        cells.set_axis(range(cells.shape[1]), axis=1), source, cells.attrs.get("separator", ",")
+    )
+    return np.stack(list(numbers.values()), axis=1)
 
 
 def without_gaps(column: pd.Series, source: SeriesSource) -> pd.Series:

@@ -28,7 +28,7 @@ def anonymous(block: Block) -> Block:
         return block.model_copy(update={"source": anonymous(block.source)})
     changes = {key: _without_names(value, key) for key, value in dict(block).items()}
     if isinstance(block, SeriesSource) and any(file.is_private for file in block.files):
-        changes["sheet"] = None
+        changes |= {"sheet": None, "array": None}
     return block.model_copy(update=changes)
 
 

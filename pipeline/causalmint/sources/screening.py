@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.sources.advice import Concern
 from causalmint.sources.codes import Verdict, find_codes, is_conventional, matches, spell
+from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.outliers import far_readings, lone_wild_readings
 from causalmint.sources.readings import Readings
 
@@ -122,33 +123,20 @@ def too_rare(
     )
 
 
-class Doubts(CausalmintError):
-    """Some values look like missing-value codes, and only their owner can say if they are."""
-
-    def __init__(self, screenings: list[Screening], dataset: str | None = None) -> None:
-        """With the name of a `dataset` in params.yaml, the ways out are whole commands."""
-        self.screenings = screenings
-        doubts = [(each, value) for each in screenings for value in each.doubts]
-        command = ["causalmint add", dataset, "--replace"] if dataset else []
-        lines = ["These values look like missing-value codes, but could be real:"]
-        lines += [
-            f'  "{each.variable}" is {spell(value)} in {each.doubts[value]:,} of '
-            f"{each.readings:,} readings."
-            for each, value in doubts
-        ]
-        for meaning, flag, key in (("gaps", "missing", "codes"), ("real", "real", "real")):
-            options = [_option(flag, each.variable, value) for each, value in doubts]
-            lines.append(f"If they are {meaning}, say so (source.{key}) with")
-            lines.append("  " + " ".join([*command, *options]))
-        if len(doubts) > 1:
-            lines.append("Each value can be settled either way.")
-        super().__init__("\n".join(lines))
-
-
 def require_no_doubt(screenings: list[Screening]) -> None:
-    """Raise one error for all the values that are in doubt."""
-    if any(each.doubts for each in screenings):
-        raise Doubts(screenings)
+    """Raise one error for all the values that look like codes, but could be real."""
+    questions = []
+    for each in screenings:
+        for value, count in each.doubts.items():
+            finding = (
+                f'"{each.variable}" is {spell(value)} in {count:,} of {each.readings:,} readings, '
+                "which looks like a missing-value code."
+            )
+            named = [f"{each.variable}={spell(value)}"]
+            answers = {"it is a gap": {"missing": named}, "it is real": {"real": named}}
+            questions.append(Question(finding, dict(answers)))
+    if questions:
+        raise Doubts(*questions)
 
 
 def changes(each: Screening) -> Iterator[Concern]:

@@ -84,6 +84,21 @@ def read_table(source: SeriesSource, locate: Locate, note: Note) -> Table:
     return Table(cells, labels, layout.separator if layout else None, differ, private_names)
 
 
+def read_grid(path: Path, note: Note) -> pd.DataFrame:
+    """Return a small table as text, with any header as its first row and columns numbered from 0.
+
+    Titles above it and notes below it are left out.
+    """
+    table = read_table(SeriesSource(files=[File(path=path.name)], header=0), lambda _: path, note)
+    cells = table.cells.apply(as_text)
+    if kind_of(path) in PARQUET:
+        index = pd.MultiIndex.from_tuples([(path.name, 0)])
+        cells = pd.concat([pd.DataFrame([list(cells)], index, cells.columns, dtype="str"), cells])
+    cells = cells.set_axis(range(cells.shape[1]), axis=1)
+    cells.attrs["separator"] = table.separator or ","
+    return cells
+
+
 def _numbered(files: list[tuple[File, Path]], source: SeriesSource) -> dict[str, str]:
     """Return, by name, a label for each private file that would otherwise name variables."""
     if source.each_file != "entity" or source.name_after_files:

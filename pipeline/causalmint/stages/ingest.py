@@ -11,10 +11,10 @@ from causalmint.metadata.release import SourceFile
 from causalmint.metadata.sources import File, files_in
 from causalmint.metadata.stores import SourceAttributes
 from causalmint.progress import say
+from causalmint.sources.doubts import Doubts, combined, spell_options
 from causalmint.sources.files import locate, source_hash
 from causalmint.sources.pins import checked_hashes, current_hash, with_hashes
 from causalmint.sources.private import anonymous, stand_in
-from causalmint.sources.screening import Doubts
 from causalmint.stages.records import running
 from causalmint.stages.workspace import Workspace
 from causalmint.store.arrays import write_store
@@ -47,7 +47,9 @@ def read_source(workspace: Workspace, name: str) -> tuple[xr.Dataset, list[Sourc
     try:
         real = workspace.kind(name).ingest(source, locate_and_record)
     except Doubts as doubts:
-        raise Doubts(doubts.screenings, name) from None
+        options = combined(*(question.likeliest for question in doubts.questions))
+        command = f"causalmint add {name} --replace {spell_options(options)}"
+        raise Doubts(*doubts.questions, command=command) from None
     released = files_in(anonymous(with_hashes(source, hashes.get)))
     return real, [SourceFile(name=f.name, sha256=f.sha256, url=f.url) for f in released if f.sha256]
 

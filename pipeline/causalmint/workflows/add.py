@@ -22,12 +22,13 @@ from causalmint.metadata.base import DatasetName
 from causalmint.metadata.documents import parse, read_yaml
 from causalmint.metadata.editing import Editable, update
 from causalmint.metadata.sources import SeriesSource, files_in
+from causalmint.sources.doubts import Doubts
 from causalmint.sources.episodes import crowd_of
 from causalmint.sources.examining import Examined, dropped_by_choice, examine
 from causalmint.sources.files import locate
 from causalmint.sources.ingest import as_rows, completed, doubtful, read_rows
 from causalmint.sources.pins import pinned
-from causalmint.sources.screening import Doubts, changes, require_no_doubt
+from causalmint.sources.screening import changes, require_no_doubt
 from causalmint.sources.summary import Summary
 from causalmint.stages.scratch import move_in, scratch
 from causalmint.stages.workspace import Workspace
