@@ -8,7 +8,8 @@ instrument's cap, has readings beside it.
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
+from itertools import product, takewhile
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,17 @@ Verdict = Literal["gap", "doubt", "state", "real"]
 NINES = re.compile(r"-?9+(\.9+)?")
 FILL_VALUES = {-32768, -32767, 32767, 65535, -2147483648, -2147483647, 2147483647, 4294967295}
 OTHER_USUAL = {-1, -200, *FILL_VALUES}
+WRITTEN_USUAL = np.array(
+    [
+        *OTHER_USUAL,
+        *(
+            float(f"{sign}{'9' * whole}.{'9' * decimals}")
+            for sign, whole, decimals in product("+-", range(1, 16), range(16))
+        ),
+    ]
+)
+MAY_BE_USUAL = np.union1d(WRITTEN_USUAL, WRITTEN_USUAL.astype(np.float32))
+"""Every usual code below `HUGE` is among these, whether a file held doubles or singles."""
 HUGE = 1e20
 """From here on a value is some format's fill, as NetCDF's 9.97e36 is."""
 PATTERNED = re.compile(r"-?(\d)\1\.?\1+\d?(\.\d+)?|-(\d)\3|255|-12[78]")
@@ -59,24 +71,65 @@ PERCENT = 100
 
 @dataclass(frozen=True)
 class Surroundings:
-    """How one value lies among the variable's other readings."""
+    """How one value lies among the variable's other readings.
+
+    Most values are cleared by their nearest neighbours, so nothing is measured until it is needed.
+    """
 
     value: float
+    count: int
+    """The number of readings that have the value."""
     levels: Floats
     """The distinct values of the others, in order."""
     counts: Counts
-    clearance: float
-    """The distance to the nearest of them."""
-    resolution: float
-    """The least distance between the distinct values nearest to it."""
-    tail: float
-    """The distance that the nearest readings cover. In a heavy tail it is long."""
-    spread: float
-    """The distance between their 1st and 99th percentiles."""
-    is_outside: bool
-    """Whether it lies beyond those percentiles."""
-    largest_pile: int
-    """The most readings at any of the nearest distinct values."""
+
+    @cached_property
+    def nearest(self) -> Counts:
+        """The places of the levels that are nearest to the value, with the very nearest first."""
+        place = int(self.levels.searchsorted(self.value))
+        nearby = np.arange(max(place - NEAREST, 0), min(place + NEAREST, len(self.levels)))
+        distances = np.abs(self.levels[nearby] - self.value)
+        return nearby[distances.argsort()[:NEAREST]]
+
+    @property
+    def clearance(self) -> float:
+        """The distance to the nearest level."""
+        return float(abs(self.levels[self.nearest[0]] - self.value))
+
+    @cached_property
+    def resolution(self) -> float:
+        """The least distance between the nearest levels."""
+        steps = np.diff(np.sort(self.levels[self.nearest]))
+        return float(steps.min()) if len(steps) else 0.0
+
+    @cached_property
+    def tail(self) -> float:
+        """The distance that the nearest readings cover. In a heavy tail it is long."""
+        needed = int(self.counts[self.nearest].cumsum().searchsorted(NEAREST))
+        farthest = self.nearest[min(needed, len(self.nearest) - 1)]
+        return float(abs(self.levels[farthest] - self.value) - self.clearance)
+
+    @cached_property
+    def percentiles(self) -> Floats:
+        """The 1st and 99th percentiles of the others."""
+        shares = self.counts.cumsum() / self.counts.sum()
+        return self.levels[np.searchsorted(shares, [0.01, 0.99])]
+
+    @property
+    def spread(self) -> float:
+        """The distance between those percentiles."""
+        return float(np.ptp(self.percentiles))
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether the value lies beyond those percentiles."""
+        low, high = self.percentiles
+        return not low <= self.value <= high
+
+    @property
+    def largest_pile(self) -> int:
+        """The most readings at any of the nearest levels."""
+        return int(self.counts[self.nearest].max())
 
     @property
     def is_inside(self) -> bool:
@@ -116,6 +169,12 @@ class Surroundings:
         return bool(decimals and alike.mean() >= 1 / 3)
 
     @property
+    def is_price(self) -> bool:
+        """Whether the value has its nines only as the other levels do."""
+        has_cents = self.value > 0 and self.value % 1 > 0
+        return bool(has_cents and not _is_unmistakable(self.value) and self.ends_like_others)
+
+    @property
     def is_setting(self) -> bool:
         """Whether the value is one more in a list, such as of doses, whose steps may be long.
 
@@ -131,31 +190,37 @@ class Surroundings:
 
 def find_codes(readings: Readings, real: Collection[float] = ()) -> dict[float, Verdict]:
     """Return a verdict for each value that is not plainly real. Those in `real` are no codes."""
-    levels, counts = np.unique(readings.values, return_counts=True)
+    levels, counts = readings.levels()
     repeated = levels[counts >= REPEATED]
     outermost = {*repeated[:NEAREST], *repeated[-NEAREST:]}
-    usual = {value for value in levels[_may_be_usual(levels)] if is_usual(value)}
-    # One code must not hide another, as -999 would hide -9999, or 98 would hide 97.
-    telling = [value for value in usual | outermost if _is_unmistakable(value)]
-    plain = ~np.isin(levels, telling)
-    plain[plain] = _core(levels[plain], counts[plain])
-    verdicts: dict[float, Verdict] = {}
+    usual = {value for value in _may_be_usual(levels) if is_usual(value)}
     # The farthest come first, so that they are out of the way when the others are judged.
-    centre = np.median(readings.values)
-    for value in sorted(usual | outermost, key=lambda value: -abs(value - centre)):
-        others = plain & (levels != value)
-        if not others.any() or matches(np.array(value), real):
+    centre = readings.median
+    suspects = np.array(sorted(usual | outermost, key=lambda value: -abs(value - centre)))
+    if not len(suspects):
+        return {}
+    suspect_counts = counts[levels.searchsorted(suspects)]
+    # One code must not hide another, as -999 would hide -9999, or 98 would hide 97.
+    levels, counts = _without(levels, counts, *filter(_is_unmistakable, suspects))
+    levels, counts = _core(levels, counts)
+    verdicts: dict[float, Verdict] = {}
+    for value, count, is_real in zip(
+        suspects, suspect_counts, matches(suspects, real), strict=True
+    ):
+        around = Surroundings(value, int(count), *_without(levels, counts, value))
+        if is_real or not len(around.levels):
             continue
-        around = _surroundings(value, levels[others], counts[others])
         verdict = _judge(around, readings, value in usual)
         if verdict != "real":
             verdicts[as_written(value)] = verdict
-            plain = others
+            levels, counts = around.levels, around.counts
     return dict(sorted(verdicts.items()))
 
 
 def matches(values: Floats, codes: Collection[float]) -> NDArray[np.bool_]:
     """Say which values are among the codes, also where a file held them in single precision."""
+    if not len(codes):
+        return np.zeros(np.shape(values), dtype=bool)
     exact = np.array(list(codes), dtype=np.float64)
     with np.errstate(over="ignore"):
         return np.isin(values, [*exact, *exact.astype(np.float32)])
@@ -186,36 +251,54 @@ def is_conventional(value: float) -> bool:
     return is_usual(value) and (value < 0 or _is_unmistakable(value))
 
 
-def _may_be_usual(levels: Floats) -> NDArray[np.bool_]:
+def _may_be_usual(levels: Floats) -> Floats:
     """Narrow the distinct values down to a few, so that not each has to be spelt."""
-    size = np.abs(levels)
-    next_power = 10 ** np.ceil(np.log10(np.maximum(size, 2)))
-    is_near_power = next_power - size <= 1
-    is_huge = size >= HUGE
-    is_fill = is_huge & (is_huge.sum() <= 2)  # with more of them, the variable is that large
-    return np.asarray(is_near_power | is_fill | np.isin(levels, list(OTHER_USUAL)))
+    places = levels.searchsorted(MAY_BE_USUAL).clip(max=len(levels) - 1)
+    listed = MAY_BE_USUAL[levels[places] == MAY_BE_USUAL]
+    huge = levels[(levels <= -HUGE) | (levels >= HUGE)]
+    if len(huge) > 2:  # the variable is that large, so only a power of ten could be a fill
+        size = np.abs(huge)
+        huge = huge[size >= 10 ** np.ceil(np.log10(size))]
+    return np.concatenate([listed, huge])
 
 
 def _is_unmistakable(value: float) -> bool:
     """Say whether a value is one on which real readings hardly ever rest, unlike 99 or -1."""
+    if abs(value) < 99:
+        return False
     if is_usual(value):
         return value <= -99 or value >= 999
     return abs(value) >= 100 and _is_patterned(value)
 
 
-def _core(levels: Floats, counts: Counts) -> NDArray[np.bool_]:
-    """Mark the levels that are left without a family of repeated values far out at either end."""
-    sizes = product(range(LARGEST_FAMILY + 1), repeat=2)
+def _without(levels: Floats, counts: Counts, *values: float) -> tuple[Floats, Counts]:
+    """Return the levels and their counts without these values, which need not be among them."""
+    for value in values:
+        place = levels.searchsorted(value)
+        if place < len(levels) and levels[place] == value:
+            levels = np.concatenate([levels[:place], levels[place + 1 :]])
+            counts = np.concatenate([counts[:place], counts[place + 1 :]])
+    return levels, counts
+
+
+def _core(levels: Floats, counts: Counts) -> tuple[Floats, Counts]:
+    """Return the levels and counts without a family of repeated values far out at either end."""
+    sizes = product(_family_sizes(counts), _family_sizes(counts[::-1]))
     for below, above in sorted(sizes, key=sum, reverse=True):
         end = len(levels) - above
         if end - below < 2:
             continue
         core, families = levels[below:end], (levels[:below], levels[end:])
-        are_repeated = (np.r_[counts[:below], counts[end:]] >= REPEATED).all()
-        are_minority = counts[below:end].sum() > counts.sum() / 2
-        if are_repeated and are_minority and all(_is_far_out(each, core) for each in families):
-            return np.isin(levels, core)
-    return np.ones(len(levels), dtype=bool)
+        are_far_out = all(_is_far_out(each, core) for each in families)
+        if are_far_out and counts[below:end].sum() > counts.sum() / 2:
+            return core, counts[below:end]
+    return levels, counts
+
+
+def _family_sizes(counts: Counts) -> range:
+    """Return how many of the first levels could be a family, in which every one is repeated."""
+    repeated = list(takewhile(lambda count: count >= REPEATED, counts[:LARGEST_FAMILY]))
+    return range(len(repeated) + 1)
 
 
 def _is_far_out(family: Floats, core: Floats) -> bool:
@@ -224,30 +307,8 @@ def _is_far_out(family: Floats, core: Floats) -> bool:
         return True
     clearance = max(core[0] - family[-1], family[0] - core[-1])
     are_sentinels = family[-1] < 0 <= core[0] and clearance > OFF_SCALE * (core[1] - core[0])
-    is_far = clearance >= SEVERAL * np.ptp(core)
+    is_far = clearance >= SEVERAL * (core[-1] - core[0])
     return bool(clearance > np.ptp(family) and (is_far or are_sentinels))
-
-
-def _surroundings(value: float, levels: Floats, counts: Counts) -> Surroundings:
-    distances = np.abs(levels - value)
-    place = int(np.searchsorted(levels, value))
-    nearby = np.arange(max(place - NEAREST, 0), min(place + NEAREST, len(levels)))
-    nearby = nearby[np.argsort(distances[nearby])][:NEAREST]
-    last = min(int(np.searchsorted(counts[nearby].cumsum(), NEAREST)), len(nearby) - 1)
-    steps = np.diff(np.sort(levels[nearby]))
-    shares = counts.cumsum() / counts.sum()
-    low, high = levels[np.searchsorted(shares, [0.01, 0.99])]
-    return Surroundings(
-        value=value,
-        levels=levels,
-        counts=counts,
-        clearance=float(distances.min()),
-        resolution=float(steps.min()) if len(steps) else 0.0,
-        tail=float(distances[nearby[last]] - distances.min()),
-        spread=float(high - low),
-        is_outside=not low <= value <= high,
-        largest_pile=int(counts[nearby].max()),
-    )
 
 
 def _judge(around: Surroundings, readings: Readings, is_usual_code: bool) -> Verdict:
@@ -257,8 +318,7 @@ def _judge(around: Surroundings, readings: Readings, is_usual_code: bool) -> Ver
     with the recipe. Unless it is one subject's trait, it is a gap, which costs the model little.
     """
     value = around.value
-    is_price = around.ends_like_others and value > 0 and not _is_unmistakable(value)
-    if is_usual_code and not is_price:
+    if is_usual_code and not around.is_price:
         verdict = _judge_usual(around, readings)
     else:
         verdict = _judge_other(around, readings)
@@ -276,46 +336,49 @@ def _judge_usual(around: Surroundings, readings: Readings) -> Verdict:
 
     One that stands apart is only in doubt if it could be a setting, as 9 could, or a state.
     """
-    value = around.value
-    here = readings.values == value
-    count = int(here.sum())
+    value, count = around.value, around.count
     if len(around.levels) < 2 and not _is_unmistakable(value):
         return "real"  # one of two states, such as -1 and 1
+    stands_apart, piles_up = _stands_apart(around), _piles_up(around)
+    if not (stands_apart or piles_up):
+        return "real"
+    here = readings.values == value
     approach = _approach(value, readings)
-    if _stands_apart(around, count) and (around.is_far or not approach.is_gradual):
+    if stands_apart and (around.is_far or not approach.is_gradual):
         if is_conventional(value) or (value >= 99 and not _rests_on(here, readings)):
             return "gap"
         return "doubt" if count >= REPEATED else "real"
     # In a series without memory every value is reached by a jump, and a cap at 99 is too.
     could_be_cap = not (_is_unmistakable(value) or around.is_inside or around.is_only_negative)
     is_reached = approach.is_gradual or (could_be_cap and not approach.is_leap)
-    return "doubt" if _piles_up(around, count) and not is_reached else "real"
+    return "doubt" if piles_up and not is_reached else "real"
 
 
-def _stands_apart(around: Surroundings, count: int) -> bool:
-    """Say whether a usual code with this many readings is clear of the other values.
+def _stands_apart(around: Surroundings) -> bool:
+    """Say whether a usual code is clear of the other values.
 
     It must be far from them. Less will do for the only negative value, for one that is repeated
     beyond all the others, and for one that ends a short tail.
     """
-    is_repeated = count >= REPEATED
-    is_next_on_scale = np.isclose(around.clearance, around.resolution)
-    if around.is_only_negative and len(around.levels) > 2 and not is_next_on_scale:
+    is_repeated = around.count >= REPEATED
+    is_sentinel = around.is_only_negative and len(around.levels) > 2
+    if is_sentinel and not np.isclose(around.clearance, around.resolution):
         return is_repeated or around.is_past_tail
-    is_candidate = around.is_off_scale and (around.is_outside or _is_unmistakable(around.value))
+    if not (around.is_off_scale and (around.is_outside or _is_unmistakable(around.value))):
+        return False
     if is_repeated and around.clearance > min(around.tail, around.spread / 2):
         is_clear = not around.is_inside
     else:
         is_clear = around.clearance > NEAREST * max(around.tail, around.resolution)
-    return is_candidate and (around.is_far or is_clear)
+    return around.is_far or is_clear
 
 
-def _piles_up(around: Surroundings, count: int) -> bool:
+def _piles_up(around: Surroundings) -> bool:
     """Say whether a usual code comes far more often than its neighbours, or alone is negative."""
     times = REPEATED if _is_unmistakable(around.value) else PILE
-    if count < times or len(around.levels) < MANY_LEVELS:
+    if around.count < times or len(around.levels) < MANY_LEVELS:
         return False
-    return count >= times * around.largest_pile or around.is_only_negative
+    return around.count >= times * around.largest_pile or around.is_only_negative
 
 
 def _judge_other(around: Surroundings, readings: Readings) -> Verdict:
@@ -325,11 +388,10 @@ def _judge_other(around: Surroundings, readings: Readings) -> Verdict:
     """
     value = around.value
     is_sentinel = around.is_only_negative and around.is_past_tail
-    is_apart = around.is_outside and (around.is_far or is_sentinel)
+    is_apart = (around.is_far or is_sentinel) and around.is_outside
     if not is_apart or len(around.levels) < 2 or around.is_setting:
         return "real"
-    here = readings.values == value
-    if here.sum() < REPEATED:
+    if around.count < REPEATED:
         return "real"
     could_be_state = value in (0, 1, PERCENT) or 0 < value < around.levels[0]
     if not could_be_state or _is_patterned(value):
@@ -337,7 +399,7 @@ def _judge_other(around: Surroundings, readings: Readings) -> Verdict:
     # A few settings and "off" are an ordinary variable, however seldom it is off.
     if value == 0 and len(around.levels) < MANY_LEVELS and not around.is_remote:
         return "real"
-    return "state" if _rests_on(here, readings) else "doubt"
+    return "state" if _rests_on(readings.values == value, readings) else "doubt"
 
 
 def _is_patterned(value: float) -> bool:

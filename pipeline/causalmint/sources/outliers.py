@@ -5,8 +5,12 @@ ordinary readings reach; the tail of those readings makes it all but impossible,
 last; there are few like it; and the series neither rises to it nor recedes from it.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
+
+from causalmint.sources.readings import Readings
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -26,38 +30,65 @@ FITTED_TAIL = (60, 500)
 """A tail is fitted to the top tenth of the readings, kept between these numbers."""
 
 
-def lone_wild_readings(values: Floats, episodes: NDArray[np.int64]) -> Mask:
-    """Say which readings are wild. They are finite and in order, episode after episode."""
-    wild = np.zeros(len(values), dtype=bool)
-    median = float(np.median(values))
+def lone_wild_readings(readings: Readings) -> Mask:
+    """Say which readings are wild."""
+    values, median = readings.values, readings.median
+    wild = _dropouts(readings)
     for sign in (-1, 1):
-        excess = sign * (values - median)
-        reach = _ordinary_reach(excess, abs(median))
-        if reach < excess.max():
-            wild |= _alone(excess, reach, episodes) & ~_could_be_surge(values, median, reach)
-    return wild | _dropouts(values, episodes)
+        reach = _ordinary_reach(readings, sign)
+        if reach < np.inf:
+            alone = _alone(sign * (values - median), reach, readings.episodes)
+            wild |= alone & ~_could_be_surge(values, median, reach)
+    return wild
 
 
-def far_readings(values: Floats) -> Mask:
-    """Say which readings lie far beyond the usual range, whether they are real or not."""
-    far = np.zeros(len(values), dtype=bool)
+def far_readings(readings: Readings) -> tuple[list[float], dict[str, float]]:
+    """Return the readings far beyond the usual range, whether they are real or not.
+
+    With them comes a valid range that leaves them out. It has a "min" or a "max" only on a side
+    where there are some.
+    """
+    values = readings.values
+    lowest, highest, margin = -np.inf, np.inf, np.inf
     # The second rule sees a group that is large enough to move the first one's percentiles.
     for share, times in ((0.01, 4), (0.1, 30)):
-        low, high = np.quantile(values, [share, 1 - share], method="nearest")
+        low, high = readings.quantile(share), readings.quantile(1 - share)
         reach = times * (high - low)
         if reach:
-            far |= (values < low - reach) | (values > high + reach)
-    return far
+            lowest = max(lowest, low - reach)
+            highest = min(highest, high + reach)
+            margin = min(margin, reach)
+    valid = {}
+    if readings.quantile(0) < lowest:
+        valid["min"] = -_round_below(-lowest, margin, -values)
+    if readings.quantile(1) > highest:
+        valid["max"] = _round_below(highest, margin, values)
+    return values[(values < lowest) | (values > highest)].tolist(), valid
 
 
-def _dropouts(values: Floats, episodes: NDArray[np.int64]) -> Mask:
+def _round_below(limit: float, margin: float, values: Floats) -> float:
+    """Return a round number a little below `limit`, by less than `margin`.
+
+    It may be published with a recipe, so it is none of the `values`.
+    """
+    decimals = -math.floor(math.log10(margin / 2))
+    bound = round(math.floor(limit * 10.0**decimals) / 10.0**decimals, decimals)
+    for finer in range(decimals + 1, decimals + 10):
+        if bound not in values:
+            break
+        bound = round(bound - 5 / 10.0**finer, finer)
+    return bound
+
+
+def _dropouts(readings: Readings) -> Mask:
     """Say which readings are a stray 0 in a variable that otherwise keeps well above it."""
-    zeros = values == 0
+    values, median = readings.values, readings.median
+    zeros = np.count_nonzero(values == 0)
     few, _ = _most_wild(len(values))
-    if 0 < zeros.sum() <= few and len(np.unique(values)) > SHORTEST_TAIL:
-        median, least = np.median(values), values[~zeros].min()
-        if least > median / 2:
-            return _alone(median - values, median - least, episodes)
+    if 0 < zeros <= few:
+        least = values[values != 0].min()
+        if least > median / 2 and len(np.unique(values)) > SHORTEST_TAIL:
+            return _alone(median - values, median - least, readings.episodes)
     return np.zeros(len(values), dtype=bool)
 
 
@@ -82,24 +113,30 @@ def _most_wild(readings: int) -> tuple[int, int]:
     return max(few, readings // 1000), max(2 * few, readings // 200)
 
 
-def _ordinary_reach(excess: Floats, level: float) -> float:
-    """Return the largest excess over the median that is not wild by its size.
+def _ordinary_reach(readings: Readings, sign: int) -> float:
+    """Return the largest excess over the median, on one side, that is not wild by its size.
 
     The largest group is sought that both lies apart from the next reading, and is beyond what the
     other readings make plausible. Without such a group, the reach is infinite.
     """
-    top = np.sort(excess[excess > 0])[::-1]
-    few, most = _most_wild(len(excess))
+    values, ordered, median = readings.values, readings.ordered, readings.median
+    below = ordered[: ordered.searchsorted(median, "left")]
+    above = ordered[ordered.searchsorted(median, "right") :]
+    top = above[::-1] - median if sign > 0 else median - below
+    few, most = _most_wild(len(values))
     floor = 0.0
-    if np.count_nonzero(excess) <= few:
-        floor = level  # a constant has no scale but its level
+    if len(below) + len(above) <= few:
+        floor = abs(median)  # a constant has no scale but its level
     elif len(top) < 2 * SHORTEST_TAIL:
-        floor = max(-np.quantile(excess, 0.05), 0)  # the readings below the median give the scale
-    for count in range(min(most, len(top)), 0, -1):
-        least_wild, rest = top[count - 1], top[count:]
-        reach = max(rest[0] if len(rest) else 0, floor)
-        is_apart = reach > 0 and least_wild > reach * (APART if count <= few else FAR_APART)
-        if is_apart and least_wild > _plausible(excess, rest, count, reach, floor):
+        # The readings on the other side give the scale.
+        floor = max(-np.quantile(sign * (values - median), 0.05), 0)
+    counts = np.arange(min(most, len(top)), 0, -1)
+    reaches = np.append(top[: most + 1], 0)[counts].clip(min=floor)
+    factors = np.where(counts <= few, APART, FAR_APART)
+    is_apart = (reaches > 0) & (top[counts - 1] > reaches * factors)
+    for count, reach in zip(counts[is_apart].tolist(), reaches[is_apart], strict=True):
+        excess = sign * (values - median)
+        if top[count - 1] > _plausible(excess, top[count:], count, reach, floor):
             return float(reach)
     return np.inf
 

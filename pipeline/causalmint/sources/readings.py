@@ -1,6 +1,7 @@
 """One variable's readings before they are put on a grid, and whose they are."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -26,8 +27,32 @@ class Readings:
         """On how many subjects a released value must rest."""
         return crowd_size(len(np.unique(self.subjects)))
 
+    @cached_property
+    def ordered(self) -> NDArray[np.float64]:
+        """The values from least to greatest. Every order statistic comes from this one sort."""
+        return np.sort(self.values)
+
+    @property
+    def median(self) -> float:
+        """The middle value, or the mean of the two in the middle."""
+        count = len(self.values)
+        return float(self.ordered[(count - 1) // 2 : count // 2 + 1].mean())
+
+    def quantile(self, share: float) -> float:
+        """Return the value that is nearest to having this share of the others below it."""
+        return float(self.ordered[round(share * (len(self.values) - 1))])
+
+    def levels(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """Return the distinct values in order, and the number of readings at each."""
+        is_edge = np.ones(len(self.values) + 1, dtype=bool)
+        is_edge[1:-1] = self.ordered[1:] != self.ordered[:-1]
+        edges = np.flatnonzero(is_edge)
+        return self.ordered[edges[:-1]], np.diff(edges)
+
     def where(self, chosen: Mask) -> Self:
         """Return only the chosen readings."""
+        if chosen.all():
+            return self
         return replace(self, values=self.values[chosen], episodes=self.episodes[chosen])
 
     def holders(self, chosen: Mask) -> int:

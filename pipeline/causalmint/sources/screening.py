@@ -1,6 +1,5 @@
 """Taking codes and lone wild readings out of a variable, and saying what was done."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.sources.advice import Concern
 from causalmint.sources.codes import Verdict, find_codes, is_conventional, matches, spell
-from causalmint.sources.doubts import Doubts, Question
+from causalmint.sources.doubts import Doubts, Question, spell_options
 from causalmint.sources.outliers import far_readings, lone_wild_readings
 from causalmint.sources.readings import Readings
 
@@ -36,6 +35,8 @@ class Screening:
     wild: list[float]
     far: list[float]
     """Readings far beyond the usual range that were kept."""
+    valid: dict[str, float]
+    """The "min" and "max" of a range without them. These are round, and nobody's reading."""
     rare: set[float]
     """Those of these codes that less than a crowd has. No release may name or count them."""
     are_wild_rare: bool
@@ -52,7 +53,7 @@ def screen(
 
     `declared` are known to be codes, and `real` to be none.
     """
-    values, episodes = readings.values, readings.episodes
+    values = readings.values
     _require_common(variable, readings, declared, [] if real == "all" else real)
     gaps = matches(values, declared)
     wild = np.zeros(len(values), dtype=bool)
@@ -62,18 +63,21 @@ def screen(
         return [value for value, verdict in verdicts.items() if verdict in kinds]
 
     # A code or a wild reading can hide a smaller one, so what is left is searched again.
+    left = readings.where(~gaps)
     for _ in range(ROUNDS):
-        if real == "all" or (~gaps).sum() < FEWEST_READINGS:
+        earlier = len(left.values)
+        if real == "all" or earlier < FEWEST_READINGS:
             break
-        earlier = gaps.sum()
-        verdicts |= find_codes(readings.where(~gaps), real)
+        verdicts |= find_codes(left, real)
         gaps |= matches(values, judged("gap", "doubt"))
-        left = np.flatnonzero(~gaps)
-        if len(left) < FEWEST_READINGS:
+        left = left.where(~matches(left.values, judged("gap", "doubt")))
+        if len(left.values) < FEWEST_READINGS:
             break
-        lone = lone_wild_readings(values[left], episodes[left]) & ~matches(values[left], real)
-        wild[left[lone]] = gaps[left[lone]] = True
-        if gaps.sum() == earlier:
+        lone = lone_wild_readings(left) & ~matches(left.values, real)
+        wild[~gaps] = lone
+        gaps |= wild
+        left = left.where(~lone)
+        if len(left.values) == earlier:
             break
 
     def counted(codes: list[float]) -> dict[float, int]:
@@ -81,8 +85,9 @@ def screen(
         return {code: count for code, count in counts.items() if count}
 
     codes = [*declared, *judged("gap")]
-    kept = values[~gaps & ~matches(values, [] if real == "all" else real)]
-    is_searched = real != "all" and len(kept) >= FEWEST_READINGS
+    kept = left.where(~matches(left.values, [] if real == "all" else real))
+    is_searched = real != "all" and len(kept.values) >= FEWEST_READINGS
+    far, valid = far_readings(kept) if is_searched else ([], {})
     return gaps, Screening(
         variable=variable,
         readings=len(values),
@@ -91,7 +96,8 @@ def screen(
         doubts=counted(judged("doubt")),
         states=counted(judged("state")),
         wild=values[wild].tolist(),
-        far=kept[far_readings(kept)].tolist() if is_searched else [],
+        far=far,
+        valid=valid,
         rare={code for code in codes if readings.are_rare(matches(values, [code]))},
         are_wild_rare=readings.are_rare(wild),
     )
@@ -113,13 +119,12 @@ def too_rare(
     variable: str, value: float, crowd: int, key: Literal["missing", "codes", "real"]
 ) -> CausalmintError:
     """Return the error for a value under a `key` of the source that less than a crowd has."""
-    valid = shlex.quote(f"{variable}=MIN:MAX")
     return CausalmintError(
         f'"{variable}" is {spell(value)} in fewer than {crowd} subjects, and source.{key} would '
         "publish that value with the recipe.\nLeave it out: the generator passes over the most "
-        f"extreme few subjects. Or name no value, with --valid {valid} for an error, or with "
-        f"{_option('real', variable)} if all are real. Under --replace, --unset {key} removes "
-        "an earlier one."
+        "extreme few subjects. Or name no value: give the variable a valid range if this is an "
+        f"error, or use {_option('real', variable)} if all are real. When you replace an entry, "
+        f"{spell_options({'unset': key})} removes an earlier one."
     )
 
 
@@ -172,11 +177,12 @@ def suspicions(each: Screening) -> Iterator[Concern]:
             f"{name} often rests on one value apart from its others, which was taken to be real.",
         )
     if each.far:
-        valid = shlex.quote(f"{each.variable}=MIN:MAX")
+        ends = {end: spell(bound) for end, bound in each.valid.items()}
+        remedy = spell_options({"valid": {each.variable: ends}})
         yield Concern(
             f"{name} has {len(each.far):,} reading(s) far beyond its usual range, such as "
             f"{max(each.far, key=abs):g}. They are kept, since they could be a real heavy tail. If "
-            f"they are errors, such as of units, use --valid {valid}.",
+            f"they are errors, such as of units, use {remedy}.",
             f"{name} has readings far beyond its usual range, which were kept. They may be a real "
             "heavy tail, or errors such as a change of units.",
         )
@@ -188,4 +194,4 @@ def _times(count: int) -> str:
 
 def _option(flag: str, variable: str, value: float | None = None) -> str:
     argument = variable if value is None else f"{variable}={spell(value)}"
-    return f"--{flag} {shlex.quote(argument)}"
+    return spell_options({flag: argument})
