@@ -1,5 +1,6 @@
 """Codes and lone wild readings become gaps, and real bounds and heavy tails stay."""
 
+import re
 import runpy
 import shlex
 
@@ -10,7 +11,7 @@ import pytest
 from causalmint.metadata.documents import read_yaml
 from causalmint.metadata.stores import SourceAttributes
 from causalmint.sources.readings import Readings
-from causalmint.sources.screening import screen
+from causalmint.sources.screening import screen, suspicions
 from causalmint.store.arrays import open_store
 from workspaces import REPOSITORY, command, contents, toy_table
 
@@ -207,21 +208,53 @@ def test_a_code_can_be_given_for_one_column(fresh):
     assert gaps.to_series().to_dict() == {"a": 0, "b": 0, "rain": 0, "a_qc": 10}
 
 
-@pytest.mark.parametrize("by_hand", [False, True])
-@pytest.mark.parametrize(("way_out", "gaps"), [("--missing", 18), ("--real", 0)])
-def test_both_ways_out_of_all_doubts_run_as_printed(fresh, by_hand, way_out, gaps):
+def write_doubtful(workspace):
+    """Write a table with a doubt in each of two columns, and return their awkward names."""
     names = {"a": "it's $a=1", "b": "-b"}
     table = toy_table()
     table.loc[::100, ["a", "b"]] = [0, -7777]
-    table.rename(columns=names).to_csv(fresh.root / "toy.csv", index=False)
+    table.rename(columns=names).to_csv(workspace.root / "toy.csv", index=False)
+    return list(names.values())
+
+
+@pytest.mark.parametrize(("case", "gaps"), [("it is a gap", 18), ("it is real", 0)])
+def test_both_answers_to_all_doubts_run_as_printed(fresh, case, gaps):
+    names = write_doubtful(fresh)
     before = contents(fresh.root)
-    error = fresh.error("ingest", "toy") if by_hand else add(fresh, "toy.csv", passes=False)
-    assert by_hand or contents(fresh.root) == before
-    (words,) = [shlex.split(line) for line in error.splitlines() if way_out in line]
-    arguments = words[1:] if by_hand else ["add", "mine", "toy.csv", *words]
-    assert command(*arguments, folder=fresh.root).exit_code == 0
-    x = ingested(fresh, arguments[1])["x"].sel(variable=list(names.values()))
-    assert x.isnull().sum() == gaps
+    error = add(fresh, "toy.csv", passes=False)
+    assert contents(fresh.root) == before
+    add(fresh, "toy.csv", *shlex.split(" ".join(re.findall(f"If {case}: (.*)", error))))
+    assert ingested(fresh)["x"].sel(variable=names).isnull().sum() == gaps
+
+
+def test_the_command_for_the_doubts_of_an_entry_written_by_hand_runs_as_printed(fresh):
+    names = write_doubtful(fresh)
+    (printed,) = re.findall("causalmint (add .*)", fresh.error("ingest", "toy"))
+    assert command(*shlex.split(printed), folder=fresh.root).exit_code == 0
+    assert ingested(fresh, "toy")["x"].sel(variable=names).isnull().sum() == 18
+
+
+@pytest.mark.parametrize(("factor", "advised"), [(1000, "'it is=:400'"), (-1000, "'it is=-300:'")])
+def test_the_range_for_far_readings_runs_as_printed(fresh, factor, advised):
+    is_far = STEPS // 30 == 20
+    values = np.where(is_far, factor * PLAIN, PLAIN)
+    pd.DataFrame({"it is": values, "b": PLAIN[::-1]}).to_csv(fresh.root / "t.csv", index=False)
+    (printed,) = re.findall(r"such as of units, use (.*)\.", add(fresh, "t.csv"))
+    assert printed == f"--valid {advised}"
+    add(fresh, "--replace", *shlex.split(printed))
+    x = ingested(fresh)["x"].sel(variable="it is").values[0]
+    np.testing.assert_allclose(x, np.where(is_far, np.nan, PLAIN), rtol=1e-6)
+
+
+def test_an_advised_bound_is_nobodys_reading():
+    values = np.exp(3 + 2 * NOISE).round()
+    first = screened(values)[1].valid["max"]
+    values[np.where(values < first, values, 0).argmax()] = first
+    _, found = screened(values)
+    (warning,) = suspicions(found)
+    assert found.valid["max"] not in values
+    assert np.quantile(values, 0.99) < found.valid["max"] < min(found.far)
+    assert f"--valid x=:{found.valid['max']:g}." in warning.for_owner
 
 
 def write_patients(workspace, **more):
@@ -245,6 +278,17 @@ def test_no_value_or_count_of_a_few_patients_is_in_the_entry_or_the_datasheet(fr
     assert not [number for number in ("222", "99", "13") if number in warnings]
 
 
+def test_the_ways_round_a_value_of_few_patients_run_as_printed(fresh):
+    write_patients(fresh, weight=np.where(PATIENTS == 3, 222.2, WEIGHTS))
+    add(fresh, "t.csv", "--episode", "patient")
+    fresh.set("datasets.mine.source.real", {"weight": [222.2]})
+    printed = re.findall(r"--\w+ \w+", fresh.error("ingest", "mine"))
+    assert printed == ["--real weight", "--unset real"]
+    for options in reversed(printed):
+        add(fresh, "--replace", *options.split())
+        assert ingested(fresh)["x"].max() == pytest.approx(222.2)
+
+
 def test_all_variables_of_too_few_patients_are_left_out_at_once(fresh):
     flag, other = np.where(PATIENTS < 3, SCALE % 2, 0), np.where(PATIENTS > 36, SCALE // 4, 0)
     write_patients(fresh, flag=flag, other=other)
@@ -254,3 +298,10 @@ def test_all_variables_of_too_few_patients_are_left_out_at_once(fresh):
 def test_a_column_that_is_called_real_keeps_its_wild_reading(fresh):
     add(fresh, INPUTS / "codes.csv", "--real", "ph")
     assert ingested(fresh)["x"].max() == 7350
+
+
+def test_a_stuck_sensor_is_named_and_the_datasheet_gets_no_stretch(fresh):
+    assert '"c" is frozen at 20 from step 151 to 300,' in add(fresh, INPUTS / "stuck.csv")
+    (warning,) = [each for each in ingested(fresh).attrs["warnings"] if "frozen" in each]
+    assert warning.startswith('"c" is frozen')
+    assert not re.search(r"\d", warning)

@@ -31,7 +31,12 @@ def crowd_size(episodes: int) -> int:
 
 def episode_lengths(x: NDArray[np.float64]) -> NDArray[np.int64]:
     """Of x(episode, time, variable), each up to its last value."""
-    return np.asarray((np.isfinite(x).any(axis=2) * np.arange(1, x.shape[1] + 1)).max(axis=1))
+    return lengths_seen(np.asarray(np.isfinite(x).any(axis=2)))
+
+
+def lengths_seen(seen: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Return the length of each episode, where seen(episode, time) marks the steps with a value."""
+    return np.asarray((seen * np.arange(1, seen.shape[1] + 1)).max(axis=1))
 
 
 def subjects_of(real: xr.Dataset) -> NDArray[np.int64]:
