@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 VARIABLES = 20
+RUNS = 3
 # Each runs in a process of its own. What the imports take is not counted.
 MEASURE = """
 import json, resource, sys, time
@@ -30,14 +31,24 @@ if options:
     ingest(SeriesSource(files=[{"path": path.name}], **options), lambda _: path)
 else:
     pd.read_csv(path, parse_dates=["time"])
-print(time.perf_counter() - start, peak() - memory)
+print([time.perf_counter() - start, peak() - memory])
 """
 
 
-def measure(path: Path, options: dict[str, str]) -> str:
-    output = subprocess.check_output([sys.executable, "-c", MEASURE, path, json.dumps(options)])
-    seconds, megabytes = map(float, output.split())
-    return f"{seconds:.1f} s, {megabytes:.0f} MB"
+def measure(path: Path, options: dict[str, str]) -> tuple[float, float]:
+    """Return the least seconds and the least megabytes of a few runs. No options means pandas."""
+    command = [sys.executable, "-c", MEASURE, path, json.dumps(options)]
+    runs = [json.loads(subprocess.check_output(command).splitlines()[-1]) for _ in range(RUNS)]
+    seconds, megabytes = np.min(runs, axis=0)
+    return seconds, megabytes
+
+
+def compare(path: Path, options: dict[str, str]) -> list[str]:
+    """Return the cells for ingest, for pandas, and for the ratios of their times and memories."""
+    ours, theirs = measure(path, options), measure(path, {})
+    costs = [f"{seconds:.2f} s, {megabytes:.0f} MB" for seconds, megabytes in (ours, theirs)]
+    ratios = [f"{our / their:.2f}" for our, their in zip(ours, theirs, strict=True)]
+    return [*costs, *ratios]
 
 
 def write_table(path: Path, rows: int, form: str) -> None:
@@ -52,16 +63,15 @@ def write_table(path: Path, rows: int, form: str) -> None:
 @click.argument("counts", type=int, nargs=-1)
 def main(counts: tuple[int, ...]) -> None:
     forms = {"wide": {"time": "time"}, "long": {"time": "time", "entity": "variable"}}
-    click.echo("| Form | Rows | ingest | `pandas.read_csv` |\n|---|--:|--:|--:|")
+    click.echo("| Form | Rows | ingest | `pandas.read_csv` | Time ratio | Memory ratio |")
+    click.echo("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for form, options in forms.items():
             for rows in counts or (50_000, 500_000):
                 # Elsewhere, since a child's peak memory starts at its parent's.
                 with ProcessPoolExecutor(1) as pool:
                     pool.submit(write_table, path := Path(folder) / "t.csv", rows, form).result()
-                click.echo(
-                    f"| {form} | {rows:,} | {measure(path, options)} | {measure(path, {})} |"
-                )
+                click.echo(f"| {form} | {rows:,} | {' | '.join(compare(path, options))} |")
 
 
 if __name__ == "__main__":
