@@ -15,7 +15,6 @@ import causalmint
 from causalmint.errors import CausalmintError
 from causalmint.scoring import tables
 from causalmint.scoring.boards import Entry, holm, make_board, ruler_of
-from causalmint.scoring.files import read_predictions
 from causalmint.scoring.ranking import ranking_metrics
 from causalmint.scoring.runs import Run
 from manual import blocks
@@ -177,7 +176,7 @@ def test_another_convention_is_noticed_in_lags_and_graphs(predictions, words):
         (GUESS.ravel(), r"shape \(36,\)"),
         (np.zeros((9, 6, 6)), r"shape \(9, 6, 6\)"),
         (np.zeros((2, 4, 6, 6)), r"2 task\(s\), not 1"),
-        (np.where(GUESS[1, 4] == GUESS, np.nan, GUESS), r"NaN or infinite value.*\[1, 4\]"),
+        (np.where(GUESS[1, 4] == GUESS, np.nan, GUESS), 'no finite number for "010" -> "41"'),
         (FRAME.rename(columns={"007": "7"}), 'variable "7", which the dataset does not have'),
         (FRAME.iloc[1:, 1:], 'lack the variable "007"'),
         (FRAME.rename(index={"2": "5"}), '"5" twice'),
@@ -199,7 +198,10 @@ def test_a_mistake(predictions, message):
 
 def test_a_mistake_in_a_file_names_its_place(tmp_path):
     FRAME.mask(GUESS[1, 4] == FRAME).to_csv(path := tmp_path / "guess.csv")
-    with pytest.raises(CausalmintError, match='line 3: "" in column "41" is not a number'):
+    with pytest.raises(CausalmintError, match='no finite number for "010" -> "41"'):
+        auroc(path)
+    FRAME.astype(object).mask(GUESS[1, 4] == FRAME, "high").to_csv(path)
+    with pytest.raises(CausalmintError, match='line 3: "high" in column "41" is not a number'):
         auroc(path)
     np.save(path := tmp_path / "guess.npy", np.array([{}]))
     with pytest.raises(CausalmintError, match="not an array of numbers"):
@@ -285,9 +287,6 @@ def test_the_readmes_example(built, capsys):
     assert re.search(r"predictions +0\.\d{3} \[", capsys.readouterr().out)
 
 
-def test_a_list_without_its_header_or_without_edges(tmp_path):
-    (path := tmp_path / "edges.csv").write_text("a,b,0.5\nb,a,0.1\n")
-    with pytest.raises(CausalmintError, match="needs a header"):
-        read_predictions(path, ["a", "b"], [])
+def test_a_list_without_edges():
     with pytest.warns(UserWarning, match="The list has no edges"):
         auroc(EDGES[:0])

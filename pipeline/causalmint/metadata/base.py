@@ -23,7 +23,9 @@ Version = Annotated[str, Field(pattern=f"^{VERSION_PATTERN}$")]
 
 
 def nearest(word: str, choices: list[str]) -> str:
-    return get_close_matches(word, choices, n=1, cutoff=0)[0]
+    """Return the choice that is spelt most like `word`, whatever the case of its letters."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    return by_lower_case[get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0)[0]]
 
 
 class Document(BaseModel):

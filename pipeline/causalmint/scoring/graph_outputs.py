@@ -1,7 +1,7 @@
 """From what a method gives for series to an answer about the observed variables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from causalmint.errors import CausalmintError
 from causalmint.scoring.bootstrap import Floats
 from causalmint.scoring.outputs import as_label, is_labelled, numbers, order, positions
 from causalmint.scoring.ruler import Answer
+from causalmint.sources.graph_tables import as_square
 
 AXES = ("task", "lag", "cause", "effect")
 PARTS = ("scores", "graph", "lagged")
@@ -24,9 +25,15 @@ class GraphReader:
     nodes: Sequence[str] = ()
     """By observed variable."""
     by_node: bool = False
+    diagonal: bool = False
+    """Whether self-edges are scored, and so need a number."""
+    trusts_axes: bool = False
+    """Whether a bare array is known to have its axes in the documented order."""
 
     def one(self, output: object, notes: list[str]) -> Answer | None:
-        return None if output is None else self.many(output, [0], [0], notes)[0]
+        """Read what a method returns for one task. It was written to the documented order."""
+        reader = replace(self, trusts_axes=True)
+        return None if output is None else reader.many(output, [0], [0], notes)[0]
 
     def many(
         self, output: object, tasks: list[int], known: list[int], notes: list[str]
@@ -61,7 +68,7 @@ class GraphReader:
             if len(names := list(dict.fromkeys(self.nodes))) == len(self.nodes):
                 raise
             try:
-                of_nodes = GraphReader(names, list(range(len(names))), self.lags)
+                of_nodes = replace(self, variables=names, observed=list(range(len(names))))
                 array = of_nodes._labelled(part, tasks, known, notes)
             except CausalmintError as other:
                 both = f"Read by variable: {error}\nRead by node: {other}"
@@ -80,18 +87,20 @@ class GraphReader:
             listed = {"cause", "effect"} <= set(part.columns) - set(self.variables)
             notes += _unlisted(part, tasks) if listed else []
             part = self._from_list(part, known) if listed else _from_table(part)
-        array = part if isinstance(part, xr.DataArray) else self._with_axes(numbers(part), known)
+        array = part if isinstance(part, xr.DataArray) else self._with_axes(part, known)
         if not {"cause", "effect"} <= set(array.dims) <= set(AXES):
             raise CausalmintError(
                 f"The predictions have the axes {', '.join(map(str, array.dims))}.\n"
                 "They should be cause and effect, with task and lag where needed."
             )
         array = array if "task" in array.dims else array.expand_dims("task")
-        array = array.copy(data=numbers(array.values)).transpose(*AXES, missing_dims="ignore")
+        array = array.copy(data=numbers(array.values, gaps=True))
+        array = array.transpose(*AXES, missing_dims="ignore")
         names = [self.variables[i] for i in self.observed]
         for axis in ("cause", "effect"):
             array = array.isel({axis: _order(array, axis, names, self.variables, "variable")})
         array = array.isel(task=_order(array, "task", tasks, known, "task"))
+        array = array.copy(data=self._finite(array.values, names))
         if "lag" not in array.dims:
             return array.values
         if "lag" not in array.coords and array.sizes["lag"] <= self.lags:
@@ -105,8 +114,20 @@ class GraphReader:
         padded[:, found] = array.values
         return padded
 
-    def _with_axes(self, array: Floats, known: list[int]) -> xr.DataArray:
-        """With one task, an axis of tasks may be left out."""
+    def _finite(self, array: Floats, names: list[str]) -> Floats:
+        """Refuse NaN and infinities, except on a diagonal that is not scored."""
+        gaps = ~np.isfinite(array)
+        scored = ~np.eye(len(names), dtype=bool) | self.diagonal
+        for *_, cause, effect in np.argwhere(gaps & scored):
+            raise CausalmintError(
+                f'The predictions have no finite number for "{names[cause]}" -> "{names[effect]}".'
+                "\nGive every scored entry a number, such as 0 for no finding."
+            )
+        return np.where(gaps, array[~gaps].min(initial=0), array)
+
+    def _with_axes(self, part: object, known: list[int]) -> xr.DataArray:
+        """Name the axes of a bare array. With one task, an axis of tasks may be left out."""
+        array = numbers(part, gaps=True)
         lead = array.shape[:-2]
         with_task = len(known) > 1 or lead[:1] == (1,) or len(lead) == 2
         axes = [*AXES[int(not with_task) : 2][: len(lead)], *AXES[2:]]
@@ -125,6 +146,14 @@ class GraphReader:
                 f"in rows, or ({task}{self.lags + 1}, {n}, {n}) by lag from 0"
                 f"{f', or the same for all {counts[-1]} variables' * (len(counts) > 1)}."
             )
+        if sizes.get("lag") == sizes["cause"] and not self.trusts_axes and not _lags_first(array):
+            lags_last = [*axes[:-3], "cause", "effect", "lag"]
+            raise CausalmintError(
+                f"The predictions have the shape {array.shape}, so their axes could be read two "
+                "ways.\nGive a table with the columns cause, effect, lag and score, or name them:\n"
+                f"  If lags come last, as in tigramite: xarray.DataArray(array, dims={lags_last})\n"
+                f"  If lags come first: xarray.DataArray(array, dims={axes})"
+            )
         return xr.DataArray(array, dims=axes)
 
     def _from_list(self, edges: pd.DataFrame, known: list[int]) -> xr.DataArray:
@@ -141,13 +170,28 @@ class GraphReader:
         if (twice := edges.duplicated(list(axes))).any():
             cause, effect = edges[twice].iloc[0][["cause", "effect"]]
             raise CausalmintError(f'The predictions list "{cause}" -> "{effect}" twice.')
-        scores = numbers(edges["score"]) if "score" in edges else np.ones(len(edges))
-        lowest = scores.min(initial=0)
+        scores = numbers(edges["score"], gaps=True) if "score" in edges else np.ones(len(edges))
+        lowest = scores[np.isfinite(scores)].min(initial=0)
         below = lowest - (lowest < 0 or (0 in scores and set(scores) != {0, 1}))  # 0 of 0/1 is no
         array = np.full([len(each) for each in axes.values()], below)
         places = (positions(edges[axis].tolist(), each, axis) for axis, each in axes.items())
         array[tuple(places)] = scores
         return xr.DataArray(array, axes, list(axes))
+
+
+def _lags_first(array: Floats) -> bool:
+    """Tell whether the values show that the first of three equally long axes is that of lags.
+
+    Nothing causes itself at lag 0, and many methods leave all of that lag blank. That must hold
+    along the first axis and not along the last, unless both readings are the same.
+    """
+    array = np.nan_to_num(array, posinf=0, neginf=0)
+    first, last = array[..., 0, :, :], array[..., 0]
+    for cells in (np.eye(array.shape[-1], dtype=bool), np.ones(array.shape[-2:], dtype=bool)):
+        blank_first, blank_last = (np.ptp(lag[..., cells]) == 0 for lag in (first, last))
+        if blank_first != blank_last:
+            return bool(blank_first)
+    return np.array_equal(array, np.moveaxis(array, -1, -3))
 
 
 def _unlisted(edges: pd.DataFrame, tasks: list[int]) -> list[str]:
@@ -166,16 +210,11 @@ def _unlisted(edges: pd.DataFrame, tasks: list[int]) -> list[str]:
 
 def _from_table(table: pd.DataFrame) -> xr.DataArray:
     """Rows without names are in the order of the columns, and the reverse."""
-    named = [axis for axis in table.axes if is_labelled(axis)]
-    if len(named) < 2 and table.shape[0] != table.shape[1]:
-        raise CausalmintError(
-            f"The predictions have {table.shape[0]} rows and {table.shape[1]} columns.\n"
-            "Give a square matrix, or a list of edges with the columns cause and effect."
-        )
+    square = as_square(table, "The table of predictions")
     flipped = table.index.name == "effect" or table.columns.name == "cause"
     axes = ["effect", "cause"] if flipped else ["cause", "effect"]
-    labels = {axis: named[-i].tolist() for i, axis in enumerate(axes) if named}
-    return xr.DataArray(table.to_numpy(), labels, axes)
+    labels = [axis.tolist() for axis in square.axes] if is_labelled(square.index) else None
+    return xr.DataArray(square.to_numpy(), labels, axes)
 
 
 def _order(

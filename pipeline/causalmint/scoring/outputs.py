@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
+from causalmint.sources.graph_tables import is_labelled as is_labelled
 
 
-def numbers(output: object) -> NDArray[np.float64]:
-    """Finite ones."""
+def numbers(output: object, gaps: bool = False) -> NDArray[np.float64]:
+    """Return an array of numbers, which must be finite unless `gaps` are allowed."""
     try:
         array = np.asarray(output)
         if array.dtype.kind not in "biufO":
@@ -20,17 +20,13 @@ def numbers(output: object) -> NDArray[np.float64]:
         array = array.astype(np.float64)
     except (TypeError, ValueError, RuntimeError) as error:
         raise CausalmintError(f"The predictions are not an array of numbers: {error}.") from None
-    if len(wrong := np.argwhere(~np.isfinite(np.atleast_1d(array)))):
+    wrong = np.argwhere(~np.isfinite(np.atleast_1d(array)))
+    if len(wrong) and not gaps:
         raise CausalmintError(
             f"The predictions hold {len(wrong):,} NaN or infinite value(s), the first at "
             f"{wrong[0].tolist()}.\nGive every entry a number, such as 0 for no finding."
         )
     return array
-
-
-def is_labelled(axis: pd.Index) -> bool:
-    """pandas counts from 0 where it was given no labels."""
-    return not (isinstance(axis, pd.RangeIndex) and (axis.start, axis.step) == (0, 1))
 
 
 def as_label(value: object) -> str:

@@ -11,20 +11,17 @@ from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
-from causalmint.metadata.sources import Coordinates, File, SeriesSource
-from causalmint.sources.cells import Note, as_text, refuse
-from causalmint.sources.files import PARQUET, kind_of
-from causalmint.sources.numbers import looks_numeric, to_numbers
-from causalmint.sources.tables import Locate, read_table
+from causalmint.metadata.sources import Coordinates, SeriesSource
+from causalmint.sources.cells import Note, refuse
+from causalmint.sources.graph_tables import GraphTable, as_square, is_labelled
+from causalmint.sources.numbers import as_numbers, looks_numeric
+from causalmint.sources.tables import Locate
 
 SQUARE = ("cause", "effect")
 AXES = {
     "latitude": (r"lat(itude)?(?![a-z])", 90),
     "longitude": (r"l(ongitude|ong?|ng)(?![a-z])", 360),
 }
-EFFECT = r"(effect|to|target|child|dest(ination)?)s?(?![a-z])"
-WEIGHT = r"weight|value|strength|edge|adjacen|connected"
-BOOLEANS = {"true": "1", "false": "0", "": "0"}
 
 
 def with_priors(
@@ -45,165 +42,131 @@ def with_priors(
         variable.removesuffix(label) + entity
         for variable, label, entity in zip(real["variable"].values, labels, entities, strict=True)
     ]
-    named = xr.Dataset(coords={"variable": variables, "entity": ("variable", entities)})
     dropped = [*source.drop, *(private_names.get(name, name) for name in source.drop)]
-
-    def read(file: File) -> "Prior":
-        return Prior(file, named, dropped, locate, note)
-
+    known = variables, entities, dropped, note
     if source.coordinates:
-        for axis, degrees in read(source.coordinates.file).places(source.coordinates).items():
-            real.coords[axis] = "variable", degrees
+        places = Prior(locate(source.coordinates.file), *known).places(source.coordinates)
+        real.coords.update({axis: ("variable", degrees) for axis, degrees in places.items()})
     if source.distances:
-        prior = read(source.distances)
-        distance = prior.pairs(distances=True) if prior.is_list() else prior.square(gaps=True)
+        prior = Prior(locate(source.distances), *known)
+        distance = prior.listed("distance") if prior.is_list() else prior.square()
         # One that is given one way holds both ways. The other may be empty, or padded with 0.
-        distance = np.where(distance > 0, distance, np.fmax(distance, distance.T))
-        real["distance"] = SQUARE, distance
+        real["distance"] = SQUARE, np.where(distance > 0, distance, np.fmax(distance, distance.T))
     if source.edges:
-        real["edges"] = SQUARE, np.nan_to_num(read(source.edges).pairs(False)) != 0
+        real["edges"] = SQUARE, Prior(locate(source.edges), *known).listed("weight") > 0
     if source.matrix:
-        real["matrix"] = SQUARE, read(source.matrix).square(gaps=False) != 0
+        real["matrix"] = SQUARE, abs(Prior(locate(source.matrix), *known).square()) > 0
     return real
 
 
-class Prior:
-    """A table as text. Whether its first row is a header depends on the variables' names."""
+class Prior(GraphTable):
+    """A table that knows each variable by its own name, or else by its entity's."""
 
     def __init__(
-        self, file: File, real: xr.Dataset, dropped: list[str], locate: Locate, note: Note
+        self, path: Path, variables: list[str], entities: list[str], dropped: list[str], note: Note
     ) -> None:
-        self.file, self.note = file.name, note
-        self.variables, self.entities = (real[a].values.tolist() for a in ("variable", "entity"))
-        self.source = SeriesSource(files=[file], header=0)
-        table = read_table(self.source, locate, note)
-        self.cells, self.separator = table.cells.apply(as_text), table.separator
-        if kind_of(Path(file.name)) in PARQUET:  # its names are not among its rows
-            index = pd.MultiIndex.from_tuples([(self.file, 0)])
-            names = pd.DataFrame([list(self.cells)], index, self.cells.columns, dtype="str")
-            self.cells = pd.concat([names, self.cells])
-        self.known = {*self.variables, *self.entities, *dropped} - {""}
+        super().__init__(path, {*variables, *entities, *dropped} - {""}, note)
+        self.variables, self.entities = variables, entities
 
-    def places(self, columns: Coordinates) -> dict[str, NDArray[np.float64]]:
-        """Without a header, the columns are name, latitude and longitude."""
-        header = self.cells.iloc[0]
-        if has_header := not looks_numeric(header).any():
-            cells = self.cells.iloc[1:].set_axis(header.tolist(), axis=1)
+    def places(self, given: Coordinates) -> dict[str, NDArray[np.float64]]:
+        """Return each variable's degrees of latitude and longitude."""
+        has_header = not looks_numeric(self.top).any()
+        if has_header:
+            cells = self.grid.iloc[1:].set_axis(self.top.tolist(), axis=1)
         else:
-            cells = self.cells.iloc[:, :3].set_axis(["name", *AXES][: len(header)], axis=1)
+            titles = ["name", *AXES, *(f"column {number + 1}" for number in self.grid.columns[3:])]
+            cells = self.grid.set_axis(titles[: len(self.top)], axis=1)
             self.note(f"{self.file} has no header, so it is read as name, latitude, longitude.")
-        cells = cells.loc[:, ~cells.columns.duplicated()]
-        best = max(cells, key=lambda name: len(self.known & set(cells[name])))
-        name = self._column(cells, columns.name if has_header else None, re.escape(best), "names")
-        cells = cells.iloc[self._positions(cells[name])]
-        places = {}
+        likeliest = cells.columns[cells.isin(self.names).sum().argmax()]
+        name = self._column(
+            cells, given.name if has_header else None, re.escape(likeliest), "names"
+        )
+        cells = cells.iloc[self._positions(cells[name], "row")]
+        places, used = {}, [name]
         for axis, (pattern, limit) in AXES.items():
-            column = cells[self._column(cells, getattr(columns, axis), pattern, axis)]
-            places[axis] = self._numbers(column.to_frame(), gaps=False)[:, 0]
+            used.append(self._column(cells, getattr(given, axis), pattern, axis))
+            column = cells[used[-1]]
+            places[axis] = _numbers(column)
             refuse(column, abs(places[axis]) > limit, f"is not a {axis}", "Give decimal degrees.")
+        self.leave_out("column", cells.columns.drop(used))
         return places
 
-    def is_list(self) -> bool:
-        header = self.cells.iloc[0]
-        return (
-            len(header) == 3
-            and header.iloc[2] not in self.known
-            and bool(self.known & set(self.cells.iloc[1:, 1]))
-        )
-
-    def pairs(self, distances: bool) -> NDArray[np.float64]:
-        """(from, to), and NaN for a pair that is not listed."""
-        cells = self._listed(distances)
-        ends = [cells.iloc[:, 0], cells.iloc[:, 1]]
-        if distances:  # the table may cover more places
-            self._positions(pd.concat(ends).drop_duplicates())
-        for column in [] if distances else ends:
-            stray = ~column.isin(self.known)
-            hint = nearest(column.iloc[stray.argmax()], sorted(self.known)) if len(column) else ""
-            refuse(column, stray, "is not a variable", f'The nearest is "{hint}".')
-        values = np.ones(len(cells))
-        if cells.shape[1] > 2:
-            values = self._numbers(cells.iloc[:, [2]], gaps=distances)[:, 0]
-        if not distances and not values.all():
-            self.note(f"{self.file}: {(values == 0).sum():,} row(s) of weight 0 are not edges.")
-        table = pd.Series(abs(values), pd.MultiIndex.from_arrays(ends)).groupby(level=[0, 1])
-        table = table.min() if distances else table.max()
+    def listed(self, value: str) -> NDArray[np.float64]:
+        """Return each pair's "weight" or "distance", without its sign, or NaN if it has none."""
+        cells = self.edges(value)
+        ends = [cells["cause"], cells["effect"]]
+        if value == "distance":  # the table may cover more places
+            if value not in cells:
+                raise CausalmintError(f'{self.file} needs a column "distance".')
+            self._positions(pd.concat(ends).drop_duplicates(), "row")
+            values = pd.Series(abs(as_numbers(cells[[value]])[:, 0]), ends)
+            by_pair = values.groupby(level=SQUARE).min()
+        else:
+            for column in ends:
+                for name in column[~column.isin(self.names)]:
+                    hint = f'The nearest is "{nearest(name, sorted(self.names))}".'
+                    refuse(column, column == name, "is not a variable", hint)
+            values = pd.Series(abs(_numbers(cells[value])) if value in cells else 1.0, ends)
+            if not values.all():
+                self.note(f"{self.file}: {(values == 0).sum():,} row(s) of weight 0 are not edges.")
+            by_pair = values.groupby(level=SQUARE).max()
         square = np.full((len(self.variables),) * 2, np.nan)
         for keys in product([self.variables, self.entities], repeat=2):
-            found = table.reindex(pd.MultiIndex.from_product(keys)).to_numpy().reshape(square.shape)
-            square = np.where(np.isnan(square), found, square)
-        if distances:
+            found = by_pair.reindex(pd.MultiIndex.from_product(keys)).to_numpy()
+            square = np.where(np.isnan(square), found.reshape(square.shape), square)
+        if value == "distance":
             places = np.array([e or v for v, e in zip(self.variables, self.entities, strict=True)])
             square[places[:, None] == places] = 0
         return square
 
-    def _listed(self, distances: bool) -> pd.DataFrame:
-        """Without a header: from, to, and any distance or weight."""
-        cells = self.cells.iloc[:, 1:] if self.cells.iloc[0, 0] == "" else self.cells  # an index
-        if cells.shape[1] < 2:
-            raise CausalmintError(f"{self.file} should have a cause and an effect in each row.")
-        header = cells.iloc[0].tolist()
-        if self.known & set(header[:2]) or looks_numeric(cells.iloc[0, :2]).any():
-            return cells
-        order = [1, 0] if re.match(EFFECT, header[0], re.IGNORECASE) else [0, 1]
-        self.note(f'{self.file} is read as from "{header[order[0]]}" to "{header[order[1]]}".')
-        values = [
-            i for i in range(2, len(header)) if distances or re.match(WEIGHT, header[i], re.I)
-        ]
-        return cells.iloc[1:, order + values[:1]]
-
-    def square(self, gaps: bool) -> NDArray[np.float64]:
-        """Names in the header, and in the first column or else in the same order as the header."""
-        cells, header, n = self.cells, self.cells.iloc[0], len(self.variables)
-        if cells.shape == (n, n) and looks_numeric(header).all():
-            order = ", ".join([*self.variables[:3], "..."][:n])
-            self.note(f"{self.file} has no names, so it is read in the order {order}.")
-            return self._numbers(cells, gaps)
-        if not gaps and re.match(EFFECT, header.iloc[0], re.I) and header.iloc[0] not in self.known:
-            raise CausalmintError(
-                f'{self.file} has "{header.iloc[0]}" over its rows, and causes belong in rows.\n'
-                "Transpose it, or correct that cell."
+    def square(self) -> NDArray[np.float64]:
+        """Return the matrix in the variables' order, with NaN in gaps."""
+        table = as_square(self.matrix(), self.file)
+        if not is_labelled(table.columns):
+            if len(table) != len(self.variables):
+                raise CausalmintError(
+                    f"{self.file} has no names, and {len(table)} rows for {len(self.variables)} "
+                    "variables.\nAdd a header of names."
+                )
+            order = ", ".join(self.variables[:3])
+            self.note(
+                f"{self.file} has no names, so it is read in the variables' order: {order}..."
             )
-        has_row_names = len(cells) == cells.shape[1] and cells.iloc[1:, 0].isin(self.known).any()
-        has_row_names |= header.iloc[0] not in self.known and len(cells) != len(header) + 1
-        columns = self._positions(header.iloc[int(has_row_names) :], "column") + has_row_names
-        if not has_row_names and len(cells) != len(header) + 1:
-            raise CausalmintError(f"{self.file} is not square, and its rows have no names.")
-        rows = self._positions(cells.iloc[1:, 0]) if has_row_names else columns
-        cells = cells.iloc[rows + 1, columns].set_axis(self.variables, axis=1)
-        return self._numbers(
-            cells if gaps else cells.map(lambda c: BOOLEANS.get(c.lower(), c)), gaps
-        )
+            return np.asarray(table)
+        columns = self._positions(table.columns, "column")
+        return np.asarray(table.iloc[self._positions(table.index, "row"), columns])
 
     def _column(self, cells: pd.DataFrame, given: str | None, pattern: str, what: str) -> str:
+        """Return the title that was given, or else the shortest that starts with `pattern`."""
         found = [given] if given else [c for c in cells if re.match(pattern, c, re.IGNORECASE)]
-        if not found or found[0] not in cells:
+        title: str = min(found, key=len, default=what)
+        if list(cells).count(title) != 1:
             raise CausalmintError(
-                f"{self.file} has no column of {what}{f' called {given}' if given else ''}. "
-                "Name it in the header, or under source.coordinates."
+                f'{self.file} has no column of {what}, or several, called "{title}".\n'
+                "Name one in the header, or under source.coordinates."
             )
-        return str(min(found, key=len))
+        return title
 
-    def _positions(self, names: pd.Series, what: str = "row") -> NDArray[np.int64]:
-        """Where each variable is among `names`, under its own name or else its entity's."""
-        if (twice := names.duplicated() & names.isin(self.known)).any():
-            raise CausalmintError(f'{self.file} has two {what}s for "{names[twice].iloc[0]}".')
-        where = {name: i for i, name in enumerate(names) if name}
-        found = [
-            where.get(v, where.get(e)) for v, e in zip(self.variables, self.entities, strict=True)
-        ]
-        if None in found:
-            name = self.variables[found.index(None)]
-            raise CausalmintError(
-                f'{self.file} has no {what} for the variable "{name}".\nNames must match exactly, '
-                f'leading zeros included. Its nearest is "{nearest(name, [*where] or [""])}".'
-            )
-        return np.array(found)
+    def _positions(self, labels: pd.Series | pd.Index, what: str) -> list[int]:
+        """Return where each variable is among `labels`, and note the labels that are not used."""
+        for label in labels[labels.duplicated() & labels.isin(self.names)]:
+            raise CausalmintError(f'{self.file} has two {what}s for "{label}".')
+        where = {label: i for i, label in enumerate(labels) if label}
+        found = []
+        for variable, entity in zip(self.variables, self.entities, strict=True):
+            if variable not in where and entity not in where:
+                raise CausalmintError(
+                    f'{self.file} has no {what} for the variable "{variable}".\n'
+                    "Names must match exactly, leading zeros included. "
+                    f'Its nearest is "{nearest(variable, [*where] or [""])}".'
+                )
+            found.append(where[variable if variable in where else entity])
+        self.leave_out(what, pd.Index(labels).delete(found))
+        return found
 
-    def _numbers(self, cells: pd.DataFrame, gaps: bool) -> NDArray[np.float64]:
-        for _, column in cells.items():
-            wrong = ~looks_numeric(column) & ~((column == "") & gaps)
-            refuse(column, wrong, "is not a number", "Correct it.")
-        return np.stack(
-            list(to_numbers(cells, self.source, self.separator or ",").values()), axis=1
-        )
+
+def _numbers(column: pd.Series) -> NDArray[np.float64]:
+    """Return a column that may have no gaps."""
+    values = as_numbers(column.to_frame())[:, 0]
+    refuse(column, np.isnan(values), "is not a number", "Correct it.")
+    return values
