@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from causalmint.errors import CausalmintError
@@ -91,28 +92,28 @@ class GraphTable:
 
     def matrix(self) -> pd.DataFrame:
         """Return the numbers with any names, causes in rows, and NaN in gaps."""
-        cells, top = self.grid, self.top
         has_header = self._has_header()
-        if has_header:
-            cells = cells.iloc[1:].set_axis(top.tolist(), axis=1)
-        else:
-            cells = cells.rename(columns=lambda number: number + 1)
-        has_corner = has_header and top[0] not in self.names and top.isin(self.names).any()
-        has_corner = has_corner and len(cells) != len(top)
-        rows = None
-        if has_corner or (has_header and not top[0]) or is_word(cells.iloc[:, 0]).any():
-            rows, cells = cells.iloc[:, 0], cells.iloc[:, 1:]
+        titles = self.top if has_header else self.grid.columns + 1
+        cells = self.grid.iloc[int(has_header) :].set_axis(titles.tolist(), axis=1)
+        labels = self._column_of_names(cells)
+        unused = self._are_totals(cells.columns.astype("str"))
+        if has_header and self.top.isin(self.names).any():
+            has_numbers = np.array([looks_numeric(column).any() for _, column in cells.items()])
+            unused |= ~has_numbers & ~cells.columns.isin(self.names)
+        is_label = np.arange(len(titles)) == labels
+        rows = None if labels is None else cells.iloc[:, labels]
+        self.leave_out("column", cells.columns[unused & ~is_label])
+        cells = cells.loc[:, ~unused & ~is_label]
         if cells.empty:
             raise CausalmintError(f"{self.file} has names, but no numbers.")
-        totals = self._are_totals(cells.columns.astype("str"))
-        self.leave_out("column", cells.columns[totals])
-        table = pd.DataFrame(as_numbers(cells.loc[:, ~totals]))
+        table = pd.DataFrame(as_numbers(cells))
         if rows is not None and not self._only_counts(rows):
             table.index = pd.Index(rows.tolist())
-        if has_header and not self._only_counts(cells.columns[~totals]):
-            table.columns = cells.columns[~totals]
-        if has_corner and role_of(re.split(r"[/\\]", top[0])[0]) == "effect":
-            self.note(f'{self.file} has "{top[0]}" over its rows, so causes are read from columns.')
+        if has_header and not self._only_counts(cells.columns):
+            table.columns = cells.columns
+        corner = str(rows.name) if rows is not None else ""
+        if role_of(re.split(r"[/\\]", corner)[0]) == "effect":
+            self.note(f'{self.file} has "{corner}" over its rows, so causes are read from columns.')
             return table.T
         return table
 
@@ -121,7 +122,9 @@ class GraphTable:
         cells = self._titled()
         roles = {title: role_of(title) for title in cells}
         found = self._ends(cells)
-        found |= {role: title for title, role in reversed(roles.items()) if role in keys}
+        for title in found.values():
+            refuse(cells[title], cells[title] == "", "is not a name", "Fill it in.")
+        found |= {key: title for key in keys for title in reversed(roles) if roles[title] == key}
         others = [title for title in cells if title not in found.values()]
         named = [title for title in others if roles[title] == "value"]
         named.sort(key=lambda title: not title.lower().startswith(value[:4]))
@@ -151,6 +154,18 @@ class GraphTable:
             return False
         numbers = set(top) - {""}
         return bool(top.isin(self.names).sum() > 1 or numbers == set(map(str, range(len(numbers)))))
+
+    def _column_of_names(self, cells: pd.DataFrame) -> int | None:
+        """Return the position of the column that names a matrix's rows, if one does."""
+        known = pd.Series(list(self.names), dtype="str")
+        names = cells.isin(known[is_word(known)].tolist()).sum()
+        if names.any():
+            return int(names.argmax())
+        corner, *titles = cells.columns
+        if corner == "" or is_word(cells.iloc[:, 0]).any():
+            return 0
+        is_corner = corner not in self.names and not self.names.isdisjoint(titles)
+        return 0 if is_corner and len(cells) != cells.shape[1] else None
 
     def _titled(self) -> pd.DataFrame:
         """Return a list's rows, with a title for each column and without numbers for the rows."""

@@ -55,7 +55,10 @@ def with_priors(
     if source.edges:
         real["edges"] = SQUARE, Prior(locate(source.edges), *known).listed("weight") > 0
     if source.matrix:
-        real["matrix"] = SQUARE, abs(Prior(locate(source.matrix), *known).square()) > 0
+        matrix = Prior(locate(source.matrix), *known).square()
+        if np.isnan(matrix).any():
+            note(f"{source.matrix.name}: {np.isnan(matrix).sum():,} gap(s) are not edges.")
+        real["matrix"] = SQUARE, abs(matrix) > 0
     return real
 
 
