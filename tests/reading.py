@@ -27,8 +27,8 @@ class Reader:
     def files(self, *names, **options):
         """What is guessed must be enough for `ingest`, which guesses nothing."""
         source = SeriesSource.model_validate({"files": [{"path": n} for n in names]} | options)
-        table = read_table(source, self.locate, self.notes.append)
-        self.source = guess_source(table, source, self.notes.append)
+        table = read_table(source, self.locate, self.notes.append, keep_text=True)
+        _, self.source = guess_source(table, source, self.notes.append)
         return ingest(self.source, self.locate)
 
     def locate(self, file):

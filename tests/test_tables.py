@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import File, SeriesSource
-from causalmint.sources.text import find_layout
 from reading import names
 
 NAN = np.nan

@@ -65,9 +65,14 @@ def init(folder: Path) -> None:
         click.echo("Its files are staged but not committed: git has no user.name and user.email.")
 
 
-def _columns(_context: click.Context, _option: click.Parameter, text: str | None) -> object:
-    names = [name.strip() for name in next(csv.reader([text or ""]))]
+def _columns(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> object:
+    """Return one name, or several. An option that is given once may list them with commas."""
+    names = [name.strip() for name in (next(csv.reader(texts)) if len(texts) == 1 else texts)]
     return names[0] if len(names) == 1 else names
+
+
+def _lines(_context: click.Context, _option: click.Parameter, lines: tuple[int, ...]) -> object:
+    return lines[0] if len(lines) == 1 else lines
 
 
 def _ranges(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> object:
@@ -91,11 +96,22 @@ def _ranges(_context: click.Context, _option: click.Parameter, texts: tuple[str,
     type=click.Path(exists=True, path_type=Path),
 )
 @click.option(
-    "--time", metavar="COL[,COL]", callback=_columns, help="Several are joined by a space."
+    "--time",
+    metavar="COL[,COL]",
+    multiple=True,
+    callback=_columns,
+    help="Several are joined by a space. Repeatable.",
 )
-@click.option("--time-format", help='Such as "%d/%m/%Y %H:%M", or elapsed, unix or number.')
+@click.option(
+    "--time-format", help='Such as "%d/%m/%Y %H:%M", or elapsed, quarter, unix or seconds.'
+)
 @click.option("--timezone", help="Of local times that pass through a change of the clocks.")
-@click.option("--step", help="Average the values in bins this long, such as 2h.")
+@click.option("--step", help="Average in bins this long, such as 2h or 1MS. 1B is a working day.")
+@click.option(
+    "--order",
+    type=click.Choice(["oldest-first", "newest-first"]),
+    help="Take the rows as steps in this order, with no time.",
+)
 @click.option("--entity", metavar="COL", help="In long form, what each row is about.")
 @click.option("--episode", metavar="COL", help="What tells separate series apart.")
 @click.option(
@@ -135,7 +151,16 @@ def _ranges(_context: click.Context, _option: click.Parameter, texts: tuple[str,
 @click.option("--sheet", help="Of a workbook with several.")
 @click.option("--array", help="Of an .npz, .mat or HDF5 file with several.")
 @click.option("--transpose", is_flag=True, default=None, help="The steps are columns.")
-@click.option("--header", metavar="LINE", type=int, help="Of the column names, or 0 for none.")
+@click.option(
+    "--header",
+    metavar="LINE",
+    type=int,
+    multiple=True,
+    callback=_lines,
+    help="Of the column names, or 0 for none. Several are joined by a space.",
+)
+@click.option("--first-row", metavar="LINE", type=int, help="On which the data start.")
+@click.option("--footer", metavar="COUNT", type=int, help="Of the lines below the data.")
 @click.option("--skip", metavar="LINE", type=int, multiple=True, help="Not data. Repeatable.")
 @click.option("--coordinates", type=FILE, help="Each variable's latitude and longitude.")
 @click.option("--distances", type=FILE, help="Rows of from, to and distance, or a square table.")
@@ -156,9 +181,9 @@ def add(
 ) -> None:
     """Add real series to params.yaml as the dataset NAME, and draft its datacard.
 
-    Each FILE is text, Excel, Parquet, NetCDF or .npy, or a folder of them. What the options leave
-    open is found from the files, and anything in doubt is an error. With --replace and no FILE, the
-    earlier files are read again, which accepts any change in them.
+    Each FILE is text, a workbook, Parquet, NetCDF, .npy, .npz, .mat or HDF5, or a folder of them.
+    What the options leave open is found and recorded. Doubts are listed together, with a command
+    that settles them. With --replace and no FILE, the earlier files are read again.
     """
     from causalmint.stages.workspace import Workspace
     from causalmint.workflows.add import add

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
@@ -205,6 +205,18 @@ class SeriesSource(Document):
     @property
     def time_columns(self) -> list[str]:
         return [self.time] if isinstance(self.time, str) else self.time or []
+
+    @property
+    def header_lines(self) -> list[int] | None:
+        """The lines of the column names, if they are given."""
+        if isinstance(self.header, int):
+            return [self.header] if self.header else []
+        return self.header
+
+    def value_columns(self, names: Iterable[str]) -> list[str]:
+        """Return the columns of values, in a table whose columns have these `names`."""
+        unwanted = {*self.key_columns, *self.drop}
+        return [name for name in self.columns or names if name not in unwanted]
 
     @property
     def key_columns(self) -> list[str]:

@@ -15,7 +15,7 @@ class Question(NamedTuple):
 
     finding: str
     """What was found and where, in a whole sentence."""
-    answers: dict[str, Options]
+    answers: Mapping[str, Options]
     """The options for each answer, with the likeliest first. A key completes "If ..."."""
 
     @property
@@ -40,7 +40,7 @@ class Doubts(CausalmintError):
 
 
 def combined(*all_options: Options) -> dict[str, Any]:
-    """Return options given one after another: lists and tables add up, and otherwise the last holds."""
+    """Return options given one after another. Lists and tables add up, and else the last holds."""
     options: dict[str, Any] = {}
     for key, value in (item for each in all_options for item in each.items()):
         if isinstance(value, dict):

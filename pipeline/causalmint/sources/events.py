@@ -72,7 +72,7 @@ def cut_episodes(
 
 
 def _has_value(column: pd.Series, source: SeriesSource) -> pd.Series:
-    return (without_gaps(column, source) if is_text(column) else column).notna()
+    return (without_gaps(column, source.missing) if is_text(column) else column).notna()
 
 
 def _items(codes: list[str], events: Events, locate: Locate, note: Note) -> list[str | None]:
@@ -85,7 +85,9 @@ def _items(codes: list[str], events: Events, locate: Locate, note: Note) -> list
 
 def _labels(labels: Labels, locate: Locate, note: Note) -> dict[str | None, str | None]:
     """Two items with one label stay apart."""
-    cells = read_table(SeriesSource(files=[labels.file], header=1), locate, note).cells
+    cells = read_table(
+        SeriesSource(files=[labels.file], header=1, first_row=2, footer=0), locate, note
+    ).cells
     require_columns(cells, [labels.item, labels.label], labels.file.name)
     named = dict(zip(as_text(cells[labels.item]), as_text(cells[labels.label]), strict=True))
     counts = Counter(named.values())

@@ -11,8 +11,9 @@ from causalmint.sources import advice
 from causalmint.sources.cells import as_text
 from causalmint.sources.guessing import guess_source
 from causalmint.sources.ingest import as_rows
+from causalmint.sources.rows import Rows
 from causalmint.sources.screening import Screening
-from causalmint.sources.series import BY_VARIABLE, Rows, require_common_missing, to_series
+from causalmint.sources.series import BY_VARIABLE, require_common_missing, to_series
 from causalmint.sources.tables import Table
 
 Unlearnable = Callable[[xr.Dataset], dict[str, str]]
@@ -40,8 +41,7 @@ def examine(
 
     A name that the table lacks is an error, unless it was only kept from the `earlier` source.
     """
-    if not source.events:
-        source = guess_source(table, source, notes.append)
+    table, source = guess_source(table, source, notes.append)
     if earlier:
         source = _without_stale_names(table, source, earlier, notes)
     while True:
@@ -51,7 +51,8 @@ def examine(
         if not reasons:
             require_common_missing(table, as_rows(source))
             notes += said
-            return Examined(_with_codes(source, screenings), table, real, screenings)
+            source = _with_columns(_with_codes(source, screenings), table)
+            return Examined(source, table, real, screenings)
         for reason in dict.fromkeys(reasons.values()):
             names = ", ".join(f'"{name}"' for name, why in reasons.items() if why == reason)
             notes.append(f"Warning: left out {names}: {reason}.")
@@ -70,6 +71,14 @@ def dropped_by_choice(table: Table, source: SeriesSource, unlearnable: Unlearnab
     except CausalmintError:
         return source.drop
     return [name for name in source.drop if name not in automatic]
+
+
+def _with_columns(source: SeriesSource, table: Table) -> SeriesSource:
+    """Return the source with its columns listed, so that no other can ever become a variable."""
+    if source.columns or source.events:
+        return source
+    columns = source.value_columns(table.cells)
+    return source.model_copy(update={"columns": columns, "other_columns": "refuse"})
 
 
 def _with_codes(source: SeriesSource, screenings: list[Screening]) -> SeriesSource:

@@ -14,7 +14,9 @@ from causalmint.sources import limits
 MIRROR = "CAUSALMINT_MIRROR"
 BUNDLED = Path(__file__).parent / "bundled"
 COMPRESSED = re.compile(r"\.(gz|bz2|xz|zip)$")
-EXCEL, PARQUET, NETCDF = {".xlsx", ".xlsm", ".xls", ".ods"}, {".parquet", ".pq"}, {".nc", ".nc4"}
+EXCEL = {".xlsx", ".xlsm", ".xls", ".ods"}
+PARQUET = {".parquet", ".pq"}
+NETCDF = {".nc", ".nc4"}
 ARRAYS = {".npy", ".npz", ".mat", ".h5", ".hdf5"}
 BINARY = EXCEL | PARQUET | NETCDF | ARRAYS
 TABLES = {".csv", ".tsv", ".psv", ".txt", ".dat"} | BINARY

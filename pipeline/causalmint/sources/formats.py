@@ -1,136 +1,193 @@
-"""Excel, Parquet, NetCDF and .npy files as tables, indexed by row from 1."""
+"""One file of any format, as a table with named columns that is indexed by line or row."""
 
-import math
+import re
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
-import xarray as xr
 
 from causalmint.errors import CausalmintError
-from causalmint.metadata.sources import SeriesSource
-from causalmint.sources import limits
-from causalmint.sources.cells import Note, as_text, setting
-from causalmint.sources.header import column_names, find_header
-from causalmint.sources.text import LINES_SAMPLED, note_titles
+from causalmint.metadata.sources import LAST_LINE, SeriesSource
+from causalmint.sources import limits, text
+from causalmint.sources.arrays import read_arrays
+from causalmint.sources.cells import Note, listed, skipping
+from causalmint.sources.doubts import Doubts, Question
+from causalmint.sources.failures import reading
+from causalmint.sources.files import ARRAYS, EXCEL, NETCDF, PARQUET, kind_of
+from causalmint.sources.layout import TIME_OF_DAY, Layout, Row, Rows, count_footer, find_layout
+from causalmint.sources.netcdf import read_netcdf
 
-EPISODE = "episode"  # the column that the first of three axes becomes
+
+@dataclass(frozen=True)
+class Sheet:
+    """The table in one file."""
+
+    cells: pd.DataFrame
+    found: dict[str, Any]
+    """The keys of a source that say where the table is."""
+    top: list[str] | None = None
+    """The lines of a text file down to its header."""
 
 
-def read_excel(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
-    """As text, since a cell can hold anything whatever its column does."""
-    with _reading(path, "a spreadsheet"):
+def read_file(
+    path: Path, source: SeriesSource, note: Note, keep_text: bool, like: Sheet | None = None
+) -> Sheet:
+    """Read the table in a file. Without `keep_text`, columns of values may come as numbers.
+
+    A text file that begins as `like` did is laid out as it was, since a short file tells little.
+    """
+    kind = kind_of(path)
+    if kind in EXCEL:
+        rows = read_workbook(path, source)
+        layout = find_layout(dict(islice(rows.items(), LAST_LINE + 100)), source, path.name)
+        body = ((line, row) for line, row in rows.items() if line >= layout.first_row)
+        cells = text.frame_of(body, len(layout.names), path.name)
+        return Sheet(*_table(cells, rows, layout, source, path.name, note))
+    for kinds, reader in [(PARQUET, _read_parquet), (NETCDF, read_netcdf), (ARRAYS, read_arrays)]:
+        if kind in kinds:
+            return Sheet(_typed(reader(path, source, note), path.name, note), {})
+    return _read_text(path, source, note, keep_text, like)
+
+
+def read_workbook(path: Path, source: SeriesSource) -> Rows:
+    """Return a sheet's rows as text, since a cell can hold anything whatever its column does."""
+    with reading(path, "a spreadsheet"):
         options = {"header": None, "dtype": object, "na_filter": False, "engine": "calamine"}
         sheets = pd.read_excel(path, sheet_name=None, **options)
-    used = {name: sheet for name, sheet in sheets.items() if sheet.size}
-    name = source.sheet or (next(iter(used)) if len(used) == 1 else None)
-    if name not in used:
-        listed = ", ".join(f'"{name}"' for name in used) or "none"
-        raise CausalmintError(
-            f"{path.name}: the sheets with data are {listed}.\nChoose one with {setting('sheet')}."
-        )
-    limits.require_table(path.name, *used[name].shape)
-    cells = used[name].map(_cell_text).astype("str").set_axis(used[name].index + 1)
-    cells = cells.drop(index=source.skip, errors="ignore")
-    rows = {n: list(row) for n, *row in cells.head(LINES_SAMPLED).itertuples() if any(row)}
+    used = [name for name in sorted(sheets, key=lambda n: -sheets[n].size) if sheets[name].size]
+    if not used:
+        raise CausalmintError(f"{path.name} is empty.")
+    name = source.sheet or used[0]
+    if name not in used or (len(used) > 1 and not source.sheet):
+        answers = {f'the table is in "{name}"': {"sheet": name} for name in used}
+        finding = f"{path.name}: the sheets with data are {listed(used)}."
+        raise Doubts(Question(finding, dict(answers)))
+    limits.require_size(path.name, *sheets[name].shape)
+    rows = enumerate(sheets[name].map(_cell_text).to_numpy().tolist(), 1)
+    return {line: row for line, row in rows if any(row) and line not in source.skip}
+
+
+def _read_text(
+    path: Path, source: SeriesSource, note: Note, keep_text: bool, like: Sheet | None
+) -> Sheet:
+    lines = text.first_lines(path, source)
+    if like and like.top and lines[: len(like.top)] == like.top:
+        source = source.model_copy(update={key: like.found[key] for key in ("separator", "header")})
+    with reading(path, "text"):
+        separator = source.separator or text.find_separator(lines)
+        rows = dict(text.split(lines, separator, source.skip))
     if not rows:
         raise CausalmintError(f"{path.name} is empty.")
-    header = find_header(rows, path.name, source)
-    note_titles(rows, header, path.name, note)
-    names = column_names(rows.get(header, []), cells.shape[1], path.name)
-    return cells.loc[header + 1 :].set_axis(names, axis=1)
+    spaced = None
+    if separator == " ":
+        spaced = {n: re.split(r"\s{2,}|\t", lines[n - 1].lstrip("#").strip()) for n in rows}
+    layout = find_layout(rows, source, path.name, spaced)
+    if not source.transpose and len(rows) > LAST_LINE:
+        limits.require_table(path.name, len(rows), len(layout.names))
+
+    # Without a key, a row of NA could not be told from an empty one once both are numbers.
+    has_points = source.decimal == "." or (not source.decimal and separator == ",")
+    numeric = []
+    if has_points and source.key_columns and not keep_text and not source.transpose:
+        values = set(source.value_columns(layout.names)) - {""}
+        numeric = [i for i, name in enumerate(layout.names) if name in values]
+    cells = text.read_body(path, source, separator, layout, numeric)
+    cells, found = _table(cells, rows, layout, source, path.name, note)
+    return Sheet(cells, {"separator": separator} | found, lines[: max(layout.header, default=0)])
 
 
-def read_parquet(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
-    with _reading(path, "Parquet"):
+def _table(
+    cells: pd.DataFrame, rows: Rows, layout: Layout, source: SeriesSource, file: str, note: Note
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Return the cells under their names and without the footer, and the keys that say so."""
+    footer = source.footer
+    if footer is None:
+        missing = [str(code) for code in source.missing]
+        footer = count_footer((row for _, row in _upwards(cells)), layout.kinds, missing)
+    notes = dict(reversed(list(islice(_upwards(cells), footer))))
+    above = {n: rows[n] for n in rows if n < layout.first_row and n not in layout.header}
+    for where, left_out in {"above": above, "below": notes}.items():
+        if left_out:
+            shown = " ".join(filter(None, next(iter(left_out.values()))))[:60]
+            note(f'{file}: left out {len(left_out)} line(s) {where} the data, from "{shown}".')
+    if not layout.header and source.header is None:
+        note(f"{file} seems to have no header. If it has one, give its line with --header.")
+    if notes:
+        cells = cells[cells.index < min(notes)]
+
+    names = list(layout.names)
+    while layout.header and not names[-1] and layout.kinds[len(names) - 1 :][:1] in ([], ["gap"]):
+        names.pop()  # a separator ends each line
+    cells = _whole_rows(cells, len(names), file)
+    if TIME_OF_DAY in names:
+        clock = names.index(TIME_OF_DAY)
+        cells[clock - 1] += " " + cells.pop(clock)
+        names.pop(clock)
+    header = layout.header if len(layout.header) > 1 else sum(layout.header)
+    found = {"header": header, "first_row": layout.first_row, "footer": footer}
+    return cells.set_axis(_distinct(names, file, note), axis=1), found
+
+
+def _upwards(cells: pd.DataFrame) -> Iterator[tuple[int, Row]]:
+    """Yield the rows that are not empty, from the last, with their lines."""
+    for i in reversed(range(len(cells))):
+        values = cells.iloc[i : i + 1].to_numpy(object, na_value="")[0]
+        row = [str(value).strip() for value in values]
+        if any(row):
+            yield cells.index[i], row
+
+
+def _whole_rows(cells: pd.DataFrame, width: int, file: str) -> pd.DataFrame:
+    """Return the first `width` columns, without comments. Every other row must fill just those."""
+    last, extra = cells[width - 1], cells.iloc[:, width:]
+    is_short = last.isna() & (last.dtype == "str")
+    if not extra.size and not is_short.any():
+        return cells
+    is_long = extra.fillna("").map(str.strip).any(axis=1)
+    is_comment = (is_short | is_long) & cells[0].astype("str").str.startswith("#")
+    for extent, is_wrong in {"fewer": is_short, "more": is_long}.items():
+        lines = cells.index[is_wrong & ~is_comment].tolist()
+        if lines:
+            raise skipping(
+                f"{file}, line {lines[0]}: this row has {extent} cells than the header. The file "
+                "may be cut short or damaged. Correct the row, with empty cells for gaps.",
+                lines,
+            )
+    return cells[~is_comment].iloc[:, :width]
+
+
+def _distinct(names: list[str], file: str, note: Note) -> list[str]:
+    """Call a column without a name by its place, and number those that repeat a name."""
+    names = [" ".join(name.split()) or f"column_{place}" for place, name in enumerate(names, 1)]
+    taken, seen = set(names), Counter[str]()
+    for i, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name}_{seen[name]}" in taken:
+                seen[name] += 1
+            names[i] = f"{name}_{seen[name]}"
+            note(f'{file} has the name "{name}" again in column {i + 1}, which is "{names[i]}".')
+    return names
+
+
+def _read_parquet(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
+    with reading(path, "Parquet"):
         file = pq.ParquetFile(path)
         names, wanted = file.schema_arrow.names, [*source.key_columns, *(source.columns or [])]
         columns = wanted if source.columns and set(wanted) <= set(names) else None
         limits.require_table(path.name, file.metadata.num_rows, len(columns or names))
         table = pd.read_parquet(path, columns=columns)
+    unread = [name for name in names if name not in table and not name.startswith("__index")]
+    if columns and unread:
+        note(f"{path.name}: left out {listed(unread)}, which source.columns does not list.")
     has_labels = any(table.index.names) or table.index.dtype.kind not in "iu"
-    return _typed(table.reset_index(drop=not has_labels), path.name)
-
-
-def read_netcdf(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
-    """Each place along any axis but time and episode is a column of its own."""
-    with _reading(path, "NetCDF"), xr.open_dataset(path, decode_coords="all") as data:
-        along = _time_axis(data, source, path.name)
-        rows = [axis for axis in (source.episode, along) if axis in data.dims]
-        arrays = {str(n): a for n, a in data.data_vars.items() if along in a.dims}
-        for name in sorted(map(str, data.data_vars.keys() - arrays.keys())):
-            note(f'{path.name}: left out "{name}", which does not vary along {along}.')
-        for name in (source.columns and arrays.keys() - set(source.columns)) or ():
-            if not any(column.startswith(f"{name}_") for column in source.columns or []):
-                del arrays[name]
-        length = math.prod(data.sizes[axis] for axis in rows)
-        limits.require_table(path.name, length, sum(a.size for a in arrays.values()) // length)
-        index = pd.MultiIndex.from_product([data[axis].values for axis in rows], names=rows)
-        parts = [
-            index.to_frame(index=False)[
-                [axis for axis in rows if axis in data.coords or axis != along]
-            ]
-        ]
-        for name, array in arrays.items():
-            array = array.expand_dims({a: data.sizes[a] for a in rows if a not in array.dims})
-            array = array.transpose(*rows, ...)
-            places = [as_text(pd.Series(array[axis].values)) for axis in array.dims[len(rows) :]]
-            labels = pd.MultiIndex.from_product([[name], *places])
-            parts.append(
-                pd.DataFrame(array.values.reshape(length, -1), columns=labels.map("_".join))
-            )
-    return _typed(pd.concat(parts, axis=1), path.name)
-
-
-def read_npy(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
-    """(time, variable), (episode, time, variable), or records. Never a pickle."""
-    with _reading(path, "an array of numbers"):
-        array = np.load(path, mmap_mode="r", allow_pickle=False)
-        if array.dtype.names:
-            return _typed(pd.DataFrame(array), path.name)
-    if array.ndim not in (1, 2, 3) or array.dtype.kind not in "biuf" or not array.size:
-        raise CausalmintError(
-            f"{path.name} holds {array.dtype} in the shape {array.shape}.\n"
-            "Save numbers as (time, variable) or (episode, time, variable)."
-        )
-    width = array.shape[-1] if array.ndim > 1 else 1
-    limits.require_table(path.name, array.size // width, width)
-    table = pd.DataFrame(np.array(array, dtype=np.float64).reshape(-1, width))
-    table.columns = column_names([], width, path.name)
-    if array.ndim == 3:
-        table.insert(0, EPISODE, np.arange(len(array)).repeat(array.shape[1]))
-    return _typed(table, path.name)
-
-
-@contextmanager
-def _reading(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except CausalmintError:
-        raise
-    except Exception as error:  # these libraries have no base class in common
-        reason = (str(error).splitlines() or [type(error).__name__])[0]
-        raise CausalmintError(f"{path.name} cannot be read as {kind}: {reason}") from None
-
-
-def _time_axis(data: xr.Dataset, source: SeriesSource, file: str) -> str:
-    axes = [str(axis) for axis in data.dims]
-    named = [data[name].dims for name in source.time_columns if name in data.variables]
-    for found in (
-        [str(dims[0]) for dims in named[:1] if dims],
-        [axis for axis in axes if data[axis].dtype.kind == "M"],
-        [axis for axis in axes if axis.lower() == "time"],
-        axes,
-    ):
-        if len(found) == 1:
-            return found[0]
-    raise CausalmintError(
-        f"{file} has the axes {', '.join(axes)}. Say which is time with {setting('time')}."
-    )
+    return table.reset_index(drop=not has_labels)
 
 
 def _cell_text(cell: object) -> str:
@@ -143,9 +200,9 @@ def _cell_text(cell: object) -> str:
     return str(cell).strip()
 
 
-def _typed(table: pd.DataFrame, file: str) -> pd.DataFrame:
-    """Numbers and times keep their types, and everything else becomes text."""
-    names = column_names([str(name) for name in table.columns], table.shape[1], file)
+def _typed(table: pd.DataFrame, file: str, note: Note) -> pd.DataFrame:
+    """Keep the types of numbers and times, and turn everything else into text."""
+    names = _distinct([str(name) for name in table.columns], file, note)
     columns = (table.iloc[:, i] for i in range(table.shape[1]))
     kept = [c if c.dtype.kind in "biufMm" else c.astype("str").fillna("") for c in columns]
     return pd.DataFrame(dict(zip(names, kept, strict=True))).set_axis(range(1, len(table) + 1))

@@ -1,48 +1,105 @@
-"""What a person would see in a table at a glance: its time, its form and its step."""
+"""What a person would see in a table at a glance: what each of its columns is."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
-from causalmint.sources import steps
-from causalmint.sources.cells import Note, as_text, is_text, setting
-from causalmint.sources.files import NETCDF, kind_of
-from causalmint.sources.formats import EPISODE
-from causalmint.sources.numbers import looks_numeric, without_gaps
-from causalmint.sources.series import Rows
-from causalmint.sources.spelling import TIME
+from causalmint.sources.arrays import EPISODE
+from causalmint.sources.cells import Note, as_text, is_text, listed
+from causalmint.sources.doubts import Doubts, Options, Question
+from causalmint.sources.files import ARRAYS, kind_of
+from causalmint.sources.guessing_time import (
+    Guess,
+    Kinds,
+    even_change,
+    guess_step,
+    guess_time,
+    guess_time_format,
+    numbers_in,
+    part_named,
+)
+from causalmint.sources.numbers import bare, looks_numeric
+from causalmint.sources.rows import Rows
+from causalmint.sources.series import decimal_mark
+from causalmint.sources.spelling import GAP_MARK, TIME
 from causalmint.sources.tables import Table
-from causalmint.sources.times import COMPACT_DATE, read_times
+from causalmint.sources.time_formats import COMPACT_DATE
+from causalmint.sources.times import require_oldest_first
+from causalmint.sources.unpivoting import month_columns, time_columns, unpivoted
 
 CELLS_SAMPLED = 500
 OFTEN_REPEATED = 0.2
-TIME_NAME = re.compile(r"(time|date|datetime|timestamp)([ _(\[].*)?", re.IGNORECASE)
+FEWEST_STEPS = 10
+SUBJECT = re.compile(
+    r"(subj(ect)?|patient|participant|person|animal|trial|run|session|episode|experiment|batch"
+    r"|stay|case|unit)([ _.]?(id|no|nr|num(ber)?))?|id|(?!row|record).*[ _.]id",
+    re.IGNORECASE,
+)
+COUNTER = re.compile(
+    r"column_1|unnamed: 0|#|x|n[or]?\.?|id|(record|index|row|line|scan|sample|obs|seq|count).*",
+    re.IGNORECASE,
+)
 
 
-def guess_source(table: Table, source: SeriesSource, note: Note) -> SeriesSource:
-    """`source`, with what it leaves open filled in. Whatever is in doubt is an error."""
-    kinds = {
-        name: _kind(column, source)
-        for name, column in table.cells.items()
-        if name not in (*source.key_columns, *source.drop)
-    }
-    for guess in (_episode, _time, _entity, _left_out):
-        others = {name: kind for name, kind in kinds.items() if name not in source.key_columns}
-        source = source.model_copy(update=guess(table, source, others, note))
-    return source.model_copy(update=_step(table, source, note))
+def guess_source(table: Table, source: SeriesSource, note: Note) -> tuple[Table, SeriesSource]:
+    """Return a table with its steps in rows, and `source` with what it leaves open filled in.
+
+    Whatever is in doubt is an error.
+    """
+    found = {key: value for key, value in table.layout.items() if getattr(source, key) is None}
+    source = source.model_copy(update=found)
+    if source.events:
+        return table, source
+    if _has_months_across(table, source):
+        table = replace(table, cells=unpivoted(table.cells), columns_differ=None)
+        source = source.model_copy(update={"transpose": True})
+    source = source.model_copy(update=_gap_marks(table, source, note))
+    kinds = {name: _kind(column, source) for name, column in table.cells.items()}
+    guesses = [_episode_axis, guess_time, _steps_in_rows, _entity, _episode, _left_out]
+    for guess in [*guesses, guess_time_format, _decimal, guess_step]:
+        free = {
+            name: kinds[name] for name in kinds if name not in (*source.key_columns, *source.drop)
+        }
+        source = source.model_copy(update=guess(table, source, free, note))
+    return table, source
+
+
+def _has_months_across(table: Table, source: SeriesSource) -> bool:
+    months = [] if source.transpose or source.time else month_columns(table.cells)
+    if months and months[0] == "column_2":
+        answers: dict[str, Options] = {
+            "they are months": {"transpose": True},
+            "they are variables": {"time": "column_1"},
+        }
+        raise Doubts(Question("Twelve columns without names follow a column of years.", answers))
+    return bool(months)
+
+
+def _gap_marks(table: Table, source: SeriesSource, note: Note) -> Guess:
+    """Record marks such as .. or #DIV/0! that stand among numbers."""
+    marks = set()
+    for name in source.value_columns(table.cells):
+        column = table.cells.get(name)
+        if column is not None and is_text(column) and looks_numeric(column).any():
+            marks |= set(column[column.str.fullmatch(GAP_MARK.pattern, case=False)].unique())
+    new = sorted(marks - set(source.missing))
+    if new:
+        note(f"These marks are read as gaps: {listed(new)}.")
+    return {"missing": [*source.missing, *new]}
 
 
 def _kind(column: pd.Series, source: SeriesSource) -> str:
-    """By most of its cells, so that one bad cell is an error and not a reason to leave it out."""
+    """Judge by most cells, so that one bad cell is an error and not a reason to leave it out."""
     if column.dtype.kind in "Mm":
         return "time"
-    sample = as_text(column.iloc[:: max(len(column) // CELLS_SAMPLED, 1)])
-    if (sample := without_gaps(sample, source).dropna()).empty:
+    filled = (bare(column, source.missing) if is_text(column) else column).dropna()
+    sample = as_text(filled.iloc[:: len(filled) // CELLS_SAMPLED + 1])
+    if sample.empty:
         return "number"
     if sample.str.fullmatch(COMPACT_DATE).all() and sample.nunique() > 1:
         return "time"
@@ -54,123 +111,154 @@ def _kind(column: pd.Series, source: SeriesSource) -> str:
     return "number" if sample.str.fullmatch(r"[-+]?[\d.,]+( ?%| \D+)?").mean() > 0.1 else "word"
 
 
-Guess = dict[str, Any]
-
-
-def _episode(table: Table, source: SeriesSource, others: dict[str, str], note: Note) -> Guess:
-    from_arrays = all(kind_of(Path(name)) == ".npy" for name in table.labels)
-    if not (from_arrays and EPISODE in others and not source.episode):
+def _episode_axis(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
+    from_arrays = all(kind_of(Path(name)) in ARRAYS for name in table.labels)
+    if not (from_arrays and EPISODE in kinds and not source.episode):
         return {}
     if len(table.labels) > 1:
         raise CausalmintError("Several arrays hold episodes. Join them into one file.")
     return {"episode": EPISODE}
 
 
-def _time(table: Table, source: SeriesSource, others: dict[str, str], note: Note) -> Guess:
-    found = [name for name, kind in others.items() if kind == "time"]
-    is_netcdf = kind_of(Path(next(iter(table.labels)))) in NETCDF
-    found = found or [name for name in others if is_netcdf and name.lower() == "time"]
-    found = found or [n for n in others if TIME_NAME.fullmatch(n) and _counts_on(table.cells[n])]
-    if source.time or not found:
+def _steps_in_rows(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
+    """Refuse a table without a time whose columns outnumber its rows, or are named by times."""
+    if source.time or source.order or source.transpose:
         return {}
-    if len(found) > 1:
-        raise CausalmintError(
-            f"The columns {_listed(found)} all look like times.\nChoose one with "
-            f"{setting('time')}, or join a date and a time of day with "
-            f"--time {found[0]},{found[1]}."
-        )
-    return {"time": found[0]}
-
-
-def _counts_on(column: pd.Series) -> bool:
-    """Times that are plain numbers, such as a spreadsheet's days, nearly always move one way."""
-    moves = pd.to_numeric(column, errors="coerce").diff().iloc[1:]
-    return bool(max((moves > 0).mean(), (moves < 0).mean()) > 0.9)
-
-
-def _entity(table: Table, source: SeriesSource, others: dict[str, str], note: Note) -> Guess:
-    """Two columns beside the time, one of names and one of values, are a table in long form."""
-    if not source.time or source.entity:
+    numbers = [name for name, kind in kinds.items() if kind == "number"]
+    labels = time_columns(table.cells).values()
+    dated = [
+        label for label in labels if TIME.fullmatch(label) or re.fullmatch(r"[12]\d{3}", label)
+    ]
+    if max(len(dated), len(numbers) * (len(numbers) > len(table.cells))) < FEWEST_STEPS:
         return {}
-    cells = table.cells
-    keys = cells[source.key_columns].reset_index(drop=True)
+    answers: dict[str, Options] = {
+        "the steps are columns": {"transpose": True},
+        "they are rows, oldest first": {"order": "oldest-first"},
+    }
+    finding = f"The steps seem to be columns: there are {len(numbers):,} of numbers, and no time."
+    raise Doubts(Question(finding, answers))
+
+
+def _repeats(table: Table, source: SeriesSource, *others: str) -> float:
+    """Return the share of rows whose time, episode, entity and `others` an earlier row has."""
+    keys = table.cells[[*source.key_columns, *others]].reset_index(drop=True)
     if not source.episode and source.each_file != "part":
-        keys[None] = cells.index.codes[0]
-    repeats = keys.duplicated()
-    repeated = repeats.mean() > OFTEN_REPEATED
-    labels = [name for name, kind in others.items() if kind == "word" and cells[name].nunique() > 1]
-    if repeated:
-        labels = labels or [
-            name
-            for name in others
-            if cells[name].nunique() < len(cells) / 10
-            and keys.assign(**{" ": cells[name].to_numpy()}).duplicated().mean() < 0.01
-        ]
-    constant = [name for name, kind in others.items() if kind == "word" and name not in labels]
-    if len(others) - len(constant) == 2 and len(labels) == 1 and source.each_file != "entity":
-        if repeats.any():
-            return {"entity": labels[0]}
-        raise CausalmintError(
-            f'There is one column of values, and no time comes twice.\nIf "{labels[0]}" says what '
-            f"each value is, use {setting('entity', labels[0])}."
-        )
-    if repeated and labels and not source.step:
-        raise CausalmintError(
-            f"Many rows share a time, and {_listed(labels[:3])} could tell them apart.\n"
-            f"Use {setting('entity', labels[0])} for things measured side by side, such as "
-            f"stations, or {setting('episode', labels[0])} for separate series, such as patients."
-        )
+        keys[None] = table.cells.index.codes[0]
+    return float(keys.duplicated().mean())
+
+
+def _labels(table: Table, source: SeriesSource, kinds: Kinds) -> list[str]:
+    """Return the columns that could tell rows of one time apart, those that do so best first."""
+    counts = {name: table.cells[name].nunique() for name in kinds}
+    labels = [name for name, kind in kinds.items() if kind == "word" and counts[name] > 1]
+    if _repeats(table, source) > OFTEN_REPEATED:
+        few = [name for name in kinds if 1 < counts[name] < len(table.cells) / 10]
+        labels += [n for n in few if n not in labels and _repeats(table, source, n) < 0.01]
+    return sorted(labels, key=lambda name: round(_repeats(table, source, name), 2))
+
+
+def _entity(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
+    """Take a table with one column of values, and one of names, to be in long form."""
+    if source.entity or source.each_file == "entity":
+        return {}
+    values = [name for name in source.value_columns(kinds) if kinds.get(name) == "number"]
+    values = [name for name in values if not _is_counter(table.cells[name])]
+    labels = _labels(table, source, kinds) if source.time and len(values) < 3 else []
+    if not source.time:
+        words = [name for name, kind in kinds.items() if kind == "word"]
+        labels = [name for name in words if 1 < table.cells[name].nunique() < len(table.cells) / 2]
+    if not labels or len(set(values) - {labels[0]}) != 1:
+        return {}
+    if source.time and _repeats(table, source):
+        return {"entity": labels[0]}
+    finding = "There is one column of values, and no time comes twice."
+    raise Doubts(Question(finding, {f'"{labels[0]}" says what each is': {"entity": labels[0]}}))
+
+
+def _episode(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
+    """Ask about a column that seems to tell several series apart."""
+    if source.time and _repeats(table, source) > OFTEN_REPEATED and not source.step:
+        for name in _labels(table, source, kinds)[:1]:
+            is_subject = SUBJECT.fullmatch(name)
+            answers: dict[str, Options] = {}
+            for key in ["episode", "entity"] if is_subject else ["entity", "episode"]:
+                if not getattr(source, key) and source.each_file != key == "entity":
+                    answers["they are measured side by side, as stations are"] = {key: name}
+                elif not source.episode and key == "episode":
+                    answers["they are separate series, as patients are"] = {key: name}
+            finding = f'Many rows share a time, and "{name}" could tell them apart.'
+            if answers and _repeats(table, source, name) < _repeats(table, source) - 0.001:
+                raise Doubts(Question(finding, answers))
+    if source.episode or len(table.labels) > 1:
+        return {}
+    for name, kind in kinds.items():
+        if name not in source.real and _names_episodes(table.cells[name], kind, bool(source.time)):
+            answers = {
+                "it names separate series": {"episode": name},
+                "it does not": {"real" if kind == "number" else "drop": [name]},
+            }
+            count = table.cells[name].nunique()
+            raise Doubts(Question(f'"{name}" parts the rows into {count:,} groups.', answers))
     return {}
 
 
-def _left_out(table: Table, source: SeriesSource, others: dict[str, str], note: Note) -> Guess:
+def _names_episodes(column: pd.Series, kind: str, has_time: bool) -> bool:
+    """Say whether a column is named as a subject is or, without a time, has one run a value."""
+    is_named = SUBJECT.fullmatch(str(column.name))
+    if kind == "time" or (has_time and not is_named):
+        return False
+    codes, labels = pd.factorize(as_text(column))
+    if not 1 < len(labels) <= len(column) / 5 or "" in labels:
+        return False
+    is_whole = kind == "word" or labels.str.fullmatch(r"\d+").all()
+    has_one_run_each = np.count_nonzero(np.diff(codes)) == len(labels) - 1
+    if is_named:
+        return bool(is_whole and (has_one_run_each or not has_time))
+    return bool(is_whole and has_one_run_each and (len(labels) > 3 or kind == "word"))
+
+
+def _left_out(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
+    """Leave out the columns that are no variables, and say which."""
     if source.columns:
         return {}
-    drop = []
-    for name, kind in others.items():
+    drop = list(source.drop)
+    for name, kind in kinds.items():
+        column = table.cells[name]
         if kind != "number":
-            hint = " If it names separate series, use --episode, and if times, --time."
-            note(f'Warning: left out "{name}", which holds {kind}s and not numbers.{hint}')
-        elif name == "column_1" and _numbers_rows(table.cells[name]):
-            note("Left out the first column, which has no name and numbers the rows.")
+            note(f'Warning: left out "{name}", which holds {kind}s and not numbers.')
+        elif source.transpose and name != "value" and "value" in kinds:
+            note(f'Left out "{name}", which is not one of the steps.')
+        elif _is_counter(column):
+            note(f'Left out "{name}", which numbers the rows.')
+        elif source.time and len(name) > 2 and _repeats_time(column):
+            note(f'Left out "{name}", which is a part of the time.')
         else:
+            if not (source.time or source.order) and len(column) > 20 and _counts_down(column):
+                require_oldest_first(column, Rows.of(table, source).series)
             continue
         drop.append(name)
-    return {"drop": [*source.drop, *drop]}
+    return {"drop": drop}
 
 
-def _numbers_rows(column: pd.Series) -> bool:
-    numbers = pd.to_numeric(column, errors="coerce")
-    rises = numbers.diff().iloc[1:] == 1
-    return bool(
-        is_text(column) and numbers.min() <= 1 and (numbers % 1 == 0).all() and rises.mean() > 0.9
-    )
+def _is_counter(column: pd.Series) -> bool:
+    if not COUNTER.fullmatch(str(column.name)):
+        return False
+    values = numbers_in(column)
+    return bool(not (values % 1).any() and even_change(values) and len(set(values)) > 2)
 
 
-def _step(table: Table, source: SeriesSource, note: Note) -> Guess:
-    if not source.time or source.step:
-        return {}
-    rows = Rows.of(table, source)
-    times = read_times(rows.cells, source, rows.series)
-    try:
-        size = steps.by_time(times, rows.episode, None, lambda _: None).step_seconds
-        # Entities that are read in turn lie on a grid much finer than any one of them does.
-        if (
-            not size
-            or len(rows.entities) == 1
-            or steps.usual_interval(times, rows.series) < 2 * size
-        ):
-            return {}
-    except steps.Irregular:
-        pass
-    step = steps.choose_step(times, rows.series)
-    described = steps.describe_step(steps.parse_step(step, times.kind), times.kind)
-    note(
-        f"The times are irregular, so values are averaged in bins of {described}, near the "
-        "usual interval between one variable's readings. Choose another with --step."
-    )
-    return {"step": step}
+def _counts_down(column: pd.Series) -> bool:
+    return even_change(numbers_in(column[:1000])) < 0
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)
+def _repeats_time(column: pd.Series) -> bool:
+    """Say whether a column is named as a part of the time is, and counts on as one does."""
+    if not part_named(str(column.name)):
+        return False
+    changes = np.diff(numbers_in(column))
+    return bool(np.mean(abs(changes) <= 1) > 0.7 or even_change(numbers_in(column)))
+
+
+def _decimal(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
+    Rows.of(table, source)
+    return {"decimal": decimal_mark(table, source)} if table.layout else {}

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from causalmint.durations import describe_duration
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.progress import say
 from causalmint.sources.advice import Concern, concerns
 from causalmint.sources.cells import Note
+from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.events import cut_episodes
 from causalmint.sources.priors import with_priors
 from causalmint.sources.screening import Screening, changes, require_no_doubt, suspicions
@@ -33,9 +35,9 @@ def ingest(source: SeriesSource, locate: Locate) -> xr.Dataset:
     return real.assign_attrs(warnings=list(dict.fromkeys(warnings)))
 
 
-def read_rows(source: SeriesSource, locate: Locate, note: Note) -> Table:
+def read_rows(source: SeriesSource, locate: Locate, note: Note, keep_text: bool = False) -> Table:
     """Return a source's table, with any events cut into episodes."""
-    table = read_table(source, locate, note)
+    table = read_table(source, locate, note, keep_text)
     return cut_episodes(table, source, source.events, locate, note) if source.events else table
 
 
@@ -64,9 +66,16 @@ def _declared(source: SeriesSource) -> Iterator[str]:
 def completed(
     real: xr.Dataset, table: Table, source: SeriesSource, locate: Locate, note: Note
 ) -> xr.Dataset:
-    if len(names := real["variable"].values.tolist()) < 2:
-        found = f'only "{names[0]}"' if names else "none"
-        raise CausalmintError(f"A graph needs two variables or more, found {found}.")
-    if np.fmax.reduce(np.abs(real["x"].values), axis=None) > np.finfo(np.float32).max:
+    """Return a series with its priors, unless no graph could be made of it."""
+    names, x = real["variable"].values.tolist(), real["x"].values
+    if len(names) < 2:
+        step = real.attrs["step_seconds"]
+        length = f"{x.shape[1]:,} steps of {describe_duration(step) if step else 'no known length'}"
+        found = f'only "{names[0]}", with {length}' if names else "none"
+        finding = f"A graph needs two variables or more, found {found}."
+        if len(table.labels) > 1 and source.each_file != "entity" and not source.entity:
+            raise Doubts(Question(finding, {"each file is a variable": {"each_file": "entity"}}))
+        raise CausalmintError(f"{finding}\nGive more columns, or a file for each variable.")
+    if max(np.fmax.reduce(x, axis=None), -np.fmin.reduce(x, axis=None)) > np.finfo(np.float32).max:
         raise CausalmintError("The source holds values too large for float32. Rescale them.")
     return with_priors(real, source, locate, note, table.private_names)

@@ -1,6 +1,7 @@
 """How large a source may be. Each limit is checked before the memory that it guards is taken."""
 
 from causalmint.errors import CausalmintError
+from causalmint.sources.doubts import Doubts, Question
 
 BYTES = 2_000_000_000  # in one file or folder
 ROWS = 50_000_000
@@ -20,8 +21,20 @@ def require(count: int, limit: int, what: str, advice: str = SMALLER) -> None:
 
 
 def require_table(name: str, rows: int, columns: int) -> None:
-    require(
-        columns, COLUMNS, f"columns in {name}", f"{SMALLER} If steps are columns, transpose it."
-    )
+    """Refuse a table with too many columns, rows or cells."""
+    require_columns(name, rows, columns)
+    require_size(name, rows, columns)
+
+
+def require_columns(name: str, rows: int, columns: int) -> None:
+    """Refuse a table with too many columns. If it has few rows, they may be its variables."""
+    if columns > COLUMNS and rows <= VARIABLES:
+        finding = f"There are {columns:,} columns in {name}, and the limit is {COLUMNS:,}."
+        raise Doubts(Question(finding, {"the steps are columns": {"transpose": True}}))
+    require(columns, COLUMNS, f"columns in {name}")
+
+
+def require_size(name: str, rows: int, columns: int) -> None:
+    """Refuse a table with too many rows or cells."""
     require(rows, ROWS, f"rows in {name}")
     require(rows * columns, CELLS, f"cells in {name}")

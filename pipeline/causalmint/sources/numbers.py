@@ -1,16 +1,24 @@
 """Cells as numbers, with a decimal point or a decimal comma."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
-from causalmint.metadata.sources import File, SeriesSource
-from causalmint.sources.cells import is_text, place, refuse, setting
-from causalmint.sources.spelling import GAPS, GROUPING
+from causalmint.sources.cells import MOST_LISTED, describe, is_text, place, refuse, setting
+from causalmint.sources.doubts import Doubts, Options, Question
+from causalmint.sources.spelling import BOOLEANS, GAPS, GROUPING, SYMBOL
 
-CELLS_FOR_PROOF = 5000
+Floats = NDArray[np.float64]
+Missing = Sequence[str | int | float]
+
+CELLS_FOR_PROOF = 2000
 OTHER = {".": ",", ",": "."}
+MARK_NAMES = {".": "point", ",": "comma"}
+SWITCHES = ({"yes": "1", "no": "0"}, {"on": "1", "off": "0"})
+"""These are numbers only in a column that holds nothing else."""
 
 
 def _form(decimal: str) -> str:
@@ -21,95 +29,97 @@ def _form(decimal: str) -> str:
 FORMS = {decimal: _form(decimal) for decimal in OTHER}
 
 
-def to_numbers(
-    cells: pd.DataFrame, source: SeriesSource, separator: str | None = None
-) -> dict[str, NDArray[np.float64]]:
-    """By column: finite numbers, and NaN in gaps. One decimal mark holds for the whole table."""
-    texts = {
-        name: without_gaps(column, source) for name, column in cells.items() if is_text(column)
-    }
-    plain = {name: _plain(column) for name, column in texts.items()}
-    decimal: str = source.decimal or "."
-    if not source.decimal and any(values is None for values in plain.values()):
-        decimal = _decimal_mark(list(texts.values()), separator)
-    elif not source.decimal and separator != ",":  # 1.234 may still be a thousand and more
-        decimal = _decimal_mark([c.iloc[:CELLS_FOR_PROOF] for c in texts.values()], separator)
-    numbers = {}
-    for name, column in cells.items():
-        advice = (
-            f"Correct it, name it as a gap with {setting('missing')}, or leave the column out with "
-            f"{setting('drop', name)}."
+def to_numbers(column: pd.Series, decimal: str, missing: Missing) -> Floats:
+    """Return a column as finite numbers, with NaN in gaps."""
+    if column.dtype.kind in "Mm":
+        raise _not_numbers(column, np.ones(len(column), dtype=bool))
+    if is_text(column):
+        text = bare(column, missing)
+        values = parse_numbers(text, decimal)
+        wrong = np.isnan(values) & text.notna().to_numpy()
+        if wrong.any():
+            problem = f"has a decimal {MARK_NAMES[OTHER[decimal]]}"
+            advice = f'Write all numbers one way. {setting("decimal")} is "{decimal}".'
+            refuse(column, wrong & looks_numeric(text), problem, advice)
+            raise _not_numbers(column, wrong)
+    else:
+        values = column.to_numpy(np.float64, na_value=np.nan)
+    if missing:  # so that -999 also covers -999.0
+        codes = pd.to_numeric([str(code).replace(",", ".") for code in missing], errors="coerce")
+        is_single = str(column.dtype).lower() == "float32"  # there, -999.9 is another number
+        values = np.where(
+            np.isin(values, codes.astype("f4" if is_single else "f8")), np.nan, values
         )
-        if name not in texts:
-            refuse(column, np.array([column.dtype.kind in "Mm"]), "is not a number", advice)
-            values = column.to_numpy(np.float64, na_value=np.nan)
-        elif decimal != "." or (values := plain[name]) is None:
-            wrong = texts[name].notna() & ~texts[name].str.fullmatch(FORMS[decimal])
-            refuse(column, wrong, "is not a number", advice)
-            bare = texts[name].str.replace(f"[{OTHER[decimal]}{GROUPING}]", "", regex=True)
-            values = _plain(bare.str.replace(",", ".").str.replace("\u2212", "-"))
-        gaps = np.isin(values, np.array(_codes(source), "f4" if _is_single(column) else "f8"))
-        refuse(column, np.isinf(values) & ~gaps, "is not a number", advice)
-        numbers[name] = np.where(gaps, np.nan, values)
-    return numbers
+    if np.isinf(values).any():
+        raise _not_numbers(column, np.isinf(values))
+    return values
 
 
-def as_numbers(cells: pd.DataFrame) -> NDArray[np.float64]:
+def as_numbers(cells: pd.DataFrame) -> Floats:
     """Return a part of a table from `read_grid` as numbers, with NaN in gaps."""
-    source = SeriesSource(files=[File(path="-")])
-    booleans = {"true": "1", "false": "0"}
-    cells = cells.map(lambda cell: booleans.get(cell.lower(), cell)).astype("str")
-    for _, column in cells.items():
-        wrong = without_gaps(column, source).notna() & ~looks_numeric(column)
-        refuse(column, wrong, "is not a number", "Correct it.")
-    numbers = to_numbers(
-        cells.set_axis(range(cells.shape[1]), axis=1), source, cells.attrs.get("separator", ",")
-    )
-    return np.stack(list(numbers.values()), axis=1)
+    columns = [column for _, column in cells.items()]
+    try:
+        decimal = find_decimal(columns, cells.attrs.get("separator", ","))
+        return np.stack([to_numbers(column, decimal, []) for column in columns], axis=1)
+    except Doubts as doubts:  # the options of `add` are for the series
+        raise CausalmintError(f"{doubts.questions[0].finding}\nCorrect it.") from None
 
 
-def without_gaps(column: pd.Series, source: SeriesSource) -> pd.Series:
-    return column.mask(column.str.lower().isin(GAPS) | column.isin([*map(str, source.missing)]))
+def parse_numbers(text: pd.Series, decimal: str) -> Floats:
+    """Return the number in each cell, or NaN where there is none."""
+    if decimal == ".":
+        try:
+            return _plain(text)
+        except ValueError:
+            pass
+    text = text.where(text.str.fullmatch(FORMS[decimal]))
+    digits = text.str.replace(f"[{OTHER[decimal]}{GROUPING}]", "", regex=True)
+    return _plain(digits.str.replace(",", ".").str.replace("\u2212", "-"))
+
+
+def without_gaps(column: pd.Series, missing: Missing) -> pd.Series:
+    """Return a column of text with NaN in its gaps."""
+    return column.mask(column.str.lower().isin(GAPS) | column.isin([*map(str, missing)]))
+
+
+def bare(column: pd.Series, missing: Missing) -> pd.Series:
+    """Return text with NaN in gaps, 1 and 0 for truth values, and no % or $ that all cells have."""
+    text = without_gaps(column, missing)
+    lower = text.str.lower()
+    words = BOOLEANS
+    for switch in SWITCHES:
+        if lower.dropna().iloc[:1].isin(switch).any() and lower.dropna().isin(switch).all():
+            words = switch
+    if lower.isin(words).any():
+        text = text.mask(lower.isin(words), lower.map(words))
+    filled = text.dropna()
+    if filled.iloc[:1].str.contains(SYMBOL).any() and filled.str.contains(SYMBOL).all():
+        text = text.str.replace(SYMBOL, "", regex=True)
+    return text
 
 
 def looks_numeric(column: pd.Series) -> pd.Series:
+    """Say which cells are numbers, with either decimal mark."""
     return column.str.fullmatch("|".join(FORMS.values()))
 
 
-def _plain(column: pd.Series) -> NDArray[np.float64] | None:
-    """Arrow's parser is quick, and keeps every digit where pandas' own loses the last."""
-    try:
-        return np.asarray(column.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan))
-    except ValueError:
-        return None
-
-
-def _is_single(column: pd.Series) -> bool:
-    """In float32, a code such as -999.9 is another number."""
-    return str(column.dtype).lower() == "float32"
-
-
-def _codes(source: SeriesSource) -> list[float]:
-    """So that -999 also covers -999.0."""
-    codes = pd.Series([str(code).replace(",", ".") for code in source.missing], dtype="str")
-    return list(pd.to_numeric(codes, errors="coerce").dropna())
-
-
-def _decimal_mark(columns: list[pd.Series], separator: str | None) -> str:
-    """From cells that only one mark explains. Both explain 1,234 and 1.234."""
+def find_decimal(columns: Iterable[pd.Series], separator: str) -> str:
+    """Return a table's decimal mark, from cells that only one explains. Both explain 1,234."""
     proof: dict[str, str] = {}
     doubt: dict[str, str] = {}
     has_whole_numbers = False  # beside 1.234, they suggest that it is whole too
-    for column in columns:
-        fits = {mark: column.str.fullmatch(form).to_numpy() for mark, form in FORMS.items()}
-        whole = column.str.fullmatch(r"-?[0-9]{1,3}")
-        has_whole_numbers |= bool(whole.any() and not whole[column.notna()].all())
+    for column in filter(is_text, columns):
+        marked = column[column.str.contains(".", regex=False) | column.str.contains(",")]
+        marked = bare(marked.iloc[:: len(marked) // CELLS_FOR_PROOF + 1], [])
+        if len(marked):
+            has_whole_numbers |= column.iloc[:CELLS_FOR_PROOF].str.fullmatch(r"-?\d{1,3}").any()
+        fits = {mark: marked.str.fullmatch(form).to_numpy() for mark, form in FORMS.items()}
         for mark in FORMS:
-            marked = fits[mark] & column.str.contains(mark, regex=False).to_numpy()
-            for found, rows in ((proof, marked & ~fits[OTHER[mark]]), (doubt, marked)):
+            has_mark = fits[mark] & marked.str.contains(mark, regex=False).to_numpy()
+            for found, rows in ((proof, has_mark & ~fits[OTHER[mark]]), (doubt, has_mark)):
                 if rows.any():
                     row = int(rows.argmax())
-                    found.setdefault(mark, f'{place(column, row)}: "{column.iloc[row]}"')
+                    found.setdefault(mark, f'{place(marked, row)}: "{marked.iloc[row]}"')
     if len(proof) == 2:
         raise CausalmintError(
             f"{proof['.']} has a decimal point, and {proof[',']} a decimal comma.\n"
@@ -122,7 +132,21 @@ def _decimal_mark(columns: list[pd.Series], separator: str | None) -> str:
         return ","
     if list(doubt) == ["."] and (separator == "," or not has_whole_numbers):
         return "."
-    raise CausalmintError(
-        f"{next(iter(doubt.values()))} could have a decimal mark or a mark of thousands.\n"
-        f"Give the decimal mark with {setting('decimal')}."
-    )
+    marks = ",." if separator == ";" else ".,"
+    answers = {f"the decimal mark is a {MARK_NAMES[mark]}": {"decimal": mark} for mark in marks}
+    finding = f"{next(iter(doubt.values()))} could have a decimal mark or a mark of thousands."
+    raise Doubts(Question(finding, dict(answers)))
+
+
+def _plain(text: pd.Series) -> Floats:
+    """Parse with Arrow, which is quick, and keeps every digit where pandas loses the last."""
+    return np.asarray(text.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan))
+
+
+def _not_numbers(column: pd.Series, wrong: NDArray[np.bool_]) -> Doubts:
+    words = [str(word) for word in column[wrong].unique()]
+    answers: dict[str, Options] = {}
+    if len(words) <= MOST_LISTED and not wrong.all():
+        answers["such cells are gaps"] = {"missing": words}
+    answers["the column is not needed"] = {"drop": [str(column.name)]}
+    return Doubts(Question(describe(column, wrong, "is not a number"), answers))

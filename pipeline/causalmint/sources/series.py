@@ -1,89 +1,29 @@
 """A table, wide or long, as x(episode, time, variable) on a regular grid."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources import limits, steps
-from causalmint.sources.cells import Note, as_text, place, refuse, require_columns, setting
+from causalmint.sources.cells import Note, as_text, listed, place, setting
 from causalmint.sources.codes import is_conventional, matches
+from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.episodes import crowd_size
-from causalmint.sources.files import natural_order
-from causalmint.sources.numbers import to_numbers
+from causalmint.sources.numbers import Floats, find_decimal, to_numbers
 from causalmint.sources.readings import Readings
+from causalmint.sources.rows import Rows
 from causalmint.sources.screening import Screening, screen, too_rare
-from causalmint.sources.tables import Table, require_same_columns
-from causalmint.sources.times import read_times
-
-Codes = NDArray[np.int64]
+from causalmint.sources.tables import Table
+from causalmint.sources.time_formats import NUMERIC
+from causalmint.sources.times import Codes, Times, read_times, require_oldest_first
 
 BY_VARIABLE = ("valid", "codes", "real")
 """The keys of a source that say something of single columns or variables."""
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The rows that are used, and the episode and entity of each."""
-
-    cells: pd.DataFrame
-    columns: list[str]
-    episode: Codes
-    entity: Codes
-    entities: list[str]
-    subjects: Codes
-    """The subject of each episode."""
-
-    @classmethod
-    def of(cls, table: Table, source: SeriesSource) -> Self:
-        cells, first = table.cells, next(iter(table.labels))
-        require_same_columns(table, source)
-        require_columns(cells, [*source.key_columns, *(source.columns or [])], first)
-        listed = source.columns or [name for name in cells if name not in source.key_columns]
-        if not (columns := [name for name in listed if name not in source.drop]):
-            raise CausalmintError(f"{first} has no column of values left.")
-        if source.entity:
-            cells = cells[~as_text(cells[source.entity]).isin(source.drop).to_numpy()]
-        if cells.empty:
-            raise CausalmintError(f"{setting('drop')} leaves no rows.")
-        file = pd.Index(list(table.labels)).get_indexer(cells.index.levels[0])[cells.index.codes[0]]
-        episode = entity = np.zeros(len(cells), dtype=np.int64)
-        entities = [""]
-        if source.episode:
-            episode = _groups(cells[source.episode])[0]
-        elif source.each_file == "episode":
-            episode = pd.factorize(file)[0]
-        if source.entity:
-            entity, entities = _groups(cells[source.entity])
-        elif source.each_file == "entity":
-            codes, entities = _groups(pd.Series(list(table.labels.values()), dtype="str"))
-            entity = codes[file]
-        subjects = np.arange(episode.max() + 1)
-        if table.subjects:
-            numbers_used = np.unique(cells[source.episode])
-            subjects = pd.factorize(np.array(table.subjects)[numbers_used])[0]
-        return cls(cells, columns, episode, entity, entities, subjects)
-
-    @property
-    def series(self) -> Codes:
-        return self.episode * len(self.entities) + self.entity
-
-    @property
-    def names(self) -> list[str]:
-        """The variables, with those that `drop` leaves out by their own name."""
-        return [self.name(column, entity) for column in self.columns for entity in self.entities]
-
-    def name(self, column: str, entity: str) -> str:
-        if not entity:
-            return column
-        return entity if len(self.columns) == 1 else f"{column}_{entity}"
 
 
 def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Dataset, list[Screening]]:
@@ -96,17 +36,13 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
     names = rows.names
     kept = [i for i, name in enumerate(names) if name not in source.drop]
     _check_names(table, source, names, [names[i] for i in kept])
+    unnamed = unnamed_columns(table, source)
+    if unnamed:
+        note(f"Left out {listed(unnamed)}, which source.columns does not list.")
     if table.private_names:
         note(describe_labels(table))
-    if source.time:
-        times = read_times(rows.cells, source, rows.series)
-        grid = steps.by_time(times, rows.episode, source.step, note)
-        order = np.lexsort((times.values, rows.episode, rows.entity))
-    elif source.time_format or source.timezone:
-        raise CausalmintError(f"No column is known to hold times. Name it with {setting('time')}.")
-    else:
-        grid = steps.by_order(rows.episode, rows.series, source.step)
-        order = np.lexsort((rows.episode, rows.entity))
+    decimal = decimal_mark(table, source)
+    grid, order, times = _place_rows(rows, source.model_copy(update={"decimal": decimal}), note)
     shape = (int(rows.episode.max()) + 1, int(grid.steps.max()) + 1, len(rows.entities))
     limits.require(
         shape[0] * shape[1] * len(names),
@@ -115,17 +51,18 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
         f"Look for a stray time stamp, give a longer {setting('step')}, or use a part of the data.",
     )
     slots = np.ravel_multi_index((rows.episode, grid.steps, rows.entity), shape)
-    x: NDArray[np.float64] = np.empty((shape[0], shape[1], len(rows.columns), shape[2]))
-    numbers = to_numbers(rows.cells[rows.columns], source, table.separator)
+    by_entity = np.split(order, np.searchsorted(rows.entity[order], range(1, shape[2])))
+    x: Floats = np.empty((shape[0], shape[1], len(rows.columns), shape[2]))
     crowded, screenings = 0, []
     for i, column in enumerate(rows.columns):
-        values = _within_range(numbers.pop(column), column, rows, source, note)
-        values, found = _screened(values, column, rows, order, source)
+        values = to_numbers(rows.cells[column], decimal, source.missing)
+        values = _within_range(values, column, rows, source, note)
+        values, found = _screened(values, column, rows, by_entity, source)
         screenings += found
         means, shared = _means(values, slots, x[:, :, i].size)
         crowded += shared
-        if shared and not source.step:
-            _require_equal(values, slots, rows.cells)
+        if shared and times and source.step in (None, steps.WORKING_DAYS, steps.EACH_ROW):
+            _require_equal(values, slots, times, rows)
         x[:, :, i] = means.reshape(shape)
     if crowded:
         how = "share a bin with another, and were averaged" if source.step else "repeat another"
@@ -146,26 +83,63 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
     return real, screenings
 
 
+def decimal_mark(table: Table, source: SeriesSource) -> str:
+    """Return the source's decimal mark, or else the one that its numbers show."""
+    names = source.value_columns(table.cells)
+    if source.time_format in NUMERIC:
+        names += source.time_columns
+    columns = (table.cells[name] for name in names)
+    return source.decimal or find_decimal(columns, table.layout.get("separator", ","))
+
+
+def unnamed_columns(table: Table, source: SeriesSource) -> list[str]:
+    """Return the columns that no key of the source names, unless the source refuses any."""
+    named = {*source.key_columns, *source.drop, *(source.columns or table.cells)}
+    unnamed = [name for name in table.cells if name not in named]
+    if unnamed and source.other_columns == "refuse":
+        finding = f"The table has the new column(s) {listed(unnamed)}."
+        answers = {"they are not needed": {"drop": unnamed}, "they are": {"unset": ["columns"]}}
+        raise Doubts(Question(finding, answers))
+    return unnamed
+
+
+def _place_rows(
+    rows: Rows, source: SeriesSource, note: Note
+) -> tuple[steps.Grid, Codes, Times | None]:
+    """Return the grid, the rows in order of entity, episode and time, and any times."""
+    if source.time:
+        times = read_times(rows.cells, source, rows.series)
+        grid = steps.by_time(times, rows.episode, source.step, note)
+        return grid, np.lexsort((times.values, rows.episode, rows.entity)), times
+    if source.time_format or source.timezone:
+        raise CausalmintError(f"No column is known to hold times. Name it with {setting('time')}.")
+    for name, column in rows.cells.items():
+        if not source.order and name not in (*rows.columns, *source.key_columns):
+            require_oldest_first(column, rows.series)
+    grid = steps.by_order(rows.episode, rows.series, source.step)
+    return grid, np.lexsort((rows.episode, rows.entity)), None
+
+
 def _screened(
-    values: NDArray[np.float64], column: str, rows: Rows, order: Codes, source: SeriesSource
-) -> tuple[NDArray[np.float64], list[Screening]]:
+    values: Floats, column: str, rows: Rows, by_entity: list[Codes], source: SeriesSource
+) -> tuple[Floats, list[Screening]]:
     """Return a column without its codes and wild readings, which an average would hide.
 
-    `order` sorts the rows by entity, then by episode and time.
+    `by_entity` holds each entity's rows, in order of episode and time.
     """
     values, screenings = values.copy(), []
-    order = order[~np.isnan(values[order])]
-    starts = np.searchsorted(rows.entity[order], np.arange(1, len(rows.entities)))
-    for entity, own in zip(rows.entities, np.split(order, starts), strict=True):
+    is_gap = np.isnan(values)
+    for entity, own in zip(rows.entities, by_entity, strict=True):
         name = rows.name(column, entity)
         if name in source.drop:
             continue
+        own = own[~is_gap[own]]
         keys = dict.fromkeys([column, name])
         declared = [code for key in keys for code in source.codes.get(key, [])]
         real = [source.real.get(key, []) for key in keys]
-        listed = [value for part in real if part != "all" for value in part]
+        real_values = [value for part in real if part != "all" for value in part]
         readings = Readings(values[own], rows.episode[own], rows.subjects)
-        gaps, screening = screen(name, readings, declared, "all" if "all" in real else listed)
+        gaps, screening = screen(name, readings, declared, "all" if "all" in real else real_values)
         values[own[gaps]] = np.nan
         screenings.append(screening)
     return values, screenings
@@ -180,9 +154,13 @@ def require_common_missing(table: Table, source: SeriesSource) -> None:
         if not np.isfinite(value) or is_conventional(value):
             continue
         others = [each for each in source.missing if each != written]
-        without = source.model_copy(update={"missing": others})
-        numbers = to_numbers(rows.cells[rows.columns], without, table.separator)
-        found = pd.DataFrame({name: matches(numbers[name], [value]) for name in rows.columns})
+        decimal = decimal_mark(table, source)
+        found = pd.DataFrame(
+            {
+                name: matches(to_numbers(rows.cells[name], decimal, others), [value])
+                for name in rows.columns
+            }
+        )
         holders = np.unique(rows.subjects[rows.episode[found.any(axis=1)]])
         if 0 < len(holders) < crowd:
             raise too_rare(str(found.any().idxmax()), value, crowd, "missing")
@@ -197,24 +175,16 @@ def describe_labels(table: Table) -> str:
     )
 
 
-def _groups(column: pd.Series) -> tuple[Codes, list[str]]:
-    """Each row's number among the column's labels in order, and those labels."""
-    column = as_text(column)
-    refuse(column, column == "", "is empty", "Fill it in, or remove the row.")
-    codes, labels = pd.factorize(column)
-    ordered = sorted(labels, key=natural_order)
-    return pd.Index(ordered).get_indexer(labels)[codes], ordered
-
-
 def _check_names(table: Table, source: SeriesSource, names: list[str], kept: list[str]) -> None:
-    advice = f"Leave some out with {setting('drop')}. If steps are columns, transpose the table."
+    advice = f"Leave some out with {setting('drop')}."
     limits.require(len(kept), limits.VARIABLES, "variables", advice)
     for name, count in Counter(kept).most_common(1):
         if count > 1:
             raise CausalmintError(
                 f'Two variables would be named "{name}". Rename a column or entity.'
             )
-    entities = as_text(table.cells[source.entity]).unique() if source.entity else []
+    has_entities = source.entity and source.drop
+    entities = as_text(table.cells[source.entity]).unique() if has_entities else []
     hint = f"\n{describe_labels(table)}" if table.private_names else ""
     for key, known in {
         "drop": [*table.cells, *names, *entities],
@@ -230,8 +200,8 @@ def _check_names(table: Table, source: SeriesSource, names: list[str], kept: lis
 
 
 def _within_range(
-    values: NDArray[np.float64], column: str, rows: Rows, source: SeriesSource, note: Note
-) -> NDArray[np.float64]:
+    values: Floats, column: str, rows: Rows, source: SeriesSource, note: Note
+) -> Floats:
     for name, valid in source.valid.items():
         covered = np.array([name in (column, rows.name(column, e)) for e in rows.entities])
         if covered.any():
@@ -245,21 +215,28 @@ def _within_range(
     return values
 
 
-def _means(values: NDArray[np.float64], slots: Codes, size: int) -> tuple[NDArray[np.float64], int]:
-    """Each slot's mean, and how many values were not the first in theirs."""
-    seen = ~np.isnan(values)
-    counts = np.bincount(slots[seen], minlength=size)
-    with np.errstate(invalid="ignore"):
-        means = np.bincount(slots[seen], values[seen], size) / counts
-    return means, int(seen.sum() - np.count_nonzero(counts))
+def _means(values: Floats, slots: Codes, size: int) -> tuple[Floats, int]:
+    """Return each slot's mean, and how many values were not the first in theirs."""
+    is_seen = ~np.isnan(values)
+    if not is_seen.all():
+        values, slots = values[is_seen], slots[is_seen]
+    means = np.full(size, np.nan)
+    means[slots] = values
+    shared = len(values) - int(np.isfinite(means).sum())
+    if shared:
+        with np.errstate(invalid="ignore"):
+            means = np.bincount(slots, values, size) / np.bincount(slots, minlength=size)
+    return means, shared
 
 
-def _require_equal(values: NDArray[np.float64], slots: Codes, cells: pd.DataFrame) -> None:
+def _require_equal(values: Floats, slots: Codes, times: Times, rows: Rows) -> None:
     first = pd.Series(values).groupby(slots).transform("first").to_numpy()
-    if (conflicts := ~np.isnan(values) & (values != first)).any():
-        raise CausalmintError(
-            f"{place(cells, int(conflicts.argmax()))}: an earlier row has the same time, and other "
-            f"values.\nName the column that tells them apart with {setting('entity')} or "
-            f"{setting('episode')}. If the clocks went back, give the {setting('timezone')}. To "
-            f"average them, give a {setting('step')}."
+    conflicts = ~np.isnan(values) & (values != first)
+    if conflicts.any():
+        finding = (
+            f"{place(rows.cells, int(conflicts.argmax()))}: an earlier row has the same time, and "
+            f"other values.\nName any column that tells them apart with {setting('entity')} or "
+            f"{setting('episode')}. If the clocks went back, give the {setting('timezone')}."
         )
+        step = steps.choose_step(times, rows.series)
+        raise Doubts(Question(finding, {"such values are to be averaged": {"step": step}}))

@@ -4,20 +4,32 @@ import re
 from collections.abc import Collection
 
 GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+GAP_MARK = re.compile(r"[.:?*_/…]+|-{2,}|#[A-Z/0]+[!?]|n\.a\.|missing", re.IGNORECASE)
+"""More ways to write a gap, which `add` records. One dash is not among them: it can mean 0."""
+BOOLEANS = {"true": "1", "false": "0"}
 GROUPING = "' \u00a0\u202f\u2019"
+SYMBOL = r"^[$€£¥] ?| ?[%$€£¥]$"
 NUMBER = re.compile(
     rf"[-+\u2212]?(\d+([.,{GROUPING}]\d{{3}})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII
 )
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = (
     r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}[-/]\d\d?|\d\d?/\d{4}|\d{4}年\d\d?月\d\d?日"
-    rf"|([a-z]{{3,9}},? )?(\d\d?[ -])?{_MONTH}[ -](\d\d?,? )?\d{{2,4}}"
+    rf"|([a-z]{{3,9}},? )?(\d\d?[ -]?)?{MONTH_NAME}[ -]?(\d\d?,? )?\d{{2,4}}"
+    rf"|\d{{4}}[- ]{MONTH_NAME}([- ]\d\d?)?"
 )
-CLOCK = r"\d+:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[a-z]{1,3}t|[-+]\d\d(:?\d\d)?))?"
-TIME = re.compile(rf"({DATE})([t ,]+({CLOCK}))?|{CLOCK}|\d{{8}}t\d{{4,6}}z?", re.IGNORECASE)
+PERIOD = r"\d{4}[- :]?[qktmw]\d\d?|(q[1-4]|[1-4]q)[- /]?\d{4}"
+CLOCK = r"(\d+:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?|\d\d? ?[ap]m)( ?(z|[a-z]{3,4}|[-+]\d\d(:?\d\d)?))?"
+TIME = re.compile(
+    rf"({DATE})([t ,]+({CLOCK}|\d\d?))?|{PERIOD}|{CLOCK}|\d{{8}}t\d{{4,6}}z?", re.IGNORECASE
+)
+TIME_NAME = re.compile(r"(time|date|datetime|timestamp)([ _(\[].*)?", re.IGNORECASE)
 
 
 def kind_of_cell(cell: str, missing: Collection[str] = ()) -> str:
-    if cell.lower() in GAPS or cell in missing:
+    """Return "gap", "number", "time" or "word". The cells in `missing` are gaps too."""
+    if cell.lower() in GAPS or cell in missing or GAP_MARK.fullmatch(cell):
         return "gap"
-    return "number" if NUMBER.fullmatch(cell) else "time" if TIME.fullmatch(cell) else "word"
+    if NUMBER.fullmatch(re.sub(SYMBOL, "", cell)) or cell.lower() in BOOLEANS:
+        return "number"
+    return "time" if TIME.fullmatch(cell) else "word"

@@ -1,63 +1,81 @@
 """From times to the steps of a regular grid."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from causalmint.durations import DAY, MONTH, describe_duration
+from causalmint.durations import DAY, MONTH, WORKING_DAY, describe_duration
 from causalmint.errors import CausalmintError
 from causalmint.sources import limits
-from causalmint.sources.cells import Note, refuse, setting
-from causalmint.sources.times import Times
+from causalmint.sources.cells import Note, describe, refuse, refuse_rows, setting
+from causalmint.sources.doubts import Doubts, Question
+from causalmint.sources.time_formats import Floats
+from causalmint.sources.times import Codes, Times
 
 EXACT, JITTER = 1e-3, 0.25  # in steps
+WORKING_DAYS, EACH_ROW = "1B", "row"
+CALENDAR_STEP = re.compile(r"([1-9]\d*)? ?(M[SE]?|mo|months?|Q[SE]?|quarters?|Y[SE]?|y|years?)")
+MONTHS_IN = {"m": 1, "q": 3, "y": 12}
 ROUND_STEPS = {
     **{f"{n}ms": n / 1000 for n in (1, 2, 5, 10, 20, 50, 100, 200, 500)},
     **{f"{n}s": n for n in (1, 2, 5, 10, 15, 30)},
     **{f"{n}min": 60 * n for n in (1, 2, 5, 10, 15, 30)},
     **{f"{n}h": 3600 * n for n in (1, 2, 3, 4, 6, 12)},
-    **{f"{n}D": DAY * n for n in (1, 2, 7, 14, 30, 90, 365)},
+    **{f"{n}D": DAY * n for n in (1, 2, 7, 14)},
+    **{"1MS": MONTH, "1QS": 3 * MONTH, "1YS": 12 * MONTH},
 }
 
 
-class Irregular(CausalmintError):
+class Irregular(Doubts):
     """The times lie on no grid, so they need bins."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    steps: NDArray[np.int64]
+    """Where the rows of a table lie in time."""
+
+    steps: Codes
     """Of each row, within its episode."""
     step_seconds: float | None
-    origins: NDArray[np.float64]
+    origins: Floats
     """Each episode's step 0, in steps since 1970, or zero without dates."""
 
 
-def by_order(
-    episode: NDArray[np.int64], series: NDArray[np.int64], step: str | float | None
-) -> Grid:
-    seconds = parse_step(step, "elapsed") if step else None
+def by_order(episode: Codes, series: Codes, step: str | float | None) -> Grid:
+    """Take each row as one step of its series."""
+    seconds = parse_step(step, "elapsed") if step and step != EACH_ROW else None
     order = pd.Series(series).groupby(series).cumcount().to_numpy()
     return Grid(order, seconds, np.zeros(episode.max() + 1))
 
 
-def by_time(times: Times, episode: NDArray[np.int64], step: str | float | None, note: Note) -> Grid:
+def by_time(times: Times, episode: Codes, step: str | float | None, note: Note) -> Grid:
+    """Put the rows in bins of one `step` or, without one, on the grid that their times lie on."""
     first = np.full(episode.max() + 1, np.inf)
     np.minimum.at(first, episode, times.values)
-    if step:
+    if step == EACH_ROW:
+        ranks = pd.Series(times.values).groupby(episode).rank("dense").to_numpy(np.int64)
+        return Grid(ranks - 1, None, np.zeros(len(first)))
+    if not step:
+        steps, size = _regular_steps(times, episode, note)
+        origins = first / size
+    elif times.kind == "dates" and (step == WORKING_DAYS or CALENDAR_STEP.fullmatch(str(step))):
+        size = parse_step(step, times.kind)
+        origins = _calendar_bins(first, size)
+        steps = _calendar_bins(times.values, size) - origins[episode]
+    else:
         size = parse_step(step, times.kind)
         # Bins follow the clock, as 13:00 to 14:00, or count from zero on a clock of elapsed time.
-        first = np.floor(np.nan_to_num(first, posinf=0) / size + EXACT / 1000) * size
+        first = np.floor(first / size + EXACT / 1000) * size
         steps = np.floor((times.values - first[episode]) / size + EXACT / 1000)
-    else:
-        steps, size = _regular_steps(times, episode, note)
+        origins = first / size
     _refuse_strays(times, episode, steps)
-    if (longest := int(steps.max()) + 1) > limits.STEPS_PER_ROW * len(steps):
-        distance = np.abs(
-            times.values - pd.Series(times.values).groupby(episode).transform("median")
-        )
+    longest = int(steps.max()) + 1
+    if longest > limits.STEPS_PER_ROW * len(steps):
+        middle = pd.Series(times.values).groupby(episode).transform("median")
+        distance = np.abs(times.values - middle)
         refuse(
             times.column,
             distance == distance.max(),
@@ -66,112 +84,127 @@ def by_time(times: Times, episode: NDArray[np.int64], step: str | float | None, 
             f"Correct the time, leave out its line with {setting('skip')}, or give a longer "
             f"{setting('step')}.",
         )
-    origins = first / size if times.kind == "dates" else np.zeros(len(first))
+    if times.kind != "dates":
+        origins = np.zeros(len(first))
     return Grid(steps.astype(np.int64), None if times.kind == "numbers" else size, origins)
 
 
-def _refuse_strays(times: Times, episode: NDArray[np.int64], steps: NDArray[np.float64]) -> None:
-    """A few rows, beyond a gap far longer than the rest of their episode."""
+def days_of(seconds: Floats) -> np.ndarray:
+    """Return the day on which each time falls."""
+    return (seconds // DAY).astype("datetime64[D]")
+
+
+def _calendar_bins(seconds: Floats, size: float) -> Floats:
+    """Return each time's working day or bin of months, since 1970. A weekend joins its Monday."""
+    if size == WORKING_DAY:
+        return (
+            np.busday_count("1900-01-01", days_of(seconds)) - np.busday_count("1900", "1970") + 0.0
+        )
+    return days_of(seconds).astype("datetime64[M]").astype(np.float64) // round(size / MONTH)
+
+
+def _refuse_strays(times: Times, episode: Codes, steps: Floats) -> None:
+    """Refuse a few rows beyond a gap that is far longer than the rest of their episode."""
     if steps.max() <= limits.STRAY_GAP:
+        return
+    if not episode.any() and np.diff(np.sort(steps)).max() <= 1:
         return
     usual = pd.Series(steps).groupby(episode)
     low, high = (usual.transform("quantile", q, "nearest").to_numpy() for q in (0.01, 0.99))
     beyond = np.maximum(low - steps, steps - high)
-    refuse(
+    refuse_rows(
         times.column,
         beyond > np.maximum(limits.STRAY_GAP, limits.STRAY_SPANS * (high - low)),
         f"lies {beyond.max():,.0f} steps from the rest of its series, and the limit is "
         f"{limits.STRAY_SPANS} times their span",
-        f"Correct the time, or leave out its line with {setting('skip')}.",
+        "Correct the time.",
     )
 
 
 def parse_step(step: str | float, kind: str) -> float:
-    try:
+    """Return a step's length: in seconds, or in the unit of times that are plain numbers."""
+    text, size = str(step), 0.0
+    calendar = CALENDAR_STEP.fullmatch(text)
+    with suppress(ValueError):
         if kind == "numbers":
             size = float(step)
-        elif str(step)[-1].isalpha():  # pandas takes a bare number for nanoseconds
-            size = float(
-                pd.Timedelta(str(step).replace("d", "D", str(step)[-1] == "d")).total_seconds()
-            )
-        else:
-            size = 0
-    except ValueError:
-        size = 0
+        elif calendar:
+            size = int(calendar[1] or 1) * MONTHS_IN[calendar[2][0].lower()] * MONTH
+        elif step == WORKING_DAYS:
+            size = WORKING_DAY
+        elif text[-1].isalpha():  # pandas takes a bare number for nanoseconds
+            size = pd.Timedelta(re.sub("d$", "D", text)).total_seconds()
     if not 0 < size < np.inf:
-        example = (
-            "a number, as the times are" if kind == "numbers" else "such as 30s, 15min, 2h or 1D"
-        )
+        example = "a number, as the times are" if kind == "numbers" else "such as 15min, 1D or 1MS"
         raise CausalmintError(f'"{step}" is not a step. {setting("step")} should be {example}.')
     return size
 
 
-def choose_step(times: Times, series: NDArray[np.int64]) -> str | float:
-    """The round step nearest to the usual interval between one variable's readings."""
+def choose_step(times: Times, series: Codes) -> str | float:
+    """Return the round step nearest to the usual interval between one variable's readings."""
     usual = usual_interval(times, series)
     if times.kind == "numbers":
         return float(f"{usual:.2g}")
     return min(ROUND_STEPS, key=lambda name: abs(np.log(ROUND_STEPS[name] / usual)))
 
 
-def usual_interval(times: Times, series: NDArray[np.int64]) -> float:
-    """Where no series has two times, between any."""
+def usual_interval(times: Times, series: Codes) -> float:
+    """Return the median interval within a series or, where none has two times, between any."""
     for groups in (series, np.zeros_like(series)):
-        if (intervals := _intervals(times, groups)[1]).count():
-            return float(intervals.median())
+        intervals = _intervals(times, groups)[1]
+        if intervals.any():
+            return float(np.median(intervals[intervals > 0]))
     return 1.0
 
 
 def describe_step(size: float, kind: str) -> str:
+    """Return a step's length in words."""
     return f"{size:g}" if kind == "numbers" else describe_duration(size)
 
 
-def _intervals(times: Times, groups: NDArray[np.int64]) -> tuple[pd.DataFrame, pd.Series]:
-    """The distinct times of each group in order, and the interval before each."""
-    moments = pd.DataFrame({"group": groups, "time": times.values}).drop_duplicates()
-    moments = moments.sort_values(["group", "time"])
-    return moments, moments.groupby("group")["time"].diff()
+def _intervals(times: Times, groups: Codes) -> tuple[Codes, Floats]:
+    """Return the rows in order of group and time, and the interval before each, or 0 at a start."""
+    order = np.lexsort((times.values, groups))
+    intervals = np.diff(times.values[order], prepend=0)
+    intervals[np.diff(groups[order], prepend=-1) != 0] = 0
+    return order, intervals
 
 
-def _regular_steps(
-    times: Times, episode: NDArray[np.int64], note: Note
-) -> tuple[NDArray[np.float64], float]:
-    """Every interval must be close to a whole number of steps. Months and late loggers are."""
-    moments, intervals = _intervals(times, episode)
-    if not intervals.count():
+def _regular_steps(times: Times, episode: Codes, note: Note) -> tuple[Floats, float]:
+    """Return each row's step, and a step's length. Every interval must be near a whole number."""
+    order, before = _intervals(times, episode)
+    intervals = before[before > 0]
+    if not len(intervals):
         return np.zeros(len(episode)), 1.0
-    usual = float(intervals.quantile(0.5, "lower"))
-    candidates = [
-        intervals.round(6).mode().iloc[0],
-        intervals[abs(intervals / usual - 1) < JITTER].mean(),
-    ]
+    lengths, counts = np.unique(intervals.round(6), return_counts=True)
+    usual = np.quantile(intervals, 0.5, method="lower")
+    candidates = [lengths[counts.argmax()], intervals[abs(intervals / usual - 1) < JITTER].mean()]
     errors = {}
-    for size in (_rounded(size, times.kind) for size in candidates if size > 0):
-        errors[size] = abs(intervals / size - (intervals / size).round().clip(lower=1)).fillna(0)
+    for size in {_rounded(size, times.kind): None for size in candidates if size > 0}:
+        errors[size] = abs(intervals / size - (intervals / size).round().clip(1))
     size = min(errors, key=lambda size: round(errors[size].mean(), 4))
     described, worst = describe_step(size, times.kind), errors[size].max()
-    if worst > JITTER:
-        try:
-            wrong = np.arange(len(episode)) == errors[size].idxmax()
-            advice = f"Average the values in bins, as with {setting('step', '1h')}."
-            refuse(
-                times.column, wrong, f"is off the grid of {described} that others suggest", advice
-            )
-        except CausalmintError as error:
-            raise Irregular(str(error)) from None
+    if worst > JITTER:  # months and late loggers stay within this
+        wrong = np.arange(len(episode)) == order[before > 0][errors[size].argmax()]
+        finding = describe(times.column, wrong, f"is off the grid of {described} of the others")
+        raise Irregular(Question(finding, {"bins will do": {"step": choose_step(times, episode)}}))
     if worst > EXACT and size < MONTH * 0.99:
         note(
             f"Intervals differ from whole steps of {described} by up to {worst:.0%} of a step. "
             "Each row is binned to its nearest step."
         )
-    moments["step"] = (intervals / size).round().fillna(0).groupby(moments["group"]).cumsum()
-    rows = pd.DataFrame({"group": episode, "time": times.values})
-    return rows.merge(moments, how="left")["step"].to_numpy(), size
+    steps = np.empty(len(episode))
+    steps[order] = (before / size).round().cumsum()
+    first = np.full(episode.max() + 1, np.inf)
+    np.minimum.at(first, episode, steps)
+    return steps - first[episode], size
 
 
 def _rounded(size: float, kind: str) -> float:
+    """Return the whole months or the round step that a length is close to, or else itself."""
     if kind != "numbers":
-        if size > 27 * DAY and abs(size / (months := round(size / MONTH) * MONTH) - 1) < 0.02:
+        months = round(size / MONTH) * MONTH
+        if size > 27 * DAY and abs(size / months - 1) < 0.02:
             return size if size % (7 * DAY) == 0 else months
         for known in ROUND_STEPS.values():
             if abs(size / known - 1) < 0.005:

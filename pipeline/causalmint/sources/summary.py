@@ -11,7 +11,7 @@ import xarray as xr
 from causalmint.durations import describe_duration
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.episodes import episode_lengths
-from causalmint.sources.series import Rows
+from causalmint.sources.rows import Rows
 from causalmint.sources.tables import Table
 from causalmint.sources.times import read_times
 

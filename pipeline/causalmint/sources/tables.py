@@ -4,99 +4,146 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from causalmint.errors import CausalmintError
 from causalmint.hashing import is_clutter
 from causalmint.metadata.sources import File, SeriesSource
 from causalmint.progress import track
-from causalmint.sources import formats, limits, text
-from causalmint.sources.cells import Note, as_text, is_text, place, require_columns, setting
+from causalmint.sources import limits, text
+from causalmint.sources.cells import Note, as_text, is_text, place
+from causalmint.sources.doubts import Doubts
 from causalmint.sources.files import (
+    ARRAYS,
+    BINARY,
     COMPRESSED,
     EXCEL,
-    NETCDF,
-    PARQUET,
     kind_of,
     members,
     natural_order,
 )
+from causalmint.sources.formats import read_file, read_workbook
+from causalmint.sources.spelling import kind_of_cell
+from causalmint.sources.unpivoting import unpivoted
 
 Locate = Callable[[File], Path]
 
-READERS = {
-    **dict.fromkeys(EXCEL, formats.read_excel),
-    **dict.fromkeys(PARQUET, formats.read_parquet),
-    **dict.fromkeys(NETCDF, formats.read_netcdf),
-    ".npy": formats.read_npy,
-}
 MANY_FILES = 100
 
 
 @dataclass(frozen=True)
 class Table:
+    """The rows of all of a source's files."""
+
     cells: pd.DataFrame
     """Stripped text, or numbers and times where the format has them."""
     labels: dict[str, str]
     """By file, in order, the entity that it would stand for."""
-    separator: str | None
+    layout: dict[str, Any]
+    """The keys of a source that say where the table is, as far as they hold for every file."""
     columns_differ: str | None
     """How the files' columns differ, if they do."""
+    has_multiline_cells: bool
+    """Whether some cell holds a line break, as one does that a stray quote has run on."""
     private_names: dict[str, str] = field(default_factory=dict)
     """By label, the name of the private file that it stands for."""
     subjects: list[int] | None = None
     """By episode's number, that of its subject, where episodes were cut from events."""
 
-    @property
-    def has_multiline_cells(self) -> bool:
-        """Whether some cell holds a line break, as one does that a stray quote has run on."""
-        texts = (column for _, column in self.cells.items() if is_text(column))
-        return any(column.str.contains("\n", regex=False).any() for column in texts)
 
-
-def read_table(source: SeriesSource, locate: Locate, note: Note) -> Table:
+def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool = False) -> Table:
+    """Read a source's files. With `keep_text`, no cell of text becomes a number yet."""
     files = [(file, path) for file in source.files for path in _tables(file, locate(file), note)]
     for path, count in Counter(path for _, path in files).most_common(1):
         if count > 1:
             raise CausalmintError(f"{path.name} is given twice.")
-    unique = len({path.name for _, path in files}) == len(files)
-    tables: dict[str, pd.DataFrame] = {}
+    if source.other_columns == "refuse" or not source.time:  # the other columns are checked
+        source = source.model_copy(update={"columns": None})
+    has_unique_names = len({path.name for _, path in files}) == len(files)
     numbered = _numbered(files, source)
-    labels, layout, rows, differ = {}, None, 0, None
+    tables: dict[str, pd.DataFrame] = {}
+    labels, layouts, rows, sheet, differ = {}, [], 0, None, None
     for file, path in track(files, "reading files") if len(files) > MANY_FILES else files:
-        if reader := READERS.get(kind_of(path)):
-            table = reader(path, source, note)
-        else:
-            layout = text.find_layout(path, source, note, like=layout)
-            table = text.read_text(path, source, layout)
-        require_columns(table, source.key_columns, path.name)
-        limits.require_table("the files", rows := rows + len(table), table.shape[1])
-        first, known = next(iter(tables.items()), ("", table))
-        if odd := sorted(set(known) ^ set(table)):
-            differ = differ or f'Only one of {first} and {path.name} has the column "{odd[0]}".'
-        tables[name := path.name if unique else path.as_posix()] = table
+        sheet = read_file(path, source, note, keep_text, like=sheet)
+        rows += len(sheet.cells)
+        limits.require_size("the files", rows, sheet.cells.shape[1])
+        first, known = next(iter(tables.items()), ("", sheet.cells))
+        for odd in sorted(set(known) ^ set(sheet.cells))[:1]:
+            differ = differ or f'Only one of {first} and {path.name} has the column "{odd}".'
+        name = path.name if has_unique_names else path.as_posix()
+        tables[name] = sheet.cells
         labels[name] = file.label or numbered.get(_stem(path), _stem(path))
-    cells = _tidied(pd.concat(tables), note)
+        layouts.append(sheet.found)
+
+    cells = _tidied(_joined(tables), note)
     if not cells.size:
         raise CausalmintError(f"{next(iter(tables))} has no rows below its header.")
+    if source.transpose and kind_of(files[0][1]) not in ARRAYS:
+        cells, differ = unpivoted(cells), None
+    limits.require_columns(next(iter(tables)), *cells.shape)
+    common = {k: v for k, v in layouts[0].items() if all(each.get(k) == v for each in layouts)}
     private_names = {label: stem for stem, label in numbered.items()}
-    return Table(cells, labels, layout.separator if layout else None, differ, private_names)
+    return Table(cells, labels, common, differ, _has_line_breaks(cells, note), private_names)
 
 
 def read_grid(path: Path, note: Note) -> pd.DataFrame:
     """Return a small table as text, with any header as its first row and columns numbered from 0.
 
-    Titles above it and notes below it are left out.
+    Titles above it and notes below it are left out. They are the rows with too few cells.
     """
-    table = read_table(SeriesSource(files=[File(path=path.name)], header=0), lambda _: path, note)
-    cells = table.cells.apply(as_text)
-    if kind_of(path) in PARQUET:
-        index = pd.MultiIndex.from_tuples([(path.name, 0)])
-        cells = pd.concat([pd.DataFrame([list(cells)], index, cells.columns, dtype="str"), cells])
-    cells = cells.set_axis(range(cells.shape[1]), axis=1)
-    cells.attrs["separator"] = table.separator or ","
+    source, separator = SeriesSource(files=[File(path=path.name)]), ","
+    try:
+        if kind_of(path) in EXCEL:
+            rows = read_workbook(path, source)
+        elif kind_of(path) in BINARY:
+            table = read_file(path, source, note, keep_text=True).cells.apply(as_text)
+            rows = dict(enumerate([list(table), *table.to_numpy().tolist()]))
+        else:
+            rows, separator = text.read_rows(path, source)
+    except Doubts as doubts:  # the options of `add` are for the series
+        raise CausalmintError(doubts.questions[0].finding) from None
+    if not rows:
+        raise CausalmintError(f"{path.name} is empty.")
+    lines = _table_lines(rows)
+    for line in sorted(rows.keys() - set(lines))[:3]:
+        note(f'{path.name}: left out line {line}, "{" ".join(filter(None, rows[line]))[:60]}".')
+    first, *others = (rows[line] for line in lines)
+    if others and all(len(row) == len(first) + 1 and row[-1] for row in others):
+        first = ["", *first]  # R gives the rows' names no name
+    cells = text.frame_of(zip(lines, [first, *others], strict=True), len(first), path.name)
+    cells = cells.loc[:, (cells.fillna("") != "").any()]
+    for line in cells.index[cells.isna().any(axis=1)]:
+        raise CausalmintError(f"{path.name}, line {line}: this row has fewer cells than others.")
+    cells = _joined({path.name: cells.set_axis(range(cells.shape[1]), axis=1)})
+    cells.attrs["separator"] = separator
     return cells
+
+
+def _table_lines(rows: dict[int, list[str]]) -> list[int]:
+    """Return the lines from the first to the last that could be a row of the table."""
+    filled = {line: [cell for cell in row if cell] for line, row in rows.items()}
+    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    most = max(map(len, filled.values()))
+
+    def is_remark(line: int) -> bool:
+        is_one_word = len(filled[line]) == 1 < most and kind_of_cell(filled[line][0]) == "word"
+        is_comment = filled[line][0].startswith(("#", "```")) and len(rows[line]) != width
+        return is_one_word or is_comment
+
+    lines = [line for line in rows if not is_remark(line)] or list(rows)
+    # A block of details, such as "Exported,2024-01-31", is narrower and ends in an empty line.
+    for line in lines[1:]:
+        above = [n for n in lines if n < line]
+        if len(filled[above[-1]]) >= min(len(filled[line]), 3):
+            if len(filled[above[-1]]) > 2:
+                break
+        elif line - 1 not in rows:
+            lines = lines[len(above) :]
+            break
+    return [line for line in rows if lines[0] <= line <= lines[-1]]
 
 
 def _numbered(files: list[tuple[File, Path]], source: SeriesSource) -> dict[str, str]:
@@ -122,33 +169,48 @@ def _tables(file: File, path: Path, note: Note) -> list[Path]:
     return found
 
 
+def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Return the tables one below the other, indexed by (file, line)."""
+    lines = np.concatenate([table.index.to_numpy(np.int32) for table in tables.values()])
+    files = np.arange(len(tables), dtype=np.int32).repeat([len(each) for each in tables.values()])
+    levels = [list(tables), pd.RangeIndex(lines.max(initial=0) + 1)]
+    index = pd.MultiIndex(levels, [files, lines], verify_integrity=False)
+    return pd.concat(tables.values(), ignore_index=True).set_axis(index)
+
+
 def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
-    """Stripped, and without empty rows or columns that are both empty and nameless."""
-    columns, used = {}, pd.Series(False, cells.index)
+    """Strip the cells, and leave out empty rows, repeated headers and nameless empty columns."""
+    columns, is_used = {}, np.zeros(len(cells), dtype=bool)
     for name, column in cells.items():
         if column.dtype == object or is_text(column):
             column = as_text(column).fillna("").str.strip()
-            if (broken := column.str.contains("\n", regex=False)).any():
-                note(
-                    f"Warning: {place(column, int(broken.argmax()))} has a cell of several lines. "
-                    "If its quotes are strays, the rows between them are lost."
-                )
-            if not (filled := column != "").any() and name.startswith("column_"):
+            is_filled = (column != "").to_numpy()
+            if not is_filled.any() and name.startswith("column_"):
                 continue
-        used |= filled.to_numpy() if is_text(column) else True
+            is_used |= is_filled
+        elif not is_used.all():  # an array's row of NaN is a step, and Arrow's is an empty line
+            is_used |= column.notna().to_numpy() | (column.dtype != "float64[pyarrow]")
         columns[name] = column
     cells = pd.DataFrame(columns, copy=False)
-    if used.all():
-        return cells
-    if between := int((~used & used.cummax() & used[::-1].cummax().to_numpy()[::-1]).sum()):
-        note(f"Left out {between:,} empty row(s). To mark a step without values, write NA.")
-    return cells[used.to_numpy()]
+    named = [name for name in list(cells)[:2] if is_text(cells[name]) and not name[0].isdigit()]
+    if len(named) == 2:
+        is_used &= ~(cells[named] == named).all(axis=1).to_numpy()
+    # Between the first and the last row of a file, an absent line may have been meant as a step.
+    files, lines = (codes[is_used] for codes in cells.index.codes)
+    absent = int((np.diff(lines) - 1)[np.diff(files) == 0].sum())
+    if absent:
+        note(f"Left out {absent:,} empty or skipped line(s). For a step without values, write NA.")
+    return cells if is_used.all() else cells[is_used]
 
 
-def require_same_columns(table: Table, source: SeriesSource) -> None:
-    """Only dated parts of one series can fill in each other's columns."""
-    if table.columns_differ and not (source.time and source.each_file == "part"):
-        raise CausalmintError(
-            f"{table.columns_differ}\nGive the files the same columns or, to join them by their "
-            f"times, use {setting('each_file', 'part')}."
-        )
+def _has_line_breaks(cells: pd.DataFrame, note: Note) -> bool:
+    """Say whether a cell has several lines, and warn of the first."""
+    for _, column in cells.items():
+        has_break = column.str.contains("\n", regex=False) if is_text(column) else np.zeros(0)
+        if has_break.any():
+            note(
+                f"Warning: {place(column, int(has_break.argmax()))} has a cell of several lines. "
+                "If its quotes are strays, the rows between them are lost."
+            )
+            return True
+    return False

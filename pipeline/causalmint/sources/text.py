@@ -1,127 +1,58 @@
-"""Delimited and space-aligned text, as cells of text by line."""
+"""Delimited and space-aligned text, as rows of cells."""
 
+import bz2
 import csv
+import gzip
+import io
+import json
 import lzma
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from itertools import islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from causalmint.errors import CausalmintError
-from causalmint.metadata.sources import SeriesSource
+from causalmint.metadata.sources import LAST_LINE, SeriesSource
 from causalmint.sources import limits
-from causalmint.sources.cells import Note, setting
-from causalmint.sources.header import Rows, column_names, find_header
-from causalmint.sources.spelling import CLOCK, DATE, kind_of_cell
+from causalmint.sources.doubts import Doubts, Question
+from causalmint.sources.failures import reading
+from causalmint.sources.layout import Layout, Row, Rows, fullest
+from causalmint.sources.spelling import kind_of_cell
 
 SEPARATORS = "\t;|, "  # the order settles ties
-LINES_SAMPLED = 150
 CELLS_AT_ONCE = 500_000
 LARGE = 20_000_000  # bytes
+TOKEN = re.compile(r'"[^"]*"(?!\S)|\S+')
 
 
-@dataclass(frozen=True)
-class Layout:
-    lines: list[str]
-    separator: str
-    header: int
-    first: int
-    """The first line that is not a title: the header, if there is one."""
-    width: int
-    names: list[str]
+def first_lines(path: Path, source: SeriesSource) -> list[str]:
+    """Return enough of a file's lines to find its table."""
+    with _lines(path, source) as lines:
+        return list(islice(lines, LAST_LINE + 100))
 
 
-def find_layout(path: Path, source: SeriesSource, note: Note, like: Layout | None = None) -> Layout:
-    """`like` is reused if this file begins as its own did, since a short file tells little."""
-    with _reading(path):
-        # A control character as the separator makes each line one cell.
-        options = {"sep": "\x1f", "quoting": csv.QUOTE_NONE, "nrows": LINES_SAMPLED}
-        lines = _read_csv(path, source, 1, na_filter=False, **options)[0].tolist()
-    if like and like.header and lines[: like.header] == like.lines[: like.header]:
-        return like
-    separator = source.separator or _separator(lines)
-    if not (rows := _split(lines, separator, source.skip)):
-        raise CausalmintError(f"{path.name} is empty.")
-    header = find_header(rows, path.name, source, aligned=separator == " ")
-    first = header or next((line for line, row in rows.items() if not _is_title(row)), min(rows))
-    note_titles(rows, first, path.name, note)
-    if not header and source.header is None:
-        note(f"{path.name} seems to have no header. If it has one, give its line with --header.")
-    below = [len(row) for line, row in rows.items() if line > header and line >= first]
-    if not below:
-        raise CausalmintError(f"{path.name} has no rows below its header.")
-    width = max(below) if separator == " " else max(*below, len(rows[first]))
-    return Layout(lines, separator, header, first, width, rows.get(header, []))
+def read_rows(path: Path, source: SeriesSource) -> tuple[Rows, str]:
+    """Return all the rows of a small file, and its separator."""
+    with _lines(path, source) as file:
+        lines = list(file)
+        separator = find_separator(lines)
+        return dict(split(lines, separator)), separator
 
 
-def note_titles(rows: Rows, first: int, file: str, note: Note) -> None:
-    if titles := [line for line in rows if line < first]:
-        shown = " ".join(filter(None, rows[titles[0]]))[:60]
-        note(f'{file}: left out {len(titles)} line(s) above the table, from "{shown}".')
-
-
-def read_text(path: Path, source: SeriesSource, layout: Layout) -> pd.DataFrame:
-    """The rows below the header, unstripped, indexed by line."""
-    limits.require_table(path.name, _count_lines(path), layout.width)
-    if layout.separator == " ":
-        return _read_aligned(path, source, layout)
-    named = max((i + 1 for i, name in enumerate(layout.names) if name), default=layout.width)
-    parts, count = [], 0
-    with _reading(path):
-        # Of pandas' engines, only this one tells a row that is cut short from empty cells.
-        chunks = _read_csv(
-            path,
-            source,
-            layout.width,
-            sep=layout.separator,
-            skiprows=_skipped(source, layout.first - 1),
-            keep_default_na=False,
-            engine="python",
-            chunksize=max(CELLS_AT_ONCE // layout.width, 1),
-        )
-        with chunks:
-            for chunk in chunks:
-                limits.require_table(path.name, count := count + len(chunk), layout.width)
-                parts.append(chunk.astype("str"))
-    cells = _numbered(pd.concat(parts) if len(parts) > 1 else parts[0], source, layout.first)
-    cells = cells.iloc[1:] if layout.header else cells
-    _require_whole_rows(cells, named, path.name)
-    names = column_names(layout.names, named, path.name)
-    return cells.iloc[:, :named].set_axis(names, axis=1)
-
-
-def _read_csv(path: Path, source: SeriesSource, width: int, **options: object) -> pd.DataFrame:
-    common = {"names": range(width), "dtype": object, "skip_blank_lines": False}
-    return pd.read_csv(path, header=None, encoding=source.encoding, **common, **options)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (UnicodeError, LookupError) as error:
-        raise CausalmintError(
-            f"{path.name} cannot be read as text: {error}.\n"
-            f"Save it as UTF-8, or name its encoding, as in {setting('encoding', 'cp1252')} or "
-            "utf-16."
-        ) from None
-    except (ValueError, EOFError, OSError, csv.Error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        hint = f"\nLeave out a line that is not data with {setting('skip')}." * (
-            "line" in str(error)
-        )
-        raise CausalmintError(f"{path.name} cannot be read: {str(error).strip()}{hint}") from None
-
-
-def _separator(lines: list[str]) -> str:
-    """The one that cuts the last lines into rows of one length, and into numbers and times."""
+def find_separator(lines: list[str]) -> str:
+    """Return the one that cuts the fullest lines into rows of one length, of numbers and times."""
+    sample = [line[:2000] for (line,) in fullest([line] for line in lines if line.strip())]
 
     def score(separator: str) -> float:
-        rows = list(_split(lines, separator, []).values())[-20:] or [[]]
+        rows = [row for line in sample for _, row in split([line], separator)] or [[]]
         width, count = Counter(map(len, rows)).most_common(1)[0]
         cells = [cell for row in rows for cell in row]
         # "1," would pass for a number, and a table with ", " for one with spaces.
@@ -131,88 +62,140 @@ def _separator(lines: list[str]) -> str:
     return max(SEPARATORS, key=score)
 
 
-def _split(lines: list[str], separator: str, skip: list[int]) -> Rows:
-    if separator == " ":  # numpy writes "# " before a header
-        lines = [" ".join(line.lstrip("#").split()) for line in lines]
-    try:
-        rows = list(csv.reader((f"{line}\n" for line in lines), delimiter=separator))
-    except csv.Error:
-        return {}
-    stripped = ((line, [cell.strip() for cell in row]) for line, row in enumerate(rows, 1))
-    return {line: row for line, row in stripped if any(row) and line not in skip}
+def split(
+    lines: Iterable[str], separator: str, skip: Collection[int] = ()
+) -> Iterator[tuple[int, Row]]:
+    """Yield the number and stripped cells of each line that is not empty or under `skip`."""
+    lines = ("" if number in skip else line for number, line in enumerate(lines, 1))
+    if separator == " ":
+        lines = (" ".join(line.split()) for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    number = 1
+    for cells in reader:
+        row = [cell.strip() for cell in cells]
+        if any(row):
+            yield number, row
+        number = reader.line_num + 1
 
 
-def _is_title(row: list[str]) -> bool:
-    return len([cell for cell in row if cell]) == 1 and kind_of_cell(row[0]) == "word"
+def read_body(
+    path: Path, source: SeriesSource, separator: str, layout: Layout, numeric: list[int]
+) -> pd.DataFrame:
+    """Return the rows from a table's first on, indexed by line. An absent cell is NaN.
 
-
-def _count_lines(path: Path) -> int:
-    """Only for a quick refusal. The rows of a compressed file are counted as they are read."""
-    if path.stat().st_size < LARGE:
-        return 0
-    with path.open("rb") as file:
-        return sum(block.count(b"\n") for block in iter(lambda: file.read(2**24), b""))
-
-
-def _skipped(source: SeriesSource, above: int) -> int | list[int]:
-    return sorted({*range(above), *(line - 1 for line in source.skip)}) if source.skip else above
-
-
-def _numbered(cells: pd.DataFrame, source: SeriesSource, first: int) -> pd.DataFrame:
-    lines = pd.RangeIndex(first, first + len(cells) + len(source.skip)).difference(source.skip)
-    return cells.set_axis(lines[: len(cells)])
-
-
-def _require_whole_rows(cells: pd.DataFrame, named: int, file: str) -> None:
-    short = cells[cells[named - 1].isna()] if cells[named - 1].hasnans else cells.iloc[:0]
-    for extent, rows in (("fewer", short), ("more", cells.iloc[:, named:])):
-        if rows.size and (used := rows.fillna("").sum(axis=1).str.strip() != "").any():
-            raise CausalmintError(
-                f"{file}, line {used.idxmax()}: this row has {extent} cells than the header.\n"
-                "The file may be cut short or damaged. Correct the row, with empty cells for gaps, "
-                f"or leave it out with {setting('skip', str(used.idxmax()))}."
-            )
-
-
-def _read_aligned(path: Path, source: SeriesSource, layout: Layout) -> pd.DataFrame:
-    """Split at spaces or, if some rows have empty cells, by where the columns stand."""
-    first = layout.header + 1 if layout.header else layout.first
-    skipped = _skipped(source, first - 1)
-    with _reading(path):
-        cells = _read_csv(path, source, layout.width, sep=r"\s+", skiprows=skipped, na_filter=False)
-        if (short := (cells[0] != "") & (cells[layout.width - 1] == "")).any():
-            options = {"infer_nrows": len(cells), "skip_blank_lines": False, "dtype": object}
-            cells = pd.read_fwf(
-                path, header=None, skiprows=skipped, encoding=source.encoding, **options
-            )
-    cells = _numbered(cells.astype("str").fillna(""), source, first)
-    if cells.shape[1] < layout.width:
-        line = cells.index[short.argmax()]
-        raise CausalmintError(
-            f"{path.name}, line {line}: this row has fewer cells than others, and the columns are "
-            f"not aligned.\nWrite NA in it, or leave it out with {setting('skip', str(line))}."
+    The columns are text, but those at the places in `numeric` may be numbers, which saves memory.
+    """
+    if path.stat().st_size > LARGE:  # refuse it unread, if it is not compressed
+        with path.open("rb") as file:
+            count = sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
+        limits.require_size(path.name, count, len(layout.names))
+    if separator != " " and separator.isascii() and not source.skip:
+        for columns in [numeric, []] if numeric else [[]]:
+            try:
+                return _read_regular(path, source, separator, layout, columns)
+            except (pa.ArrowException, OSError, UnicodeError, EOFError):
+                continue  # the slower way can say where and why
+    with _lines(path, source) as lines:
+        if separator == " ":
+            lines = _with_empty_cells(lines, first_lines(path, source), layout)
+        rows = (
+            each for each in split(lines, separator, source.skip) if each[0] >= layout.first_row
         )
-    if not layout.header:
-        return cells.set_axis(column_names([], cells.shape[1], path.name), axis=1)
-    spaced = re.split(r"\s{2,}|\t", layout.lines[layout.header - 1].lstrip("#").strip())
-    for names_row_numbers in ([], [""]):  # R and pandas give them no name
-        for table in (cells, _with_dates_joined(cells)):
-            for names in (names_row_numbers + layout.names, names_row_numbers + spaced):
-                if len(names) == table.shape[1]:
-                    return table.set_axis(column_names(names, len(names), path.name), axis=1)
-    raise CausalmintError(
-        f"{path.name}, line {layout.header}: these {len(layout.names)} names do not fit the "
-        f"{cells.shape[1]} columns below.\nPut two spaces between names, give their line with "
-        f"{setting('header')} (0 for none), or give the {setting('separator')}."
-    )
+        return frame_of(rows, len(layout.names), path.name)
 
 
-def _with_dates_joined(cells: pd.DataFrame) -> pd.DataFrame:
-    """The space within a date and time separates no columns."""
-    row: Sequence[str] = next((row for row in cells.head(LINES_SAMPLED).to_numpy() if all(row)), [])
-    for i in range(len(row) - 1):
-        if re.fullmatch(DATE, row[i], re.I) and re.fullmatch(CLOCK, row[i + 1], re.I):
-            joined = cells.drop(columns=i + 1)
-            joined[i] = cells[i] + " " + cells[i + 1]
-            return joined
-    return cells
+def frame_of(rows: Iterator[tuple[int, Row]], width: int, file: str) -> pd.DataFrame:
+    """Return numbered rows as a table of text, with at least `width` columns."""
+    parts = [pd.DataFrame(columns=range(width), dtype="str")]
+    count = 0
+    for chunk in iter(lambda: dict(islice(rows, CELLS_AT_ONCE // width + 1)), {}):
+        count += len(chunk)
+        limits.require_size(file, count, width)
+        columns = enumerate(zip_longest(*chunk.values()))
+        parts.append(pd.DataFrame(dict(columns), list(chunk), dtype="str"))
+    return pd.concat(parts)
+
+
+def _read_regular(
+    path: Path, source: SeriesSource, separator: str, layout: Layout, numeric: list[int]
+) -> pd.DataFrame:
+    """Read a table with Arrow, which is quick, and fails unless all rows are equally long."""
+    types = {str(i): pa.large_string() for i in range(len(layout.names))}
+    types |= {str(i): pa.float64() for i in numeric}
+    batches, count = [], 0
+    with _open(path) as file:
+        reader = pyarrow.csv.open_csv(
+            file,
+            pyarrow.csv.ReadOptions(
+                column_names=list(types),
+                skip_rows=layout.first_row - 1,
+                encoding=_encoding(path, source),
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, null_values=["", "NA", "N/A", "null", *map(str, source.missing)]
+            ),
+        )
+        for batch in reader:
+            count += len(batch)
+            limits.require_size(path.name, count, len(types))
+            batches.append(batch)
+    table = pa.Table.from_batches(batches, reader.schema)
+    cells = table.to_pandas(types_mapper={pa.float64(): pd.ArrowDtype(pa.float64())}.get)
+    cells.index += layout.first_row
+    return cells.set_axis(range(len(types)), axis=1)
+
+
+def _with_empty_cells(lines: Iterable[str], sample: list[str], layout: Layout) -> Iterator[str]:
+    """Write "" into each empty cell of aligned lines, by where the columns stand in whole rows."""
+    width = len(layout.names)
+    rows = (list(TOKEN.finditer(line)) for line in sample[layout.first_row - 1 :])
+    whole = [row for row in rows if len(row) == width and re.search(r"\d", row[0][0] + row[-1][0])]
+    spans = [
+        (min(cell.start() for cell in column), max(cell.end() for cell in column))
+        for column in zip(*whole, strict=True)
+    ]
+    for line in lines:
+        cells = list(TOKEN.finditer(line))
+        if 0 < len(cells) < width:
+            placed = [[c[0] for c in cells if c.start() < b and c.end() > a] for a, b in spans]
+            if [cell for column in placed for cell in column] == [cell[0] for cell in cells]:
+                line = " ".join(" ".join(column) or '""' for column in placed)
+        yield line
+
+
+def _open(path: Path) -> Any:
+    """Open a file's bytes, under any compression."""
+    if path.suffix.lower() != ".zip":
+        openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+        return openers.get(path.suffix.lower(), open)(path, "rb")
+    with zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
+        if len(names) != 1:
+            raise CausalmintError(f"{path.name} holds {len(names)} files, not one. Unpack it.")
+        return archive.open(names[0])
+
+
+def _encoding(path: Path, source: SeriesSource) -> str:
+    """Return the source's encoding. In place of the default, a byte-order mark may name one."""
+    with _open(path) as file:
+        return json.detect_encoding(file.read(4)) if source.encoding == "utf-8" else source.encoding
+
+
+@contextmanager
+def _lines(path: Path, source: SeriesSource) -> Iterator[Iterable[str]]:
+    with reading(path, "text"), _open(path) as file:
+        try:
+            yield io.TextIOWrapper(file, _encoding(path, source))
+        except UnicodeError as error:
+            finding = f"{path.name} cannot be read as text: {error}.\nSave it as UTF-8."
+            if source.encoding != "utf-8":
+                raise CausalmintError(finding) from None
+            answer = {
+                "Windows saved it in a Western language": {"encoding": "cp1252"},
+                "it did so in a Central European one": {"encoding": "cp1250"},
+            }
+            raise Doubts(Question(finding, dict(answer))) from None

@@ -1,7 +1,5 @@
 """A table's times as numbers: seconds since 1970, elapsed seconds, or the column's own unit."""
 
-import re
-import warnings
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -9,183 +7,158 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.tseries.api import guess_datetime_format
 
 from causalmint.durations import DAY
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
-from causalmint.sources.cells import as_text, is_text, refuse, setting
-from causalmint.sources.numbers import looks_numeric, to_numbers
+from causalmint.sources.cells import as_text, describe, refuse, refuse_rows, setting
+from causalmint.sources.doubts import Doubts, Options, Question
+from causalmint.sources.files import natural_order
+from causalmint.sources.spelling import TIME
+from causalmint.sources.time_formats import (
+    ISO,
+    SEXAGESIMAL,
+    UNITS,
+    Floats,
+    find_format,
+    parse_times,
+    seconds_of,
+)
 
-ELAPSED = r"^(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
-COMPACT_DATE = r"(?:1[6-9]|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?)?"
-UTC_OFFSET = r"(?:\d:\d\d[\d:.,]*|T\d{4,6}) ?(?:Z|UTC|GMT|[+-]\d[\d:]*)$"
-LATEST_UNIX_SECOND = 1e11
+Codes = NDArray[np.int64]
 
-_DAYS = [s.join(o) for s in "/.-" for y in ("%Y", "%y") for o in (("%d", "%m", y), ("%m", "%d", y))]
-_DAYS += ["%Y/%m/%d", "%Y.%m.%d", "%y-%m-%d", "%y/%m/%d", "%d-%b-%y", "%d %b %y", "%Y年%m月%d日"]
-_CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
-# pandas' own guess misses short years, and takes one order of day and month without saying.
-FORMATS = [day + clock for day in _DAYS for clock in _CLOCKS] + ["%b-%y", "%b %Y", "%B %Y", "%m/%Y"]
+UTC_OFFSET = r"(?:\d:\d\d[\d:.,]*|T\d{4,6}) ?(?:Z|[A-Z]{3,4}|[+-]\d[\d:]*)$"
 
 
 @dataclass(frozen=True)
 class Times:
-    values: NDArray[np.float64]
+    """The time of each row."""
+
+    values: Floats
     kind: Literal["dates", "elapsed", "numbers"]
     column: pd.Series
     """As written, for messages."""
 
 
-def read_times(cells: pd.DataFrame, source: SeriesSource, series: NDArray[np.int64]) -> Times:
-    """`series` numbers the runs of rows that each have their own sequence of times."""
-    columns = [cells[name] for name in source.time_columns]
-    column = columns[0]
-    if len(columns) > 1:
-        column = reduce(lambda a, b: a + " " + b, map(as_text, columns))
-    column = column.rename(" ".join(source.time_columns))
-    empty = column.str.strip() == "" if is_text(column) else column.isna()
-    refuse(column, empty, "is not a time", "Fill it in, or remove the row.")
-    if column.dtype.kind == "m":
-        return Times(column.dt.total_seconds().to_numpy(), "elapsed", column)
-    if column.dtype.kind == "M":
-        dates, local = pd.to_datetime(column, utc=True), column.dt.tz is None
-        return Times(_seconds(dates, local, source, series, column), "dates", column)
-
-    text = as_text(column)
-    codes, distinct = pd.factorize(text)
-    distinct = pd.Series(
-        distinct, text.index[np.unique(codes, return_index=True)[1]], name=text.name
-    )
-    form = source.time_format or _find_format(distinct)
-    if form in ("number", "unix"):
-        values = to_numbers(distinct.to_frame(), source)[str(text.name)]
-        refuse(distinct, np.isnan(values), "is not a time", "Fill it in, or remove the row.")
-        if form == "number":
-            return Times(values[codes], "numbers", column)
-        while np.median(np.abs(values)) > LATEST_UNIX_SECOND:
-            values = values / 1000  # from milliseconds, or finer
-        refuse(distinct, np.abs(values) > LATEST_UNIX_SECOND, "is not a time", "Correct it.")
-        return Times(values[codes], "dates", column)
-    if form == "elapsed":
-        parts = distinct.str.extract(ELAPSED).astype(float)
-        refuse(distinct, parts[0].isna(), "is not hours:minutes", "Correct it.")
-        seconds = (parts.fillna(0).to_numpy() @ [3600, 60, 1])[codes]
-        if not source.time_format:
-            _refuse_midnight(seconds, series, column)
-        return Times(seconds, "elapsed", column)
-    dates = _parse(distinct, form)
-    refuse(
-        distinct,
-        dates.isna(),
-        f"is not a time in the form {'2024-01-31 13:00' if form == 'ISO8601' else form}",
-        f"Correct it, leave out its line with {setting('skip')}, or give the form, as in "
-        + setting("time_format", '"%d/%m/%Y %H:%M"')
-        + ".",
-    )
-    has_offset = distinct.str.contains(UTC_OFFSET)
-    refuse(
-        distinct,
-        has_offset != has_offset.iloc[0],
-        f"has {'no' if has_offset.iloc[0] else 'a'} UTC offset, unlike the first time",
-        "Give every time with its offset, or none.",
-    )
-    seconds = _seconds(dates.iloc[codes], not has_offset.iloc[0], source, series, column)
-    return Times(seconds, "dates", column)
+def time_column(cells: pd.DataFrame, source: SeriesSource) -> pd.Series:
+    """Return the column of times, or several joined by a space."""
+    first, *others = (cells[name] for name in source.time_columns)
+    column = reduce(lambda left, right: as_text(left) + " " + as_text(right), others, first)
+    return column.rename(" ".join(source.time_columns))
 
 
-def _parse(text: pd.Series, form: str) -> pd.Series:
-    try:
-        dates = pd.to_datetime(text, format=form, utc=True, errors="coerce")
-    except (ValueError, re.error) as error:
-        raise CausalmintError(f"{setting('time_format')} cannot be used: {error}.") from None
-    years = np.unique(dates.dt.year.dropna()) if "%y" in form else np.zeros(0)
-    if {1969, 2068} <= set(years):  # strptime begins its century between the two
-        early = dates.dt.year > years[np.diff(years).argmax()]
-        dates = dates.mask(early, dates - pd.DateOffset(years=100))
-    return dates.mask(text.isin(["now", "today"]))  # pandas would read the clock
-
-
-def _refuse_midnight(
-    seconds: NDArray[np.float64], series: NDArray[np.int64], text: pd.Series
-) -> None:
-    """Times of day that run one way, but for a leap of most of a day."""
-    moves = pd.Series(seconds).groupby(series).diff().fillna(0).to_numpy()
-    moves = moves * (1 if (moves > 0).sum() >= (moves < 0).sum() else -1)
-    if seconds.max() < DAY and (moves[moves < 0] < -DAY / 2).all():
-        refuse(
+def read_times(cells: pd.DataFrame, source: SeriesSource, series: Codes) -> Times:
+    """Read the times. `series` numbers the runs of rows that each have their own sequence."""
+    column = time_column(cells, source)
+    if column.dtype.kind in "Mm":
+        refuse(column, column.isna(), "is not a time", "Fill it in, or remove the row.")
+        if column.dtype.kind == "m":
+            return Times(column.dt.total_seconds().to_numpy(), "elapsed", column)
+        values = seconds_of(column)
+        is_local = column.dt.tz is None
+    else:
+        text = as_text(column)
+        form = source.time_format or find_format(text)
+        values = parse_times(text, form, source.decimal or ".")
+        refuse_rows(
             text,
-            moves < 0,
-            "passes midnight, and has no date",
-            f"Join a column of dates to it with {setting('time')}, or take the rows in order with "
-            f"{setting('drop', str(text.name))}. If it is elapsed time, use --time-format elapsed.",
+            np.isnan(values),
+            f"is not a time in the form {'2024-01-31 13:00' if form == ISO else form}",
+            f"Correct it, or give the form with {setting('time_format')}.",
         )
+        if form in SEXAGESIMAL and not source.time_format:
+            refuse_midnight(values, series, text)
+        if form == "number" or form in SEXAGESIMAL or form in UNITS:
+            return Times(values, "numbers" if form == "number" else "elapsed", column)
+        is_local = form != "unix" and not _has_offsets(text)
+    if is_local and source.timezone:
+        values = _localised(values, source.timezone, series, column)
+    return Times(values, "dates", column)
 
 
-def _find_format(text: pd.Series) -> str:
-    """The one that reads the most cells. It is an error if another reads them otherwise."""
-    sample = text.iloc[:: max(len(text) // 20, 1)]
-    if sample.str.match(ELAPSED).mean() > 0.5:
-        return "elapsed"
-    if text.str.fullmatch(COMPACT_DATE).all():
-        return "%Y%m%d%H%M%S"[: len(text.iloc[0]) - 2]
-    if looks_numeric(sample).mean() > 0.5:
-        return "number"
-    if _parse(text, "ISO8601").notna().all():
-        return "ISO8601"
-    with warnings.catch_warnings(action="ignore"):
-        guesses = [guess_datetime_format(t, first) for t in sample for first in (True, False)]
-    forms = [f for f in ["ISO8601", *FORMATS, *guesses] if f and not re.match("%Y.?%d", f)]
-    likely = [form for form in dict.fromkeys(forms) if _parse(sample, form).notna().any()]
-    readings = {form: _parse(text, form) for form in likely or ["ISO8601"]}
-    best = max(readings, key=lambda form: readings[form].count())
-    for other, dates in readings.items():
-        if dates.notna().all() and (differs := dates != readings[best]).any():
-            row = differs.argmax()
-            refuse(
-                text,
-                differs,
-                f"is ambiguous: with day and month in doubt, it could be "
-                f"{readings[best].iloc[row]:%d %B %Y} or {dates.iloc[row]:%d %B %Y}",
-                "Say which with " + setting("time_format", f'"{best}" or "{other}"') + ".",
-            )
-    return best
+def moves(values: Floats, series: Codes) -> Floats:
+    """Return each row's change from the one before it in its series, or 0 where there is none."""
+    return np.asarray(pd.Series(values).groupby(series).diff().fillna(0))
 
 
-def _seconds(
-    dates: pd.Series, local: bool, source: SeriesSource, series: NDArray[np.int64], text: pd.Series
-) -> NDArray[np.float64]:
-    if local and source.timezone:
-        dates = _localised(
-            dates.dt.tz_localize(None).reset_index(drop=True), source.timezone, series, text
-        )
-    return np.asarray(dates.dt.as_unit("us").astype("int64") / 1e6)
+def refuse_midnight(seconds: Floats, series: Codes, text: pd.Series) -> None:
+    """Refuse times of day that run one way, but for a leap of most of a day."""
+    changes = moves(seconds, series)
+    rises = (changes > 0).sum() >= (changes < 0).sum()
+    leaps = changes < 0 if rises else changes > 0
+    if leaps.any() and seconds.max() <= DAY and (abs(changes[leaps]) > DAY / 2).all():
+        in_order = {"drop": [str(text.name)], "order": "oldest-first" if rises else "newest-first"}
+        answers: dict[str, Options] = {
+            "the rows are even steps": {"unset": ["time"], **in_order},
+            "it is elapsed time, and the rows are out of order": {"time_format": "elapsed"},
+        }
+        raise Doubts(Question(describe(text, leaps, "passes midnight, and has no date"), answers))
 
 
-def _localised(
-    dates: pd.Series, zone: str, series: NDArray[np.int64], text: pd.Series
-) -> pd.Series:
-    """When the clocks go back, the order of the rows tells the two passes of an hour apart."""
-    first_pass = ~pd.DataFrame({"series": series, "date": dates}).duplicated().to_numpy()
+def require_oldest_first(column: pd.Series, series: Codes) -> None:
+    """Refuse to take rows in order if a column that is left out says that they run backwards.
+
+    Such a column holds times that often fall, or numbers or numbered labels that nearly always do.
+    """
+    text = as_text(column)
+    is_time = column.dtype.kind in "Mm" or all(map(TIME.fullmatch, text.iloc[:-1:50]))
     try:
-        readings = [
-            dates.dt.tz_localize(zone, ambiguous=summer, nonexistent="NaT")
-            for summer in (first_pass, ~first_pass)
-        ]
-    except (KeyError, ValueError):
-        raise CausalmintError(
-            f'There is no time zone "{zone}". Try {setting("timezone", "Europe/Paris")}.'
-        ) from None
-    refuse(text, readings[0].isna(), f"does not exist in {zone}", "Check the time zone.")
-    doubtful = (readings[0] != readings[1]).to_numpy()
-    affected = np.isin(series, series[doubtful])
-    forwards, backwards = (r.groupby(series).diff().dt.total_seconds()[affected] for r in readings)
-    if not (backwards > 0).any():
-        return readings[1]
+        form = find_format(text)
+    except Doubts as doubts:
+        form = doubts.questions[0].likeliest["time_format"]
+    values = parse_times(text.str.replace(",", "."), form)
+    is_readable = np.isfinite(values).mean() > 0.5
+    if not is_readable:
+        labels = [label for label in text.unique() if any(map(str.isdigit, label))]
+        values = pd.Index(sorted(labels, key=natural_order)).get_indexer(text).astype(float)
+    changes = moves(values, series)
+    falls, rises = (changes < 0).sum(), (changes > 0).sum()
+    if falls > 2 and falls > (rises / 4 if is_time else 9 * rises):
+        name = str(column.name)
+        answers: dict[str, Options] = {"it is the time": {"time": name}} if is_readable else {}
+        answers["the newest row is first"] = {"order": "newest-first"}
+        answers["the oldest row is first all the same"] = {"order": "oldest-first"}
+        problem = "is less than the one above. Without that column, time would run backwards"
+        raise Doubts(Question(describe(column, changes < 0, problem), answers))
+
+
+def _has_offsets(text: pd.Series) -> bool:
+    """Say whether the times have offsets from UTC. All or none must."""
+    lengths = text.str.len()
+    if lengths.min() == lengths.max():
+        text = text.iloc[:1000]  # an offset would make a time longer
+    has_offset = text.str.contains(UTC_OFFSET)
     refuse(
         text,
-        doubtful & (forwards < 0).any(),
+        has_offset != has_offset.iloc[0],
+        f"has {'no' if has_offset.iloc[0] else 'a'} UTC offset, unlike the first time",
+        "Give all the times an offset, or none.",
+    )
+    return bool(has_offset.iloc[0])
+
+
+def _localised(seconds: Floats, zone: str, series: Codes, column: pd.Series) -> Floats:
+    """Convert local times. When the clocks go back, the rows' order tells the two hours apart."""
+    dates = pd.Series(np.round(seconds * 1e6).astype("datetime64[us]"))
+    is_first_pass = ~pd.DataFrame({"series": series, "date": dates}).duplicated().to_numpy()
+    try:
+        forwards, backwards = (
+            seconds_of(dates.dt.tz_localize(zone, ambiguous=is_summer, nonexistent="NaT"))
+            for is_summer in (is_first_pass, ~is_first_pass)
+        )
+    except (KeyError, ValueError):
+        raise CausalmintError(
+            f'There is no time zone "{zone}". {setting("timezone")} is such as Europe/Paris.'
+        ) from None
+    refuse(column, np.isnan(forwards), f"does not exist in {zone}", "Check the time zone.")
+    is_doubtful = forwards != backwards
+    is_affected = np.isin(series, series[is_doubtful])
+    if not (moves(backwards, series)[is_affected] > 0).any():
+        return backwards
+    refuse(
+        column,
+        is_doubtful & (moves(forwards, series)[is_affected] < 0).any(),
         "comes twice when the clocks go back, and the rows are not in order",
         "Sort the rows, or give the times with their UTC offset.",
     )
-    return readings[0]
+    return forwards

@@ -22,7 +22,7 @@ from causalmint.metadata.base import DatasetName
 from causalmint.metadata.documents import parse, read_yaml
 from causalmint.metadata.editing import Editable, update
 from causalmint.metadata.sources import SeriesSource, files_in
-from causalmint.sources.doubts import Doubts
+from causalmint.sources.doubts import Doubts, Question, combined
 from causalmint.sources.episodes import crowd_of
 from causalmint.sources.examining import Examined, dropped_by_choice, examine
 from causalmint.sources.files import locate
@@ -33,9 +33,10 @@ from causalmint.sources.summary import Summary
 from causalmint.stages.scratch import move_in, scratch
 from causalmint.stages.workspace import Workspace
 from causalmint.workflows import replacing
-from causalmint.workflows.add_options import graph_of, source_of
+from causalmint.workflows.add_options import command_line, graph_of, source_of
 from causalmint.workflows.drafts import Draft
 
+MOST_QUESTIONS = 1000
 EXAMPLES = ["weather", "weather_direct"]
 """What a new workspace builds until a dataset is added."""
 DATACARD = """\
@@ -93,7 +94,7 @@ class Earlier:
 
     entry: dict[str, Any]
     source: SeriesSource
-    """Without the variables that `add` left out by itself, since it decides on those again."""
+    """Without what `add` found or left out by itself, since it decides on those again."""
     draft: dict[str, Any] | None
     """What `add` drafted for that source, if that is known."""
     step_seconds: float | None
@@ -109,9 +110,35 @@ def add(
 ) -> Added:
     """Examine a source, and write its entry and a datacard.
 
-    `options` are keys of `source`, with paths for the priors, and `within` and `unset`.
+    `options` are keys of `source`, with paths for the priors, and `within` and `unset`. One doubt
+    can hide the next, so each gets its likeliest answer until none is left. All are then raised.
     """
     _check_name(workspace, name, replace)
+    questions: list[Question] = []
+    while True:
+        try:
+            added = _add(workspace, name, paths, options, dry_run or bool(questions))
+            break
+        except Doubts as doubts:
+            answered = combined(options, *(question.likeliest for question in doubts.questions))
+            questions += doubts.questions
+            if answered == options or len(questions) > MOST_QUESTIONS:
+                raise Doubts(*questions) from None
+            options = answered
+        except CausalmintError as error:
+            if not questions:
+                raise
+            remaining = f"With the first answer to each, this remains:\n{error}"
+            raise CausalmintError(f"{Doubts(*questions)}\n{remaining}") from None
+    if questions:
+        command = command_line(name, paths, options | {"replace": replace, "dry_run": dry_run})
+        raise Doubts(*questions, command=command)
+    return added
+
+
+def _add(
+    workspace: Workspace, name: str, paths: list[Path], options: dict[str, Any], dry_run: bool
+) -> Added:
     root, notes = workspace.root, list[str]()
     unset = replacing.keys_to_unset(options.get("unset", []))
     given = source_of(root, paths, options)
@@ -127,7 +154,7 @@ def add(
         kept = replacing.kept_options(old, given, block)
     try:
         source = pinned(parse(SeriesSource, block, "The options"), root)
-        examined, draft = _drafted(source, graph_of(options), root, notes, earlier)
+        examined, draft = _drafted(source, graph_of(options), root, notes, earlier, unset)
     except Doubts:
         raise
     except CausalmintError as error:
@@ -146,6 +173,7 @@ def add(
         written = _write(workspace, name, entry, released, len(summary.variables))
         Draft(
             left_out=[each for each in examined.source.drop if each not in source.drop],
+            found=replacing.found_keys(source, examined.source),
             model=draft["model"],
             sample=draft["sample"],
             step_seconds=examined.real.attrs["step_seconds"],
@@ -173,16 +201,22 @@ def _drafted(
     root: Path,
     notes: list[str],
     earlier: Earlier | None,
+    unset: set[str],
 ) -> tuple[Examined, dict[str, Any]]:
     """Return what a source holds, with its priors, and the entry that suits it."""
     find = partial(locate, root=root)
-    table = read_rows(source, find, notes.append)
+    table = read_rows(source, find, notes.append, keep_text=True)
+    if earlier:
+        before = parse(SeriesSource, earlier.entry["source"], "params.yaml")
+        source = replacing.as_before(table, source, before, unset, notes)
     examined = examine(table, source, _unhideable, notes, earlier.source if earlier else None)
     require_no_doubt(examined.screenings)
     try:
-        real = completed(examined.real, table, examined.source, find, notes.append)
+        real = completed(examined.real, examined.table, examined.source, find, notes.append)
         draft = _draft(examined.source, real, graph)
         _check(draft, real)
+    except Doubts:
+        raise
     except CausalmintError as error:  # what was left out may be the reason
         raise CausalmintError("\n".join([str(error), *notes])) from None
     return dataclasses.replace(examined, real=real), draft
@@ -241,13 +275,14 @@ def _earlier(workspace: Workspace, name: str) -> Earlier | None:
     root, source = workspace.root, params.source
     entry = read_yaml(root / "params.yaml")["datasets"][name]
     saved_draft = Draft.read(root, name)
+    source = replacing.without_found(source, saved_draft.found if saved_draft else {})
     if saved_draft:
         asked_for = [each for each in source.drop if each not in saved_draft.left_out]
         chosen = source.model_copy(update={"drop": asked_for})
         return Earlier(entry, chosen, saved_draft.model_dump(), saved_draft.step_seconds)
     is_learnt = isinstance(params.model.graph, DeepShapGraph | RandomGraphs)
     try:
-        table = read_rows(pinned(source, root), partial(locate, root=root), lambda _: None)
+        table = read_rows(pinned(source, root), partial(locate, root=root), lambda _: None, True)
         real = examine(table, source, _unhideable, [], source).real
     except CausalmintError:
         return Earlier(entry, source, None, None)

@@ -1,11 +1,13 @@
 """The options of `causalmint add`, as blocks of params.yaml."""
 
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import File
+from causalmint.sources.doubts import spell_options
 from causalmint.sources.files import members
 
 MOST_LISTED = 10
@@ -44,12 +46,26 @@ def source_of(root: Path, paths: list[Path], options: dict[str, Any]) -> dict[st
     source |= {key: entry(source[key]) for key in PRIOR_FILES if key in source}
     if "coordinates" in source:
         source["coordinates"] = {"file": source["coordinates"]}
-    # What a shell made of folder/*.csv is written as that again.
-    if len(paths) > MOST_LISTED:
-        folder = entry(paths[0].parent) | {"glob": f"*{paths[0].suffix}"}
-        if sorted(members(File.model_validate(folder), paths[0].parent)) == sorted(paths):
-            return source | {"files": [folder]}
+    if _is_whole_folder(paths):
+        return source | {"files": [entry(paths[0].parent) | {"glob": f"*{paths[0].suffix}"}]}
     return source | {"files": [entry(path) for path in paths]} if paths else source
+
+
+def command_line(name: str, paths: list[Path], options: dict[str, Any]) -> str:
+    """Return the command that gives `add` these arguments."""
+    places = [path.as_posix() if path.as_posix()[0] != "-" else f"./{path}" for path in paths]
+    files = shlex.join(places)
+    if _is_whole_folder(paths):
+        files = f"{shlex.quote(str(Path(places[0]).parent))}/*{shlex.quote(paths[0].suffix)}"
+    return " ".join(filter(None, ["causalmint add", name, files, spell_options(options)]))
+
+
+def _is_whole_folder(paths: list[Path]) -> bool:
+    """Say whether there are many paths, which a shell made of a pattern such as folder/*.csv."""
+    if len(paths) <= MOST_LISTED:
+        return False
+    folder = File(path=paths[0].parent.as_posix(), glob=f"*{paths[0].suffix}")
+    return sorted(members(folder, paths[0].parent)) == sorted(paths)
 
 
 def _codes_of(options: list[str]) -> dict[str, Any]:

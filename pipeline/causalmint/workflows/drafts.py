@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import Field
+
 from causalmint.metadata.base import Document
 from causalmint.metadata.documents import read_json, replace_json
 
@@ -12,6 +14,8 @@ class Draft(Document):
 
     left_out: list[str]
     """The names under `source.drop` that nobody asked for."""
+    found: dict[str, Any] = Field(default_factory=dict)
+    """The keys of `source` that say how a file is written, where nobody gave them."""
     model: dict[str, Any]
     sample: dict[str, Any]
     step_seconds: float | None

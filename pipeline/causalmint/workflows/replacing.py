@@ -7,10 +7,14 @@ from typing import Any
 from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
 from causalmint.metadata.sources import SeriesSource
+from causalmint.sources.cells import listed
+from causalmint.sources.series import unnamed_columns
+from causalmint.sources.tables import Table
 
 Block = dict[str, Any]
 Key = tuple[str, ...]
 
+FOUND = ("separator", "header", "first_row", "footer", "decimal", "time_format")
 GRAPH_FILES = ("distances", "edges", "matrix")
 PRIOR_OF_METHOD = {
     "distance": "coordinates",
@@ -59,6 +63,40 @@ def merged_source(earlier: Block, given: Block, unset: set[str]) -> Block:
         elif key != "coordinates" or old["file"]["path"] != value["file"]["path"]:
             source[key] = value
     return source
+
+
+def found_keys(given: SeriesSource, examined: SeriesSource) -> Block:
+    """Return the keys on how a file is written that `add` found, rather than was given."""
+    return {key: getattr(examined, key) for key in FOUND if getattr(given, key) is None}
+
+
+def without_found(source: SeriesSource, found: Block) -> SeriesSource:
+    """Return a source without the keys that `add` found, unless they have been edited since."""
+    blank: Block = {key: None for key, value in found.items() if getattr(source, key) == value}
+    if source.other_columns == "refuse":
+        blank |= {"columns": None, "other_columns": "leave_out"}
+    return source.model_copy(update=blank)
+
+
+def as_before(
+    table: Table, source: SeriesSource, before: SeriesSource, unset: set[str], notes: list[str]
+) -> SeriesSource:
+    """Return a source that reads numbers and times as `before` did, and refuse any new column.
+
+    A table that lacks some of the earlier columns is another one, and is examined afresh.
+    """
+    if before.other_columns != "refuse":
+        return source
+    absent = [name for name in before.columns or [] if name not in table.cells]
+    if absent:
+        notes.append(f"Warning: the table no longer has {listed(absent)}, so it was read afresh.")
+        return source
+    if "columns" not in unset:
+        named = [*before.drop, *source.drop, *source.key_columns]
+        unnamed_columns(table, before.model_copy(update={"drop": named}))
+    keys = ["decimal", "time_format"] if source.time == before.time else ["decimal"]
+    kept = {key: getattr(source, key) or getattr(before, key) for key in keys if key not in unset}
+    return source.model_copy(update=kept)
 
 
 def kept_options(earlier: Block, given: Block, merged: Block) -> Block:

@@ -1,0 +1,221 @@
+"""Where the table is in a file: its header, its first row, and the notes below it.
+
+The rows with the most digits show what kind of cell each column holds. The table is the run of rows
+that are like them, and its header is a full row of names above that run.
+"""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+
+from causalmint.errors import CausalmintError
+from causalmint.metadata.sources import SeriesSource
+from causalmint.sources.doubts import Doubts, Options, Question
+from causalmint.sources.spelling import TIME_NAME, kind_of_cell
+
+Row = list[str]
+Rows = dict[int, Row]
+"""Stripped cells by line, without the rows that are empty or skipped."""
+
+TIME_OF_DAY = "\0"
+"""The name of a column that belongs to the date before it, where a space has parted the two."""
+TOTAL = re.compile(
+    r"(grand |sub)?(totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|std|stdev"
+    r"|count|gesamt|insgesamt|mittelwert|moyenne)\b",
+    re.IGNORECASE,
+)
+UNIT = re.compile(r"[\[(].*[\])]|.*[/%°^].*|deg.*|\d+[a-z]|[a-z]{0,3}|units?|-", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The top of a table."""
+
+    header: list[int]
+    """The lines of the column names."""
+    first_row: int
+    names: Row
+    """One for each column, and empty where it has none."""
+    kinds: list[str]
+    """What each column usually holds, as `kind_of_cell` says."""
+
+
+def fullest(rows: Iterable[Row]) -> list[Row]:
+    """Return some of the rows with the most digits, which are seldom titles or notes."""
+    rows = list(rows)
+    sample = rows[:: len(rows) // 100 + 1]
+    return heapq.nlargest(20, sample, key=lambda row: len(re.findall(r"\d", "".join(row)[:500])))
+
+
+def find_layout(rows: Rows, source: SeriesSource, file: str, spaced: Rows | None = None) -> Layout:
+    """Find whatever `source` leaves open, from a file's first rows.
+
+    For aligned text, `spaced` holds the same lines split at two spaces, as names may hold one.
+    """
+    missing = [str(code) for code in source.missing]
+    kinds = _usual_kinds(rows, missing, is_aligned=spaced is not None)
+    header = source.header_lines
+    for line in header or []:
+        if line not in rows:
+            raise CausalmintError(f"{file} has nothing on line {line}, for its header.")
+    if header is None:
+        header = _find_header(rows, spaced, kinds, missing, file)
+    below = [line for line in rows if line > max(header, default=0)]
+    if not below:
+        raise CausalmintError(f"{file} has no rows below its header.")
+    data = _plain_rows(rows, kinds, missing)
+    if header:
+        data = (line for line in below if _is_data(rows[line], kinds, missing))
+    parts = [_names(line, rows, spaced, kinds) for line in header]
+    if [] in parts:
+        finding = (
+            f"{file}, line {header[0]}: these names do not fit the {len(kinds)} columns below."
+        )
+        advice = "If they are names, put two spaces between them."
+        raise Doubts(Question(f"{finding} {advice}", {"it is a title": {"header": 0}}))
+    names = [" ".join(cells).strip() for cells in zip_longest(*parts, fillvalue="")]
+    names += [""] * (len(kinds) - len(names))
+    return Layout(header, source.first_row or next(data, below[0]), names, kinds)
+
+
+def count_footer(upwards: Iterable[Row], kinds: list[str], missing: list[str]) -> int:
+    """Return how many of a table's last rows are notes or totals. They come last row first."""
+    totals: list[Row] = []
+    count = 0
+    for row in upwards:
+        filled = [cell for cell in row if cell]
+        has_time = any(kind_of_cell(cell) == "time" for cell in filled)
+        labels = [cell for cell in filled if TOTAL.match(cell)]
+        is_label_usual = "word" in kinds and labels != filled[:1]
+        if labels and not has_time and not is_label_usual:
+            if labels in totals:  # it names a variable of a long table
+                return count - 1
+            totals.append(labels)
+        elif _is_data(row, kinds, missing) and not (count and len(filled) == 1 < len(kinds)):
+            break
+        count += 1
+    return count
+
+
+def _usual_kinds(rows: Rows, missing: list[str], is_aligned: bool) -> list[str]:
+    sample = [[kind_of_cell(cell, missing) for cell in row] for row in fullest(rows.values())]
+    sample = [row for row in sample if {"number", "time"} & set(row)] or sample
+    values_by_width: Counter[int] = Counter()
+    for row in sample:
+        values_by_width[len(row)] += len(row) - row.count("word")
+    width = max(values_by_width, key=values_by_width.__getitem__)
+    if is_aligned:  # an empty cell makes its row shorter
+        words = min(row.count("word") for row in sample if len(row) == width)
+        width = max(len(row) for row in sample if row.count("word") <= words)
+    columns = zip(*(row for row in sample if len(row) == width), strict=True)
+    counts = (Counter(kind for kind in column if kind != "gap") for column in columns)
+    return [count.most_common(1)[0][0] if count else "gap" for count in counts]
+
+
+def _compare(row: Row, kinds: list[str], missing: list[str]) -> tuple[list[str], int]:
+    """Return the kinds of a row's values, and how many of its cells do not suit their column."""
+    found = (kind_of_cell(cell, missing) for cell in row)
+    pairs = list(zip_longest(found, kinds, fillvalue="gap"))
+    values = [kind for kind, usual in pairs if kind == usual and kind in ("number", "time")]
+    misfits = [pair for pair in pairs if pair[0] == "word" != pair[1] or pair == ("time", "number")]
+    return values, len(misfits)
+
+
+def _is_data(row: Row, kinds: list[str], missing: list[str]) -> bool:
+    """Say whether a row is data, though perhaps with a bad cell, and not units or a note."""
+    values, misfits = _compare(row, kinds, missing)
+    has_words = any(kind_of_cell(cell, missing) == "word" for cell in row)
+    return "time" in values or not has_words or len(values) > misfits
+
+
+def _plain_rows(rows: Rows, kinds: list[str], missing: list[str]) -> Iterator[int]:
+    """Yield the lines that can only be data."""
+    for line, row in rows.items():
+        values, misfits = _compare(row, kinds, missing)
+        if values and not misfits and len(row) > len(kinds) / 2:
+            yield line
+
+
+def _find_header(
+    rows: Rows, spaced: Rows | None, kinds: list[str], missing: list[str], file: str
+) -> list[int]:
+    """Return the lines of the column names, or none."""
+    start = next(_plain_rows(rows, kinds, missing), None)
+    if start is None:
+        return [min(rows)]
+    needed = [i for i, kind in enumerate(kinds) if kind != "gap"]
+    above = {line: _names(line, rows, spaced, kinds) for line in rows if line < start}
+    names = {line: [row[i] for i in needed if any(row[i : i + 1])] for line, row in above.items()}
+    most = max(map(len, names.values()), default=0)
+    if most <= len(needed) / 2 or most == 1 < len(needed):
+        is_unfitted = spaced and start - 1 in rows and not re.match(r"[#\d]", rows[start - 1][0])
+        return [start - 1] if is_unfitted else _header_of_numbers(rows, start, file)
+    full = [line for line in names if len(names[line]) >= max(most - 1, min(most, 2))]
+    # An empty line ends a title, and metadata hold numbers.
+    full = [line for line in full if all(n in rows for n in range(line, full[-1]))]
+    full = [n for n in full if {kind_of_cell(name) for name in names[n]} == {"word"}] or full
+    distinct = [line for line in full if len(set(names[line])) == len(names[line])]
+    if not distinct:
+        return full
+    likely = [line for line in distinct if len(names[line]) == most] or distinct
+    units = [n for n in likely[1:] if sum(bool(UNIT.fullmatch(c)) for c in names[n]) > most / 2]
+    if units and rows[likely[0]][0].startswith("#") and not rows[units[0]][0].startswith("#"):
+        units = []
+    likely = [line for line in likely if line not in units]
+    if len(likely) > 1:
+        answers = {f'the names are "{", ".join(names[n][:3])}"': {"header": n} for n in likely}
+        raise Doubts(Question(f"{file}: several lines could hold the column names.", dict(answers)))
+    return likely
+
+
+def _header_of_numbers(rows: Rows, start: int, file: str) -> list[int]:
+    """Return the first row if it names its columns by numbers, such as sensors' or years."""
+    first = [cell for cell in rows[start] if cell]
+    is_labelled = kind_of_cell(first[0]) == "word"
+    others = [
+        cell for line in rows if start < line < start + 100 for cell in rows[line][is_labelled:]
+    ]
+    first = first[is_labelled:]
+    if not all(re.fullmatch(r"\d{1,18}", cell) for cell in first) or len(set(first)) < len(first):
+        return []
+    numbers = [int(cell) for cell in first]
+    counts_up = len(numbers) > 1 and all(b - a == 1 for a, b in pairwise(numbers))
+    whole_parts = [int(part[0]) for cell in others if (part := re.match(r"\d{1,18}", cell))]
+    are_whole = all(re.fullmatch(r"-?\d*", cell) for cell in others)
+    is_sequence = counts_up and (len(numbers) > 4 or numbers[0] == 0) and not are_whole
+    if min(numbers) > 10 * max(whole_parts, default=0) or is_sequence:
+        return [start]
+    if are_whole and not (counts_up and (len(numbers) > 4 or numbers[0] == 0)):
+        return []
+    answers: dict[str, Options] = {"names": {"header": start}, "values": {"header": 0}}
+    order = ["names", "values"] if counts_up else ["values", "names"]
+    finding = f"{file}: line {start} could hold column names or values."
+    raise Doubts(Question(finding, {f"they are {each}": answers[each] for each in order}))
+
+
+def _names(line: int, rows: Rows, spaced: Rows | None, kinds: list[str]) -> Row:
+    """Return a line's cells, each over its column. In aligned text, none if they do not fit."""
+    row = rows[line]
+    has_row_names = len(row) < len(kinds) and _are_row_names(rows, row, kinds)
+    if spaced is None:
+        return ["", *row] if has_row_names and len(row) == len(kinds) - 1 else row
+    tokens = " ".join(row).lstrip("#").split()
+    clocks = [i + 1 for i, pair in enumerate(pairwise(kinds)) if pair == ("time", "time")]
+    for start in [[], [""]] if has_row_names else [[]]:
+        for names in (start + tokens, start + spaced[line]):
+            if clocks and len(names) == len(kinds) - 1:
+                names.insert(clocks[0], TIME_OF_DAY)
+            if len(names) == len(kinds):
+                return names
+    return []
+
+
+def _are_row_names(rows: Rows, header: Row, kinds: list[str]) -> bool:
+    """Say whether the first column could name the rows, so that R or pandas gave it no name."""
+    if kinds[-1] == "gap" or TIME_NAME.fullmatch(header[0]):
+        return False
+    first = [row[0] for row in rows.values() if len(row) == len(kinds)]
+    return kinds[0] != "number" or (len(set(first)) == len(first) and "".join(first).isdigit())

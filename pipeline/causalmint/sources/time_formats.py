@@ -1,0 +1,213 @@
+"""The ways in which times are written: reading each one, and finding which a column has."""
+
+import re
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
+
+from causalmint.durations import DAY, YEAR
+from causalmint.errors import CausalmintError
+from causalmint.sources.cells import describe, setting
+from causalmint.sources.doubts import Doubts, Question
+from causalmint.sources.numbers import looks_numeric, parse_numbers
+
+Floats = NDArray[np.float64]
+
+ISO = "ISO8601"
+UNITS = {"milliseconds": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": DAY}
+"""The formats of plain numbers that count elapsed time, with their units in seconds."""
+SEXAGESIMAL = {"elapsed": 3600, "minutes:seconds": 60, "hhmm": 3600}
+"""The formats of elapsed time such as 12:30, with the unit of their first part."""
+NUMERIC = {"number", "unix", "spreadsheet", "decimal_year", *UNITS}
+"""The formats of plain numbers, which have the table's decimal mark."""
+
+ELAPSED = r"^(\d{1,9}):([0-5]\d(?:[.,]\d+)?)(?::([0-5]\d(?:[.,]\d+)?))?$"
+COMPACT_DATE = r"(?:1[6-9]|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?)?"
+YEAR_DOT_MONTH = r"^([12]\d{3})[.,](0[1-9]|1[0-2]?)$"  # a spreadsheet writes October as .1
+QUARTER = r"(?i)^(?:(\d{4})[- :.]?[qkt]?([1-4])|q?([1-4])q?[- /]?(\d{4}))$"
+END_OF_DAY = r"([ T])24(:00(?::00(?:\.0+)?)?)"
+LATEST_UNIX_SECOND = 1e11
+SPREADSHEET_EPOCH = 25_569  # the number of 1 January 1970
+ZONES = {
+    **{"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2},
+    **{"EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+}
+"""Hours ahead of UTC."""
+
+# pandas' own guess misses short years, and takes one order of day and month without saying.
+DAYS = [s.join(o) for s in "/.-" for y in ("%Y", "%y") for o in (("%d", "%m", y), ("%m", "%d", y))]
+DAYS += ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%y-%m-%d", "%y/%m/%d", "%Y年%m月%d日"]
+DAYS += ["%d-%b-%y", "%d %b %y", "%d%b%Y", "%Y-%b-%d"]
+CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I %p", " %I:%M %p", " %I:%M:%S %p"]
+CLOCKS += [" %H", " %H%M", " %H %M", " %H.%M.%S", " %H:%M %z", " %H:%M:%S %z"]
+PERIODS = ["%b-%y", "%b %Y", "%B %Y", "%m/%Y", "%Y %b", "%Y-%b", "%YM%m", "%G-W%V", "%GW%V"]
+
+
+def parse_times(text: pd.Series, form: str, decimal: str = ".") -> Floats:
+    """Return seconds since 1970, elapsed seconds or plain numbers, and NaN for what is no time."""
+    if form == ISO:
+        with suppress(pa.ArrowInvalid):  # far quicker, where it can read every cell
+            microseconds = pa.array(text).cast(pa.timestamp("us")).cast(pa.int64())
+            return np.asarray(microseconds, np.float64) / 1e6
+    if form in NUMERIC:
+        return _from_numbers(parse_numbers(text.mask(text == ""), decimal), form)
+    codes, distinct = pd.factorize(text)
+    return _from_text(pd.Series(distinct), form).take(codes)
+
+
+def find_format(text: pd.Series) -> str:
+    """Return the format that reads the most cells. Plain numbers are "number", if they can be."""
+    sample = text.iloc[:: len(text) // 50 + 1]
+    if sample.str.match(ELAPSED).mean() > 0.5:
+        has_tenths = sample.str.fullmatch(r"\d+:\d\d[.,]\d+").any()
+        return "minutes:seconds" if has_tenths else "elapsed"
+    if looks_numeric(sample).mean() > 0.5:
+        return _format_of_digits(text.drop_duplicates())
+    if sample.str.contains("(?i)[qkt]").all() and sample.str.match(QUARTER).mean() > 0.5:
+        return "quarter"
+    if not np.isnan(parse_times(text, ISO)).any():
+        return ISO
+
+    with warnings.catch_warnings(action="ignore"):
+        zoned = _with_offsets(sample.iloc[::5])
+        guesses = [guess_datetime_format(cell, first) for cell in zoned for first in (True, False)]
+    dates = sample.str.extract(r"^(\d+ [A-Za-z]+ \d+|\S*)")[0]
+    days = [day for day in DAYS if _strptime(dates, day).notna().any()]
+    forms = [ISO, *(day + clock for day in days for clock in CLOCKS), *PERIODS, *guesses]
+    forms = [form for form in dict.fromkeys(forms) if form and not re.match("%Y.?%d", form)]
+    counts = {form: np.isfinite(parse_times(sample, form)).sum() for form in forms}
+    likely = [form for form in forms if counts[form] == max(counts.values())]
+    return _most_regular(text.drop_duplicates(), likely) if counts[likely[0]] else ISO
+
+
+def _format_of_digits(text: pd.Series) -> str:
+    """Tell dates and clock times that are written as numbers by the values that they pass over."""
+    if text.str.fullmatch(COMPACT_DATE).all():
+        return "%Y%m%d%H%M%S"[: len(text.iloc[0]) - 2]
+    has_years = text.str[:4].nunique() > 1
+    if has_years and text.str.match(YEAR_DOT_MONTH).all() and text.str.contains(r"[.,]0").any():
+        return "year.month"
+    if has_years and text.str.fullmatch(r"[12]\d{3}\.[1-4]").all():
+        return "quarter"
+    if text.str.fullmatch(r"([01]?\d|2[0-4])?[0-5]\d|\d").all():
+        minutes = np.sort(text.astype(int))
+        has_leading_zero = text.str.fullmatch(r"0\d{3}").any()
+        if minutes[-1] > 100 and (has_leading_zero or len(np.unique(minutes % 100)) > 2):
+            return "hhmm"
+    return "number"
+
+
+def _most_regular(text: pd.Series, forms: list[str]) -> str:
+    """Choose among formats that differ in the order of day and month, or ask where none is best."""
+    by_order: dict[str, tuple[str, Floats]] = {}
+    for form in forms:
+        seconds = parse_times(text, form)
+        order = "".join(re.findall("[Ymd]", form.lower().replace("y", "Y")))[:3]
+        best = by_order.setdefault(order, (form, seconds))[1]
+        if np.isnan(seconds).sum() < np.isnan(best).sum():
+            by_order[order] = form, seconds
+    ranked = sorted(by_order.values(), key=lambda each: (np.isnan(each[1]).sum(), -_fill(each[1])))
+    (form, seconds), *others = ranked
+    is_regular = _fill(seconds) > 0.5
+    rivals = [
+        (other, times)
+        for other, times in others
+        if not np.isnan(times).any() and (times != seconds).any()
+        if not (is_regular and _fill(times) < _fill(seconds) / 4)
+    ]
+    if not rivals:
+        return form
+    differs = rivals[0][1] != seconds
+    answers = {
+        f"it is {pd.Timestamp(times[differs][0], unit='s'):%d %B %Y}": {"time_format": each}
+        for each, times in [(form, seconds), *rivals]
+    }
+    finding = describe(text, differs, "is ambiguous: no date shows which part is the day")
+    raise Doubts(Question(finding, dict(answers)))
+
+
+def _fill(seconds: Floats) -> float:
+    """Return the share of the steps, from the first time to the last, that have a time."""
+    intervals = np.diff(np.unique(seconds[np.isfinite(seconds)]))
+    return float(np.median(intervals) / intervals.mean()) if len(intervals) else 0.0
+
+
+def _from_numbers(values: Floats, form: str) -> Floats:
+    if form == "unix":
+        while np.nanmedian(np.abs(values)) > LATEST_UNIX_SECOND:
+            values = values / 1000  # from milliseconds, or finer
+    elif form == "spreadsheet":
+        values = np.round((values - SPREADSHEET_EPOCH) * DAY)
+    elif form == "decimal_year":
+        values = (values - 1970) * YEAR
+    else:
+        return np.where(np.isfinite(values), values * UNITS.get(form, 1), np.nan)
+    return np.where(np.abs(values) <= LATEST_UNIX_SECOND, values, np.nan)
+
+
+def _from_text(text: pd.Series, form: str) -> Floats:
+    if form in SEXAGESIMAL:
+        if form == "hhmm":
+            text = text.str.zfill(4).str.replace(r"(\d\d)$", r":\1", regex=True)
+        parts = text.str.replace(",", ".").str.extract(ELAPSED).astype(float).fillna({2: 0})
+        return np.asarray(parts @ [SEXAGESIMAL[form] / 60**place for place in range(3)])
+    if form == "quarter":
+        parts = text.str.extract(QUARTER).astype(float)
+        return _from_months(parts[0].fillna(parts[3]), 3 * parts[1].fillna(parts[2]) - 2)
+    if form == "year.month":
+        parts = text.str.extract(YEAR_DOT_MONTH)
+        return _from_months(parts[0].astype(float), parts[1].str.ljust(2, "0").astype(float))
+
+    day, _, clock = form.rpartition(" ")
+    if day and clock in ("%H", "%H%M"):  # loggers write 0.5 or 30 for half past midnight, and 24
+        parts = text.str.extract(r"^(.*) (\S+)$").fillna("")
+        hours = pd.to_numeric(parts[1].str.replace(",", "."), errors="coerce").to_numpy(float)
+        seconds = np.round(hours * 3600) if clock == "%H" else _from_text(parts[1], "hhmm")
+        return _from_text(parts[0], day) + np.where(
+            abs(seconds - DAY / 2) <= DAY / 2, seconds, np.nan
+        )
+    if "%V" in form and "%u" not in form:  # a week stands for its Monday
+        text, form = text + " 1", form + " %u"
+    if form == ISO or "%z" in form:
+        text = _with_offsets(text)
+    ends_day = text.str.replace(END_OF_DAY, r"\1?", regex=True) != text
+    dates = _strptime(text.str.replace(END_OF_DAY, r"\g<1>00\2", regex=True), form)
+    if " %H:" in form and dates.notna().any():  # a spreadsheet leaves out a midnight's 0:00
+        dates = dates.fillna(_strptime(text, form.partition(" %H:")[0]))
+    years = np.unique(dates.dt.year.dropna()) if "%y" in form else np.zeros(0)
+    if {1969, 2068} <= set(years):  # strptime begins its century between the two
+        is_early = dates.dt.year > years[np.diff(years).argmax()]
+        dates = dates.mask(is_early, dates - pd.DateOffset(years=100))
+    return seconds_of(dates) + np.where(ends_day, DAY, 0)
+
+
+def seconds_of(dates: pd.Series) -> Floats:
+    """Return the seconds since 1970 of each date, or NaN where there is none."""
+    return np.where(dates.isna(), np.nan, dates.dt.as_unit("us").array.asi8 / 1e6)
+
+
+def _from_months(years: pd.Series, months: pd.Series) -> Floats:
+    count = ((years - 1970) * 12 + months - 1).to_numpy()
+    return seconds_of(pd.Series(count.astype("datetime64[M]").astype("datetime64[s]")))
+
+
+def _with_offsets(text: pd.Series) -> pd.Series:
+    """Return times with an offset from UTC in place of a zone's name, such as CEST."""
+    names = text.str.replace(r"^.*[^A-Z]", "", regex=True)
+    for name in ZONES.keys() & set(names.unique()):
+        text = text.mask(names == name, text.str.removesuffix(name) + f"{ZONES[name]:+03}:00")
+    return text
+
+
+def _strptime(text: pd.Series, form: str) -> pd.Series:
+    try:
+        dates = pd.to_datetime(text, format=form, utc=True, errors="coerce")
+    except (ValueError, re.error) as error:
+        raise CausalmintError(f"{setting('time_format')} cannot be used: {error}.") from None
+    return dates.mask(text.isin(["now", "today"]))  # pandas would read the clock

@@ -1,0 +1,55 @@
+"""Tables whose steps are columns, turned into long form."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from causalmint.errors import CausalmintError
+from causalmint.sources.cells import as_text
+from causalmint.sources.spelling import kind_of_cell
+
+MONTHS = 12
+
+
+def month_columns(cells: pd.DataFrame) -> list[str]:
+    """Return the twelve columns from January to December, if the table has a row for each year."""
+    names = list(cells)
+    for i in range(1, len(names) - MONTHS + 1):
+        is_january = re.fullmatch(r"(j[aä]n|ene|gen)[^\W\d_]*\.?", names[i], re.IGNORECASE)
+        if is_january and re.match(r"d[eéi][czs]", names[i + MONTHS - 1], re.IGNORECASE):
+            return names[i : i + MONTHS]
+    is_nameless = names == [f"column_{place}" for place in range(1, MONTHS + 2)]
+    if is_nameless and as_text(cells[names[0]]).str.fullmatch(r"[12]\d{3}").all():
+        return names[1:]
+    return []
+
+
+def time_columns(cells: pd.DataFrame) -> dict[str, str]:
+    """Return, by column, the time or number that names it, as in "1960" or "1960 [YR1960]"."""
+    labels = {name: re.sub(r" \[.*\]$|^[XYF](?=\d{4}$)", "", name) for name in cells}
+    return {name: label for name, label in labels.items() if kind_of_cell(label) != "word"}
+
+
+def unpivoted(cells: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each cell of the steps' columns, with its "time" or "month" and "value".
+
+    The steps are the columns of months, or else those that times name, or else all that follow a
+    first column of labels. The other columns are repeated.
+    """
+    months = month_columns(cells)
+    steps = {name: str(number) for number, name in enumerate(months, 1)} or time_columns(cells)
+    if not steps:
+        has_labels = any(kind_of_cell(cell) == "word" for cell in as_text(cells.iloc[:, 0]))
+        steps = {name: str(number) for number, name in enumerate(list(cells)[has_labels:])}
+    labels = cells.drop(columns=list(steps))
+    if labels.empty:
+        labels = labels.assign(variable=[f"row_{line}" for _, line in cells.index])
+    added = {
+        "month" if months else "time": np.tile(list(steps.values()), len(cells)),
+        "value": cells[list(steps)].to_numpy(object).ravel(),
+    }
+    for name in added.keys() & set(labels):
+        raise CausalmintError(f'To be transposed, the table must have no column named "{name}".')
+    long = labels.iloc[np.arange(len(cells)).repeat(len(steps))]
+    return long.assign(**{name: pd.array(each, "str").fillna("") for name, each in added.items()})
