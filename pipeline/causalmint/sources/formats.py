@@ -204,5 +204,5 @@ def _typed(table: pd.DataFrame, file: str, note: Note) -> pd.DataFrame:
     """Keep the types of numbers and times, and turn everything else into text."""
     names = _distinct([str(name) for name in table.columns], file, note)
     columns = (table.iloc[:, i] for i in range(table.shape[1]))
-    kept = [c if c.dtype.kind in "biufMm" else c.astype("str").fillna("") for c in columns]
+    kept = [c if c.dtype.kind in "biufMm" else c.astype("str").str.strip() for c in columns]
     return pd.DataFrame(dict(zip(names, kept, strict=True))).set_axis(range(1, len(table) + 1))

@@ -87,7 +87,7 @@ def _dropouts(readings: Readings) -> Mask:
     few, _ = _most_wild(len(values))
     if 0 < zeros <= few:
         least = values[values != 0].min()
-        if least > median / 2 and len(np.unique(values)) > SHORTEST_TAIL:
+        if least > median / 2 and len(readings.levels()[0]) > SHORTEST_TAIL:
             return _alone(median - values, median - least, readings.episodes)
     return np.zeros(len(values), dtype=bool)
 

@@ -68,16 +68,18 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
         how = "share a bin with another, and were averaged" if source.step else "repeat another"
         note(f"{crowded:,} value(s) {how}.")
     x = x.reshape(*shape[:2], -1)
-    coords = {
-        "variable": np.array(names, dtype=object)[kept],
+    x = x if len(kept) == len(names) else x[..., kept]
+    coords: dict[str, tuple[str, np.ndarray]] = {
+        "variable": ("variable", np.array(names, dtype=object)[kept]),
         "entity": ("variable", np.array(rows.entities * len(rows.columns), dtype=object)[kept]),
         "origin": ("episode", grid.origins),
     }
     if table.subjects:
         coords["subject"] = ("episode", rows.subjects)
+    # Without the fast path, xarray would import Dask to look at each array.
     real = xr.Dataset(
-        {"x": (("episode", "time", "variable"), x if len(kept) == len(names) else x[..., kept])},
-        coords,
+        {"x": xr.Variable(("episode", "time", "variable"), x, fastpath=True)},
+        {name: xr.Variable(*coord, fastpath=True) for name, coord in coords.items()},
         {"step_seconds": grid.step_seconds},
     )
     return real, screenings

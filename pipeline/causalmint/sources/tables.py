@@ -179,11 +179,11 @@ def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
-    """Strip the cells, and leave out empty rows, repeated headers and nameless empty columns."""
+    """Leave out empty rows, repeated headers and nameless empty columns."""
     columns, is_used = {}, np.zeros(len(cells), dtype=bool)
     for name, column in cells.items():
         if column.dtype == object or is_text(column):
-            column = as_text(column).fillna("").str.strip()
+            column = as_text(column).fillna("")
             is_filled = (column != "").to_numpy()
             if not is_filled.any() and name.startswith("column_"):
                 continue
@@ -194,10 +194,11 @@ def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
     cells = pd.DataFrame(columns, copy=False)
     named = [name for name in list(cells)[:2] if is_text(cells[name]) and not name[0].isdigit()]
     if len(named) == 2:
-        is_used &= ~(cells[named] == named).all(axis=1).to_numpy()
+        first, second = (cells[name] == name for name in named)
+        is_used &= ~(first.to_numpy() & second.to_numpy())
     # Between the first and the last row of a file, an absent line may have been meant as a step.
     files, lines = (codes[is_used] for codes in cells.index.codes)
-    absent = int((np.diff(lines) - 1)[np.diff(files) == 0].sum())
+    absent = int((np.diff(lines) - 1).sum(where=np.diff(files) == 0))
     if absent:
         note(f"Left out {absent:,} empty or skipped line(s). For a step without values, write NA.")
     return cells if is_used.all() else cells[is_used]

@@ -17,6 +17,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from causalmint.errors import CausalmintError
@@ -29,7 +30,9 @@ from causalmint.sources.spelling import kind_of_cell
 
 SEPARATORS = "\t;|, "  # the order settles ties
 CELLS_AT_ONCE = 500_000
-LARGE = 20_000_000  # bytes
+BYTES_AT_ONCE = 2**18
+LARGE = 100_000_000  # bytes
+TEXT = pa.large_string()
 TOKEN = re.compile(r'"[^"]*"(?!\S)|\S+')
 
 
@@ -85,7 +88,7 @@ def read_body(
 
     The columns are text, but those at the places in `numeric` may be numbers, which saves memory.
     """
-    if path.stat().st_size > LARGE:  # refuse it unread, if it is not compressed
+    if path.stat().st_size > LARGE:  # refuse it unparsed, if it is not compressed
         with path.open("rb") as file:
             count = sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
         limits.require_size(path.name, count, len(layout.names))
@@ -120,7 +123,7 @@ def _read_regular(
     path: Path, source: SeriesSource, separator: str, layout: Layout, numeric: list[int]
 ) -> pd.DataFrame:
     """Read a table with Arrow, which is quick, and fails unless all rows are equally long."""
-    types = {str(i): pa.large_string() for i in range(len(layout.names))}
+    types = {str(i): TEXT for i in range(len(layout.names))}
     types |= {str(i): pa.float64() for i in numeric}
     batches, count = [], 0
     with _open(path) as file:
@@ -131,9 +134,10 @@ def _read_regular(
                 skip_rows=layout.first_row - 1,
                 encoding=_encoding(path, source),
                 use_threads=False,
+                block_size=BYTES_AT_ONCE,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=separator, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=types, null_values=["", "NA", "N/A", "null", *map(str, source.missing)]
@@ -142,7 +146,8 @@ def _read_regular(
         for batch in reader:
             count += len(batch)
             limits.require_size(path.name, count, len(types))
-            batches.append(batch)
+            columns = [pc.utf8_trim_whitespace(c) if c.type == TEXT else c for c in batch.columns]
+            batches.append(pa.record_batch(columns, batch.schema))
     table = pa.Table.from_batches(batches, reader.schema)
     cells = table.to_pandas(types_mapper={pa.float64(): pd.ArrowDtype(pa.float64())}.get)
     cells.index += layout.first_row
