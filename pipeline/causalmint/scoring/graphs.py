@@ -68,6 +68,7 @@ class GraphRuler:
             data.sizes["lag"] - 1,
             nodes,
             by == "node",
+            diagonal=diagonal,
         )
         self.all_tasks = data["task"].values.tolist()
 

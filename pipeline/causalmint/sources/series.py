@@ -50,38 +50,35 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
         f"values in {shape[0]:,} episode(s) of {shape[1]:,} steps of {len(names):,} variables",
         f"Look for a stray time stamp, give a longer {setting('step')}, or use a part of the data.",
     )
-    slots = np.ravel_multi_index((rows.episode, grid.steps, rows.entity), shape)
-    by_entity = np.split(order, np.searchsorted(rows.entity[order], range(1, shape[2])))
-    x: Floats = np.empty((shape[0], shape[1], len(rows.columns), shape[2]))
+    slots = (rows.entity * shape[0] + rows.episode) * shape[1] + grid.steps
+    by_entity = np.split(order, np.bincount(rows.entity).cumsum()[:-1])
+    by_column = np.empty((len(rows.columns), shape[2] * shape[0] * shape[1]))
     crowded, screenings = 0, []
-    for i, column in enumerate(rows.columns):
+    for column, means in zip(rows.columns, by_column, strict=True):
         values = to_numbers(rows.cells[column], decimal, source.missing)
         values = _within_range(values, column, rows, source, note)
         values, found = _screened(values, column, rows, by_entity, source)
         screenings += found
-        means, shared = _means(values, slots, x[:, :, i].size)
+        shared = _fill_with_means(means, values, slots)
         crowded += shared
         if shared and times and source.step in (None, steps.WORKING_DAYS, steps.EACH_ROW):
             _require_equal(values, slots, times, rows)
-        x[:, :, i] = means.reshape(shape)
     if crowded:
         how = "share a bin with another, and were averaged" if source.step else "repeat another"
         note(f"{crowded:,} value(s) {how}.")
-    x = x.reshape(*shape[:2], -1)
-    x = x if len(kept) == len(names) else x[..., kept]
-    coords: dict[str, tuple[str, np.ndarray]] = {
-        "variable": ("variable", np.array(names, dtype=object)[kept]),
-        "entity": ("variable", np.array(rows.entities * len(rows.columns), dtype=object)[kept]),
-        "origin": ("episode", grid.origins),
+    by_variable = by_column.reshape(len(names), *shape[:2])
+    x = np.moveaxis(by_variable if len(kept) == len(names) else by_variable[kept], 0, -1)
+    entities = np.array(rows.entities * len(rows.columns), dtype=object)
+    # Given an index and the fast path, xarray does not import Dask to look at each array.
+    coords = {
+        "variable": pd.Index(names, dtype=object)[kept],
+        "entity": xr.Variable("variable", entities[kept], fastpath=True),
+        "origin": xr.Variable("episode", grid.origins, fastpath=True),
     }
     if table.subjects:
-        coords["subject"] = ("episode", rows.subjects)
-    # Without the fast path, xarray would import Dask to look at each array.
-    real = xr.Dataset(
-        {"x": xr.Variable(("episode", "time", "variable"), x, fastpath=True)},
-        {name: xr.Variable(*coord, fastpath=True) for name, coord in coords.items()},
-        {"step_seconds": grid.step_seconds},
-    )
+        coords["subject"] = xr.Variable("episode", rows.subjects, fastpath=True)
+    data = xr.Variable(("episode", "time", "variable"), x, fastpath=True)
+    real = xr.Dataset({"x": data}, coords, {"step_seconds": grid.step_seconds})
     return real, screenings
 
 
@@ -129,22 +126,24 @@ def _screened(
 
     `by_entity` holds each entity's rows, in order of episode and time.
     """
-    values, screenings = values.copy(), []
+    screenings = []
     is_gap = np.isnan(values)
+    has_gaps = is_gap.any()
     for entity, own in zip(rows.entities, by_entity, strict=True):
         name = rows.name(column, entity)
         if name in source.drop:
             continue
-        own = own[~is_gap[own]]
+        if has_gaps:
+            own = own[~is_gap[own]]
         keys = dict.fromkeys([column, name])
         declared = [code for key in keys for code in source.codes.get(key, [])]
         real = [source.real.get(key, []) for key in keys]
         real_values = [value for part in real if part != "all" for value in part]
         readings = Readings(values[own], rows.episode[own], rows.subjects)
         gaps, screening = screen(name, readings, declared, "all" if "all" in real else real_values)
-        values[own[gaps]] = np.nan
+        is_gap[own[gaps]] = True
         screenings.append(screening)
-    return values, screenings
+    return np.where(is_gap, np.nan, values) if is_gap.any() else values, screenings
 
 
 def require_common_missing(table: Table, source: SeriesSource) -> None:
@@ -217,18 +216,18 @@ def _within_range(
     return values
 
 
-def _means(values: Floats, slots: Codes, size: int) -> tuple[Floats, int]:
-    """Return each slot's mean, and how many values were not the first in theirs."""
+def _fill_with_means(means: Floats, values: Floats, slots: Codes) -> int:
+    """Write each slot's mean, and return how many values were not the first in theirs."""
     is_seen = ~np.isnan(values)
     if not is_seen.all():
         values, slots = values[is_seen], slots[is_seen]
-    means = np.full(size, np.nan)
+    means.fill(np.nan)
     means[slots] = values
-    shared = len(values) - int(np.isfinite(means).sum())
+    shared = len(values) - np.count_nonzero(np.isfinite(means))
     if shared:
-        with np.errstate(invalid="ignore"):
-            means = np.bincount(slots, values, size) / np.bincount(slots, minlength=size)
-    return means, shared
+        sums, counts = (np.bincount(slots, weights, len(means)) for weights in (values, None))
+        np.divide(sums, counts, out=means, where=counts > 0)
+    return int(shared)
 
 
 def _require_equal(values: Floats, slots: Codes, times: Times, rows: Rows) -> None:

@@ -53,8 +53,7 @@ def by_order(episode: Codes, series: Codes, step: str | float | None) -> Grid:
 
 def by_time(times: Times, episode: Codes, step: str | float | None, note: Note) -> Grid:
     """Put the rows in bins of one `step` or, without one, on the grid that their times lie on."""
-    first = np.full(episode.max() + 1, np.inf)
-    np.minimum.at(first, episode, times.values)
+    first = _least(times.values, episode)
     if step == EACH_ROW:
         ranks = pd.Series(times.values).groupby(episode).rank("dense").to_numpy(np.int64)
         return Grid(ranks - 1, None, np.zeros(len(first)))
@@ -107,8 +106,8 @@ def _refuse_strays(times: Times, episode: Codes, steps: Floats) -> None:
     """Refuse a few rows beyond a gap that is far longer than the rest of their episode."""
     if steps.max() <= limits.STRAY_GAP:
         return
-    if not episode.any() and np.diff(np.sort(steps)).max() <= 1:
-        return
+    if not episode.any() and steps.max() < len(steps) and np.bincount(steps.astype(int)).all():
+        return  # no step is absent
     usual = pd.Series(steps).groupby(episode)
     low, high = (usual.transform("quantile", q, "nearest").to_numpy() for q in (0.01, 0.99))
     beyond = np.maximum(low - steps, steps - high)
@@ -165,8 +164,8 @@ def describe_step(size: float, kind: str) -> str:
 def _intervals(times: Times, groups: Codes) -> tuple[Codes, Floats]:
     """Return the rows in order of group and time, and the interval before each, or 0 at a start."""
     order = np.lexsort((times.values, groups))
-    intervals = np.diff(times.values[order], prepend=0)
-    intervals[np.diff(groups[order], prepend=-1) != 0] = 0
+    intervals = np.ediff1d(times.values[order], to_begin=0)
+    intervals[np.bincount(groups).cumsum()[:-1]] = 0
     return order, intervals
 
 
@@ -194,10 +193,16 @@ def _regular_steps(times: Times, episode: Codes, note: Note) -> tuple[Floats, fl
             "Each row is binned to its nearest step."
         )
     steps = np.empty(len(episode))
-    steps[order] = (before / size).round().cumsum()
-    first = np.full(episode.max() + 1, np.inf)
-    np.minimum.at(first, episode, steps)
-    return steps - first[episode], size
+    steps[order] = np.rint(before / size, out=before).cumsum(out=before)
+    steps -= _least(steps, episode)[episode]
+    return steps, size
+
+
+def _least(values: Floats, episode: Codes) -> Floats:
+    """Return the least value in each episode."""
+    least = np.full(episode.max() + 1, np.inf)
+    np.minimum.at(least, episode, values)
+    return least
 
 
 def _rounded(size: float, kind: str) -> float:

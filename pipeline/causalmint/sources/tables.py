@@ -86,7 +86,9 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
     limits.require_columns(next(iter(tables)), *cells.shape)
     common = {k: v for k, v in layouts[0].items() if all(each.get(k) == v for each in layouts)}
     private_names = {label: stem for stem, label in numbered.items()}
-    return Table(cells, labels, common, differ, _has_line_breaks(cells, note), private_names)
+    others = cells.drop(columns=source.time_columns, errors="ignore")  # such a time is refused
+    has_line_breaks = _has_line_breaks(others, note)
+    return Table(cells, labels, common, differ, has_line_breaks, private_names)
 
 
 def read_grid(path: Path, note: Note) -> pd.DataFrame:
@@ -171,7 +173,7 @@ def _tables(file: File, path: Path, note: Note) -> list[Path]:
 
 def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Return the tables one below the other, indexed by (file, line)."""
-    lines = np.concatenate([table.index.to_numpy(np.int32) for table in tables.values()])
+    lines = np.concatenate([table.index.astype(np.int32) for table in tables.values()])
     files = np.arange(len(tables), dtype=np.int32).repeat([len(each) for each in tables.values()])
     levels = [list(tables), pd.RangeIndex(lines.max(initial=0) + 1)]
     index = pd.MultiIndex(levels, [files, lines], verify_integrity=False)
@@ -197,11 +199,12 @@ def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
         first, second = (cells[name] == name for name in named)
         is_used &= ~(first.to_numpy() & second.to_numpy())
     # Between the first and the last row of a file, an absent line may have been meant as a step.
-    files, lines = (codes[is_used] for codes in cells.index.codes)
+    cells = cells if is_used.all() else cells[is_used]
+    files, lines = cells.index.codes
     absent = int((np.diff(lines) - 1).sum(where=np.diff(files) == 0))
     if absent:
         note(f"Left out {absent:,} empty or skipped line(s). For a step without values, write NA.")
-    return cells if is_used.all() else cells[is_used]
+    return cells
 
 
 def _has_line_breaks(cells: pd.DataFrame, note: Note) -> bool:

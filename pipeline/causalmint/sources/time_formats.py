@@ -54,7 +54,7 @@ def parse_times(text: pd.Series, form: str, decimal: str = ".") -> Floats:
     if form == ISO:
         with suppress(pa.ArrowInvalid):  # far quicker, where it can read every cell
             microseconds = pa.array(text).cast(pa.timestamp("us")).cast(pa.int64())
-            return np.asarray(microseconds, np.float64) / 1e6
+            return np.divide(microseconds, 1e6, dtype=np.float64)
     if form in NUMERIC:
         return _from_numbers(parse_numbers(text.mask(text == ""), decimal), form)
     codes, distinct = pd.factorize(text)
@@ -63,7 +63,7 @@ def parse_times(text: pd.Series, form: str, decimal: str = ".") -> Floats:
 
 def find_format(text: pd.Series) -> str:
     """Return the format that reads the most cells. Plain numbers are "number", if they can be."""
-    sample = text.iloc[:: len(text) // 50 + 1]
+    sample = pd.Series([text.iloc[i] for i in range(0, len(text), len(text) // 50 + 1)], dtype="str")
     if sample.str.match(ELAPSED).mean() > 0.5:
         has_tenths = sample.str.fullmatch(r"\d+:\d\d[.,]\d+").any()
         return "minutes:seconds" if has_tenths else "elapsed"
@@ -71,7 +71,7 @@ def find_format(text: pd.Series) -> str:
         return _format_of_digits(text.drop_duplicates())
     if sample.str.contains("(?i)[qkt]").all() and sample.str.match(QUARTER).mean() > 0.5:
         return "quarter"
-    if not np.isnan(parse_times(text, ISO)).any():
+    if not np.isnan(parse_times(sample, ISO)).any():
         return ISO
 
     with warnings.catch_warnings(action="ignore"):

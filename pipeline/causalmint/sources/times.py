@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from causalmint.durations import DAY
@@ -124,8 +126,7 @@ def require_oldest_first(column: pd.Series, series: Codes) -> None:
 
 def _has_offsets(text: pd.Series) -> bool:
     """Say whether the times have offsets from UTC. All or none must."""
-    lengths = text.str.len()
-    if lengths.min() == lengths.max():
+    if len(set(pc.min_max(pc.binary_length(pa.array(text))).values())) == 1:
         text = text.iloc[:1000]  # an offset would make a time longer
     has_offset = text.str.contains(UTC_OFFSET)
     refuse(
