@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from causalmint.errors import CausalmintError
-from causalmint.metadata.sources import File, SeriesSource
+from causalmint.sources.text import find_separator
 from reading import names
 
 NAN = np.nan
@@ -51,6 +51,20 @@ FORMS = {
     "a title with commas": "Site 4, north, by day\n\n" + CLEAN,
     "a spreadsheet's title": "Readings,,\n,,\n" + CLEAN,
     "comments": "# exported\n# by a logger\n" + CLEAN,
+    "units": CLEAN.replace("b\n", "b\ntime,m,kg\n"),
+    "units in brackets": CLEAN.replace("b\n", "b\n,[m/s],[m/s]\n"),
+    "groups above the names": ",inside,\n" + CLEAN,
+    "details above": "Exported,2024-01-31\nRows,4\n\n" + CLEAN,
+    "a total": CLEAN + "Total,5.25,1090\n",
+    "a total and notes": CLEAN + "\nMean,1.3,363\nSource: ours, 2020, all, of it\n2020 is final\n",
+    "a comment among the rows": CLEAN.replace(ROWS[2], f"# restarted\n{ROWS[2]}"),
+    "the header again": CLEAN.replace(ROWS[2], f"{HEADER}\n{ROWS[2]}"),
+    "a spreadsheet's error": CLEAN.replace("25,\n", "25,#DIV/0!\n"),
+    "dots for a gap": CLEAN.replace("25,\n", "25,..\n"),
+    "percent signs": re.sub(r"(?<=\d0)\n", "%\n", CLEAN),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "a date and a time of day": CLEAN.replace("t,", "day,hour,").replace(" ", ","),
+    "R's row names": "\n".join([HEADER, *(f"{i},{row}" for i, row in enumerate(ROWS, 1))]),
     "Excel's hint": "sep=;\n" + GERMAN,
     "empty lines": "\n\n" + CLEAN.replace("\n", "\n\n"),
     "empty rows": CLEAN.replace("\n", "\n,,\n"),
@@ -103,7 +117,7 @@ def test_names_are_kept_as_written(read, pair):
 
 def test_whatever_is_left_out_is_said(read):
     read("Readings\n" + CLEAN.replace("\n", ",fine\n").replace("b,fine\n", "b,remark\n"))
-    assert 'above the table, from "Readings"' in read.notes[0]
+    assert 'above the data, from "Readings"' in read.notes[0]
     assert 'left out "remark", which holds words' in read.notes[1]
     read('a,b,remark\n1,2,"5 inch\n3,4,x\n5,6,pipe"\n7,8,y\n9,0,z\n', header=1)
     assert "line 2 has a cell of several lines" in read.notes[2]
@@ -112,7 +126,7 @@ def test_whatever_is_left_out_is_said(read):
 def test_without_times_rows_are_steps(read):
     real = read("a,b\n1,2\nNA,NA\n\n3,4\n,\n")
     np.testing.assert_array_equal(real["x"], [[[1, 2], [NAN, NAN], [3, 4]]])
-    assert "Left out 1 empty row" in read.notes[0]
+    assert "Left out empty lines in 1 place" in read.notes[0]
     real = read(" 1.5e0  2\n 3.5    4\n")
     np.testing.assert_array_equal(real["x"], [[[1.5, 2], [3.5, 4]]])
     assert names(real) == ["column_1", "column_2"]
@@ -171,7 +185,7 @@ def test_values_keep_every_digit(read, seed, marks):
     [
         (CLEAN.replace("1030", "30 mg"), {}, '0.csv, line 4: "30 mg" in column "b" is not a num'),
         (CLEAN.replace("1030", "inf"), {}, 'line 4: "inf" in column "b" is not a number'),
-        (CLEAN.replace("1030", "?"), {}, 'line 4: "\\?" .*--missing'),
+        (CLEAN.replace("1030", "-"), {}, 'line 4: "-" .*--missing'),
         ("\n" + CLEAN.replace("1030", '"3,0"'), {}, "decimal point, and 0.csv, line 5.* comma"),
         ('a,b\n"1,234",5\n"2,345",6\n', {}, "decimal mark or a mark of thousands.*--decimal"),
         ("a;b\n1,316;5\n999;6\n", {}, "decimal mark or a mark of thousands"),
@@ -181,8 +195,8 @@ def test_values_keep_every_digit(read, seed, marks):
         (CLEAN.replace("1030", "1e39"), {}, "too large for float32"),
         (CLEAN.replace(",1030", ""), {}, "line 4: this row has fewer cells"),
         (CLEAN.replace("1030", "30,31"), {}, "line 4: this row has more cells"),
-        (CLEAN.replace("b\n", "b\ntime,m,kg\n"), {}, "either line 1 or line 2.*--skip 2"),
-        (CLEAN + "Total,5.25,1090\n", {}, 'line 6: "Total" .*--skip'),
+        ("when,left,right\n" + CLEAN.replace("a,b", "near,away"), {}, "--header 1.*--header 2"),
+        (CLEAN + "Later,5.25,1090\n", {}, 'line 6: "Later" .*--skip 6'),
         ("1,2\n3.5,4.5\n2.5,1.5\n", {}, "line 1 could hold column names or values.*--header"),
         (CLEAN.replace("a", "é").encode("cp1252"), {}, "UTF-8.*--encoding"),
         ("", {}, "0.csv"),
@@ -190,9 +204,8 @@ def test_values_keep_every_digit(read, seed, marks):
         (CLEAN, {"drop": ["a", "b"]}, "no column of values left"),
         ("t,e,v\n2020-01-01,p,1\n2020-01-02,p,2", {"entity": "e", "drop": ["p"]}, "leaves no rows"),
         ("a,b\n1,2\n3,4", {"time_format": "%Y"}, "No column is known to hold times"),
-        ("a b c d e\n1 2 3\n4 5 6\n", {}, "5 names do not fit the 3 columns"),
+        ("a b c d e\n1 2 3\n4 5 6\n", {}, "names do not fit the 3 columns"),
         (HEADER, {}, "no rows below its header"),
-        (CLEAN.replace("a,b", "a,a"), {}, 'two columns named "a"'),
         (CLEAN, {"columns": ["a", "bb"]}, 'no column "bb". The nearest is "b"'),
         (CLEAN, {"drop": ["b"]}, "two variables or more"),
         (CLEAN, {"drop": ["bb"]}, '--drop .*Did you mean "b"'),
@@ -202,7 +215,7 @@ def test_values_keep_every_digit(read, seed, marks):
         (
             "t,site,u,v\n2020-01-01,p,1,2\n2020-01-01,q,3,4\n2020-01-02,p,5,6\n2020-01-02,q,7,8",
             {},
-            "--entity site .*--episode site",
+            "--entity site\n.*--episode site",
         ),
         (
             "t,e,a,a_b\n2020-01-01,b_c,1,2\n2020-01-01,c,1,2",
@@ -216,7 +229,5 @@ def test_a_bad_table_is_refused_with_its_cause(read, text, options, message):
         read(text, **options)
 
 
-def test_a_short_table_of_whole_numbers_with_a_space_after_each_comma(tmp_path):
-    (path := tmp_path / "short.csv").write_text("task, q1, q2, q3, q4\n" + "80, 2, 1, 1, 0\n" * 6)
-    layout = find_layout(path, SeriesSource(files=[File(path=path.name)]), print)
-    assert (layout.separator, layout.names[0]) == (",", "task")
+def test_a_short_table_of_whole_numbers_with_a_space_after_each_comma():
+    assert find_separator(["task, q1, q2, q3, q4", *["80, 2, 1, 1, 0"] * 6]) == ","

@@ -114,7 +114,7 @@ AUTUMN = ["2021-10-31 01:00", "2021-10-31 02:00", "2021-10-31 02:00", "2021-10-3
 @pytest.mark.parametrize(
     ("times", "options", "message"),
     [
-        (TIMES[:8].strftime("%d/%m/%Y %H:%M"), {}, 'day and month in doubt.*--time-format "%d/%m'),
+        ([f"{day:02}/01/2021" for day in range(1, 9)], {}, "which part is the day.*%d/%m.*%m/%d"),
         ([*TIMES, "now"], {}, 'line 21: "now" .* is not a time'),
         ([*TIMES, ""], {}, "line 21: .* is not a time"),
         ([*TIMES, "2021-02-30 00:00:00"], {}, "line 21: .* is not a time"),
@@ -128,7 +128,11 @@ AUTUMN = ["2021-10-31 01:00", "2021-10-31 02:00", "2021-10-31 02:00", "2021-10-3
         ),
         (["23:58", "23:59", "00:00", "00:01"], {}, 'line 4: "00:00" .* passes midnight'),
         ([AUTUMN[3], *AUTUMN[:3]], {"timezone": "Europe/Paris"}, "rows are not in order"),
-        (["00:00", "01:00", "1h30"], {"time_format": "elapsed"}, "line 4: .* not hours:minutes"),
+        (
+            ["00:00", "01:00", "1h30"],
+            {"time_format": "elapsed"},
+            "line 4: .* not a time in the form elapsed",
+        ),
         ([1, 2, 10**15], {"time_format": "unix"}, "line 4: .* is not a time"),
         ([1000 * n for n in range(9)], {"step": 1.0}, "the limit is 100 steps for each row"),
         (AUTUMN, {}, "line 4: an earlier row has the same time.*--timezone"),
@@ -144,8 +148,8 @@ def test_a_time_in_doubt_is_refused_with_its_cause(read, times, options, message
 
 
 def test_two_columns_of_times_need_a_choice(read):
-    with pytest.raises(CausalmintError, match="--time d,h"):
-        read(table(TIMES.strftime("%Y-%m-%d,%H:%M"), "d,h"))
+    with pytest.raises(CausalmintError, match=r"(?s)--time sent.*--time day"):
+        read(table(TIMES.strftime("%Y-%m-%d,%Y-%m-%d %H:%M"), "day,sent"))
 
 
 def test_entities_that_are_read_in_turn_share_a_step(read):

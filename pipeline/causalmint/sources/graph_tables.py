@@ -12,8 +12,8 @@ import pandas as pd
 
 from causalmint.errors import CausalmintError
 from causalmint.sources.cells import Note, refuse
+from causalmint.sources.grids import read_grid
 from causalmint.sources.numbers import as_numbers, looks_numeric
-from causalmint.sources.tables import read_grid
 
 ROLES = {
     "p-value": r"[pq]|[pq]val(ue)?|padj|fdr",

@@ -67,8 +67,10 @@ class Rows:
 
     @property
     def series(self) -> Codes:
-        """A number for each row, which is the same for one entity in one episode."""
-        return self.episode * len(self.entities) + self.entity
+        """For each row, the number of its entity's episode, counted entity by entity."""
+        if not self.episode.any():
+            return self.entity
+        return self.entity * (self.episode.max() + 1) + self.episode
 
     @property
     def names(self) -> list[str]:
@@ -85,7 +87,8 @@ class Rows:
 def _groups(column: pd.Series) -> tuple[Codes, list[str]]:
     """Return each row's number among the column's labels in order, and those labels."""
     column = as_text(column)
-    refuse_rows(column, column == "", "is empty", "Fill it in.")
     codes, labels = pd.factorize(column)
+    if "" in labels:
+        refuse_rows(column, column == "", "is empty", "Fill it in.")
     ordered = sorted(labels, key=natural_order)
     return pd.Index(ordered).get_indexer(labels)[codes], ordered

@@ -50,7 +50,7 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
         f"values in {shape[0]:,} episode(s) of {shape[1]:,} steps of {len(names):,} variables",
         f"Look for a stray time stamp, give a longer {setting('step')}, or use a part of the data.",
     )
-    slots = (rows.entity * shape[0] + rows.episode) * shape[1] + grid.steps
+    slots = rows.series * shape[1] + grid.steps
     by_entity = np.split(order, np.bincount(rows.entity).cumsum()[:-1])
     by_column = np.empty((len(rows.columns), shape[2] * shape[0] * shape[1]))
     crowded, screenings = 0, []
@@ -109,14 +109,14 @@ def _place_rows(
     if source.time:
         times = read_times(rows.cells, source, rows.series)
         grid = steps.by_time(times, rows.episode, source.step, note)
-        return grid, np.lexsort((times.values, rows.episode, rows.entity)), times
+        return grid, np.lexsort((times.values, rows.series)), times
     if source.time_format or source.timezone:
         raise CausalmintError(f"No column is known to hold times. Name it with {setting('time')}.")
     for name, column in rows.cells.items():
         if not source.order and name not in (*rows.columns, *source.key_columns):
             require_oldest_first(column, rows.series)
     grid = steps.by_order(rows.episode, rows.series, source.step)
-    return grid, np.lexsort((rows.episode, rows.entity)), None
+    return grid, np.argsort(rows.series, kind="stable"), None
 
 
 def _screened(

@@ -164,8 +164,9 @@ def describe_step(size: float, kind: str) -> str:
 def _intervals(times: Times, groups: Codes) -> tuple[Codes, Floats]:
     """Return the rows in order of group and time, and the interval before each, or 0 at a start."""
     order = np.lexsort((times.values, groups))
-    intervals = np.ediff1d(times.values[order], to_begin=0)
-    intervals[np.bincount(groups).cumsum()[:-1]] = 0
+    intervals = times.values[order]
+    intervals[1:] -= intervals[:-1]
+    intervals[np.bincount(groups).cumsum() % len(order)] = 0
     return order, intervals
 
 
@@ -194,7 +195,8 @@ def _regular_steps(times: Times, episode: Codes, note: Note) -> tuple[Floats, fl
         )
     steps = np.empty(len(episode))
     steps[order] = np.rint(before / size, out=before).cumsum(out=before)
-    steps -= _least(steps, episode)[episode]
+    if episode.any():
+        steps -= _least(steps, episode)[episode]
     return steps, size
 
 

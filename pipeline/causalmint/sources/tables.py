@@ -13,20 +13,16 @@ from causalmint.errors import CausalmintError
 from causalmint.hashing import is_clutter
 from causalmint.metadata.sources import File, SeriesSource
 from causalmint.progress import track
-from causalmint.sources import limits, text
+from causalmint.sources import limits
 from causalmint.sources.cells import Note, as_text, is_text, place
-from causalmint.sources.doubts import Doubts
 from causalmint.sources.files import (
     ARRAYS,
-    BINARY,
     COMPRESSED,
-    EXCEL,
     kind_of,
     members,
     natural_order,
 )
-from causalmint.sources.formats import read_file, read_workbook
-from causalmint.sources.spelling import kind_of_cell
+from causalmint.sources.formats import read_file
 from causalmint.sources.unpivoting import unpivoted
 
 Locate = Callable[[File], Path]
@@ -78,7 +74,7 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
         labels[name] = file.label or numbered.get(_stem(path), _stem(path))
         layouts.append(sheet.found)
 
-    cells = _tidied(_joined(tables), note)
+    cells = _tidied(joined(tables), note)
     if not cells.size:
         raise CausalmintError(f"{next(iter(tables))} has no rows below its header.")
     if source.transpose and kind_of(files[0][1]) not in ARRAYS:
@@ -89,63 +85,6 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
     others = cells.drop(columns=source.time_columns, errors="ignore")  # such a time is refused
     has_line_breaks = _has_line_breaks(others, note)
     return Table(cells, labels, common, differ, has_line_breaks, private_names)
-
-
-def read_grid(path: Path, note: Note) -> pd.DataFrame:
-    """Return a small table as text, with any header as its first row and columns numbered from 0.
-
-    Titles above it and notes below it are left out. They are the rows with too few cells.
-    """
-    source, separator = SeriesSource(files=[File(path=path.name)]), ","
-    try:
-        if kind_of(path) in EXCEL:
-            rows = read_workbook(path, source)
-        elif kind_of(path) in BINARY:
-            table = read_file(path, source, note, keep_text=True).cells.apply(as_text)
-            rows = dict(enumerate([list(table), *table.to_numpy().tolist()]))
-        else:
-            rows, separator = text.read_rows(path, source)
-    except Doubts as doubts:  # the options of `add` are for the series
-        raise CausalmintError(doubts.questions[0].finding) from None
-    if not rows:
-        raise CausalmintError(f"{path.name} is empty.")
-    lines = _table_lines(rows)
-    for line in sorted(rows.keys() - set(lines))[:3]:
-        note(f'{path.name}: left out line {line}, "{" ".join(filter(None, rows[line]))[:60]}".')
-    first, *others = (rows[line] for line in lines)
-    if others and all(len(row) == len(first) + 1 and row[-1] for row in others):
-        first = ["", *first]  # R gives the rows' names no name
-    cells = text.frame_of(zip(lines, [first, *others], strict=True), len(first), path.name)
-    cells = cells.loc[:, (cells.fillna("") != "").any()]
-    for line in cells.index[cells.isna().any(axis=1)]:
-        raise CausalmintError(f"{path.name}, line {line}: this row has fewer cells than others.")
-    cells = _joined({path.name: cells.set_axis(range(cells.shape[1]), axis=1)})
-    cells.attrs["separator"] = separator
-    return cells
-
-
-def _table_lines(rows: dict[int, list[str]]) -> list[int]:
-    """Return the lines from the first to the last that could be a row of the table."""
-    filled = {line: [cell for cell in row if cell] for line, row in rows.items()}
-    width = Counter(map(len, rows.values())).most_common(1)[0][0]
-    most = max(map(len, filled.values()))
-
-    def is_remark(line: int) -> bool:
-        is_one_word = len(filled[line]) == 1 < most and kind_of_cell(filled[line][0]) == "word"
-        is_comment = filled[line][0].startswith(("#", "```")) and len(rows[line]) != width
-        return is_one_word or is_comment
-
-    lines = [line for line in rows if not is_remark(line)] or list(rows)
-    # A block of details, such as "Exported,2024-01-31", is narrower and ends in an empty line.
-    for line in lines[1:]:
-        above = [n for n in lines if n < line]
-        if len(filled[above[-1]]) >= min(len(filled[line]), 3):
-            if len(filled[above[-1]]) > 2:
-                break
-        elif line - 1 not in rows:
-            lines = lines[len(above) :]
-            break
-    return [line for line in rows if lines[0] <= line <= lines[-1]]
 
 
 def _numbered(files: list[tuple[File, Path]], source: SeriesSource) -> dict[str, str]:
@@ -171,10 +110,12 @@ def _tables(file: File, path: Path, note: Note) -> list[Path]:
     return found
 
 
-def _joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Return the tables one below the other, indexed by (file, line)."""
-    lines = np.concatenate([table.index.astype(np.int32) for table in tables.values()])
-    files = np.arange(len(tables), dtype=np.int32).repeat([len(each) for each in tables.values()])
+    lines = np.concatenate([table.index for table in tables.values()])
+    files = np.arange(len(tables), dtype=np.min_scalar_type(-len(tables) - 1)).repeat(
+        [len(each) for each in tables.values()]
+    )
     levels = [list(tables), pd.RangeIndex(lines.max(initial=0) + 1)]
     index = pd.MultiIndex(levels, [files, lines], verify_integrity=False)
     return pd.concat(tables.values(), ignore_index=True).set_axis(index)
@@ -195,15 +136,14 @@ def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
         columns[name] = column
     cells = pd.DataFrame(columns, copy=False)
     named = [name for name in list(cells)[:2] if is_text(cells[name]) and not name[0].isdigit()]
-    if len(named) == 2:
-        first, second = (cells[name] == name for name in named)
-        is_used &= ~(first.to_numpy() & second.to_numpy())
+    if len(named) == 2 and (cells[named[1]] == named[1]).any():
+        is_used &= ~(cells[named] == named).all(axis=1).to_numpy()
     # Between the first and the last row of a file, an absent line may have been meant as a step.
     cells = cells if is_used.all() else cells[is_used]
     files, lines = cells.index.codes
-    absent = int((np.diff(lines) - 1).sum(where=np.diff(files) == 0))
+    absent = int(np.sum(lines[1:] > lines[:-1] + 1, where=files[1:] == files[:-1]))
     if absent:
-        note(f"Left out {absent:,} empty or skipped line(s). For a step without values, write NA.")
+        note(f"Left out empty lines in {absent:,} place(s). For a step without values, write NA.")
     return cells
 
 

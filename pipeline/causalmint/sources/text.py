@@ -15,6 +15,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -126,6 +127,7 @@ def _read_regular(
     types = {str(i): TEXT for i in range(len(layout.names))}
     types |= {str(i): pa.float64() for i in numeric}
     batches, count = [], 0
+    pool = pa.system_memory_pool()  # what it frees, NumPy can use again
     with _open(path) as file:
         reader = pyarrow.csv.open_csv(
             file,
@@ -136,21 +138,23 @@ def _read_regular(
                 use_threads=False,
                 block_size=BYTES_AT_ONCE,
             ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, ignore_empty_lines=False
-            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=types, null_values=["", "NA", "N/A", "null", *map(str, source.missing)]
             ),
+            pool,
         )
         for batch in reader:
             count += len(batch)
             limits.require_size(path.name, count, len(types))
-            columns = [pc.utf8_trim_whitespace(c) if c.type == TEXT else c for c in batch.columns]
+            columns = [
+                pc.utf8_trim_whitespace(c, memory_pool=pool) if c.type == TEXT else c
+                for c in batch.columns
+            ]
             batches.append(pa.record_batch(columns, batch.schema))
     table = pa.Table.from_batches(batches, reader.schema)
     cells = table.to_pandas(types_mapper={pa.float64(): pd.ArrowDtype(pa.float64())}.get)
-    cells.index += layout.first_row
+    cells.index = np.arange(layout.first_row, layout.first_row + count, dtype=np.int32)
     return cells.set_axis(range(len(types)), axis=1)
 
 

@@ -63,7 +63,9 @@ def parse_times(text: pd.Series, form: str, decimal: str = ".") -> Floats:
 
 def find_format(text: pd.Series) -> str:
     """Return the format that reads the most cells. Plain numbers are "number", if they can be."""
-    sample = pd.Series([text.iloc[i] for i in range(0, len(text), len(text) // 50 + 1)], dtype="str")
+    sample = pd.Series(
+        [text.iloc[i] for i in range(0, len(text), len(text) // 50 + 1)], dtype="str"
+    )
     if sample.str.match(ELAPSED).mean() > 0.5:
         has_tenths = sample.str.fullmatch(r"\d+:\d\d[.,]\d+").any()
         return "minutes:seconds" if has_tenths else "elapsed"
