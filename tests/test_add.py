@@ -14,6 +14,8 @@ from causalmint.metadata.documents import read_yaml
 from workspaces import REPOSITORY, Workspace, command, contents, program, toy_table
 
 SHIPPED = (REPOSITORY / "params.yaml").read_text()
+PLAIN_CSV = {"separator": ",", "decimal": ".", "header": 1, "first_row": 2, "footer": 0}
+PLAIN_CSV |= {"other_columns": "refuse"}
 AWKWARD = ["<script>", "=1+1", "../x", "${a}", "a: b", "温度"]
 
 
@@ -47,7 +49,13 @@ def test_params_gain_one_entry_and_keep_every_other_byte(shipped, line_end):
     listed = SHIPPED.replace("[weather, weather_direct]  #", f"{'[mine]':27}#")
     assert before == listed.replace("\n", line_end)
     assert "mode: direct" in added
-    assert entry(shipped)["source"] == {"files": [pin(shipped, "toy.csv")], "time": "time"}
+    assert entry(shipped)["source"] == {
+        "files": [pin(shipped, "toy.csv")],
+        **PLAIN_CSV,
+        "time": "time",
+        "time_format": "ISO8601",
+        "columns": list("abcdef"),
+    }
     for line in (
         "Span:      01 January 2020 to 07 February 2020 11:00:00, 900 steps in all",
         "Step:      1 hour",
@@ -69,7 +77,9 @@ def test_each_option_reaches_the_entry(shipped):
     output = add(shipped, "mine", "toy.csv", "--time-format", "%d/%m/%y %Hh", *options.split())
     assert entry(shipped)["source"] == {
         "files": [pin(shipped, "toy.csv")],
+        **PLAIN_CSV,
         "separator": "\t",
+        "columns": list("bcd"),
         "missing": ["-1", "?"],
         "time": ["day", "time"],
         "time_format": "%d/%m/%y %Hh",

@@ -33,7 +33,8 @@ def test_options_stay_until_they_are_changed_or_unset(fresh):
     assert (source["codes"], list(source["valid"])) == ({"b": [7]}, ["b", "c"])
     assert 'source: missing ["?"]; codes {"b": [7.0]}; time "time"; drop ["a", "f"];' in output
     add(fresh, "--replace --unset step --unset missing --unset valid --unset drop --drop e")
-    assert entry(fresh)["source"] == {"files": source["files"], "time": "time", "drop": ["e"]}
+    kept = {key: source[key] for key in source.keys() - {"step", "missing", "codes", "valid"}}
+    assert entry(fresh)["source"] == kept | {"drop": ["e"], "columns": list("abcdf")}
     mistake = command("add", "mine", "--replace", "--unset", "stp", folder=fresh.root)
     assert 'Did you mean "step"' in mistake.output
 

@@ -10,7 +10,7 @@ import pandas as pd
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.arrays import EPISODE
-from causalmint.sources.cells import Note, as_text, is_text, listed
+from causalmint.sources.cells import Note, as_text, is_text, listed, require_columns
 from causalmint.sources.doubts import Doubts, Options, Question
 from causalmint.sources.files import ARRAYS, kind_of
 from causalmint.sources.guessing_time import (
@@ -58,6 +58,8 @@ def guess_source(table: Table, source: SeriesSource, note: Note) -> tuple[Table,
     if _has_months_across(table, source):
         table = replace(table, cells=unpivoted(table.cells), columns_differ=None)
         source = source.model_copy(update={"transpose": True})
+    named = [*filter(None, [source.episode, source.entity]), *(source.columns or [])]
+    require_columns(table.cells, named, next(iter(table.labels)))
     source = source.model_copy(update=_gap_marks(table, source, note))
     kinds = {name: _kind(column, source) for name, column in table.cells.items()}
     guesses = [_episode_axis, guess_time, _steps_in_rows, _entity, _episode, _left_out]
@@ -84,8 +86,8 @@ def _gap_marks(table: Table, source: SeriesSource, note: Note) -> Guess:
     """Record marks such as .. or #DIV/0! that stand among numbers."""
     marks = set()
     for name in source.value_columns(table.cells):
-        column = table.cells.get(name)
-        if column is not None and is_text(column) and looks_numeric(column).any():
+        column = table.cells[name]
+        if is_text(column) and looks_numeric(column).any():
             marks |= set(column[column.str.fullmatch(GAP_MARK.pattern, case=False)].unique())
     new = sorted(marks - set(source.missing))
     if new:
@@ -260,5 +262,4 @@ def _repeats_time(column: pd.Series) -> bool:
 
 
 def _decimal(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
-    Rows.of(table, source)
     return {"decimal": decimal_mark(table, source)} if table.layout else {}

@@ -9,7 +9,7 @@ import pandas as pd
 from causalmint.durations import DAY
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources import steps
-from causalmint.sources.cells import Note, as_text, describe, listed
+from causalmint.sources.cells import Note, as_text, describe, listed, require_columns
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.numbers import Floats
 from causalmint.sources.rows import Rows
@@ -66,7 +66,9 @@ def guess_time(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> 
     cells = table.cells
     if source.time:  # a comma in --time parts two names, unless it is within one
         by_parts = {tuple(part.strip() for part in name.split(",")): name for name in cells}
-        return {"time": by_parts.get(tuple(source.time_columns), source.time)}
+        time = by_parts.get(tuple(source.time_columns), source.time)
+        require_columns(cells, [time] if isinstance(time, str) else time, next(iter(table.labels)))
+        return {"time": time}
     if source.order:
         return {}
     times = [name for name, kind in kinds.items() if kind == "time"]

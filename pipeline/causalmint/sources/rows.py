@@ -70,7 +70,7 @@ class Rows:
         """For each row, the number of its entity's episode, counted entity by entity."""
         if not self.episode.any():
             return self.entity
-        return self.entity * (self.episode.max() + 1) + self.episode
+        return self.entity * (int(self.episode.max()) + 1) + self.episode
 
     @property
     def names(self) -> list[str]:

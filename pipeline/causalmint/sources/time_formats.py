@@ -54,11 +54,11 @@ def parse_times(text: pd.Series, form: str, decimal: str = ".") -> Floats:
     if form == ISO:
         with suppress(pa.ArrowInvalid):  # far quicker, where it can read every cell
             microseconds = pa.array(text).cast(pa.timestamp("us")).cast(pa.int64())
-            return np.divide(microseconds, 1e6, dtype=np.float64)
+            return np.asarray(np.divide(microseconds, 1e6))
     if form in NUMERIC:
         return _from_numbers(parse_numbers(text.mask(text == ""), decimal), form)
     codes, distinct = pd.factorize(text)
-    return _from_text(pd.Series(distinct), form).take(codes)
+    return np.asarray(_from_text(pd.Series(distinct), form)[codes])
 
 
 def find_format(text: pd.Series) -> str:
@@ -114,7 +114,9 @@ def _most_regular(text: pd.Series, forms: list[str]) -> str:
         best = by_order.setdefault(order, (form, seconds))[1]
         if np.isnan(seconds).sum() < np.isnan(best).sum():
             by_order[order] = form, seconds
-    ranked = sorted(by_order.values(), key=lambda each: (np.isnan(each[1]).sum(), -_fill(each[1])))
+    ranked = sorted(
+        by_order.values(), key=lambda each: (np.isnan(each[1]).sum(), -round(_fill(each[1]), 1))
+    )
     (form, seconds), *others = ranked
     is_regular = _fill(seconds) > 0.5
     rivals = [
