@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from causalmint.errors import CausalmintError
+from causalmint.sources.ingest import ingest
 from causalmint.sources.text import find_separator
 from reading import names
 
@@ -85,6 +86,9 @@ def test_forms_of_one_table(read, form):
     real = read(FORMS[form])
     np.testing.assert_array_equal(real["x"], VALUES)
     assert (names(real), real.attrs["step_seconds"]) == (["a", "b"], 3600)
+    # An entry that is written by hand need not say how its file is laid out.
+    layout = dict.fromkeys(["separator", "decimal", "header", "first_row", "footer", "time_format"])
+    assert ingest(read.source.model_copy(update=layout), read.locate).identical(real)
 
 
 @pytest.mark.parametrize(

@@ -137,8 +137,8 @@ def _table(
 def _upwards(cells: pd.DataFrame) -> Iterator[tuple[int, Row]]:
     """Yield the rows that are not empty, from the last, with their lines."""
     for i in reversed(range(len(cells))):
-        values = cells.iloc[i : i + 1].to_numpy(object, na_value="")[0]
-        row = [str(value).strip() for value in values]
+        values = cells.iloc[i : i + 1].to_numpy(object)[0]
+        row = ["" if pd.isna(value) else str(value) for value in values]
         if any(row):
             yield cells.index[i], row
 
