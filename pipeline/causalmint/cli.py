@@ -137,6 +137,7 @@ def _ranges(_context: click.Context, _option: click.Parameter, texts: tuple[str,
     multiple=True,
     help="A value that is no code and is not wild, or all of a column's. Repeatable.",
 )
+@click.option("--suffix", multiple=True, help="A flag or unit that follows numbers. Repeatable.")
 @click.option("--drop", metavar="NAME", multiple=True, help="A column or variable. Repeatable.")
 @click.option(
     "--valid",

@@ -154,7 +154,7 @@ class SeriesSource(Document):
     """Which of the arrays in an .npz, .mat or HDF5 file. By default, the only one."""
     header: Annotated[int, Field(ge=0, le=LAST_LINE)] | Lines | None = None
     """The line of the column names, several to join, or 0 for none. By default it is found."""
-    first_row: Line | None = None
+    first_row: Annotated[int, Field(ge=1)] | None = None
     """The line on which the data start, below any units. By default it is found."""
     footer: Annotated[int, Field(ge=0)] | None = None
     """How many lines of notes or totals end a file, without empty ones. By default it is found."""
@@ -164,6 +164,8 @@ class SeriesSource(Document):
     """More lines that are not data."""
     missing: list[str | int | float] = Field(default_factory=list)
     """More ways in which a gap is written."""
+    suffix: list[Text] = Field(default_factory=list)
+    """Flags or units that may follow a number, such as the * of 12.5*, and are passed over."""
     codes: dict[str, list[float]] = Field(default_factory=dict)
     """By column or variable, the numbers that stand for a gap in it alone."""
     real: dict[str, list[float] | Literal["all"]] = Field(default_factory=dict)

@@ -15,6 +15,7 @@ Note = Callable[[str], None]
 """Told of whatever was left out or changed."""
 
 MOST_LISTED = 10
+MOST_SKIPPED = 50
 
 
 def setting(key: str) -> str:
@@ -74,12 +75,16 @@ def refuse_rows(column: pd.Series, wrong: pd.Series, problem: str, advice: str) 
         file, *others = column.index.levels[0]
         has_lines = not others and kind_of(Path(file)) not in BINARY - EXCEL
         lines = column.index.codes[1][np.asarray(wrong)].tolist() if has_lines else []
-        raise skipping(f"{describe(column, wrong, problem)}\n{advice}", lines)
+        finding = f"{describe(column, wrong, problem)}\n{advice}"
+        if MOST_LISTED < len(lines) < len(column) and np.all(wrong[: len(lines)]):
+            first_row = int(column.index.codes[1][len(lines)])
+            raise Doubts(Question(finding, {"the table starts below": {"first_row": first_row}}))
+        raise skipping(finding, lines)
 
 
 def skipping(finding: str, lines: list[int]) -> CausalmintError:
     """Return the error for some bad lines, which offers to skip them if they are few."""
     lines = list(dict.fromkeys(lines))
-    if not 0 < len(lines) <= MOST_LISTED:
+    if not 0 < len(lines) <= MOST_SKIPPED:
         return CausalmintError(finding)
     return Doubts(Question(finding, {f"{len(lines)} such line(s) can go": {"skip": lines}}))

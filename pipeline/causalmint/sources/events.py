@@ -72,7 +72,7 @@ def cut_episodes(
 
 
 def _has_value(column: pd.Series, source: SeriesSource) -> pd.Series:
-    return (without_gaps(column, source.missing) if is_text(column) else column).notna()
+    return (without_gaps(column, source) if is_text(column) else column).notna()
 
 
 def _items(codes: list[str], events: Events, locate: Locate, note: Note) -> list[str | None]:

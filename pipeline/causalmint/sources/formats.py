@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
@@ -16,11 +17,19 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import LAST_LINE, SeriesSource
 from causalmint.sources import limits, text
 from causalmint.sources.arrays import read_arrays
-from causalmint.sources.cells import Note, listed, skipping
+from causalmint.sources.cells import Note, is_text, listed, skipping
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.failures import reading
 from causalmint.sources.files import ARRAYS, EXCEL, NETCDF, PARQUET, kind_of
-from causalmint.sources.layout import TIME_OF_DAY, Layout, Row, Rows, count_footer, find_layout
+from causalmint.sources.layout import (
+    CONTINUED,
+    Layout,
+    Row,
+    Rows,
+    count_footer,
+    find_layout,
+    starts_other_table,
+)
 from causalmint.sources.netcdf import read_netcdf
 
 
@@ -120,36 +129,68 @@ def _table(
         note(f"{file} seems to have no header. If it has one, give its line with --header.")
     if notes:
         cells = cells[cells.index < min(notes)]
+    if source.footer is None and len(source.files) == 1:
+        _refuse_second_table(cells, layout, footer, file)
 
     names = list(layout.names)
     while layout.header and not names[-1] and layout.kinds[len(names) - 1 :][:1] in ([], ["gap"]):
         names.pop()  # a separator ends each line
-    cells = _whole_rows(cells, len(names), file)
-    if TIME_OF_DAY in names:
-        clock = names.index(TIME_OF_DAY)
-        cells[clock - 1] += " " + cells.pop(clock)
-        names.pop(clock)
+    cells = _whole_rows(cells, len(names), layout.kinds, file, note)
+    for place in reversed(range(len(names))):
+        if names[place] == CONTINUED:
+            cells[place - 1] += " " + cells.pop(place)
+            names.pop(place)
     header = layout.header if len(layout.header) > 1 else sum(layout.header)
     found = {"header": header, "first_row": layout.first_row, "footer": footer}
     return cells.set_axis(_distinct(names, file, note), axis=1), found
 
 
+def _refuse_second_table(cells: pd.DataFrame, layout: Layout, footer: int, file: str) -> None:
+    """Refuse a title or header after an empty line, unless it is the same header again."""
+    if (
+        cells.empty
+        or cells.index[-1] - cells.index[0] < len(cells)
+        and not (is_text(cells[0]) and (cells[0] == "").any())
+    ):
+        return
+    lines = cells.index[(cells.notna() & (cells.astype(object) != "")).any(axis=1)]
+    for i in np.flatnonzero(np.diff(lines) > 1)[:100] + 1:
+        rows = [_as_row(cells.loc[[line]]) for line in lines[i : i + 5]]
+        is_again = any(row[:2] == layout.names[:2] for row in rows) or rows[0][0].startswith("#")
+        if starts_other_table(rows, layout.kinds) and not is_again:
+            answer = {"it is not needed": {"footer": footer + len(lines) - int(i)}}
+            raise Doubts(Question(f"{file}: another table starts on line {lines[i]}.", answer))
+
+
+def _as_row(cells: pd.DataFrame) -> Row:
+    return ["" if pd.isna(value) else str(value) for value in cells.to_numpy(object)[0]]
+
+
 def _upwards(cells: pd.DataFrame) -> Iterator[tuple[int, Row]]:
     """Yield the rows that are not empty, from the last, with their lines."""
     for i in reversed(range(len(cells))):
-        values = cells.iloc[i : i + 1].to_numpy(object)[0]
-        row = ["" if pd.isna(value) else str(value) for value in values]
+        row = _as_row(cells.iloc[i : i + 1])
         if any(row):
             yield cells.index[i], row
 
 
-def _whole_rows(cells: pd.DataFrame, width: int, file: str) -> pd.DataFrame:
-    """Return the first `width` columns, without comments. Every other row must fill just those."""
-    last, extra = cells[width - 1], cells.iloc[:, width:]
+def _whole_rows(
+    cells: pd.DataFrame, width: int, kinds: list[str], file: str, note: Note
+) -> pd.DataFrame:
+    """Return the first `width` columns, without comments. Every row must be as long as most are."""
+    last, extra = cells[min(width, len(kinds)) - 1], cells.iloc[:, width:]
     is_short = last.isna() & (last.dtype == "str")
     if not extra.size and not is_short.any():
         return cells
-    is_long = extra.fillna("").map(str.strip).any(axis=1)
+    remarks = (
+        extra.fillna("").sum(axis=1).astype("str") if extra.size else pd.Series("", cells.index)
+    )
+    is_long = remarks != ""
+    if is_long.any() and kinds[-1] != "word" and not remarks.str.contains(r"\d").any():
+        note(
+            f'{file}: left out words after {is_long.sum():,} row(s), such as "{remarks[is_long].iloc[0]}".'
+        )
+        is_long[:] = False
     is_comment = (is_short | is_long) & cells[0].astype("str").str.startswith("#")
     for extent, is_wrong in {"fewer": is_short, "more": is_long}.items():
         lines = cells.index[is_wrong & ~is_comment].tolist()

@@ -16,6 +16,7 @@ from causalmint.sources.files import ARRAYS, kind_of
 from causalmint.sources.guessing_time import (
     Guess,
     Kinds,
+    counts_time,
     even_change,
     guess_step,
     guess_time,
@@ -26,24 +27,15 @@ from causalmint.sources.guessing_time import (
 from causalmint.sources.numbers import bare, looks_numeric
 from causalmint.sources.rows import Rows
 from causalmint.sources.series import decimal_mark
-from causalmint.sources.spelling import GAP_MARK, TIME
+from causalmint.sources.spelling import COUNTER, GAP_MARK, SUBJECT, TIME
 from causalmint.sources.tables import Table
-from causalmint.sources.time_formats import COMPACT_DATE
+from causalmint.sources.time_formats import COMPACT_DATE, period_format
 from causalmint.sources.times import require_oldest_first
 from causalmint.sources.unpivoting import month_columns, time_columns, unpivoted
 
 CELLS_SAMPLED = 500
 OFTEN_REPEATED = 0.2
 FEWEST_STEPS = 10
-SUBJECT = re.compile(
-    r"(subj(ect)?|patient|participant|person|animal|trial|run|session|episode|experiment|batch"
-    r"|stay|case|unit)([ _.]?(id|no|nr|num(ber)?))?|id|(?!row|record).*[ _.]id",
-    re.IGNORECASE,
-)
-COUNTER = re.compile(
-    r"column_1|unnamed: 0|#|x|n[or]?\.?|id|(record|index|row|line|scan|sample|obs|seq|count).*",
-    re.IGNORECASE,
-)
 
 
 def guess_source(table: Table, source: SeriesSource, note: Note) -> tuple[Table, SeriesSource]:
@@ -99,7 +91,7 @@ def _kind(column: pd.Series, source: SeriesSource) -> str:
     """Judge by most cells, so that one bad cell is an error and not a reason to leave it out."""
     if column.dtype.kind in "Mm":
         return "time"
-    filled = (bare(column, source.missing) if is_text(column) else column).dropna()
+    filled = (bare(column, source) if is_text(column) else column).dropna()
     sample = as_text(filled.iloc[:: len(filled) // CELLS_SAMPLED + 1])
     if sample.empty:
         return "number"
@@ -107,7 +99,7 @@ def _kind(column: pd.Series, source: SeriesSource) -> str:
         return "time"
     if not is_text(column) or looks_numeric(sample).mean() > 0.5:
         return "number"
-    if np.mean([bool(TIME.fullmatch(cell)) for cell in sample]) > 0.5:
+    if np.mean([bool(TIME.fullmatch(cell)) for cell in sample]) > 0.5 or period_format(sample):
         return "time"
     # Numbers with a unit, or among many odd gaps, are values to put right.
     return "number" if sample.str.fullmatch(r"[-+]?[\d.,]+( ?%| \D+)?").mean() > 0.1 else "word"
@@ -207,7 +199,7 @@ def _episode(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Gu
 def _names_episodes(column: pd.Series, kind: str, has_time: bool) -> bool:
     """Say whether a column is named as a subject is or, without a time, has one run a value."""
     is_named = SUBJECT.fullmatch(str(column.name))
-    if kind == "time" or (has_time and not is_named):
+    if kind == "time" or part_named(str(column.name)) or (has_time and not is_named):
         return False
     codes, labels = pd.factorize(as_text(column))
     if not 1 < len(labels) <= len(column) / 5 or "" in labels:
@@ -232,8 +224,8 @@ def _left_out(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> G
             note(f'Left out "{name}", which is not one of the steps.')
         elif _is_counter(column):
             note(f'Left out "{name}", which numbers the rows.')
-        elif source.time and len(name) > 2 and _repeats_time(column):
-            note(f'Left out "{name}", which is a part of the time.')
+        elif len(name) > 2 and _repeats_time(column):
+            note(f'Left out "{name}", which tells the time.')
         else:
             if not (source.time or source.order) and len(column) > 20 and _counts_down(column):
                 require_oldest_first(column, Rows.of(table, source).series)
@@ -246,7 +238,11 @@ def _is_counter(column: pd.Series) -> bool:
     if not COUNTER.fullmatch(str(column.name)):
         return False
     values = numbers_in(column)
-    return bool(not (values % 1).any() and even_change(values) and len(set(values)) > 2)
+    # R keeps the numbers of the rows that a subset has.
+    is_subset = column.name == "column_1" and values[0] < 10 and (np.diff(values) > 0).all()
+    return bool(
+        not (values % 1).any() and (even_change(values) or is_subset) and len(set(values)) > 2
+    )
 
 
 def _counts_down(column: pd.Series) -> bool:
@@ -254,11 +250,11 @@ def _counts_down(column: pd.Series) -> bool:
 
 
 def _repeats_time(column: pd.Series) -> bool:
-    """Say whether a column is named as a part of the time is, and counts on as one does."""
+    """Say whether a column is named as a time or a part of one is, and counts on as they do."""
     if not part_named(str(column.name)):
-        return False
+        return counts_time(column)
     changes = np.diff(numbers_in(column))
-    return bool(np.mean(abs(changes) <= 1) > 0.7 or even_change(numbers_in(column)))
+    return bool(np.isin(changes, [-1, 0, 1]).mean() > 0.7 or even_change(numbers_in(column)))
 
 
 def _decimal(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:

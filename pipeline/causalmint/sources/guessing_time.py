@@ -10,13 +10,14 @@ from causalmint.durations import DAY
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources import steps
 from causalmint.sources.cells import Note, as_text, describe, listed, require_columns
-from causalmint.sources.doubts import Doubts, Question
+from causalmint.sources.doubts import Doubts, Options, Question
 from causalmint.sources.numbers import Floats
+from causalmint.sources.periods import PERIODS, period_number
 from causalmint.sources.rows import Rows
-from causalmint.sources.spelling import CLOCK, MONTH_NAME, TIME_NAME
+from causalmint.sources.spelling import CLOCK, COUNTED_TIME, TIME_NAME, UNIT_NAMES
 from causalmint.sources.tables import Table
-from causalmint.sources.time_formats import SEXAGESIMAL, find_format, parse_times
-from causalmint.sources.times import Codes, moves, read_times, refuse_midnight, time_column
+from causalmint.sources.time_formats import SEXAGESIMAL, ZONES, find_format, parse_times
+from causalmint.sources.times import Codes, Times, moves, read_times, refuse_midnight, time_column
 
 Guess = dict[str, Any]
 """Keys of a source."""
@@ -26,9 +27,10 @@ Kinds = dict[str, str]
 YEARS = (1000, 2400)
 PARTS = {
     "%Y": (r"y|yr|years?|yy|yyyy|jahr|ann[eé]e|a[nñ]n?o", *YEARS),
+    "%y": (r"yy|yr|year", 0, 99),
     "%m": (r"m|mm|mo|mon|month|monat|mois|mes", 1, 12),
     "%j": (r"doy|j.?day|julian.*|day.?of.?(the.?)?year|day", 1, 366),
-    "quarter": (r"q|qtr|quarter", 1, 4),
+    "quarter": (r"q|qtr|quarter|quartal|trimestre", 1, 4),
     "%V": (r"week|wk|kw", 1, 53),
     "%d": (r"d|dd|dy|day|tag|jour|d[ií]a", 1, 31),
     "%H": (r"h|hh|hr|hours?|hour.?ending|stunde|heure|hora", 0, 24),
@@ -39,24 +41,12 @@ PARTS = {
 """By part of a time, how a column of it is named, and its least and greatest value."""
 FOLLOWING = {
     "%Y": ["%m", "%j", "quarter", "%V"],
+    "%y": ["%m"],
     "%m": ["%d"],
     **{day: ["%H", "%H%M"] for day in ("%d", "%j")},
     "%H": ["%M"],
     "%M": ["%S"],
 }
-UNIT_NAMES = {
-    "milliseconds": "ms|msec|millis(econds?)?",
-    "seconds": "s|secs?|seconds?",
-    "minutes": "mins?|minutes?",
-    "hours": "h|hrs?|hours?",
-    "days": "d|days?",
-}
-COUNTED_TIME = re.compile(
-    r".*(time|date|zeit|datum|fecha|epoch|elapsed|step|period|year).*|(t|tick|frame|week|month"
-    rf"|{'|'.join(UNIT_NAMES.values())})([ _(\[].*)?",
-    re.IGNORECASE,
-)
-"""A column of numbers with such a name is the time if it counts in even steps."""
 UNIX_TIMES = (3e8, 4e9)  # 1979 to 2096
 SPREADSHEET_DAYS = (10_000, 60_000)  # 1927 to 2064
 
@@ -64,28 +54,29 @@ SPREADSHEET_DAYS = (10_000, 60_000)  # 1927 to 2064
 def guess_time(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
     """Find the time: a column of dates, several of their parts, or a count that is named so."""
     cells = table.cells
+    if source.order:
+        return {"time": None, "time_format": None, "timezone": None}
     if source.time:  # a comma in --time parts two names, unless it is within one
         by_parts = {tuple(part.strip() for part in name.split(",")): name for name in cells}
         time = by_parts.get(tuple(source.time_columns), source.time)
         require_columns(cells, [time] if isinstance(time, str) else time, next(iter(table.labels)))
         return {"time": time}
-    if source.order:
-        return {}
     times = [name for name, kind in kinds.items() if kind == "time"]
-    clocks = [
-        name for name in times if as_text(cells[name][:50]).str.fullmatch(f"(?i){CLOCK}").all()
-    ]
-    dates = [name for name in times if name not in clocks]
+    clocks = [name for name in times if _all_match(cells[name], rf"{CLOCK}|\d\d\.\d\d\.00")]
+    dates = [name for name in times if name not in clocks and _is_readable(cells[name])]
     parts = _parts(cells, kinds)
     if len(dates) == 1 and cells[dates[0]].duplicated().any():
-        has_clock = as_text(cells[dates[0]][:50]).str.contains(":").any()
-        hours = [] if has_clock else clocks[:1] or list(_parts(cells, kinds, after="%d"))[:2]
-        return {"time": [*dates, *hours] if hours else dates[0]}
+        if _all_match(cells[dates[0]], ".*:.*"):
+            rest = [name for name in kinds if _all_match(cells[name], "|".join(ZONES))][:1]
+        else:
+            rest = clocks[:1] or list(_parts(cells, kinds, after="%d"))[:2]
+        return {"time": [*dates, *rest] if rest else dates[0]}
     if len(parts) > 1 and not dates:
-        joined = [*parts, *clocks[:1]] if "%d" in parts.values() else list(parts)
-        return {"time": joined}
-    numbers = [name for name, kind in kinds.items() if kind == "number"]
-    found = dates or clocks or [name for name in numbers if _counts_time(cells[name])] or [*parts]
+        return {"time": [*parts, *clocks[:1]] if "%d" in parts.values() else list(parts)}
+    counts = [name for name, kind in kinds.items() if kind == "number" and counts_time(cells[name])]
+    if not parts and len([name for name in counts if part_named(name)]) > 1:  # a month and a day
+        counts = [name for name in counts if not part_named(name)]
+    found = dates or clocks or counts or [name for name, part in parts.items() if part == "%Y"]
     if len(found) > 1:
         found.sort(key=lambda name: -cells[name].nunique())
         answers = {f'"{name}" is the time': {"time": name} for name in found}
@@ -101,11 +92,16 @@ def guess_time_format(table: Table, source: SeriesSource, kinds: Kinds, note: No
     column = time_column(rows.cells, source)
     if column.dtype.kind in "Mm":
         return {}
-    parts = _parts(rows.cells, dict.fromkeys(source.time_columns, "number"))
+    parts = _parts(rows.cells, dict.fromkeys(source.time_columns, "word"))
+    text = as_text(column)
     if len(parts) > 1 and list(parts) == source.time_columns:
         form = " ".join(parts.values()).replace("%Y %V", "%G %V")
-        return {"time_format": "quarter" if "quarter" in form else form}
-    text = as_text(column)
+        if "%V" in form and np.isnan(parse_times(text, form)).any():
+            changes = np.diff(numbers_in(rows.cells[source.time_columns[0]]))
+            raise Doubts(Question("These weeks are not those of ISO 8601.", _in_order(changes)))
+        is_period = len(parts) == 2 and form.split()[1] in PERIODS
+        if is_period or "month" not in form:
+            return {"time_format": form.split()[1] if is_period else form}
     form = find_format(text)
     if form == "number" and not _is_number(source.step):
         form = _meaning_of_numbers(text)
@@ -124,9 +120,11 @@ def guess_step(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> 
     rows = Rows.of(table, source)
     times = read_times(rows.cells, source, rows.series)
     try:
-        size = steps.by_time(times, rows.episode, None, lambda _: None).step_seconds
+        grid = steps.by_time(times, rows.episode, None, lambda _: None)
+        _check_grid(grid, times, rows)
+        size = grid.step_seconds
         is_daily = size == DAY and times.kind == "dates" and len(set(times.values)) > 10
-        if is_daily and np.is_busday(steps.days_of(times.values)).all():
+        if is_daily and np.is_busday(steps.days_of(times.local)).all():
             return {"step": steps.WORKING_DAYS}
         # Entities that are read in turn lie on a grid much finer than any one of them does.
         if (
@@ -146,6 +144,51 @@ def guess_step(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> 
     return {"step": step}
 
 
+def _check_grid(grid: steps.Grid, times: Times, rows: Rows) -> None:
+    """Doubt a lone series whose times start again, or are codes such as 200648 for a week."""
+    if rows.series.any():
+        return
+    changes = np.diff(times.values)
+    fewer, more = sorted([(changes < 0).sum(), (changes > 0).sum()])
+    distinct = len(np.unique(grid.steps))
+    share_filled = distinct / (grid.steps.max() + 1)
+    as_given = {"the times are right": {"step": steps.choose_step(times, rows.series)}}
+    if 0 < fewer < more / 4 and (share_filled < 0.2 or distinct < len(changes) / 2):
+        finding = (
+            f'"{times.column.name}" leaps back {fewer:,} time(s), as in a cycle or a typical year.'
+        )
+        raise Doubts(Question(finding, _in_order(changes) | as_given))
+    is_code = times.kind == "numbers" and re.search(
+        "(?i)date|period|week|month", str(times.column.name)
+    )
+    if is_code and share_filled < 0.7:
+        finding = f'As plain numbers, the times in "{times.column.name}" leave many steps empty.'
+        raise Doubts(
+            Question(finding, {"each time is a step": {"step": steps.EACH_ROW}} | as_given)
+        )
+
+
+def _in_order(changes: Floats) -> dict[str, Options]:
+    """Return the answer that takes rows as steps, in the direction in which most times change."""
+    order = "oldest-first" if (changes > 0).sum() >= (changes < 0).sum() else "newest-first"
+    return {"the rows are even steps": {"order": order}}
+
+
+def _all_match(column: pd.Series, pattern: str) -> bool:
+    return bool(as_text(column.iloc[:50]).str.fullmatch(pattern, case=False).all())
+
+
+def _is_readable(column: pd.Series) -> bool:
+    """Say whether some format reads most of a column's times, unlike "1990/91" or "Jan 04"."""
+    text = as_text(column)
+    try:
+        return column.dtype.kind in "Mm" or bool(
+            np.isfinite(parse_times(text, find_format(text))).mean() > 0.5
+        )
+    except Doubts:
+        return True
+
+
 def numbers_in(column: pd.Series) -> Floats:
     """Return a column's numbers, with either decimal mark, and NaN for any other cell."""
     text = as_text(column).str.replace(",", ".")
@@ -163,7 +206,7 @@ def even_change(values: Floats) -> float:
 def part_named(name: str) -> list[str]:
     """Return the parts of a time that a column of this name could hold."""
     return [
-        part for part, (named, *_) in PARTS.items() if re.fullmatch(f"#? ?({named})", name, re.I)
+        part for part, (named, *_) in PARTS.items() if re.fullmatch(f"#? ?({named})_?", name, re.I)
     ]
 
 
@@ -173,15 +216,20 @@ def _parts(cells: pd.DataFrame, kinds: Kinds, after: str | None = None) -> dict[
     Without a header, the first columns are such parts if they fit, while times still repeat.
     """
     parts: dict[str, str] = {}
-    wanted = FOLLOWING[after] if after else ["%Y"]
+    wanted = FOLLOWING[after] if after else ["%Y", "%y"]
     while True:
         is_unfinished = not after and (not parts or cells.duplicated(list(parts)).any())
-        nameless = f"column_{len(parts) + 1}" if is_unfinished else None
+        start = list(cells).index(list(parts)[-1]) + 2 if parts else 1
+        places = [start] if parts else [1, 2]
+        nameless = [f"column_{place}" for place in places if is_unfinished]
         candidates = (
             (name, part, _part_format(cells[name], part))
             for part in wanted
             for name in kinds
-            if name not in parts and (name == nameless or part in part_named(name))
+            if name not in parts
+            if part in part_named(name)
+            or (name in nameless and part != "%y")
+            or (part in ("%m", "quarter") and kinds[name] == "word")
         )
         name, part, form = next((each for each in candidates if each[2]), ("", "", ""))
         if not form:
@@ -193,16 +241,18 @@ def _parts(cells: pd.DataFrame, kinds: Kinds, after: str | None = None) -> dict[
 def _part_format(column: pd.Series, part: str) -> str:
     """Return the format with which a column is this part of a time, or "" if it cannot be."""
     text = as_text(column.drop_duplicates())
-    if part == "%m" and text.str.fullmatch(f"(?i){MONTH_NAME}").all():
-        return "%b" if text.str.len().max() == 3 else "%B"
     values = numbers_in(text)
+    period = {"%m": "month"}.get(part, part)
+    if period in PERIODS and np.isnan(values).all():
+        numbers = {period_number(label, period) for label in text.iloc[:20]}
+        return period if len(numbers - {None}) > 0.9 * len(PERIODS[period]) else ""
     _, least, greatest = PARTS[part]
     fits = (least <= values) & (values <= greatest) & ((values % 1 == 0) | (part == "%H"))
     is_sequence = part != "%Y" or len(values) < 3 or np.median(abs(np.diff(values))) in (1, 5, 10)
     return part if fits.mean() > 0.95 and is_sequence else ""
 
 
-def _counts_time(column: pd.Series) -> bool:
+def counts_time(column: pd.Series) -> bool:
     """Say whether a column of numbers is named as a time, and moves as one does."""
     name = str(column.name)
     if not COUNTED_TIME.fullmatch(name):

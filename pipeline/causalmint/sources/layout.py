@@ -9,19 +9,19 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import dropwhile, pairwise, zip_longest
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.doubts import Doubts, Options, Question
-from causalmint.sources.spelling import TIME_NAME, kind_of_cell
+from causalmint.sources.spelling import TIME, TIME_NAME, kind_of_cell
 
 Row = list[str]
 Rows = dict[int, Row]
 """Stripped cells by line, without the rows that are empty or skipped."""
 
-TIME_OF_DAY = "\0"
-"""The name of a column that belongs to the date before it, where a space has parted the two."""
+CONTINUED = "\0"
+"""The name of a column that is the rest of the time before it, as "1990" is after "Jan"."""
 TOTAL = re.compile(
     r"(grand |sub)?(totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|std|stdev"
     r"|count|gesamt|insgesamt|mittelwert|moyenne)\b",
@@ -78,6 +78,8 @@ def find_layout(rows: Rows, source: SeriesSource, file: str, spaced: Rows | None
         raise Doubts(Question(f"{finding} {advice}", {"it is a title": {"header": 0}}))
     names = [" ".join(cells).strip() for cells in zip_longest(*parts, fillvalue="")]
     names += [""] * (len(kinds) - len(names))
+    if len(header) > 1 and not any(rows[below[0]][1:]):  # pandas names its index below them
+        names[0] = rows[below[0]][0]
     return Layout(header, source.first_row or next(data, below[0]), names, kinds)
 
 
@@ -98,6 +100,11 @@ def count_footer(upwards: Iterable[Row], kinds: list[str], missing: list[str]) -
             break
         count += 1
     return count
+
+
+def starts_other_table(rows: list[Row], kinds: list[str]) -> bool:
+    """Say whether these rows, which follow an empty line, are a title or header and then data."""
+    return not _is_data(rows[0], kinds, []) and any(_has_key(row, kinds) for row in rows)
 
 
 def _usual_kinds(rows: Rows, missing: list[str], is_aligned: bool) -> list[str]:
@@ -128,14 +135,19 @@ def _is_data(row: Row, kinds: list[str], missing: list[str]) -> bool:
     """Say whether a row is data, though perhaps with a bad cell, and not units or a note."""
     values, misfits = _compare(row, kinds, missing)
     has_words = any(kind_of_cell(cell, missing) == "word" for cell in row)
-    return "time" in values or not has_words or len(values) > misfits
+    return _has_key(row, kinds) or "time" in values or not has_words or len(values) > misfits
+
+
+def _has_key(row: Row, kinds: list[str]) -> bool:
+    """Say whether a whole row starts with a number or a time, as the others do."""
+    return len(row) >= len(kinds) and kind_of_cell(row[0]) == kinds[0] in ("number", "time")
 
 
 def _plain_rows(rows: Rows, kinds: list[str], missing: list[str]) -> Iterator[int]:
     """Yield the lines that can only be data."""
     for line, row in rows.items():
         values, misfits = _compare(row, kinds, missing)
-        if values and not misfits and len(row) > len(kinds) / 2:
+        if _has_key(row, kinds) or (values and not misfits and len(row) > len(kinds) / 2):
             yield line
 
 
@@ -173,12 +185,12 @@ def _find_header(
 
 def _header_of_numbers(rows: Rows, start: int, file: str) -> list[int]:
     """Return the first row if it names its columns by numbers, such as sensors' or years."""
-    first = [cell for cell in rows[start] if cell]
-    is_labelled = kind_of_cell(first[0]) == "word"
-    others = [
-        cell for line in rows if start < line < start + 100 for cell in rows[line][is_labelled:]
-    ]
-    first = first[is_labelled:]
+    first = list(dropwhile(lambda cell: kind_of_cell(cell) != "number", rows[start]))
+    labels = len(rows[start]) - len(first)
+    first = [cell for cell in first if cell] or [""]
+    others = [cell for line in rows if start < line < start + 100 for cell in rows[line][labels:]]
+    if any(map(TIME.fullmatch, rows[start])):
+        return []
     if not all(re.fullmatch(r"\d{1,18}", cell) for cell in first) or len(set(first)) < len(first):
         return []
     numbers = [int(cell) for cell in first]
@@ -199,23 +211,29 @@ def _header_of_numbers(rows: Rows, start: int, file: str) -> list[int]:
 def _names(line: int, rows: Rows, spaced: Rows | None, kinds: list[str]) -> Row:
     """Return a line's cells, each over its column. In aligned text, none if they do not fit."""
     row = rows[line]
-    has_row_names = len(row) < len(kinds) and _are_row_names(rows, row, kinds)
+    whole = (
+        [each for each in rows.values() if len(each) == len(kinds)] if len(row) < len(kinds) else []
+    )
+    has_row_names = bool(whole) and _are_row_names([each[0] for each in whole], row, kinds)
     if spaced is None:
         return ["", *row] if has_row_names and len(row) == len(kinds) - 1 else row
-    tokens = " ".join(row).lstrip("#").split()
-    clocks = [i + 1 for i, pair in enumerate(pairwise(kinds)) if pair == ("time", "time")]
+    pairs = pairwise(fullest(whole)[0] if whole else [])
+    joints = [i for i, pair in enumerate(pairs, 1) if TIME.fullmatch(" ".join(pair))]
+    tokens = [cell for cell in (row[0].lstrip("#"), *row[1:]) if cell]
     for start in [[], [""]] if has_row_names else [[]]:
         for names in (start + tokens, start + spaced[line]):
-            if clocks and len(names) == len(kinds) - 1:
-                names.insert(clocks[0], TIME_OF_DAY)
+            for joint in joints[::-1][: max(len(kinds) - len(names), 0)][::-1]:
+                names.insert(joint, CONTINUED)
             if len(names) == len(kinds):
                 return names
     return []
 
 
-def _are_row_names(rows: Rows, header: Row, kinds: list[str]) -> bool:
-    """Say whether the first column could name the rows, so that R or pandas gave it no name."""
-    if kinds[-1] == "gap" or TIME_NAME.fullmatch(header[0]):
+def _are_row_names(first: list[str], header: Row, kinds: list[str]) -> bool:
+    """Say whether the `first` column could name the rows, so that R or pandas gave it no name."""
+    if kinds[-1] == "gap" or (kinds[0] == "time" and TIME_NAME.fullmatch(header[0])):
         return False
-    first = [row[0] for row in rows.values() if len(row) == len(kinds)]
-    return kinds[0] != "number" or (len(set(first)) == len(first) and "".join(first).isdigit())
+    is_year = all(len(cell) == 4 for cell in first)
+    return kinds[0] != "number" or (
+        "".join(first).isdigit() and (is_year or len(set(first)) == len(first))
+    )

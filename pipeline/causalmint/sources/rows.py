@@ -9,6 +9,7 @@ import pandas as pd
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.cells import as_text, refuse_rows, require_columns, setting
+from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.files import natural_order
 from causalmint.sources.tables import Table
 from causalmint.sources.times import Codes
@@ -33,10 +34,9 @@ class Rows:
         cells, first = table.cells, next(iter(table.labels))
         # Only dated parts of one series can fill in each other's columns.
         if table.columns_differ and not (source.time and source.each_file == "part"):
-            raise CausalmintError(
-                f"{table.columns_differ}\nGive the files the same columns or, to join them by "
-                "their times, use --each-file part."
-            )
+            finding = f"{table.columns_differ} Give the files the same columns."
+            answer = {"they are to be joined by their times": {"each_file": "part"}}
+            raise Doubts(Question(finding, answer)) if source.time else CausalmintError(finding)
         require_columns(cells, [*source.key_columns, *(source.columns or [])], first)
         columns = source.value_columns(cells)
         if not columns:

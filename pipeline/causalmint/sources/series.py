@@ -41,8 +41,8 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
         note(f"Left out {listed(unnamed)}, which source.columns does not list.")
     if table.private_names:
         note(describe_labels(table))
-    decimal = decimal_mark(table, source)
-    grid, order, times = _place_rows(rows, source.model_copy(update={"decimal": decimal}), note)
+    source = source.model_copy(update={"decimal": decimal_mark(table, source)})
+    grid, order, times = _place_rows(rows, source, note)
     shape = (int(rows.episode.max()) + 1, int(grid.steps.max()) + 1, len(rows.entities))
     limits.require(
         shape[0] * shape[1] * len(names),
@@ -55,7 +55,7 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
     by_column = np.empty((len(rows.columns), shape[2] * shape[0] * shape[1]))
     crowded, screenings = 0, []
     for column, means in zip(rows.columns, by_column, strict=True):
-        values = to_numbers(rows.cells[column], decimal, source.missing)
+        values = to_numbers(rows.cells[column], source, rows.cells.get(source.entity))
         values = _within_range(values, column, rows, source, note)
         values, found = _screened(values, column, rows, by_entity, source)
         screenings += found
@@ -88,7 +88,7 @@ def decimal_mark(table: Table, source: SeriesSource) -> str:
     if source.time_format in NUMERIC:
         names += source.time_columns
     columns = (table.cells[name] for name in names)
-    return source.decimal or find_decimal(columns, table.layout.get("separator", ","))
+    return source.decimal or find_decimal(columns, source, table.layout.get("separator", ","))
 
 
 def unnamed_columns(table: Table, source: SeriesSource) -> list[str]:
@@ -155,12 +155,12 @@ def require_common_missing(table: Table, source: SeriesSource) -> None:
         if not np.isfinite(value) or is_conventional(value):
             continue
         others = [each for each in source.missing if each != written]
-        decimal = decimal_mark(table, source)
+        update = {"missing": others, "decimal": decimal_mark(table, source)}
+        numbers = (
+            to_numbers(rows.cells[n], source.model_copy(update=update)) for n in rows.columns
+        )
         found = pd.DataFrame(
-            {
-                name: matches(to_numbers(rows.cells[name], decimal, others), [value])
-                for name in rows.columns
-            }
+            np.stack([matches(each, [value]) for each in numbers], 1), columns=rows.columns
         )
         holders = np.unique(rows.subjects[rows.episode[found.any(axis=1)]])
         if 0 < len(holders) < crowd:

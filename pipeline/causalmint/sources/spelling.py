@@ -1,4 +1,4 @@
-"""What a cell of text looks like: a gap, a number, a time, or a word."""
+"""What a cell of text looks like, and what a column's name suggests."""
 
 import re
 from collections.abc import Collection
@@ -19,11 +19,34 @@ DATE = (
     rf"|\d{{4}}[- ]{MONTH_NAME}([- ]\d\d?)?"
 )
 PERIOD = r"\d{4}[- :]?[qktmw]\d\d?|(q[1-4]|[1-4]q)[- /]?\d{4}"
-CLOCK = r"(\d+:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?|\d\d? ?[ap]m)( ?(z|[a-z]{3,4}|[-+]\d\d(:?\d\d)?))?"
+CLOCK = r"(\d+:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m?)?|\d\d? ?[ap]m)( ?(z|[a-z]{3,4}|[-+]\d\d(:?\d\d)?))?"
 TIME = re.compile(
-    rf"({DATE})([t ,]+({CLOCK}|\d\d?))?|{PERIOD}|{CLOCK}|\d{{8}}t\d{{4,6}}z?", re.IGNORECASE
+    rf"({DATE})([t ,]+({CLOCK}|\d\d?))?( - .*)?|{PERIOD}|{CLOCK}|\d{{8}}t\d{{4,6}}z?", re.IGNORECASE
 )
 TIME_NAME = re.compile(r"(time|date|datetime|timestamp)([ _(\[].*)?", re.IGNORECASE)
+"""A column with such a name is the time if it moves one way."""
+UNIT_NAMES = {
+    "milliseconds": "ms|msec|millis(econds?)?",
+    "seconds": "s|secs?|seconds?",
+    "minutes": "mins?|minutes?",
+    "hours": "h|hrs?|hours?",
+    "days": "d|days?",
+}
+COUNTED_TIME = re.compile(
+    r".*(time|date|zeit|datum|fecha|epoch|elapsed|step|period|year).*|(t|tick|frame|week|month"
+    rf"|{'|'.join(UNIT_NAMES.values())})([ _(\[].*)?",
+    re.IGNORECASE,
+)
+"""A column of numbers with such a name is the time if it counts in even steps."""
+SUBJECT = re.compile(
+    r"(subj(ect)?|patient|participant|person|animal|trial|run|session|episode|experiment|batch"
+    r"|stay|case|unit)([ _.]?(id|no|nr|num(ber)?))?|id|(?!row|record).*[ _.]id",
+    re.IGNORECASE,
+)
+COUNTER = re.compile(
+    r"column_1|unnamed: 0|#|x|n[or]?\.?|id|(record|index|row|line|scan|sample|obs|seq|count).*",
+    re.IGNORECASE,
+)
 
 
 def kind_of_cell(cell: str, missing: Collection[str] = ()) -> str:
@@ -32,4 +55,6 @@ def kind_of_cell(cell: str, missing: Collection[str] = ()) -> str:
         return "gap"
     if NUMBER.fullmatch(re.sub(SYMBOL, "", cell)) or cell.lower() in BOOLEANS:
         return "number"
-    return "time" if TIME.fullmatch(cell) else "word"
+    if TIME.fullmatch(cell):
+        return "time"
+    return "number" if NUMBER.fullmatch(re.sub(r"([*#]+| [a-z])$", "", cell)) else "word"  # a flag

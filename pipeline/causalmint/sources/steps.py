@@ -62,8 +62,9 @@ def by_time(times: Times, episode: Codes, step: str | float | None, note: Note) 
         origins = first / size
     elif times.kind == "dates" and (step == WORKING_DAYS or CALENDAR_STEP.fullmatch(str(step))):
         size = parse_step(step, times.kind)
-        origins = _calendar_bins(first, size)
-        steps = _calendar_bins(times.values, size) - origins[episode]
+        bins = _calendar_bins(times.local, size)
+        origins = _least(bins, episode)
+        steps = bins - origins[episode]
     else:
         size = parse_step(step, times.kind)
         # Bins follow the clock, as 13:00 to 14:00, or count from zero on a clock of elapsed time.

@@ -15,6 +15,7 @@ from causalmint.errors import CausalmintError
 from causalmint.sources.cells import describe, setting
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.numbers import looks_numeric, parse_numbers
+from causalmint.sources.periods import PERIODS, months_since_1970
 
 Floats = NDArray[np.float64]
 
@@ -29,7 +30,6 @@ NUMERIC = {"number", "unix", "spreadsheet", "decimal_year", *UNITS}
 ELAPSED = r"^(\d{1,9}):([0-5]\d(?:[.,]\d+)?)(?::([0-5]\d(?:[.,]\d+)?))?$"
 COMPACT_DATE = r"(?:1[6-9]|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?)?"
 YEAR_DOT_MONTH = r"^([12]\d{3})[.,](0[1-9]|1[0-2]?)$"  # a spreadsheet writes October as .1
-QUARTER = r"(?i)^(?:(\d{4})[- :.]?[qkt]?([1-4])|q?([1-4])q?[- /]?(\d{4}))$"
 END_OF_DAY = r"([ T])24(:00(?::00(?:\.0+)?)?)"
 LATEST_UNIX_SECOND = 1e11
 SPREADSHEET_EPOCH = 25_569  # the number of 1 January 1970
@@ -43,10 +43,10 @@ ZONES = {
 # pandas' own guess misses short years, and takes one order of day and month without saying.
 DAYS = [s.join(o) for s in "/.-" for y in ("%Y", "%y") for o in (("%d", "%m", y), ("%m", "%d", y))]
 DAYS += ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%y-%m-%d", "%y/%m/%d", "%Y年%m月%d日"]
-DAYS += ["%d-%b-%y", "%d %b %y", "%d%b%Y", "%Y-%b-%d"]
+DAYS += ["%d-%b-%y", "%d %b %y", "%d%b%Y", "%Y-%b-%d", "%Y %b %d", "%Y %B %d", "%Y %m %d"]
 CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I %p", " %I:%M %p", " %I:%M:%S %p"]
 CLOCKS += [" %H", " %H%M", " %H %M", " %H.%M.%S", " %H:%M %z", " %H:%M:%S %z"]
-PERIODS = ["%b-%y", "%b %Y", "%B %Y", "%m/%Y", "%Y %b", "%Y-%b", "%YM%m", "%G-W%V", "%GW%V"]
+WEEKS = ["%G-W%V", "%GW%V"]
 
 
 def parse_times(text: pd.Series, form: str, decimal: str = ".") -> Floats:
@@ -71,21 +71,38 @@ def find_format(text: pd.Series) -> str:
         return "minutes:seconds" if has_tenths else "elapsed"
     if looks_numeric(sample).mean() > 0.5:
         return _format_of_digits(text.drop_duplicates())
-    if sample.str.contains("(?i)[qkt]").all() and sample.str.match(QUARTER).mean() > 0.5:
-        return "quarter"
     if not np.isnan(parse_times(sample, ISO)).any():
         return ISO
+    period = period_format(text)
+    if period:
+        return period
 
     with warnings.catch_warnings(action="ignore"):
         zoned = _with_offsets(sample.iloc[::5])
         guesses = [guess_datetime_format(cell, first) for cell in zoned for first in (True, False)]
-    dates = sample.str.extract(r"^(\d+ [A-Za-z]+ \d+|\S*)")[0]
+    dates = sample.str.extract(r"^(\d+ \w+ \d+|\S*)")[0]
     days = [day for day in DAYS if _strptime(dates, day).notna().any()]
-    forms = [ISO, *(day + clock for day in days for clock in CLOCKS), *PERIODS, *guesses]
+    forms = [ISO, *(day + clock for day in days for clock in CLOCKS), *WEEKS, *guesses]
     forms = [form for form in dict.fromkeys(forms) if form and not re.match("%Y.?%d", form)]
     counts = {form: np.isfinite(parse_times(sample, form)).sum() for form in forms}
     likely = [form for form in forms if counts[form] == max(counts.values())]
     return _most_regular(text.drop_duplicates(), likely) if counts[likely[0]] else ISO
+
+
+def period_format(text: pd.Series) -> str | None:
+    """Return "month" or "quarter" if most cells are such labels."""
+    labels = text.drop_duplicates().iloc[:1000]
+    for form in PERIODS:
+        seconds = parse_times(labels, form)
+        changes = np.diff(seconds[np.isfinite(seconds)])
+        # "Jan 04" is a month only if such labels run one way, and "2019 4" only among twelve.
+        is_sure = labels.str.contains(r"\d{4}").any() or not changes.min(
+            initial=0
+        ) < 0 < changes.max(initial=0)
+        is_quarter = form == "month" and np.isfinite(parse_times(labels, "quarter")).all()
+        if np.isfinite(seconds).mean() > 0.5 and is_sure and not (is_quarter and len(labels) > 4):
+            return form
+    return None
 
 
 def _format_of_digits(text: pd.Series) -> str:
@@ -98,9 +115,8 @@ def _format_of_digits(text: pd.Series) -> str:
     if has_years and text.str.fullmatch(r"[12]\d{3}\.[1-4]").all():
         return "quarter"
     if text.str.fullmatch(r"([01]?\d|2[0-4])?[0-5]\d|\d").all():
-        minutes = np.sort(text.astype(int))
-        has_leading_zero = text.str.fullmatch(r"0\d{3}").any()
-        if minutes[-1] > 100 and (has_leading_zero or len(np.unique(minutes % 100)) > 2):
+        hours, minutes = (set(part) for part in np.divmod(text.astype(int), 100))
+        if len(hours) > 1 and (len(minutes) > 2 or text.str.fullmatch(r"0\d{3}").any()):
             return "hhmm"
     return "number"
 
@@ -161,12 +177,12 @@ def _from_text(text: pd.Series, form: str) -> Floats:
             text = text.str.zfill(4).str.replace(r"(\d\d)$", r":\1", regex=True)
         parts = text.str.replace(",", ".").str.extract(ELAPSED).astype(float).fillna({2: 0})
         return np.asarray(parts @ [SEXAGESIMAL[form] / 60**place for place in range(3)])
-    if form == "quarter":
-        parts = text.str.extract(QUARTER).astype(float)
-        return _from_months(parts[0].fillna(parts[3]), 3 * parts[1].fillna(parts[2]) - 2)
+    if form in PERIODS:
+        return _from_months(np.array([months_since_1970(label, form) for label in text]))
     if form == "year.month":
         parts = text.str.extract(YEAR_DOT_MONTH)
-        return _from_months(parts[0].astype(float), parts[1].str.ljust(2, "0").astype(float))
+        years, months = parts[0].astype(float), parts[1].str.ljust(2, "0").astype(float)
+        return _from_months(((years - 1970) * 12 + months - 1).to_numpy())
 
     day, _, clock = form.rpartition(" ")
     if day and clock in ("%H", "%H%M"):  # loggers write 0.5 or 30 for half past midnight, and 24
@@ -178,6 +194,10 @@ def _from_text(text: pd.Series, form: str) -> Floats:
         )
     if "%V" in form and "%u" not in form:  # a week stands for its Monday
         text, form = text + " 1", form + " %u"
+    if " - " not in form:  # a span stands for its start
+        text = text.str.replace(r" - \d.*\d[-./:]\d.*", "", regex=True)
+    if form.endswith(" %p"):
+        text = text.str.replace(r"(?i) ?([ap])m?$", r" \1m", regex=True)
     if form == ISO or "%z" in form:
         text = _with_offsets(text)
     ends_day = text.str.replace(END_OF_DAY, r"\1?", regex=True) != text
@@ -196,8 +216,7 @@ def seconds_of(dates: pd.Series) -> Floats:
     return np.where(dates.isna(), np.nan, dates.dt.as_unit("us").array.asi8 / 1e6)
 
 
-def _from_months(years: pd.Series, months: pd.Series) -> Floats:
-    count = ((years - 1970) * 12 + months - 1).to_numpy()
+def _from_months(count: Floats) -> Floats:
     return seconds_of(pd.Series(count.astype("datetime64[M]").astype("datetime64[s]")))
 
 

@@ -1,5 +1,6 @@
 """A table's times as numbers: seconds since 1970, elapsed seconds, or the column's own unit."""
 
+import re
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -15,8 +16,8 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.cells import as_text, describe, refuse, refuse_rows, setting
 from causalmint.sources.doubts import Doubts, Options, Question
-from causalmint.sources.files import natural_order
-from causalmint.sources.spelling import TIME
+from causalmint.sources.numbers import looks_numeric
+from causalmint.sources.spelling import COUNTED_TIME, COUNTER, DATE, PERIOD
 from causalmint.sources.time_formats import (
     ISO,
     SEXAGESIMAL,
@@ -29,7 +30,7 @@ from causalmint.sources.time_formats import (
 
 Codes = NDArray[np.int64]
 
-UTC_OFFSET = r"(?:\d:\d\d[\d:.,]*|T\d{4,6}) ?(?:Z|[A-Z]{3,4}|[+-]\d[\d:]*)$"
+UTC_OFFSET = r"(\d:\d\d[\d:.,]*|T\d{4,6}) ?(?:Z|[A-Z]{3,4}|[+-]\d[\d:]*)$"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Times:
     kind: Literal["dates", "elapsed", "numbers"]
     column: pd.Series
     """As written, for messages."""
+    local: Floats
+    """As the clocks on the spot showed them, whose days and months may not be those of UTC."""
 
 
 def time_column(cells: pd.DataFrame, source: SeriesSource) -> pd.Series:
@@ -55,9 +58,13 @@ def read_times(cells: pd.DataFrame, source: SeriesSource, series: Codes) -> Time
     if column.dtype.kind in "Mm":
         refuse(column, column.isna(), "is not a time", "Fill it in, or remove the row.")
         if column.dtype.kind == "m":
-            return Times(column.dt.total_seconds().to_numpy(), "elapsed", column)
+            values = column.dt.total_seconds().to_numpy()
+            return Times(values, "elapsed", column, values)
+        if column.dt.tz:
+            return Times(
+                seconds_of(column), "dates", column, seconds_of(column.dt.tz_localize(None))
+            )
         values = seconds_of(column)
-        is_local = column.dt.tz is None
     else:
         text = as_text(column)
         form = source.time_format or find_format(text)
@@ -71,11 +78,16 @@ def read_times(cells: pd.DataFrame, source: SeriesSource, series: Codes) -> Time
         if form in SEXAGESIMAL and not source.time_format:
             refuse_midnight(values, series, text)
         if form == "number" or form in SEXAGESIMAL or form in UNITS:
-            return Times(values, "numbers" if form == "number" else "elapsed", column)
-        is_local = form != "unix" and not _has_offsets(text)
-    if is_local and source.timezone:
-        values = _localised(values, source.timezone, series, column)
-    return Times(values, "dates", column)
+            return Times(values, "numbers" if form == "number" else "elapsed", column, values)
+        if form == "unix":
+            return Times(values, "dates", column, values)
+        if _has_offsets(text):
+            bare = parse_times(
+                text.str.replace(UTC_OFFSET, r"\1", regex=True), re.sub(" ?%[zZ]", "", form)
+            )
+            return Times(values, "dates", column, np.where(np.isnan(bare), values, bare))
+    utc = _localised(values, source.timezone, series, column) if source.timezone else values
+    return Times(utc, "dates", column, values)
 
 
 def moves(values: Floats, series: Codes) -> Floats:
@@ -89,9 +101,8 @@ def refuse_midnight(seconds: Floats, series: Codes, text: pd.Series) -> None:
     rises = (changes > 0).sum() >= (changes < 0).sum()
     leaps = changes < 0 if rises else changes > 0
     if leaps.any() and seconds.max() <= DAY and (abs(changes[leaps]) > DAY / 2).all():
-        in_order = {"drop": [str(text.name)], "order": "oldest-first" if rises else "newest-first"}
         answers: dict[str, Options] = {
-            "the rows are even steps": {"unset": ["time"], **in_order},
+            "the rows are even steps": {"order": "oldest-first" if rises else "newest-first"},
             "it is elapsed time, and the rows are out of order": {"time_format": "elapsed"},
         }
         raise Doubts(Question(describe(text, leaps, "passes midnight, and has no date"), answers))
@@ -100,35 +111,49 @@ def refuse_midnight(seconds: Floats, series: Codes, text: pd.Series) -> None:
 def require_oldest_first(column: pd.Series, series: Codes) -> None:
     """Refuse to take rows in order if a column that is left out says that they run backwards.
 
-    Such a column holds times that often fall, or numbers or numbered labels that nearly always do.
+    Such a column holds dates that often fall, or else numbers that nearly always do. Those may
+    stand in labels, as in "t299" or "Winter 2019".
     """
-    text = as_text(column)
-    is_time = column.dtype.kind in "Mm" or all(map(TIME.fullmatch, text.iloc[:-1:50]))
-    try:
-        form = find_format(text)
-    except Doubts as doubts:
-        form = doubts.questions[0].likeliest["time_format"]
-    values = parse_times(text.str.replace(",", "."), form)
-    is_readable = np.isfinite(values).mean() > 0.5
-    if not is_readable:
-        labels = [label for label in text.unique() if any(map(str.isdigit, label))]
-        values = pd.Index(sorted(labels, key=natural_order)).get_indexer(text).astype(float)
-    changes = moves(values, series)
-    falls, rises = (changes < 0).sum(), (changes > 0).sum()
-    if falls > 2 and falls > (rises / 4 if is_time else 9 * rises):
-        name = str(column.name)
-        answers: dict[str, Options] = {"it is the time": {"time": name}} if is_readable else {}
-        answers["the newest row is first"] = {"order": "newest-first"}
-        answers["the oldest row is first all the same"] = {"order": "oldest-first"}
-        problem = "is less than the one above. Without that column, time would run backwards"
-        raise Doubts(Question(describe(column, changes < 0, problem), answers))
+    name, text = str(column.name), as_text(column)
+    is_filled = (text != "").to_numpy()
+    text, series = text[is_filled], series[is_filled]
+    sample = text.iloc[:: len(text) // 50 + 1]
+    sequences = []
+    if len(text) and sample.str.match(f"(?i)({DATE}|{PERIOD})").all():
+        try:
+            form = find_format(text)
+        except Doubts as doubts:
+            form = doubts.questions[0].likeliest["time_format"]
+        sequences = [parse_times(text, form)]
+    is_date = bool(sequences) and np.isfinite(sequences[0]).mean() > 0.9
+    if not is_date:
+        numbers = text.str.replace(",", ".").str.replace(":", "")
+        ends = (r"^(-?\d+\.?\d*)", r"(\d+)\D*$", r"\b([12]\d{3})\b")
+        is_number = looks_numeric(sample).mean() > 0.9
+        sequences = [numbers.str.extract(end)[0].astype(float) for end in ends]
+        sequences = sequences[:1] if is_number else sequences
+    for values in sequences:
+        changes = moves(values, series)
+        falls, rises = (changes < 0).sum(), (changes > 0).sum()
+        if falls > 2 and falls > (rises / 4 if is_date else 9 * rises):
+            answers: dict[str, Options] = {
+                "it is the time": {"time": name},
+                "the newest row is first": {"order": "newest-first"},
+                "the oldest row is first all the same": {"order": "oldest-first"},
+            }
+            if not is_date and not (is_number and COUNTED_TIME.fullmatch(name)):
+                del answers["it is the time"]
+                if is_number and not COUNTER.fullmatch(name):  # such as the life that remains
+                    answers = dict(reversed(answers.items()))
+            problem = "is less than the one above, so time may run backwards in these rows"
+            raise Doubts(Question(describe(text, changes < 0, problem), answers))
 
 
 def _has_offsets(text: pd.Series) -> bool:
     """Say whether the times have offsets from UTC. All or none must."""
     if len(set(pc.min_max(pc.binary_length(pa.array(text))).values())) == 1:
         text = text.iloc[:1000]  # an offset would make a time longer
-    has_offset = text.str.contains(UTC_OFFSET)
+    has_offset = text.str.count(UTC_OFFSET) > 0
     refuse(
         text,
         has_offset != has_offset.iloc[0],

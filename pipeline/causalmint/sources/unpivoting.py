@@ -7,6 +7,7 @@ import pandas as pd
 
 from causalmint.errors import CausalmintError
 from causalmint.sources.cells import as_text
+from causalmint.sources.periods import period_number
 from causalmint.sources.spelling import kind_of_cell
 
 MONTHS = 12
@@ -16,8 +17,8 @@ def month_columns(cells: pd.DataFrame) -> list[str]:
     """Return the twelve columns from January to December, if the table has a row for each year."""
     names = list(cells)
     for i in range(1, len(names) - MONTHS + 1):
-        is_january = re.fullmatch(r"(j[aä]n|ene|gen)[^\W\d_]*\.?", names[i], re.IGNORECASE)
-        if is_january and re.match(r"d[eéi][czs]", names[i + MONTHS - 1], re.IGNORECASE):
+        numbers = (period_number(name, "month") for name in names[i : i + MONTHS])
+        if names[i].isalpha() and list(numbers) == list(range(MONTHS)):
             return names[i : i + MONTHS]
     is_nameless = names == [f"column_{place}" for place in range(1, MONTHS + 2)]
     if is_nameless and as_text(cells[names[0]]).str.fullmatch(r"[12]\d{3}").all():

@@ -51,7 +51,7 @@ def merged_source(earlier: Block, given: Block, unset: set[str]) -> Block:
         old = source.get(key)
         if old is None:
             source[key] = value
-        elif key in ("missing", "drop", "skip"):
+        elif key in ("missing", "suffix", "drop", "skip"):
             source[key] = _union(old, value)
         elif key in ("codes", "real"):
             source[key] = old | {name: _union(old.get(name, []), value[name]) for name in value}
@@ -120,6 +120,8 @@ def _forget_contradictions(source: Block, given: Block) -> None:
     times = given.get("time", [])
     times = [times] if isinstance(times, str) else times
     roles = {*times, given.get("episode"), given.get("entity")}
+    if times:
+        source.pop("order", None)
     if "drop" in source:
         source["drop"] = [name for name in source["drop"] if name not in roles]
     for key, opposite in (("codes", "real"), ("real", "codes")):
