@@ -146,18 +146,14 @@ def _table(
 
 
 def _refuse_second_table(cells: pd.DataFrame, layout: Layout, footer: int, file: str) -> None:
-    """Refuse a title or header after an empty line, unless it is the same header again."""
-    if (
-        cells.empty
-        or cells.index[-1] - cells.index[0] < len(cells)
-        and not (is_text(cells[0]) and (cells[0] == "").any())
-    ):
+    """Refuse another table that follows an empty line."""
+    lacks_lines = len(cells) > 0 and np.ptp(cells.index) >= len(cells)
+    if not lacks_lines and not (is_text(cells[0]) and (cells[0] == "").any()):
         return
     lines = cells.index[(cells.notna() & (cells.astype(object) != "")).any(axis=1)]
     for i in np.flatnonzero(np.diff(lines) > 1)[:100] + 1:
         rows = [_as_row(cells.loc[[line]]) for line in lines[i : i + 5]]
-        is_again = any(row[:2] == layout.names[:2] for row in rows) or rows[0][0].startswith("#")
-        if starts_other_table(rows, layout.kinds) and not is_again:
+        if starts_other_table(rows, _as_row(cells.iloc[:1]), layout):
             answer = {"it is not needed": {"footer": footer + len(lines) - int(i)}}
             raise Doubts(Question(f"{file}: another table starts on line {lines[i]}.", answer))
 
@@ -187,9 +183,8 @@ def _whole_rows(
     )
     is_long = remarks != ""
     if is_long.any() and kinds[-1] != "word" and not remarks.str.contains(r"\d").any():
-        note(
-            f'{file}: left out words after {is_long.sum():,} row(s), such as "{remarks[is_long].iloc[0]}".'
-        )
+        example = remarks[is_long].iloc[0]
+        note(f'{file}: left out the words after {is_long.sum():,} row(s), such as "{example}".')
         is_long[:] = False
     is_comment = (is_short | is_long) & cells[0].astype("str").str.startswith("#")
     for extent, is_wrong in {"fewer": is_short, "more": is_long}.items():

@@ -11,27 +11,18 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.arrays import EPISODE
 from causalmint.sources.cells import Note, as_text, is_text, listed, require_columns
+from causalmint.sources.direction import require_oldest_first
 from causalmint.sources.doubts import Doubts, Options, Question
 from causalmint.sources.files import ARRAYS, kind_of
-from causalmint.sources.guessing_time import (
-    Guess,
-    Kinds,
-    counts_time,
-    even_change,
-    guess_step,
-    guess_time,
-    guess_time_format,
-    numbers_in,
-    part_named,
-)
+from causalmint.sources.guessing_time import Guess, guess_step, guess_time, guess_time_format
 from causalmint.sources.numbers import bare, looks_numeric
 from causalmint.sources.rows import Rows
 from causalmint.sources.series import decimal_mark
 from causalmint.sources.spelling import COUNTER, GAP_MARK, SUBJECT, TIME
 from causalmint.sources.tables import Table
+from causalmint.sources.time_columns import Kinds, counts_time, even_change, numbers_in, parts_named
 from causalmint.sources.time_formats import COMPACT_DATE, period_format
-from causalmint.sources.times import require_oldest_first
-from causalmint.sources.unpivoting import month_columns, time_columns, unpivoted
+from causalmint.sources.unpivoting import month_columns, named_steps, unpivoted
 
 CELLS_SAMPLED = 500
 OFTEN_REPEATED = 0.2
@@ -119,7 +110,7 @@ def _steps_in_rows(table: Table, source: SeriesSource, kinds: Kinds, note: Note)
     if source.time or source.order or source.transpose:
         return {}
     numbers = [name for name, kind in kinds.items() if kind == "number"]
-    labels = time_columns(table.cells).values()
+    labels = named_steps(table.cells).values()
     dated = [
         label for label in labels if TIME.fullmatch(label) or re.fullmatch(r"[12]\d{3}", label)
     ]
@@ -199,7 +190,7 @@ def _episode(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Gu
 def _names_episodes(column: pd.Series, kind: str, has_time: bool) -> bool:
     """Say whether a column is named as a subject is or, without a time, has one run a value."""
     is_named = SUBJECT.fullmatch(str(column.name))
-    if kind == "time" or part_named(str(column.name)) or (has_time and not is_named):
+    if kind == "time" or parts_named(str(column.name)) or (has_time and not is_named):
         return False
     codes, labels = pd.factorize(as_text(column))
     if not 1 < len(labels) <= len(column) / 5 or "" in labels:
@@ -251,7 +242,7 @@ def _counts_down(column: pd.Series) -> bool:
 
 def _repeats_time(column: pd.Series) -> bool:
     """Say whether a column is named as a time or a part of one is, and counts on as they do."""
-    if not part_named(str(column.name)):
+    if not parts_named(str(column.name)):
         return counts_time(column)
     changes = np.diff(numbers_in(column))
     return bool(np.isin(changes, [-1, 0, 1]).mean() > 0.7 or even_change(numbers_in(column)))

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import dropwhile, pairwise, zip_longest
+from itertools import dropwhile, pairwise, takewhile, zip_longest
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
@@ -102,9 +102,18 @@ def count_footer(upwards: Iterable[Row], kinds: list[str], missing: list[str]) -
     return count
 
 
-def starts_other_table(rows: list[Row], kinds: list[str]) -> bool:
-    """Say whether these rows, which follow an empty line, are a title or header and then data."""
-    return not _is_data(rows[0], kinds, []) and any(_has_key(row, kinds) for row in rows)
+def starts_other_table(rows: list[Row], first: Row, layout: Layout) -> bool:
+    """Say whether rows that follow an empty line are a title or a header, and then other data.
+
+    They go on with the table whose `first` row is given if its header and its times come again.
+    """
+    data = [row for row in rows if _has_key(row, layout.kinds)]
+    if not data or _is_data(rows[0], layout.kinds, []) or rows[0][0].startswith("#"):
+        return False
+    has_same_header = any(row[:2] == layout.names[:2] for row in rows)
+    return not (
+        has_same_header and (rows[0][:2] == layout.names[:2] or len(data[0][0]) == len(first[0]))
+    )
 
 
 def _usual_kinds(rows: Rows, missing: list[str], is_aligned: bool) -> list[str]:
@@ -158,29 +167,46 @@ def _find_header(
     start = next(_plain_rows(rows, kinds, missing), None)
     if start is None:
         return [min(rows)]
-    needed = [i for i, kind in enumerate(kinds) if kind != "gap"]
-    above = {line: _names(line, rows, spaced, kinds) for line in rows if line < start}
-    names = {line: [row[i] for i in needed if any(row[i : i + 1])] for line, row in above.items()}
-    most = max(map(len, names.values()), default=0)
-    if most <= len(needed) / 2 or most == 1 < len(needed):
+    names = _full_rows(rows, spaced, kinds, start)
+    if not names:
         is_unfitted = spaced and start - 1 in rows and not re.match(r"[#\d]", rows[start - 1][0])
         return [start - 1] if is_unfitted else _header_of_numbers(rows, start, file)
+    distinct = [line for line, row in names.items() if len(set(row)) == len(row)]
+    if not distinct:  # the names are told apart by several lines together
+        return list(names)
+
+    def merit(line: int) -> tuple[int, bool]:
+        return len(names[line]), all(kind_of_cell(name) == "word" for name in names[line])
+
+    first, *others = (line for line in distinct if merit(line) == max(map(merit, distinct)))
+    if rows[first][0].startswith("#") and others and not rows[others[0]][0].startswith("#"):
+        first, *others = others
+    rivals = [line for line in others if not _are_units(names[line])]
+    if rivals:
+        shown = {line: ", ".join(names[line][:3]) for line in (first, *rivals)}
+        answers = {f'the names are "{text}"': {"header": line} for line, text in shown.items()}
+        raise Doubts(Question(f"{file}: several lines could hold the column names.", answers))
+    return [first]
+
+
+def _full_rows(rows: Rows, spaced: Rows | None, kinds: list[str], start: int) -> Rows:
+    """Return the last block of lines above `start` that name about all the columns in use."""
+    needed = [i for i, kind in enumerate(kinds) if kind != "gap"]
+    names = {}
+    for line in takewhile(lambda line: line < start, rows):
+        row = _names(line, rows, spaced, kinds)
+        # Details hold numbers too, but those that name sensors stand just above their values.
+        is_detail = start - line > 4 and list(map(kind_of_cell, row)).count("number") > 2
+        names[line] = [] if is_detail else [row[i] for i in needed if any(row[i : i + 1])]
+    most = max(map(len, names.values()), default=0)
+    if most <= len(needed) / 2 or most == 1 < len(needed):
+        return {}
     full = [line for line in names if len(names[line]) >= max(most - 1, min(most, 2))]
-    # An empty line ends a title, and metadata hold numbers.
-    full = [line for line in full if all(n in rows for n in range(line, full[-1]))]
-    full = [n for n in full if {kind_of_cell(name) for name in names[n]} == {"word"}] or full
-    distinct = [line for line in full if len(set(names[line])) == len(names[line])]
-    if not distinct:
-        return full
-    likely = [line for line in distinct if len(names[line]) == most] or distinct
-    units = [n for n in likely[1:] if sum(bool(UNIT.fullmatch(c)) for c in names[n]) > most / 2]
-    if units and rows[likely[0]][0].startswith("#") and not rows[units[0]][0].startswith("#"):
-        units = []
-    likely = [line for line in likely if line not in units]
-    if len(likely) > 1:
-        answers = {f'the names are "{", ".join(names[n][:3])}"': {"header": n} for n in likely}
-        raise Doubts(Question(f"{file}: several lines could hold the column names.", dict(answers)))
-    return likely
+    return {line: names[line] for line in full if all(n in rows for n in range(line, full[-1]))}
+
+
+def _are_units(row: Row) -> bool:
+    return sum(bool(UNIT.fullmatch(cell)) for cell in row) > len(row) / 2
 
 
 def _header_of_numbers(rows: Rows, start: int, file: str) -> list[int]:

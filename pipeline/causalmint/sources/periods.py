@@ -14,7 +14,7 @@ INITIALS = "djfmamjjasondj"
 """Climate indices call the three months around January "DJF"."""
 PERIODS = {
     "month": [
-        rf"({name})[^\W\d]*|m?0?{number}|{INITIALS[number - 1 : number + 2]}"
+        rf"({name})[^\W\d]*|m?m?0?{number}|{INITIALS[number - 1 : number + 2]}"
         for number, name in enumerate(MONTH_NAMES, 1)
     ],
     "quarter": [
@@ -27,7 +27,7 @@ PERIODS = {
 
 def period_number(label: str, form: str) -> int | None:
     """Return which "month" or "quarter" of the year a label names, counted from 0."""
-    label = label.strip(" -/.:,'").lower()
+    label = re.sub(r"[\[(].*[\])]", "", label).strip(" -/.:,'*").lower()  # such as [p]
     return next((i for i, each in enumerate(PERIODS[form]) if re.fullmatch(each, label)), None)
 
 

@@ -12,6 +12,7 @@ from causalmint.metadata.sources import SeriesSource
 from causalmint.sources import limits, steps
 from causalmint.sources.cells import Note, as_text, listed, place, setting
 from causalmint.sources.codes import is_conventional, matches
+from causalmint.sources.direction import require_oldest_first
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.episodes import crowd_size
 from causalmint.sources.numbers import Floats, find_decimal, to_numbers
@@ -20,7 +21,7 @@ from causalmint.sources.rows import Rows
 from causalmint.sources.screening import Screening, screen, too_rare
 from causalmint.sources.tables import Table
 from causalmint.sources.time_formats import NUMERIC
-from causalmint.sources.times import Codes, Times, read_times, require_oldest_first
+from causalmint.sources.times import Codes, Times, read_times
 
 BY_VARIABLE = ("valid", "codes", "real")
 """The keys of a source that say something of single columns or variables."""

@@ -33,7 +33,7 @@ UNIT_NAMES = {
     "days": "d|days?",
 }
 COUNTED_TIME = re.compile(
-    r".*(time|date|zeit|datum|fecha|epoch|elapsed|step|period|year).*|(t|tick|frame|week|month"
+    r".*(time|date|zeit|datum|fecha|epoch|elapsed|step|period|year).*|(t|x_value|tick|frame|week|month"
     rf"|{'|'.join(UNIT_NAMES.values())})([ _(\[].*)?",
     re.IGNORECASE,
 )

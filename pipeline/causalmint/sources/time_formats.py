@@ -12,7 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from causalmint.durations import DAY, YEAR
 from causalmint.errors import CausalmintError
-from causalmint.sources.cells import describe, setting
+from causalmint.sources.cells import as_text, describe, setting
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.numbers import looks_numeric, parse_numbers
 from causalmint.sources.periods import PERIODS, months_since_1970
@@ -89,20 +89,28 @@ def find_format(text: pd.Series) -> str:
     return _most_regular(text.drop_duplicates(), likely) if counts[likely[0]] else ISO
 
 
+def likely_dates(column: pd.Series) -> Floats:
+    """Return a column's times in their likeliest format, and NaN for any other cell."""
+    if column.dtype.kind in "Mm":
+        return seconds_of(column)
+    text = as_text(column)
+    try:
+        return parse_times(text, find_format(text))
+    except Doubts as doubts:
+        return parse_times(text, doubts.questions[0].likeliest["time_format"])
+
+
 def period_format(text: pd.Series) -> str | None:
     """Return "month" or "quarter" if most cells are such labels."""
     labels = text.drop_duplicates().iloc[:1000]
-    for form in PERIODS:
-        seconds = parse_times(labels, form)
-        changes = np.diff(seconds[np.isfinite(seconds)])
-        # "Jan 04" is a month only if such labels run one way, and "2019 4" only among twelve.
-        is_sure = labels.str.contains(r"\d{4}").any() or not changes.min(
-            initial=0
-        ) < 0 < changes.max(initial=0)
-        is_quarter = form == "month" and np.isfinite(parse_times(labels, "quarter")).all()
-        if np.isfinite(seconds).mean() > 0.5 and is_sure and not (is_quarter and len(labels) > 4):
-            return form
-    return None
+    has_whole_years = labels.str.contains(r"\d{4}").any()
+    by_form = {form: parse_times(labels, form) for form in ("quarter", "month")}
+    # "2019 4" is a quarter if the labels hold no later month.
+    form = max(by_form, key=lambda form: np.isfinite(by_form[form]).sum())
+    seconds = by_form[form][np.isfinite(by_form[form])]
+    # "Jan 04" is a day, unless all the labels run one way as months.
+    is_one_way = len(set(np.sign(np.diff(seconds)))) == 1
+    return form if len(seconds) > len(labels) / 2 and (has_whole_years or is_one_way) else None
 
 
 def _format_of_digits(text: pd.Series) -> str:

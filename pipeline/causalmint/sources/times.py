@@ -16,8 +16,6 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.cells import as_text, describe, refuse, refuse_rows, setting
 from causalmint.sources.doubts import Doubts, Options, Question
-from causalmint.sources.numbers import looks_numeric
-from causalmint.sources.spelling import COUNTED_TIME, COUNTER, DATE, PERIOD
 from causalmint.sources.time_formats import (
     ISO,
     SEXAGESIMAL,
@@ -106,47 +104,6 @@ def refuse_midnight(seconds: Floats, series: Codes, text: pd.Series) -> None:
             "it is elapsed time, and the rows are out of order": {"time_format": "elapsed"},
         }
         raise Doubts(Question(describe(text, leaps, "passes midnight, and has no date"), answers))
-
-
-def require_oldest_first(column: pd.Series, series: Codes) -> None:
-    """Refuse to take rows in order if a column that is left out says that they run backwards.
-
-    Such a column holds dates that often fall, or else numbers that nearly always do. Those may
-    stand in labels, as in "t299" or "Winter 2019".
-    """
-    name, text = str(column.name), as_text(column)
-    is_filled = (text != "").to_numpy()
-    text, series = text[is_filled], series[is_filled]
-    sample = text.iloc[:: len(text) // 50 + 1]
-    sequences = []
-    if len(text) and sample.str.match(f"(?i)({DATE}|{PERIOD})").all():
-        try:
-            form = find_format(text)
-        except Doubts as doubts:
-            form = doubts.questions[0].likeliest["time_format"]
-        sequences = [parse_times(text, form)]
-    is_date = bool(sequences) and np.isfinite(sequences[0]).mean() > 0.9
-    if not is_date:
-        numbers = text.str.replace(",", ".").str.replace(":", "")
-        ends = (r"^(-?\d+\.?\d*)", r"(\d+)\D*$", r"\b([12]\d{3})\b")
-        is_number = looks_numeric(sample).mean() > 0.9
-        sequences = [numbers.str.extract(end)[0].astype(float) for end in ends]
-        sequences = sequences[:1] if is_number else sequences
-    for values in sequences:
-        changes = moves(values, series)
-        falls, rises = (changes < 0).sum(), (changes > 0).sum()
-        if falls > 2 and falls > (rises / 4 if is_date else 9 * rises):
-            answers: dict[str, Options] = {
-                "it is the time": {"time": name},
-                "the newest row is first": {"order": "newest-first"},
-                "the oldest row is first all the same": {"order": "oldest-first"},
-            }
-            if not is_date and not (is_number and COUNTED_TIME.fullmatch(name)):
-                del answers["it is the time"]
-                if is_number and not COUNTER.fullmatch(name):  # such as the life that remains
-                    answers = dict(reversed(answers.items()))
-            problem = "is less than the one above, so time may run backwards in these rows"
-            raise Doubts(Question(describe(text, changes < 0, problem), answers))
 
 
 def _has_offsets(text: pd.Series) -> bool:

@@ -26,7 +26,7 @@ def month_columns(cells: pd.DataFrame) -> list[str]:
     return []
 
 
-def time_columns(cells: pd.DataFrame) -> dict[str, str]:
+def named_steps(cells: pd.DataFrame) -> dict[str, str]:
     """Return, by column, the time or number that names it, as in "1960" or "1960 [YR1960]"."""
     labels = {name: re.sub(r" \[.*\]$|^[XYF](?=\d{4}$)", "", name) for name in cells}
     return {name: label for name, label in labels.items() if kind_of_cell(label) != "word"}
@@ -39,7 +39,7 @@ def unpivoted(cells: pd.DataFrame) -> pd.DataFrame:
     first column of labels. The other columns are repeated.
     """
     months = month_columns(cells)
-    steps = {name: str(number) for number, name in enumerate(months, 1)} or time_columns(cells)
+    steps = {name: str(number) for number, name in enumerate(months, 1)} or named_steps(cells)
     if not steps:
         has_labels = any(kind_of_cell(cell) == "word" for cell in as_text(cells.iloc[:, 0]))
         steps = {name: str(number) for number, name in enumerate(list(cells)[has_labels:])}

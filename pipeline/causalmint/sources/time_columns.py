@@ -1,0 +1,164 @@
+"""Which columns of a table hold its time: one of dates, several of their parts, or a count."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from causalmint.sources.cells import as_text, listed
+from causalmint.sources.doubts import Doubts, Question
+from causalmint.sources.numbers import Floats, looks_numeric
+from causalmint.sources.periods import PERIODS, period_number
+from causalmint.sources.spelling import CLOCK, COUNTED_TIME, TIME_NAME
+from causalmint.sources.time_formats import ZONES, likely_dates, parse_times
+
+Kinds = dict[str, str]
+"""By column that has no role yet, whether it holds a "number", a "time" or a "word"."""
+
+YEARS = (1000, 2400)
+UNIX_TIMES = (3e8, 4e9)  # 1979 to 2096
+
+
+class Part(NamedTuple):
+    """A part of a time that can have a column of its own."""
+
+    names: str
+    """A pattern for the column's name."""
+    limits: tuple[float, float]
+    finer: tuple[str, ...] = ()
+    """The parts that can follow it."""
+
+
+PARTS = {
+    "%Y": Part(r"y|yr|years?|yy|yyyy|jahr|ann[eé]e|a[nñ]n?o", YEARS, ("%m", "%j", "quarter", "%V")),
+    "%y": Part(r"yy|yr|year", (0, 99), ("%m",)),
+    "quarter": Part(r"q|qtr|quarter|quartal|trimestre", (1, 4)),
+    "%m": Part(r"m|mm|mo|mon|month|monat|mois|mes", (1, 12), ("%d",)),
+    "%V": Part(r"week|wk|kw", (1, 53)),
+    "%j": Part(r"doy|j.?day|julian.*|day.?of.?(the.?)?year|day", (1, 366), ("%H", "%H%M")),
+    "%d": Part(r"d|dd|dy|day|tag|jour|d[ií]a", (1, 31), ("%H", "%H%M")),
+    "%H": Part(r"h|hh|hr|hours?|hour.?ending|stunde|heure|hora", (0, 24), ("%M",)),
+    "%H%M": Part(r"hh.?mm|hr.?mn|time|hour(.?minute)?", (0, 2400)),
+    "%M": Part(r"mm|mi|mn|min|minute", (0, 59), ("%S",)),
+    "%S": Part(r"s|ss|sec|second", (0, 59)),
+}
+"""By format."""
+
+
+def find_time_columns(cells: pd.DataFrame, kinds: Kinds) -> list[str]:
+    """Return the columns that make up the time, or none."""
+    times = [name for name, kind in kinds.items() if kind == "time"]
+    clocks = [name for name in times if _all_match(cells[name], rf"{CLOCK}|\d\d\.\d\d\.00")]
+    dates = _distinct_dates(cells[[name for name in times if name not in clocks]])
+    if len(dates) == 1 and cells[dates[0]].duplicated().any():
+        if _all_match(cells[dates[0]], ".*:.*"):
+            return dates + [name for name in kinds if _all_match(cells[name], "|".join(ZONES))][:1]
+        return dates + (clocks[:1] or list(find_parts(cells, list(kinds), after="%d"))[:2])
+    parts = find_parts(cells, list(kinds))
+    if len(parts) > 1 and not dates:
+        return [*parts, *clocks[:1]] if "%d" in parts.values() else list(parts)
+
+    counts = [name for name, kind in kinds.items() if kind == "number" and counts_time(cells[name])]
+    if not parts and len([name for name in counts if parts_named(name)]) > 1:  # a month and a day
+        counts = [name for name in counts if not parts_named(name)]
+    found = dates or clocks or counts or [name for name in parts if parts[name] == "%Y"]
+    if len(found) > 1:
+        found.sort(key=lambda name: -cells[name].nunique())
+        answers = {f'"{name}" is the time': {"time": name} for name in found}
+        raise Doubts(Question(f"The columns {listed(found)} all look like times.", answers))
+    return found
+
+
+def find_parts(cells: pd.DataFrame, names: list[str], after: str | None = None) -> dict[str, str]:
+    """Return, by column, the format of each part of a time: from the year, or `after` a part.
+
+    A column is known by its name, or by labels such as "Q1". Without a header, the year is one of
+    the first two columns, and the next are its parts for as long as times repeat.
+    """
+    found: dict[str, str] = {}
+    wanted = PARTS[after].finer if after else ("%Y", "%y")
+    nameless = [] if after else ["column_1", "column_2"]
+    while True:
+        candidates = (
+            (name, part, _part_format(cells[name], part, name in nameless))
+            for part in wanted
+            for name in names
+            if name not in found
+        )
+        name, part, form = next((each for each in candidates if each[2]), ("", "", ""))
+        if not form:
+            return found
+        found[name] = form
+        wanted = PARTS[part].finer
+        has_repeats = name in nameless and cells.duplicated(list(found)).any()
+        nameless = [f"column_{cells.columns.get_loc(name) + 2}"] if has_repeats else []
+
+
+def parts_named(name: str) -> list[str]:
+    """Return the parts of a time that a column of this name could hold."""
+    return [form for form, part in PARTS.items() if re.fullmatch(f"(?i)#? ?({part.names})_?", name)]
+
+
+def counts_time(column: pd.Series) -> bool:
+    """Say whether a column of numbers is named as a time, and moves as one does."""
+    name = str(column.name)
+    if not COUNTED_TIME.fullmatch(name):
+        return False
+    values = numbers_in(column)
+    if not TIME_NAME.fullmatch(name):
+        return bool(even_change(values) or are_between(values, *UNIX_TIMES))
+    changes = np.diff(values)
+    is_one_way = max((changes > 0).sum(), (changes < 0).sum()) > 0.75 * np.count_nonzero(changes)
+    return bool(is_one_way or even_change(np.unique(values)))
+
+
+def numbers_in(column: pd.Series) -> Floats:
+    """Return a column's numbers, with either decimal mark, and NaN for any other cell."""
+    return parse_times(as_text(column).str.replace(",", "."), "number")
+
+
+def even_change(values: Floats) -> float:
+    """Return the amount by which most values differ from the one before, if they do, or else 0."""
+    changes = np.diff(values)
+    changes = changes[changes != 0]
+    usual = float(np.median(changes)) if len(changes) else 0.0
+    return usual if usual and np.isclose(changes, usual, rtol=0.1).mean() > 0.8 else 0.0
+
+
+def are_between(values: Floats, least: float, greatest: float) -> bool:
+    """Say whether nearly all the values lie within these limits."""
+    return bool(((least <= values) & (values <= greatest)).mean() > 0.95)
+
+
+def _distinct_dates(cells: pd.DataFrame) -> list[str]:
+    """Return the columns that can be read, but only the first of any that order the rows alike.
+
+    One that never changes is passed over, unless it is the only one.
+    """
+    by_order: dict[bytes, str] = {}
+    for name, column in cells.items():
+        seconds = likely_dates(column)
+        if np.isfinite(seconds).mean() > 0.5:
+            ranks = np.unique(seconds, return_inverse=True)[1]
+            by_order.setdefault(ranks.tobytes() if ranks.any() else b"", name)
+    return [name for order, name in by_order.items() if order] or list(by_order.values())
+
+
+def _part_format(column: pd.Series, part: str, is_in_place: bool) -> str:
+    """Return the format with which a column is this part of a time, or "" if it is not."""
+    period = "month" if part == "%m" else part
+    if period in PERIODS and not looks_numeric(as_text(column.iloc[:50])).any():
+        labels = as_text(column.drop_duplicates().iloc[:20])
+        numbers = {period_number(label, period) for label in labels} - {None}
+        return period if len(numbers) == len(PERIODS[period]) else ""
+    if part not in parts_named(str(column.name)) and not (is_in_place and part != "%y"):
+        return ""
+    values = numbers_in(column.drop_duplicates())
+    is_whole = part == "%H" or not (values % 1 > 0).any()
+    is_sequence = part != "%Y" or len(values) < 3 or np.median(abs(np.diff(values))) in (1, 5, 10)
+    return part if is_whole and is_sequence and are_between(values, *PARTS[part].limits) else ""
+
+
+def _all_match(column: pd.Series, pattern: str) -> bool:
+    return bool(as_text(column.iloc[:50]).str.fullmatch(pattern, case=False).all())
