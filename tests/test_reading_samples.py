@@ -202,7 +202,7 @@ def test_day_numbers_of_a_spreadsheet_are_dates(desk):
 @pytest.mark.parametrize(("name", "time"), NEWEST_FIRST.items())
 def test_add_refuses_to_drop_a_time_that_falls(desk, name, time):
     message = desk.refusal(INPUTS / name, "--drop", time)
-    assert "time would run backwards" in message
+    assert "time may run backwards" in message
     desk.follow(message)
     READ_WITHOUT_OPTIONS[name].check(desk.ingest())
 
@@ -211,7 +211,7 @@ def test_add_refuses_to_drop_a_time_that_falls(desk, name, time):
 def test_ingest_refuses_to_drop_a_time_that_falls(desk, name, time):
     desk.write_entry({"files": [{"path": str(INPUTS / name)}], "drop": [time]})
     message = desk.error("stage", "ingest", "mine")
-    assert "time would run backwards" in message
+    assert "time may run backwards" in message
     desk.follow(message)
     READ_WITHOUT_OPTIONS[name].check(desk.ingest())
 

@@ -100,6 +100,8 @@ CODED = with_cells(ABC, [5, 17, 30, 41], "a", -7777)
 IRREGULAR = DAYS + pd.to_timedelta(np.resize([0, 0, 0, 11], 48), unit="h")
 STATIONS = pd.concat([DATED.assign(site="x"), LATER.assign(date=DAYS, site="y")])
 SIDE_BY_SIDE = ABC.add_suffix("_x").join(LATER.add_suffix("_y")).sort_index(axis=1)
+YEARLY = LATER[:12].assign(date=range(2001, 2013))
+MONTHLY = ABC.assign(date=times("2001", "MS", "%Y %b"))
 GROUPED = ABC.assign(run=np.repeat([1, 2], 24))
 
 
@@ -179,7 +181,45 @@ CASES = {
     ),
     "a word like NAME=CODE": Case(
         {"t.csv": with_cells(DATED, 10, "c", "error=5")},
-        {"gaps": daily(with_cells(ABC, 10, "c", np.nan)), "not needed": daily(ABC[["a", "b"]])},
+        {"not needed": daily(ABC[["a", "b"]])},
+    ),
+    "flags": Case(
+        {"t.csv": with_cells(DATED, [0, 47], "c", [f"{ABC['c'][0]}*", f"{ABC['c'][47]} p"])},
+        {"a flag": daily(ABC), "not needed": daily(ABC[["a", "b"]])},
+    ),
+    "a variable of words in long form": Case(
+        {"t.csv": DATED.assign(c="fine").melt("date")},
+        {"such variables": daily(ABC[["a", "b"]]), "gaps": daily(ABC[["a", "b"]])},
+    ),
+    "years above the months": Case(
+        {"t.csv": pd.concat([YEARLY, MONTHLY])},
+        {"starts below": Series(ABC, MONTH, "2001-01-01")},
+    ),
+    "a second table": Case(
+        {"t.csv": f"{text(MONTHLY)}\nYearly means\n{text(YEARLY[:4])}"},
+        {"not needed": Series(ABC, MONTH, "2001-01-01")},
+    ),
+    "files with other columns": Case(
+        {"one.csv": DATED[["date", "a"]], "two.csv": DATED[["date", "b", "c"]]},
+        {"joined": daily(ABC)},
+    ),
+    "the hour of the day alone": Case(
+        {"t.csv": PLAIN[:96].assign(hour=np.arange(96) % 32)},
+        {
+            "even steps": Series(PLAIN[:96]),
+            "are right": Series(PLAIN[:96].groupby(np.arange(96) % 32).mean(), HOUR),
+        },
+    ),
+    "weeks as codes": Case(
+        {"t.csv": ABC.assign(date=[*range(200645, 200653), *range(200701, 200741)])},
+        {
+            "codes": Series(ABC),
+            "are right": Series(ABC.set_axis([*range(8), *range(56, 96)]).reindex(range(96))),
+        },
+    ),
+    "a week 53 that ISO 8601 lacks": Case(
+        {"t.csv": ABC.assign(year=[2014] * 24 + [2015] * 24, week=np.r_[30:54, 1:25])},
+        {"even steps": Series(ABC)},
     ),
     "irregular times": Case(
         {"t.csv": DATED.assign(date=IRREGULAR)}, {"bins": daily(ABC)}, entry={"time": "date"}
@@ -427,13 +467,6 @@ def test_the_option_in_a_note(desk, files, options, expected):
     desk.write(files)
     desk.add("--replace", *advised(desk.add(*files), options))
     expected.check(desk.ingest())
-
-
-def test_the_option_for_files_with_other_columns(desk):
-    desk.write({"one.csv": DATED[["date", "a"]], "two.csv": DATED[["date", "b", "c"]]})
-    options = advised(desk.refusal("one.csv", "two.csv"), "--each-file part")
-    desk.add("one.csv", "two.csv", *options)
-    daily(ABC).check(desk.ingest())
 
 
 def test_the_option_that_names_variables_after_files(desk):

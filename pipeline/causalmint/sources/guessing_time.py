@@ -163,18 +163,20 @@ def _doubt_lone_series(times: Times, usual: float, rows: Rows) -> None:
     distinct = len(np.unique(times.values))
     share_filled = distinct / (np.ptp(times.values) / usual + 1)
     leaps, others = sorted([(changes < 0).sum(), (changes > 0).sum()])
-    as_given = {"the times are right": {"step": steps.choose_step(times, rows.series)}}
+    step = steps.choose_step(times, rows.series)
+    as_given: dict[str, Options] = {"the times are right": {"step": step}}
     repeats = distinct < len(changes) / 2 and distinct < len(rows.cells.drop_duplicates()) / 2
     if repeats or (share_filled < 0.2 and 1 < leaps < others / 4):
         how = "repeat with other values" if repeats else "leap to and fro, as in a typical year"
         raise Doubts(Question(f'The times in "{name}" {how}.', _in_order(changes) | as_given))
     if times.kind == "numbers" and DATE_NAME.search(name) and share_filled < 0.7:
         finding = f'As plain numbers, the times in "{name}" leave many steps empty.'
-        answers = {"they are codes, as 200648 is for a week": {"step": steps.EACH_ROW}, **as_given}
-        raise Doubts(Question(finding, answers))
+        as_codes = {"they are codes, as 200648 is for a week": {"step": steps.EACH_ROW}}
+        raise Doubts(Question(finding, as_codes | as_given))
 
 
 def _in_order(changes: Floats) -> dict[str, Options]:
     """Return the answer that takes rows as steps, in the direction in which times change."""
-    order = "newest-first" if (changes < 0).sum() > 2 * (changes > 0).sum() else "oldest-first"
+    is_backwards = (changes < 0).sum() > 2 * (changes > 0).sum() + 2
+    order = "newest-first" if is_backwards else "oldest-first"
     return {"the rows are even steps": {"order": order}}

@@ -107,7 +107,7 @@ def starts_other_table(rows: list[Row], first: Row, layout: Layout) -> bool:
 
     They go on with the table whose `first` row is given if its header and its times come again.
     """
-    data = [row for row in rows if _has_key(row, layout.kinds)]
+    data = [row for row in rows if _is_data(row, layout.kinds, [])]
     if not data or _is_data(rows[0], layout.kinds, []) or rows[0][0].startswith("#"):
         return False
     has_same_header = any(row[:2] == layout.names[:2] for row in rows)
@@ -197,7 +197,8 @@ def _full_rows(rows: Rows, spaced: Rows | None, kinds: list[str], start: int) ->
         row = _names(line, rows, spaced, kinds)
         # Details hold numbers too, but those that name sensors stand just above their values.
         is_detail = start - line > 4 and list(map(kind_of_cell, row)).count("number") > 2
-        names[line] = [] if is_detail else [row[i] for i in needed if any(row[i : i + 1])]
+        if len(row) > max(needed, default=0) and not is_detail:
+            names[line] = [row[i] for i in needed if row[i]]
     most = max(map(len, names.values()), default=0)
     if most <= len(needed) / 2 or most == 1 < len(needed):
         return {}

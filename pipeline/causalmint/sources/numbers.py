@@ -172,7 +172,8 @@ def _not_numbers(column: pd.Series, wrong: Mask, entities: pd.Series | None) -> 
         }
     elif len(plain) <= MOST_LISTED and not wrong.all() and "=" not in "".join(plain):
         answers["such cells are gaps"] = {"missing": plain}
-    answers["the column is not needed"] = {"drop": [str(column.name)]}
+    if entities is None or not answers:
+        answers["the column is not needed"] = {"drop": [str(column.name)]}
     if suffixes.notna().any():
         wrong = column.isin(words[suffixes.notna()]).to_numpy()
     return Doubts(Question(describe(column, wrong, "is not a number"), answers))

@@ -132,17 +132,18 @@ def are_between(values: Floats, least: float, greatest: float) -> bool:
 
 
 def _distinct_dates(cells: pd.DataFrame) -> list[str]:
-    """Return the columns that can be read, but only the first of any that order the rows alike.
+    """Return the columns that can be read, but only the first of any with the same intervals.
 
     One that never changes is passed over, unless it is the only one.
     """
-    by_order: dict[bytes, str] = {}
+    intervals: dict[str, Floats] = {}
     for name, column in cells.items():
         seconds = likely_dates(column)
-        if np.isfinite(seconds).mean() > 0.5:
-            ranks = np.unique(seconds, return_inverse=True)[1]
-            by_order.setdefault(ranks.tobytes() if ranks.any() else b"", name)
-    return [name for order, name in by_order.items() if order] or list(by_order.values())
+        own = np.diff(seconds)
+        is_new = not any(np.allclose(own, other, rtol=0.15) for other in intervals.values())
+        if is_new and np.isfinite(seconds).mean() > 0.5:
+            intervals[name] = own
+    return [name for name, own in intervals.items() if own.any()] or list(intervals)
 
 
 def _part_format(column: pd.Series, part: str, is_in_place: bool) -> str:

@@ -1,0 +1,143 @@
+"""Tables in the manner of statistics offices, climate archives, loggers and R."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from adding import DAY, HOUR, MONTH, PLAIN, WORKING_DAY, YEAR, Series, named
+from causalmint.sources.doubts import Doubts
+
+ABC = PLAIN[:48]
+MONTHS = pd.date_range("2016", periods=48, freq="MS")
+QUARTERS = pd.date_range("2008", periods=48, freq="QS")
+HOURS = pd.date_range("2021-03-13", periods=48, freq="h")
+AUTUMN = pd.date_range("2021-11-06", periods=48, freq="h", tz="America/New_York")
+GERMAN = "Januar Februar März April Mai Juni Juli August September Oktober November Dezember"
+SEASONS = "DJF JFM FMA MAM AMJ MJJ JJA JAS ASO SON OND NDJ"
+ROMAN = np.array(["I", "II", "III", "IV"])[QUARTERS.quarter - 1]
+MONTHLY = Series(ABC, MONTH, "2016-01-01")
+QUARTERLY = Series(ABC, 3 * MONTH, "2008-01-01")
+HOURLY = Series(ABC, HOUR, "2021-03-13")
+
+
+def rows(separator=",", **times):
+    return pd.DataFrame(times).join(ABC).to_csv(index=False, sep=separator, lineterminator="\n")
+
+
+def newest_first(text):
+    header, *lines = text.splitlines()
+    return "\n".join([header, *lines[::-1]])
+
+
+TIMES = {
+    "2016Jan": (rows(Date=MONTHS.strftime("%Y%b")), MONTHLY),
+    "2016M01": (rows(Date=MONTHS.strftime("%YM%m")), MONTHLY),
+    "a year and a German month": (rows(";", Jahr=MONTHS.year, M=GERMAN.split() * 4), MONTHLY),
+    "a season and a year": (rows(" ", SEAS=SEASONS.split() * 4, YR=MONTHS.year), MONTHLY),
+    "a decimal year": (rows(year=(MONTHS.year + (MONTHS.month - 1) / 12).round(3)), MONTHLY),
+    "the start and the end": (
+        rows(start=MONTHS.strftime("%Y%m%d"), end=MONTHS.shift(1, "ME").strftime("%Y%m%d")),
+        MONTHLY,
+    ),
+    "I/2008": (rows(Date=ROMAN + QUARTERS.strftime("/%Y")), QUARTERLY),
+    "Q1 08": (rows(Date=QUARTERS.to_period().strftime("Q%q %y")), QUARTERLY),
+    "a year and Q1": (rows(Year=QUARTERS.year, P=QUARTERS.to_period().strftime("Q%q")), QUARTERLY),
+    "a year and a quarter": (rows(Jahr=QUARTERS.year, Quartal=QUARTERS.quarter), QUARTERLY),
+    "years since 2000": (rows(Year=range(2000, 2048)), Series(ABC, YEAR, "2000-01-01")),
+    "a short year in parts": (
+        rows(" ", YY=HOURS.year % 100, MM=HOURS.month, DD=HOURS.day, hh=HOURS.hour),
+        HOURLY,
+    ),
+    "a date and the hour that ends": (
+        rows(Date=HOURS.strftime("%Y%m%d"), HH=HOURS.hour + 1),
+        Series(ABC, HOUR, "2021-03-13 01:00"),
+    ),
+    "dots in the clock": (
+        rows(";", D=HOURS.strftime("%d/%m/%Y"), T=HOURS.strftime("%H.%M.%S")),
+        HOURLY,
+    ),
+    "AM between spaces": (
+        rows(" ", Date=HOURS.strftime("%m/%d/%Y"), Time=HOURS.strftime("%I:%M %p")).replace(
+            '"', ""
+        ),
+        HOURLY,
+    ),
+    "spans": (rows(Time=HOURS.strftime("%d.%m.%Y %H:%M - %d.%m.%Y %H:59")), HOURLY),
+    "a spreadsheet's days": (rows(Date=(44268 + np.arange(48) / 24).round(6)), HOURLY),
+    "seconds by name": (rows(**{"Time (s)": np.arange(48) / 2}), Series(ABC, 0.5)),
+    "a zone in its own column": (
+        rows(time=AUTUMN.strftime("%F %R"), tz=AUTUMN.strftime("%Z")),
+        Series(ABC, HOUR, "2021-11-06 04:00"),
+    ),
+    "working days east of Greenwich": (
+        rows(Date=pd.bdate_range("2021-01-04", periods=48, tz="Asia/Tokyo")),
+        Series(ABC, WORKING_DAY, "2021-01-04"),
+    ),
+}
+
+
+@pytest.mark.parametrize("order", [str, newest_first])
+@pytest.mark.parametrize("name", TIMES)
+def test_a_time_is_read_whichever_way_the_rows_run(read, name, order):
+    text, expected = TIMES[name]
+    expected.check(read(order(text)))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [f"{year}/{year % 100 + 1}" for year in range(1950, 1998)],
+        pd.date_range("2021", periods=48).strftime("%b %d"),
+        MONTHS.strftime("around %B %Y"),
+        [f"t{step}" for step in range(48)],
+    ],
+)
+def test_labels_that_cannot_be_read_still_tell_the_direction(read, labels):
+    Series(ABC).check(read(rows(when=labels)))
+    with pytest.raises(Doubts) as raised:
+        read(newest_first(rows(when=labels)))
+    options = raised.value.questions[0].likeliest
+    Series(ABC).check(read(newest_first(rows(when=labels)), **options))
+
+
+def test_a_count_down_is_not_taken_for_the_time(read):
+    with pytest.raises(Doubts) as raised:
+        read(rows(life=range(48, 0, -1)), drop=["life"])
+    assert raised.value.questions[0].likeliest == {"order": "oldest-first"}
+
+
+def test_rows_of_mostly_words_at_either_end_are_data(read):
+    table = ABC.astype(object).assign(Year=range(1960, 2008))[["Year", *ABC]]
+    table.loc[[0, 1, 47], ["b", "c"]] = "nd"
+    with pytest.raises(Doubts, match='line 2: "nd"'):
+        read(table.to_csv(index=False))
+
+
+def test_years_across_beside_several_labels(read):
+    table = named(ABC.T, *map(str, range(1960, 2008))).assign(end="")
+    table.insert(0, "Code", ["AUT", "BEL", "CHE"])
+    table.insert(0, "Country", list(ABC))
+    text = '"Data Source","Made up",\n\n' + table.to_csv(index=False).replace(",end", ",")
+    Series(ABC, YEAR, "1960-01-01").check(read(text, transpose=True))
+
+
+def test_names_of_several_lines_are_joined(read):
+    names = pd.MultiIndex.from_tuples(
+        [("x", "min"), ("x", "max"), ("y", "min")], names=["at", "of"]
+    )
+    table = ABC.set_axis(names, axis=1).set_axis(
+        pd.Index(HOURS.as_unit("s").asi8, name="unix_time")
+    )
+    Series(named(ABC, "x min", "x max", "y min"), HOUR, "2021-03-13").check(read(table.to_csv()))
+
+
+def test_r_prints_row_names_and_times_between_spaces(read):
+    lines = rows(" ", row=range(1, 49), date=HOURS).replace('"', "").removeprefix("row ")
+    HOURLY.check(read(lines))
+    MONTHLY.check(read(ABC.set_axis(MONTHS.strftime("%b %Y")).to_string()))
+
+
+def test_words_after_the_last_column_are_named_and_left_out(read):
+    text = rows(" ", date=pd.date_range("2021", periods=48)).rstrip() + " Provisional"
+    Series(ABC, DAY, "2021-01-01").check(read(text))
+    assert 'such as "Provisional"' in read.notes[0]
