@@ -39,6 +39,7 @@ viewer.resolve_on_loopback()
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
+from adding import Desk  # noqa: E402
 from reading import Reader  # noqa: E402
 from workspaces import Workspace, command, seal  # noqa: E402
 
@@ -64,6 +65,11 @@ def copy(built, tmp_path):
 def fresh(tmp_path):
     """A workspace in which nothing has run."""
     return Workspace.create(tmp_path / "fresh")
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path)
 
 
 @pytest.fixture

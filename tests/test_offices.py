@@ -121,6 +121,20 @@ def test_years_across_beside_several_labels(read):
     Series(ABC, YEAR, "1960-01-01").check(read(text, transpose=True))
 
 
+def test_labels_across_tell_the_direction_too(desk):
+    table = named(ABC[::-1].T, *(f"FY{year}" for year in range(2019, 1971, -1)))
+    desk.write({"t.csv": table.assign(name=list(ABC))[["name", *table]]})
+    desk.follow(desk.refusal("t.csv"))
+    Series(ABC).check(desk.ingest())
+
+
+def test_a_logger_that_starts_again_has_one_table(read):
+    header, *lines = rows(time=HOURS).splitlines()
+    HOURLY.check(read("\n".join([header, *lines[:20], "", header, *lines[20:]])))
+    with pytest.raises(Doubts, match="another table starts on line 51"):
+        read("\n".join([header, *lines, "", "Weighted", header, *lines]))
+
+
 def test_names_of_several_lines_are_joined(read):
     names = pd.MultiIndex.from_tuples(
         [("x", "min"), ("x", "max"), ("y", "min")], names=["at", "of"]

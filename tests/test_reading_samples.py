@@ -20,7 +20,6 @@ from adding import (
     PLAIN,
     WORKING_DAY,
     YEAR,
-    Desk,
     Series,
     named,
     nameless,
@@ -116,11 +115,6 @@ NEWEST_FIRST = {
     "newest_first_years.csv": "Year",
 }
 GUESSERS = ["find_separator", "_find_header", "count_footer", "find_decimal", "find_format"]
-
-
-@pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
 
 
 def forbid_guessing(patch):

@@ -100,8 +100,8 @@ CODED = with_cells(ABC, [5, 17, 30, 41], "a", -7777)
 IRREGULAR = DAYS + pd.to_timedelta(np.resize([0, 0, 0, 11], 48), unit="h")
 STATIONS = pd.concat([DATED.assign(site="x"), LATER.assign(date=DAYS, site="y")])
 SIDE_BY_SIDE = ABC.add_suffix("_x").join(LATER.add_suffix("_y")).sort_index(axis=1)
-YEARLY = LATER[:12].assign(date=range(2001, 2013))
-MONTHLY = ABC.assign(date=times("2001", "MS", "%Y %b"))
+YEARLY = LATER[:12].assign(date=range(2001, 2013))[["date", *ABC]]
+MONTHLY = ABC.assign(date=times("2001", "MS", "%Y %b"))[["date", *ABC]]
 GROUPED = ABC.assign(run=np.repeat([1, 2], 24))
 
 
@@ -211,10 +211,10 @@ CASES = {
         },
     ),
     "weeks as codes": Case(
-        {"t.csv": ABC.assign(date=[*range(200645, 200653), *range(200701, 200741)])},
+        {"t.csv": PLAIN[:104].assign(date=[*range(200601, 200653), *range(200701, 200753)])},
         {
-            "codes": Series(ABC),
-            "are right": Series(ABC.set_axis([*range(8), *range(56, 96)]).reindex(range(96))),
+            "codes": Series(PLAIN[:104]),
+            "are right": Series(PLAIN[:104].set_axis(np.r_[:52, 100:152]).reindex(range(152))),
         },
     ),
     "a week 53 that ISO 8601 lacks": Case(
@@ -294,11 +294,6 @@ def few_columns():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(limits, "COLUMNS", MOST_COLUMNS)
         yield
-
-
-@pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
 
 
 @pytest.fixture(scope="module")

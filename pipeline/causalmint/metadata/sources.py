@@ -229,6 +229,8 @@ class SeriesSource(Document):
     def _columns_have_one_role(self) -> Self:
         if self.events and not (self.time and self.episode and self.entity and self.step):
             raise ValueError("events needs time, episode (the subject), entity (the code) and step")
+        if self.first_row and self.first_row <= max(self.header_lines or [0]):
+            raise ValueError("first_row must be below the header")
         if self.entity and self.each_file == "entity":
             raise ValueError("entities come from a column or from files, not both")
         named = [*self.key_columns, *(self.columns or [])]

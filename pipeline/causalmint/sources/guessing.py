@@ -45,16 +45,27 @@ def guess_source(table: Table, source: SeriesSource, note: Note) -> tuple[Table,
     require_columns(table.cells, named, next(iter(table.labels)))
     source = source.model_copy(update=_gap_marks(table, source, note))
     kinds = {name: _kind(column, source) for name, column in table.cells.items()}
-    guesses = [_episode_axis, guess_time, _steps_in_rows, _entity, _episode, _left_out]
-    for guess in [*guesses, guess_time_format, _decimal, guess_step]:
-        free = {
-            name: kinds[name] for name in kinds if name not in (*source.key_columns, *source.drop)
-        }
+    # Each step sees what the earlier ones found, and the columns that have no role yet.
+    for guess in (
+        _episode_axis,
+        guess_time,
+        _steps_in_rows,
+        _entity,
+        _shared_times,
+        _subjects,
+        _left_out,
+        guess_time_format,
+        _decimal,
+        guess_step,
+    ):
+        taken = {*source.key_columns, *source.drop}
+        free = {name: kind for name, kind in kinds.items() if name not in taken}
         source = source.model_copy(update=guess(table, source, free, note))
     return table, source
 
 
 def _has_months_across(table: Table, source: SeriesSource) -> bool:
+    """Say whether a table has a row for each year, and a column for each month."""
     months = [] if source.transpose or source.time else month_columns(table.cells)
     if months and months[0] == "column_2":
         answers: dict[str, Options] = {
@@ -97,6 +108,7 @@ def _kind(column: pd.Series, source: SeriesSource) -> str:
 
 
 def _episode_axis(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
+    """Take the first of an array's three axes to be its episodes."""
     from_arrays = all(kind_of(Path(name)) in ARRAYS for name in table.labels)
     if not (from_arrays and EPISODE in kinds and not source.episode):
         return {}
@@ -111,10 +123,9 @@ def _steps_in_rows(table: Table, source: SeriesSource, kinds: Kinds, note: Note)
         return {}
     numbers = [name for name, kind in kinds.items() if kind == "number"]
     labels = named_steps(table.cells).values()
-    dated = [
-        label for label in labels if TIME.fullmatch(label) or re.fullmatch(r"[12]\d{3}", label)
-    ]
-    if max(len(dated), len(numbers) * (len(numbers) > len(table.cells))) < FEWEST_STEPS:
+    dated = [each for each in labels if TIME.fullmatch(each) or re.fullmatch(r"[12]\d{3}", each)]
+    is_wide = len(numbers) > len(table.cells) and len(numbers) >= FEWEST_STEPS
+    if len(dated) < FEWEST_STEPS and not is_wide:
         return {}
     answers: dict[str, Options] = {
         "the steps are columns": {"transpose": True},
@@ -160,20 +171,26 @@ def _entity(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Gue
     raise Doubts(Question(finding, {f'"{labels[0]}" says what each is': {"entity": labels[0]}}))
 
 
-def _episode(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
-    """Ask about a column that seems to tell several series apart."""
-    if source.time and _repeats(table, source) > OFTEN_REPEATED and not source.step:
-        for name in _labels(table, source, kinds)[:1]:
-            is_subject = SUBJECT.fullmatch(name)
-            answers: dict[str, Options] = {}
-            for key in ["episode", "entity"] if is_subject else ["entity", "episode"]:
-                if not getattr(source, key) and source.each_file != key == "entity":
-                    answers["they are measured side by side, as stations are"] = {key: name}
-                elif not source.episode and key == "episode":
-                    answers["they are separate series, as patients are"] = {key: name}
+def _shared_times(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
+    """Ask about a column that tells apart many rows of one time."""
+    if not source.time or source.step or _repeats(table, source) <= OFTEN_REPEATED:
+        return {}
+    for name in _labels(table, source, kinds)[:1]:
+        answers: list[tuple[str, Options]] = []
+        if not source.entity and source.each_file != "entity":
+            answers.append(("they are measured side by side, as stations are", {"entity": name}))
+        if not source.episode:
+            answers.append(("they are separate series, as patients are", {"episode": name}))
+        if SUBJECT.fullmatch(name):
+            answers.reverse()
+        if answers and _repeats(table, source, name) < _repeats(table, source) - 0.001:
             finding = f'Many rows share a time, and "{name}" could tell them apart.'
-            if answers and _repeats(table, source, name) < _repeats(table, source) - 0.001:
-                raise Doubts(Question(finding, answers))
+            raise Doubts(Question(finding, dict(answers)))
+    return {}
+
+
+def _subjects(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
+    """Ask about a column that seems to part one file's rows into separate series."""
     if source.episode or len(table.labels) > 1:
         return {}
     for name, kind in kinds.items():
@@ -215,10 +232,11 @@ def _left_out(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> G
             note(f'Left out "{name}", which is not one of the steps.')
         elif _is_counter(column):
             note(f'Left out "{name}", which numbers the rows.')
-        elif len(name) > 2 and _repeats_time(column):
+        elif _tells_time(column):
             note(f'Left out "{name}", which tells the time.')
         else:
-            if not (source.time or source.order) and len(column) > 20 and _counts_down(column):
+            is_order_open = not (source.time or source.order) and len(column) > 2 * FEWEST_STEPS
+            if is_order_open and even_change(numbers_in(column.iloc[:1000])) < 0:
                 require_oldest_first(column, Rows.of(table, source).series)
             continue
         drop.append(name)
@@ -226,27 +244,26 @@ def _left_out(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> G
 
 
 def _is_counter(column: pd.Series) -> bool:
+    """Say whether a column is named as a counter of rows is, and counts."""
     if not COUNTER.fullmatch(str(column.name)):
         return False
     values = numbers_in(column)
+    if (values % 1).any() or len(np.unique(values)) < 3:
+        return False
     # R keeps the numbers of the rows that a subset has.
     is_subset = column.name == "column_1" and values[0] < 10 and (np.diff(values) > 0).all()
-    return bool(
-        not (values % 1).any() and (even_change(values) or is_subset) and len(set(values)) > 2
-    )
+    return bool(is_subset or even_change(values))
 
 
-def _counts_down(column: pd.Series) -> bool:
-    return even_change(numbers_in(column[:1000])) < 0
-
-
-def _repeats_time(column: pd.Series) -> bool:
+def _tells_time(column: pd.Series) -> bool:
     """Say whether a column is named as a time or a part of one is, and counts on as they do."""
-    if not parts_named(str(column.name)):
-        return counts_time(column)
-    changes = np.diff(numbers_in(column))
-    return bool(np.isin(changes, [-1, 0, 1]).mean() > 0.7 or even_change(numbers_in(column)))
+    name = str(column.name)
+    if len(name) < 3:  # T, d and h are quantities too
+        return False
+    return bool(even_change(numbers_in(column))) if parts_named(name) else counts_time(column)
 
 
 def _decimal(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
-    return {"decimal": decimal_mark(table, source)} if table.layout else {}
+    """Record the decimal mark, where any number is written as text."""
+    has_text = any(is_text(table.cells[name]) for name in source.value_columns(table.cells))
+    return {"decimal": decimal_mark(table, source)} if has_text else {}

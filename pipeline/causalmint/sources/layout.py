@@ -105,15 +105,17 @@ def count_footer(upwards: Iterable[Row], kinds: list[str], missing: list[str]) -
 def starts_other_table(rows: list[Row], first: Row, layout: Layout) -> bool:
     """Say whether rows that follow an empty line are a title or a header, and then other data.
 
-    They go on with the table whose `first` row is given if its header and its times come again.
+    A logger that starts again repeats its header, and goes on with later times of the same form
+    as that of its `first` row.
     """
     data = [row for row in rows if _is_data(row, layout.kinds, [])]
-    if not data or _is_data(rows[0], layout.kinds, []) or rows[0][0].startswith("#"):
+    if not data or data[0] is rows[0] or rows[0][0].startswith("#"):
         return False
     has_same_header = any(row[:2] == layout.names[:2] for row in rows)
-    return not (
-        has_same_header and (rows[0][:2] == layout.names[:2] or len(data[0][0]) == len(first[0]))
-    )
+    goes_on = layout.kinds[0] != "word" and data[0][0] != first[0]
+    if layout.kinds[0] == "time" or first[0].isdigit():
+        goes_on &= len(data[0][0]) >= len(first[0])
+    return not (has_same_header and goes_on)
 
 
 def _usual_kinds(rows: Rows, missing: list[str], is_aligned: bool) -> list[str]:

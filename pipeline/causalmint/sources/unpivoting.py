@@ -1,12 +1,14 @@
 """Tables whose steps are columns, turned into long form."""
 
 import re
+from itertools import dropwhile
 
 import numpy as np
 import pandas as pd
 
 from causalmint.errors import CausalmintError
 from causalmint.sources.cells import as_text
+from causalmint.sources.numbers import looks_numeric
 from causalmint.sources.periods import period_number
 from causalmint.sources.spelling import kind_of_cell
 
@@ -35,14 +37,15 @@ def named_steps(cells: pd.DataFrame) -> dict[str, str]:
 def unpivoted(cells: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each cell of the steps' columns, with its "time" or "month" and "value".
 
-    The steps are the columns of months, or else those that times name, or else all that follow a
-    first column of labels. The other columns are repeated.
+    The steps are the columns of months, or else those that times name, or else all from the
+    first column with numbers. The other columns are repeated.
     """
     months = month_columns(cells)
     steps = {name: str(number) for number, name in enumerate(months, 1)} or named_steps(cells)
     if not steps:
-        has_labels = any(kind_of_cell(cell) == "word" for cell in as_text(cells.iloc[:, 0]))
-        steps = {name: str(number) for number, name in enumerate(list(cells)[has_labels:])}
+        names = dropwhile(lambda name: not looks_numeric(as_text(cells[name])).any(), cells)
+        # A name such as "FY2019" is kept, since it may show that the newest step is first.
+        steps = {n: str(i) if n.startswith("column_") else n for i, n in enumerate(names)}
     labels = cells.drop(columns=list(steps))
     if labels.empty:
         labels = labels.assign(variable=[f"row_{line}" for _, line in cells.index])
