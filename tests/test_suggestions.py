@@ -211,10 +211,10 @@ CASES = {
         },
     ),
     "weeks as codes": Case(
-        {"t.csv": PLAIN[:104].assign(date=[*range(200601, 200653), *range(200701, 200753)])},
+        {"t.csv": PLAIN[:60].assign(date=np.r_[200645:200653, 200701:200753])},
         {
-            "codes": Series(PLAIN[:104]),
-            "are right": Series(PLAIN[:104].set_axis(np.r_[:52, 100:152]).reindex(range(152))),
+            "codes": Series(PLAIN[:60]),
+            "are right": Series(PLAIN[:60].set_axis(np.r_[:8, 56:108]).reindex(range(108))),
         },
     ),
     "a week 53 that ISO 8601 lacks": Case(

@@ -17,7 +17,7 @@ Mask = NDArray[np.bool_]
 FEWEST_VALUES = 40
 SPARSE = 0.1  # of the fullest variable's values
 ROWS_SAMPLED = 3000
-ROWS_PROBED = 100
+ROWS_PROBED = 50
 MOST_FOR_PAIRS = 25
 FUNCTION_ERROR = 0.03
 """The largest error, in its standard deviations, with which a variable is a function of others."""

@@ -17,7 +17,7 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import LAST_LINE, SeriesSource
 from causalmint.sources import limits, text
 from causalmint.sources.arrays import read_arrays
-from causalmint.sources.cells import Note, is_text, listed, skipping
+from causalmint.sources.cells import Note, listed, skipping
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.failures import reading
 from causalmint.sources.files import ARRAYS, EXCEL, NETCDF, PARQUET, kind_of
@@ -147,10 +147,11 @@ def _table(
 
 def _refuse_second_table(cells: pd.DataFrame, layout: Layout, footer: int, file: str) -> None:
     """Refuse another table that follows an empty line."""
-    lacks_lines = len(cells) > 0 and np.ptp(cells.index) >= len(cells)
-    if not lacks_lines and not (is_text(cells[0]) and (cells[0] == "").any()):
+    if cells.empty or any(dtype != "str" for dtype in cells.dtypes):  # a header is no number
         return
-    lines = cells.index[(cells.notna() & (cells.astype(object) != "")).any(axis=1)]
+    if np.ptp(cells.index) < len(cells) and not (cells[0] == "").any():
+        return
+    lines = cells.index[(cells.fillna("") != "").any(axis=1)]
     for i in np.flatnonzero(np.diff(lines) > 1)[:100] + 1:
         rows = [_as_row(cells.loc[[line]]) for line in lines[i : i + 5]]
         if starts_other_table(rows, _as_row(cells.iloc[:1]), layout):

@@ -195,7 +195,7 @@ def _subjects(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> G
         return {}
     for name, kind in kinds.items():
         if name not in source.real and _names_episodes(table.cells[name], kind, bool(source.time)):
-            answers = {
+            answers: dict[str, Options] = {
                 "it names separate series": {"episode": name},
                 "it does not": {"real" if kind == "number" else "drop": [name]},
             }

@@ -110,7 +110,7 @@ def _place_rows(
     if source.time:
         times = read_times(rows.cells, source, rows.series)
         grid = steps.by_time(times, rows.episode, source.step, note)
-        return grid, np.lexsort((times.values, rows.series)), times
+        return grid, steps.in_order(times, rows.series), times
     if source.time_format or source.timezone:
         raise CausalmintError(f"No column is known to hold times. Name it with {setting('time')}.")
     for name, column in rows.cells.items():

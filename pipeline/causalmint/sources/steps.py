@@ -162,9 +162,18 @@ def describe_step(size: float, kind: str) -> str:
     return f"{size:g}" if kind == "numbers" else describe_duration(size)
 
 
+def in_order(times: Times, groups: Codes) -> Codes:
+    """Return the rows in order of group and time."""
+    is_later = times.values[1:] >= times.values[:-1]
+    if np.where(groups[1:] == groups[:-1], is_later, groups[1:] > groups[:-1]).all():
+        return np.arange(len(groups))
+    order = np.argsort(times.values, kind="stable")
+    return order[np.argsort(groups[order], kind="stable")] if groups.any() else order
+
+
 def _intervals(times: Times, groups: Codes) -> tuple[Codes, Floats]:
     """Return the rows in order of group and time, and the interval before each, or 0 at a start."""
-    order = np.lexsort((times.values, groups))
+    order = in_order(times, groups)
     intervals = times.values[order]
     intervals[1:] -= intervals[:-1]
     intervals[np.bincount(groups).cumsum() % len(order)] = 0

@@ -127,10 +127,10 @@ def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
     for name, column in cells.items():
         if column.dtype == object or is_text(column):
             column = as_text(column).fillna("")
-            is_filled = (column != "").to_numpy()
-            if not is_filled.any() and name.startswith("column_"):
+            if name.startswith("column_") and (column == "").all():
                 continue
-            is_used |= is_filled
+            if not is_used.all():
+                is_used |= (column != "").to_numpy()
         elif not is_used.all():  # an array's row of NaN is a step, and Arrow's is an empty line
             is_used |= column.notna().to_numpy() | (column.dtype != "float64[pyarrow]")
         columns[name] = column

@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import lzma
+import os
 import re
 import zipfile
 from collections import Counter
@@ -26,6 +27,7 @@ from causalmint.metadata.sources import LAST_LINE, SeriesSource
 from causalmint.sources import limits
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.failures import reading
+from causalmint.sources.files import COMPRESSED
 from causalmint.sources.layout import Layout, Row, Rows, fullest
 from causalmint.sources.spelling import kind_of_cell
 
@@ -89,19 +91,18 @@ def read_body(
 
     The columns are text, but those at the places in `numeric` may be numbers, which saves memory.
     """
-    if path.stat().st_size > LARGE:  # refuse it unparsed, if it is not compressed
-        with path.open("rb") as file:
-            count = sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
-        limits.require_size(path.name, count, len(layout.names))
+    if path.stat().st_size > LARGE or COMPRESSED.search(path.name.lower()):
+        _require_few_lines(path, len(layout.names))
     if separator != " " and separator.isascii() and not source.skip:
         for columns in [numeric, []] if numeric else [[]]:
             try:
                 return _read_regular(path, source, separator, layout, columns)
-            except (pa.ArrowException, OSError, UnicodeError, EOFError):
+            except pa.ArrowException:
                 continue  # the slower way can say where and why
-    with _lines(path, source) as lines:
+    with _lines(path, source) as file:
+        lines: Iterable[str] = file
         if separator == " ":
-            lines = _with_empty_cells(lines, first_lines(path, source), layout)
+            lines = _with_empty_cells(file, first_lines(path, source), layout)
         rows = (
             each for each in split(lines, separator, source.skip) if each[0] >= layout.first_row
         )
@@ -124,38 +125,50 @@ def _read_regular(
     path: Path, source: SeriesSource, separator: str, layout: Layout, numeric: list[int]
 ) -> pd.DataFrame:
     """Read a table with Arrow, which is quick, and fails unless all rows are equally long."""
-    types = {str(i): TEXT for i in range(len(layout.names))}
-    types |= {str(i): pa.float64() for i in numeric}
-    batches, count = [], 0
-    pool = pa.system_memory_pool()  # what it frees, NumPy can use again
-    with _open(path) as file:
-        reader = pyarrow.csv.open_csv(
+    types = {str(i): pa.float64() if i in numeric else TEXT for i in range(len(layout.names))}
+    gaps = ["", "NA", "N/A", "null", *map(str, source.missing)]
+    with _as_utf8(path, source) as file:
+        table = pyarrow.csv.read_csv(
             file,
             pyarrow.csv.ReadOptions(
-                column_names=list(types),
-                skip_rows=layout.first_row - 1,
-                encoding=_encoding(path, source),
-                use_threads=False,
-                block_size=BYTES_AT_ONCE,
+                column_names=list(types), skip_rows=layout.first_row - 1, block_size=BYTES_AT_ONCE
             ),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=types, null_values=["", "NA", "N/A", "null", *map(str, source.missing)]
-            ),
-            pool,
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=gaps),
+            pa.system_memory_pool(),  # what it frees, NumPy can use again
         )
-        for batch in reader:
-            count += len(batch)
-            limits.require_size(path.name, count, len(types))
-            columns = [
-                pc.utf8_trim_whitespace(c, memory_pool=pool) if c.type == TEXT else c
-                for c in batch.columns
-            ]
-            batches.append(pa.record_batch(columns, batch.schema))
-    table = pa.Table.from_batches(batches, reader.schema)
-    cells = table.to_pandas(types_mapper={pa.float64(): pd.ArrowDtype(pa.float64())}.get)
-    cells.index = np.arange(layout.first_row, layout.first_row + count, dtype=np.int32)
-    return cells.set_axis(range(len(types)), axis=1)
+    lines = np.arange(layout.first_row, layout.first_row + len(table), dtype=np.int32)
+    columns = {
+        place: pd.arrays.ArrowExtensionArray(column) if place in numeric else _stripped(column)
+        for place, column in enumerate(table.columns)
+    }
+    return pd.DataFrame(columns, lines, copy=False)
+
+
+def _as_utf8(path: Path, source: SeriesSource) -> pa.NativeFile:
+    """Return a stream that Arrow's threads can read without calling Python."""
+    if _encoding(path, source).startswith("utf-8") and not COMPRESSED.search(path.name.lower()):
+        return pa.OSFile(os.fsencode(path))
+    with _lines(path, source) as file:
+        return pa.BufferReader(file.read().encode())
+
+
+def _stripped(column: pa.ChunkedArray) -> Any:
+    """Return text without its padding. A chunk that has none is kept, which spares a copy."""
+    chunks = []
+    for chunk in column.chunks:
+        stripped = pc.utf8_trim_whitespace(chunk)
+        chunks.append(stripped if stripped.nbytes < chunk.nbytes else chunk)
+    return pd.array(pa.chunked_array(chunks, TEXT), "str")
+
+
+def _require_few_lines(path: Path, width: int) -> None:
+    """Refuse a file with too many rows or cells, before any is parsed."""
+    count = 0
+    with reading(path, "text"), _open(path) as file:
+        for block in iter(lambda: file.read(2**20), b""):
+            count += block.count(b"\n")
+            limits.require_size(path.name, count, width)
 
 
 def _with_empty_cells(lines: Iterable[str], sample: list[str], layout: Layout) -> Iterator[str]:
@@ -195,7 +208,8 @@ def _encoding(path: Path, source: SeriesSource) -> str:
 
 
 @contextmanager
-def _lines(path: Path, source: SeriesSource) -> Iterator[Iterable[str]]:
+def _lines(path: Path, source: SeriesSource) -> Iterator[io.TextIOWrapper]:
+    """Open a file as text, and report whatever goes wrong in reading it."""
     with reading(path, "text"), _open(path) as file:
         try:
             yield io.TextIOWrapper(file, _encoding(path, source))
