@@ -64,6 +64,9 @@ TIMES = {
     ),
     "spans": (rows(Time=HOURS.strftime("%d.%m.%Y %H:%M - %d.%m.%Y %H:59")), HOURLY),
     "a spreadsheet's days": (rows(Date=(44268 + np.arange(48) / 24).round(6)), HOURLY),
+    "an age before the present": (rows(**{"Age [ka BP]": range(48, 0, -1)}), Series(ABC)),
+    "Jan-1-2016": (rows(Date=MONTHS.strftime("%b-%-d-%Y")), MONTHLY),
+    "ISO intervals": (rows(Period=HOURS.strftime("%FT%T/%FT%H:59:59")), HOURLY),
     "seconds by name": (rows(**{"Time (s)": np.arange(48) / 2}), Series(ABC, 0.5)),
     "a zone in its own column": (
         rows(time=AUTUMN.strftime("%F %R"), tz=AUTUMN.strftime("%Z")),
@@ -98,6 +101,20 @@ def test_labels_that_cannot_be_read_still_tell_the_direction(read, labels):
         read(newest_first(rows(when=labels)))
     options = raised.value.questions[0].likeliest
     Series(ABC).check(read(newest_first(rows(when=labels)), **options))
+
+
+def test_a_remark_about_one_subject_is_not_put_in_the_recipe(desk):
+    table = PLAIN.astype(object).assign(subject=np.arange(300) // 15)
+    table.loc[20, "a"] = "Jo Smith refused"
+    desk.write({"t.csv": table})
+    message = desk.refusal("t.csv", "--episode", "subject")
+    assert "would publish it" in message
+    assert "causalmint add" not in message
+
+
+def test_an_age_that_is_left_out_tells_the_direction(read):
+    with pytest.raises(Doubts, match="time may run backwards"):
+        read(rows(**{"Time (ka)": range(48)}), drop=["Time (ka)"])
 
 
 def test_a_count_down_is_not_taken_for_the_time(read):

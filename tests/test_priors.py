@@ -42,6 +42,8 @@ def test_coordinates(read, text):
         ("edges", "cause,effect\na,c"),
         ("edges", "target;source\nc;a"),
         ("edges", "a,c\na,c"),
+        ("edges", "# effect,cause\nc a"),
+        ("matrix", "# made by us\n# c, 007, a\n0 0 0\n0 0 0\n1 0 0"),
         ("edges", ",tower_from,tower_to,lag\n0,a,c,0"),
         ("matrix", ",c,007,a\nc,,,\n007,False,,\na,True,,"),
         ("edges", "from,to,weight\na,c,0.5\nc,007,0"),

@@ -24,6 +24,7 @@ from adding import (
     named,
     nameless,
 )
+from causalmint.sources.header import Top
 
 
 def table(name, **options):
@@ -114,7 +115,7 @@ NEWEST_FIRST = {
     "newest_first_quarters.csv": "period",
     "newest_first_years.csv": "Year",
 }
-GUESSERS = ["find_separator", "_find_header", "count_footer", "find_decimal", "find_format"]
+GUESSERS = ["find_separator", "count_footer", "find_decimal", "find_format"]
 
 
 def forbid_guessing(patch):
@@ -124,6 +125,7 @@ def forbid_guessing(patch):
         pytest.fail("Something was guessed.")
 
     modules = [module for name, module in sys.modules.items() if "causalmint.sources." in name]
+    patch.setattr(Top, "find_header", guess)
     for name in GUESSERS:
         holders = [module for module in modules if hasattr(module, name)]
         assert holders, name

@@ -94,6 +94,15 @@ def test_without_a_saved_draft_one_is_made_from_the_source(fresh):
     assert "differs from a draft: model.network.hidden." in output
 
 
+def test_a_footer_is_counted_again_without_a_saved_draft(fresh):
+    rows = (fresh.root / "toy.csv").read_text()
+    (fresh.root / "toy.csv").write_text(rows + "Source: ours\nEnd\n")
+    add(fresh, "toy.csv")
+    (fresh.root / "toy.csv").write_text(rows)
+    shutil.rmtree(fresh.root / "drafts")
+    assert "900 steps in all" in add(fresh, "--replace")
+
+
 def test_a_prior_stays_until_another_is_given(fresh):
     places = "".join(f"{name},{i / 100},0\n" for i, name in enumerate("abcdef"))
     (fresh.root / "places.csv").write_text(f"name,lat,lon\n{places}")

@@ -133,8 +133,26 @@ CASES = {
     ),
     "a time that falls is dropped": Case(
         {"t.csv": DATED[::-1]},
-        {"is the time": daily(ABC), "newest": Series(ABC), "oldest": Series(BACKWARDS)},
+        {"is the time": daily(ABC), "newest": Series(ABC)},
         ["--drop", "date"],
+    ),
+    "an age": Case(
+        {"t.csv": ABC.assign(Age=range(0, 4800, 100))},
+        {"counts back": Series(BACKWARDS), "counts on": Series(ABC)},
+    ),
+    "an order that the dates contradict": Case(
+        {"t.csv": DATED},
+        {"is the time": daily(ABC), "oldest": Series(ABC)},
+        ["--order", "newest-first"],
+    ),
+    "years under any name": Case(
+        {"t.csv": ABC.assign(FY=range(1960, 2008))[::-1]},
+        {
+            "is the time": Series(ABC, YEAR, "1960-01-01"),
+            "newest": Series(ABC),
+            "oldest": Series(BACKWARDS),
+        },
+        ["--drop", "FY"],
     ),
     "a row cut short": Case(
         {"t.csv": re.sub("(2021-01-11,[^,]*),.*", r"\1", text(DATED))},

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from causalmint.errors import CausalmintError
+from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.ingest import ingest
 from causalmint.sources.text import find_separator
 from reading import names
@@ -48,6 +49,8 @@ FORMS = {
     "old Mac": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "quotes after spaces": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", ", "),
+    "a rule under the header": ALIGNED.replace("b\n", "b\n---------- -----  ----  -----\n"),
     "a title": "Readings of 2020\n" + CLEAN,
     "a title with commas": "Site 4, north, by day\n\n" + CLEAN,
     "a spreadsheet's title": "Readings,,\n,,\n" + CLEAN,
@@ -190,7 +193,7 @@ def test_values_keep_every_digit(read, seed, marks):
         (CLEAN.replace("1030", "30 mg"), {}, '0.csv, line 4: "30 mg" in column "b" is not a num'),
         (CLEAN.replace("1030", "inf"), {}, 'line 4: "inf" in column "b" is not a number'),
         (CLEAN.replace("1030", "-"), {}, 'line 4: "-" .*--missing'),
-        ("\n" + CLEAN.replace("1030", '"3,0"'), {}, "decimal point, and 0.csv, line 5.* comma"),
+        ("\n" + CLEAN.replace("1030", '"3,0"'), {}, 'line 5: "3,0" .* has a decimal comma'),
         ('a,b\n"1,234",5\n"2,345",6\n', {}, "decimal mark or a mark of thousands.*--decimal"),
         ("a;b\n1,316;5\n999;6\n", {}, "decimal mark or a mark of thousands"),
         ("a\tb\n1.316\t5\n999\t6\n", {}, "decimal mark or a mark of thousands"),
@@ -209,6 +212,8 @@ def test_values_keep_every_digit(read, seed, marks):
         ("t,e,v\n2020-01-01,p,1\n2020-01-02,p,2", {"entity": "e", "drop": ["p"]}, "leaves no rows"),
         ("a,b\n1,2\n3,4", {"time_format": "%Y"}, "No column is known to hold times"),
         ("a b c d e\n1 2 3\n4 5 6\n", {}, "names do not fit the 3 columns"),
+        ("t,a,b,\nTotal,1,2,\n", {}, "no rows below its header|two variables"),
+        ("1\n2\n3\n", {"footer": 3}, "no rows below its header"),
         (HEADER, {}, "no rows below its header"),
         (CLEAN, {"columns": ["a", "bb"]}, 'no column "bb". The nearest is "b"'),
         (CLEAN, {"drop": ["b"]}, "two variables or more"),
@@ -231,6 +236,47 @@ def test_values_keep_every_digit(read, seed, marks):
 def test_a_bad_table_is_refused_with_its_cause(read, text, options, message):
     with pytest.raises(CausalmintError, match=f"(?s){message}"):
         read(text, **options)
+
+
+def test_a_header_that_repeats_a_name_is_still_the_header(read):
+    rows = "".join(f"{row},7{i}\n" for i, row in enumerate(ROWS))
+    assert names(read("time,T,T,RH\nUTC,degC,K,%\n" + rows)) == ["T", "T_2", "RH"]
+    details = "Name:,Jo Smith,Born:,1961-03-04\n"
+    assert names(read(f"{details}time,EMG,EMG,force\n{rows}")) == ["EMG", "EMG_2", "force"]
+
+
+def test_variables_that_are_named_as_totals_are_kept(read):
+    long = "variable,step,value\n" + "".join(f"flow,{i},{i}.5\ntotal,{i},-{i}\n" for i in range(5))
+    np.testing.assert_array_equal(read(long)["x"][0, -1], [4.5, -4])
+    across = "Rain,1.5,2,3\nMin temperature,4,5,6\nMax,7,8,9\n"
+    assert names(read(across, transpose=True)) == ["Max", "Min temperature", "Rain"]
+
+
+def test_a_line_is_skipped_only_where_that_loses_no_other(read):
+    with pytest.raises(CausalmintError, match=r"1\.csv, line 4") as raised:
+        read(CLEAN, CLEAN.replace(",1030", ""))
+    assert "--skip" not in str(raised.value)
+    remarks = ["remark", '"two\nlines"', "x", "y", "z"]
+    text = "".join(
+        f"{row},{remark}\n" for row, remark in zip([HEADER, *ROWS], remarks, strict=True)
+    )
+    with pytest.raises(CausalmintError, match=r"(?s)line 5: .*--skip 5$"):
+        read(text.replace("01 02:00", "41 02:00"))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("t;a;b\n0,0;1;2\n0,5;3;4\n1,0;5;6\n", {"time": "t"}, [[1, 2], [3, 4], [5, 6]]),
+        ("NA,NA\n1.5,2\n3,4.5\n", {}, [[NAN, NAN], [1.5, 2], [3, 4.5]]),
+        ("t,a,b\nDec-39,1,2\nJan-40,3,4\nFeb-40,5,6", {"time": "t"}, [[1, 2], [3, 4], [5, 6]]),
+        ("t,a,b\nDec-68,1,2\nJan-69,3,4\nFeb-69,5,6", {"time": "t"}, [[1, 2], [3, 4], [5, 6]]),
+        (CLEAN + "Legend,,\n,NA,\nEnd,,\n", {"time": "t", "footer": 3}, VALUES[0]),
+    ],
+)
+def test_an_entry_that_is_written_by_hand(read, text, options, expected):
+    source = SeriesSource(files=[read.write("t.csv", text)], **options)
+    np.testing.assert_array_equal(ingest(source, read.locate)["x"][0], expected)
 
 
 def test_a_short_table_of_whole_numbers_with_a_space_after_each_comma():

@@ -154,9 +154,9 @@ class SeriesSource(Document):
     """Which of the arrays in an .npz, .mat or HDF5 file. By default, the only one."""
     header: Annotated[int, Field(ge=0, le=LAST_LINE)] | Lines | None = None
     """The line of the column names, several to join, or 0 for none. By default it is found."""
-    first_row: Annotated[int, Field(ge=1)] | None = None
+    first_row: Annotated[int, Field(ge=1, le=10**9)] | None = None
     """The line on which the data start, below any units. By default it is found."""
-    footer: Annotated[int, Field(ge=0)] | None = None
+    footer: Annotated[int, Field(ge=0, le=10**9)] | None = None
     """How many lines of notes or totals end a file, without empty ones. By default it is found."""
     transpose: bool = False
     """Whether the steps run along the rows, as years do in many offices' tables."""
@@ -231,6 +231,8 @@ class SeriesSource(Document):
             raise ValueError("events needs time, episode (the subject), entity (the code) and step")
         if self.first_row and self.first_row <= max(self.header_lines or [0]):
             raise ValueError("first_row must be below the header")
+        if self.order and self.time:
+            raise ValueError("order is for rows without a time, so give only one of the two")
         if self.entity and self.each_file == "entity":
             raise ValueError("entities come from a column or from files, not both")
         named = [*self.key_columns, *(self.columns or [])]

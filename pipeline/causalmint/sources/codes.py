@@ -268,7 +268,7 @@ def _is_unmistakable(value: float) -> bool:
         return False
     if is_usual(value):
         return value <= -99 or value >= 999
-    return abs(value) >= 100 and _is_patterned(value)
+    return abs(value) >= 100 and is_patterned(value)
 
 
 def _without(levels: Floats, counts: Counts, *values: float) -> tuple[Floats, Counts]:
@@ -394,7 +394,7 @@ def _judge_other(around: Surroundings, readings: Readings) -> Verdict:
     if around.count < REPEATED:
         return "real"
     could_be_state = value in (0, 1, PERCENT) or 0 < value < around.levels[0]
-    if not could_be_state or _is_patterned(value):
+    if not could_be_state or is_patterned(value):
         return "doubt"
     # A few settings and "off" are an ordinary variable, however seldom it is off.
     if value == 0 and len(around.levels) < MANY_LEVELS and not around.is_remote:
@@ -402,7 +402,8 @@ def _judge_other(around: Surroundings, readings: Readings) -> Verdict:
     return "state" if _rests_on(readings.values == value, readings) else "doubt"
 
 
-def _is_patterned(value: float) -> bool:
+def is_patterned(value: float) -> bool:
+    """Say whether a value is written as codes are, such as 888 or -7777."""
     return bool(PATTERNED.fullmatch(spell(value)))
 
 
@@ -448,7 +449,7 @@ def _is_trait(value: float, readings: Readings) -> bool:
         return True
     seldom_moves = (np.diff(values[~here]) == 0).mean() > 1 / 2
     is_round = ROUND.fullmatch(spell(value))
-    return not (is_usual(value) or _is_patterned(value)) and bool(seldom_moves or not is_round)
+    return not (is_usual(value) or is_patterned(value)) and bool(seldom_moves or not is_round)
 
 
 @dataclass(frozen=True)

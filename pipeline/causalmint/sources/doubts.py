@@ -8,6 +8,12 @@ from causalmint.errors import CausalmintError
 
 Options = Mapping[str, Any]
 """Options of `causalmint add` by their keys, such as {"time_format": "%Y", "skip": [2, 3]}."""
+OVERRULED = {
+    "order": ("time", "time_format", "timezone"),
+    "time": ("order",),
+    "header": ("first_row",),
+}
+"""By option, the earlier ones that it replaces."""
 
 
 class Question(NamedTuple):
@@ -43,6 +49,10 @@ def combined(*all_options: Options) -> dict[str, Any]:
     """Return options given one after another. Lists and tables add up, and else the last holds."""
     options: dict[str, Any] = {}
     for key, value in (item for each in all_options for item in each.items()):
+        if value:
+            options = {
+                name: each for name, each in options.items() if name not in OVERRULED.get(key, ())
+            }
         if isinstance(value, dict):
             value = (options.get(key) or {}) | value
         elif isinstance(value, list) and key not in ("time", "header"):

@@ -8,7 +8,7 @@ import xarray as xr
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources import advice
-from causalmint.sources.cells import as_text
+from causalmint.sources.cells import as_text, listed
 from causalmint.sources.guessing import guess_source
 from causalmint.sources.ingest import as_rows
 from causalmint.sources.rows import Rows
@@ -54,7 +54,7 @@ def examine(
             source = _with_columns(_with_codes(source, screenings), table)
             return Examined(source, table, real, screenings)
         for reason in dict.fromkeys(reasons.values()):
-            names = ", ".join(f'"{name}"' for name, why in reasons.items() if why == reason)
+            names = listed(name for name, why in reasons.items() if why == reason)
             notes.append(f"Warning: left out {names}: {reason}.")
         if len(reasons) == real.sizes["variable"]:
             raise CausalmintError("\n".join(["No variable can be learnt from.", *notes]))
@@ -109,7 +109,8 @@ def _without_stale_names(
         else:
             left = {name: value for name, value in names.items() if name not in stale}
         if stale:
-            listed = ", ".join(f'"{name}"' for name in stale)
-            notes.append(f"Took {listed} out of source.{key}: there is no such variable now.")
+            notes.append(
+                f"Took {listed(stale)} out of source.{key}: there is no such variable now."
+            )
         source = source.model_copy(update={key: left})
     return source

@@ -21,16 +21,12 @@ from causalmint.sources.cells import Note, listed, skipping
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.failures import reading
 from causalmint.sources.files import ARRAYS, EXCEL, NETCDF, PARQUET, kind_of
-from causalmint.sources.layout import (
-    CONTINUED,
-    Layout,
-    Row,
-    Rows,
-    count_footer,
-    find_layout,
-    starts_other_table,
-)
+from causalmint.sources.header import CONTINUED
+from causalmint.sources.layout import Layout, count_footer, find_layout, starts_other_table
 from causalmint.sources.netcdf import read_netcdf
+from causalmint.sources.shape import Lines, Row
+
+CELLS_AT_ONCE = 300
 
 
 @dataclass(frozen=True)
@@ -57,14 +53,14 @@ def read_file(
         layout = find_layout(dict(islice(rows.items(), LAST_LINE + 100)), source, path.name)
         body = ((line, row) for line, row in rows.items() if line >= layout.first_row)
         cells = text.frame_of(body, len(layout.names), path.name)
-        return Sheet(*_table(cells, rows, layout, source, path.name, note))
+        return Sheet(*_table(cells, layout, source, path.name, note))
     for kinds, reader in [(PARQUET, _read_parquet), (NETCDF, read_netcdf), (ARRAYS, read_arrays)]:
         if kind in kinds:
             return Sheet(_typed(reader(path, source, note), path.name, note), {})
     return _read_text(path, source, note, keep_text, like)
 
 
-def read_workbook(path: Path, source: SeriesSource) -> Rows:
+def read_workbook(path: Path, source: SeriesSource) -> Lines:
     """Return a sheet's rows as text, since a cell can hold anything whatever its column does."""
     with reading(path, "a spreadsheet"):
         options = {"header": None, "dtype": object, "na_filter": False, "engine": "calamine"}
@@ -76,7 +72,7 @@ def read_workbook(path: Path, source: SeriesSource) -> Rows:
     if name not in used or (len(used) > 1 and not source.sheet):
         answers = {f'the table is in "{name}"': {"sheet": name} for name in used}
         finding = f"{path.name}: the sheets with data are {listed(used)}."
-        raise Doubts(Question(finding, dict(answers)))
+        raise Doubts(Question(finding, answers))
     limits.require_size(path.name, *sheets[name].shape)
     rows = enumerate(sheets[name].map(_cell_text).to_numpy().tolist(), 1)
     return {line: row for line, row in rows if any(row) and line not in source.skip}
@@ -97,78 +93,82 @@ def _read_text(
     if separator == " ":
         spaced = {n: re.split(r"\s{2,}|\t", lines[n - 1].lstrip("#").strip()) for n in rows}
     layout = find_layout(rows, source, path.name, spaced)
-    if not source.transpose and len(rows) > LAST_LINE:
-        limits.require_table(path.name, len(rows), len(layout.names))
+    if not source.transpose:
+        limits.require_width(path.name, len(rows), len(layout.names))
 
-    # Without a key, a row of NA could not be told from an empty one once both are numbers.
+    # As numbers, a row of NA cannot be told from an empty one but by its key, which a note lacks.
     has_points = source.decimal == "." or (not source.decimal and separator == ",")
     numeric = []
-    if has_points and source.key_columns and not keep_text and not source.transpose:
+    if has_points and source.key_columns and not (keep_text or source.transpose or source.footer):
         values = set(source.value_columns(layout.names)) - {""}
         numeric = [i for i, name in enumerate(layout.names) if name in values]
     cells = text.read_body(path, source, separator, layout, numeric)
-    cells, found = _table(cells, rows, layout, source, path.name, note)
+    cells, found = _table(cells, layout, source, path.name, note)
     return Sheet(cells, {"separator": separator} | found, lines[: max(layout.header, default=0)])
 
 
 def _table(
-    cells: pd.DataFrame, rows: Rows, layout: Layout, source: SeriesSource, file: str, note: Note
+    cells: pd.DataFrame, layout: Layout, source: SeriesSource, file: str, note: Note
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return the cells under their names and without the footer, and the keys that say so."""
     footer = source.footer
     if footer is None:
-        missing = [str(code) for code in source.missing]
-        footer = count_footer((row for _, row in _upwards(cells)), layout.kinds, missing)
-    notes = dict(reversed(list(islice(_upwards(cells), footer))))
-    above = {n: rows[n] for n in rows if n < layout.first_row and n not in layout.header}
-    for where, left_out in {"above": above, "below": notes}.items():
+        footer = count_footer((row for _, row in _upwards(cells)), layout, source.transpose)
+    below = dict(reversed(list(islice(_upwards(cells), footer))))
+    above = {line: row for line, row in layout.lines.items() if line < layout.first_row}
+    above = {line: row for line, row in above.items() if line not in layout.header}
+    for where, left_out in {"above": above, "below": below}.items():
         if left_out:
             shown = " ".join(filter(None, next(iter(left_out.values()))))[:60]
             note(f'{file}: left out {len(left_out)} line(s) {where} the data, from "{shown}".')
     if not layout.header and source.header is None:
         note(f"{file} seems to have no header. If it has one, give its line with --header.")
-    if notes:
-        cells = cells[cells.index < min(notes)]
-    if source.footer is None and len(source.files) == 1:
+    if below:
+        cells = cells[cells.index < min(below)]
+    if cells.empty:
+        raise CausalmintError(f"{file} has no rows below its header.")
+    if source.footer is None:
         _refuse_second_table(cells, layout, footer, file)
 
     names = list(layout.names)
-    while layout.header and not names[-1] and layout.kinds[len(names) - 1 :][:1] in ([], ["gap"]):
+    kinds = layout.shape.kinds + ["gap"] * len(names)
+    while layout.header and not names[-1] and kinds[len(names) - 1] == "gap":
         names.pop()  # a separator ends each line
-    cells = _whole_rows(cells, len(names), layout.kinds, file, note)
+    cells = _whole_rows(cells, len(names), layout.shape.kinds, file, note)
     for place in reversed(range(len(names))):
         if names[place] == CONTINUED:
             cells[place - 1] += " " + cells.pop(place)
             names.pop(place)
-    header = layout.header if len(layout.header) > 1 else sum(layout.header)
+    header = layout.header if len(layout.header) > 1 else max(layout.header, default=0)
     found = {"header": header, "first_row": layout.first_row, "footer": footer}
     return cells.set_axis(_distinct(names, file, note), axis=1), found
 
 
 def _refuse_second_table(cells: pd.DataFrame, layout: Layout, footer: int, file: str) -> None:
     """Refuse another table that follows an empty line."""
-    if cells.empty or any(dtype != "str" for dtype in cells.dtypes):  # a header is no number
+    if any(dtype != "str" for dtype in cells.dtypes):  # a header is no number
         return
     if np.ptp(cells.index) < len(cells) and not (cells[0] == "").any():
         return
     lines = cells.index[(cells.fillna("") != "").any(axis=1)]
     for i in np.flatnonzero(np.diff(lines) > 1)[:100] + 1:
-        rows = [_as_row(cells.loc[[line]]) for line in lines[i : i + 5]]
-        if starts_other_table(rows, _as_row(cells.iloc[:1]), layout):
+        first, *rows = _as_rows(cells.loc[[lines[0], *lines[i : i + 5]]])
+        if starts_other_table(rows, first, layout):
             answer = {"it is not needed": {"footer": footer + len(lines) - int(i)}}
             raise Doubts(Question(f"{file}: another table starts on line {lines[i]}.", answer))
 
 
-def _as_row(cells: pd.DataFrame) -> Row:
-    return ["" if pd.isna(value) else str(value) for value in cells.to_numpy(object)[0]]
+def _as_rows(cells: pd.DataFrame) -> list[Row]:
+    values = cells.to_numpy(object)
+    return [[str(cell) for cell in row] for row in np.where(pd.isna(values), "", values)]
 
 
 def _upwards(cells: pd.DataFrame) -> Iterator[tuple[int, Row]]:
     """Yield the rows that are not empty, from the last, with their lines."""
-    for i in reversed(range(len(cells))):
-        row = _as_row(cells.iloc[i : i + 1])
-        if any(row):
-            yield cells.index[i], row
+    at_once = CELLS_AT_ONCE // cells.shape[1] + 1
+    for end in range(len(cells), 0, -at_once):
+        part = cells.iloc[max(end - at_once, 0) : end][::-1]
+        yield from ((n, row) for n, row in zip(part.index, _as_rows(part), strict=True) if any(row))
 
 
 def _whole_rows(

@@ -1,5 +1,6 @@
 """A small table of any format as plain text, such as a prior or a method's predictions."""
 
+import re
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +14,7 @@ from causalmint.sources.cells import Note, as_text
 from causalmint.sources.doubts import Doubts
 from causalmint.sources.files import BINARY, EXCEL, kind_of
 from causalmint.sources.formats import read_file, read_workbook
-from causalmint.sources.layout import Rows
+from causalmint.sources.shape import Lines
 from causalmint.sources.spelling import kind_of_cell
 from causalmint.sources.tables import joined
 
@@ -51,14 +52,17 @@ def read_grid(path: Path, note: Note) -> pd.DataFrame:
     return cells
 
 
-def _without_remarks(rows: Rows) -> Rows:
+def _without_remarks(rows: Lines) -> Lines:
     """Leave out comments, and the titles and notes at either end of a table."""
     plain = [row for row in rows.values() if not row[0].startswith("#")] or list(rows.values())
     width = Counter(map(len, plain)).most_common(1)[0][0]
-    # np.savetxt writes its header as the last comment.
+    # np.savetxt writes its header as the last comment, with whatever separator it was given.
     for line, below in pairwise(rows):
-        if rows[line][0] == "#" and len(rows[line]) == width + 1 and rows[below][0][:1] != "#":
-            rows = rows | {line: rows[line][1:]}
+        words = re.findall(r"[^\s,;]+", " ".join(rows[line]).lstrip("#"))
+        is_last_comment = rows[line][0][:1] == "#" and rows[below][0][:1] != "#"
+        is_split = len(rows[line]) == width and rows[line][0] != "#"
+        if is_last_comment and len(words) == width and not is_split:
+            rows = rows | {line: words}
     rows = {n: row for n, row in rows.items() if row[0][:1] != "#" or len(row) == width} or rows
     filled = {line: [cell for cell in row if cell] for line, row in rows.items()}
     is_wide = max(map(len, filled.values())) > 1

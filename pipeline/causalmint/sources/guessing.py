@@ -93,6 +93,8 @@ def _kind(column: pd.Series, source: SeriesSource) -> str:
     """Judge by most cells, so that one bad cell is an error and not a reason to leave it out."""
     if column.dtype.kind in "Mm":
         return "time"
+    if is_text(column) and column.iloc[:CELLS_SAMPLED].str.fullmatch(r"-?\d+\.\d+").mean() > 0.9:
+        return "number"  # as most columns are, which spares the rest
     filled = (bare(column, source) if is_text(column) else column).dropna()
     sample = as_text(filled.iloc[:: len(filled) // CELLS_SAMPLED + 1])
     if sample.empty:
@@ -149,6 +151,7 @@ def _labels(table: Table, source: SeriesSource, kinds: Kinds) -> list[str]:
     labels = [name for name, kind in kinds.items() if kind == "word" and counts[name] > 1]
     if _repeats(table, source) > OFTEN_REPEATED:
         few = [name for name in kinds if 1 < counts[name] < len(table.cells) / 10]
+        few = [name for name in few if not parts_named(name)]
         labels += [n for n in few if n not in labels and _repeats(table, source, n) < 0.01]
     return sorted(labels, key=lambda name: round(_repeats(table, source, name), 2))
 
@@ -228,6 +231,8 @@ def _left_out(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> G
         column = table.cells[name]
         if kind != "number":
             note(f'Warning: left out "{name}", which holds {kind}s and not numbers.')
+        elif source.real.get(name) == "all":
+            continue
         elif source.transpose and name != "value" and "value" in kinds:
             note(f'Left out "{name}", which is not one of the steps.')
         elif _is_counter(column):
@@ -250,9 +255,12 @@ def _is_counter(column: pd.Series) -> bool:
     values = numbers_in(column)
     if (values % 1).any() or len(np.unique(values)) < 3:
         return False
-    # R keeps the numbers of the rows that a subset has.
-    is_subset = column.name == "column_1" and values[0] < 10 and (np.diff(values) > 0).all()
-    return bool(is_subset or even_change(values))
+    if column.name != "column_1":
+        return bool(even_change(values))
+    # Without a name it must not cycle. R keeps the numbers of the rows that a subset has.
+    changes = np.diff(values)[np.diff(column.index.codes[0]) == 0]
+    is_subset = values[0] < 10 and (changes > 0).all()
+    return bool(is_subset or (even_change(values) and len(set(np.sign(changes)) - {0}) == 1))
 
 
 def _tells_time(column: pd.Series) -> bool:

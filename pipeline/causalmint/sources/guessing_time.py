@@ -15,7 +15,7 @@ from causalmint.sources.doubts import Doubts, Options, Question
 from causalmint.sources.numbers import Floats
 from causalmint.sources.periods import PERIODS
 from causalmint.sources.rows import Rows
-from causalmint.sources.spelling import UNIT_NAMES
+from causalmint.sources.spelling import AGE, UNIT_NAMES
 from causalmint.sources.tables import Table
 from causalmint.sources.time_columns import (
     UNIX_TIMES,
@@ -40,7 +40,7 @@ DATE_NAME = re.compile("date|datum|fecha|year|period|month|week", re.IGNORECASE)
 def guess_time(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
     """Find the columns of the time, unless the rows are to be taken in order."""
     if source.order:
-        return {"time": None, "time_format": None, "timezone": None}
+        return {}
     # A comma in --time parts two names, unless it is within one.
     by_parts = {tuple(part.strip() for part in name.split(",")): [name] for name in table.cells}
     names = by_parts.get(tuple(source.time_columns), source.time_columns)
@@ -60,6 +60,18 @@ def guess_time_format(table: Table, source: SeriesSource, kinds: Kinds, note: No
     text = as_text(column)
     form = _format_of_parts(rows.cells, source.time_columns, text) or find_format(text)
     has_numeric_step = re.fullmatch(r"[\d.e+-]+", str(source.step))
+    if form == "number" and AGE.fullmatch(str(text.name)):
+        answers = [
+            ("it counts on, as a person's does", {"time_format": "number"}),
+            ("it counts back from the present", {"time_format": "age"}),
+        ]
+        is_deep = np.nanmax(numbers_in(text)) > 1000
+        finding = f'The time "{text.name}" is an age.'
+        raise Doubts(Question(finding, dict(reversed(answers) if is_deep else answers)))
+    if form == "age":
+        note(
+            f'"{text.name}" counts back from the present, so its greatest value is the first step.'
+        )
     if form == "number" and not has_numeric_step:
         form = _meaning_of_numbers(text)
     if form in SEXAGESIMAL:
@@ -144,7 +156,7 @@ def _hours_or_minutes(seconds: Floats, series: Codes, text: pd.Series) -> str:
     intervals = abs(moves(seconds, series))
     intervals = intervals[intervals > 0]
     shortest = intervals.min(initial=DAY)
-    is_stopwatch = shortest < 3600 > np.nanmin(seconds) and (intervals == shortest).mean() > 0.8
+    is_stopwatch = max(shortest, np.nanmin(seconds)) < 3600 and (intervals == shortest).mean() > 0.8
     if not is_stopwatch or re.search("hh|hour", name, re.IGNORECASE):
         return "elapsed"
     answers = {

@@ -22,11 +22,11 @@ def require(count: int, limit: int, what: str, advice: str = SMALLER) -> None:
 
 def require_table(name: str, rows: int, columns: int) -> None:
     """Refuse a table with too many columns, rows or cells."""
-    require_columns(name, rows, columns)
+    require_width(name, rows, columns)
     require_size(name, rows, columns)
 
 
-def require_columns(name: str, rows: int, columns: int) -> None:
+def require_width(name: str, rows: int, columns: int) -> None:
     """Refuse a table with too many columns. If it has few rows, they may be its variables."""
     if columns > COLUMNS and rows <= VARIABLES:
         finding = f"There are {columns:,} columns in {name}, and the limit is {COLUMNS:,}."

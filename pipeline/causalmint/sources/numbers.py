@@ -135,6 +135,8 @@ def find_decimal(columns: Iterable[pd.Series], source: SeriesSource, separator: 
                 if rows.any():
                     row = int(rows.argmax())
                     found.setdefault(mark, f'{place(marked, row)}: "{marked.iloc[row]}"')
+        if proof:  # a later cell with the other mark is refused when it is read
+            break
     if len(proof) == 2:
         raise CausalmintError(
             f"{proof['.']} has a decimal point, and {proof[',']} a decimal comma.\n"

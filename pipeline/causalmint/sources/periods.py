@@ -37,5 +37,5 @@ def months_since_1970(label: str, form: str) -> float:
     period = period_number(label[: year.start()] + label[year.end() :], form) if year else None
     if not year or period is None:
         return np.nan
-    century = 0 if len(year[0]) == 4 else 1900 if year[0] >= "40" else 2000
+    century = 0 if len(year[0]) == 4 else 1900 if year[0] >= "69" else 2000
     return (century + int(year[0]) - 1970) * 12 + period * 12 // len(PERIODS[form])

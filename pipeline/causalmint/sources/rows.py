@@ -45,7 +45,7 @@ class Rows:
             cells = cells[~as_text(cells[source.entity]).isin(source.drop).to_numpy()]
         if cells.empty:
             raise CausalmintError(f"{setting('drop')} leaves no rows.")
-        if source.order == "newest-first" and not source.time:
+        if source.order == "newest-first":
             cells = cells.iloc[::-1]
         file = cells.index.codes[0]
         episode = entity = np.zeros(len(cells), dtype=np.int64)

@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.sources.advice import Concern
-from causalmint.sources.codes import Verdict, find_codes, is_conventional, matches, spell
+from causalmint.sources.codes import (
+    Verdict,
+    find_codes,
+    is_conventional,
+    is_patterned,
+    is_usual,
+    matches,
+    spell,
+)
 from causalmint.sources.doubts import Doubts, Question, spell_options
 from causalmint.sources.outliers import far_readings, lone_wild_readings
 from causalmint.sources.readings import Readings
@@ -138,7 +146,9 @@ def require_no_doubt(screenings: list[Screening]) -> None:
                 "which looks like a missing-value code."
             )
             named = [f"{each.variable}={spell(value)}"]
-            answers = {"it is a gap": {"missing": named}, "it is real": {"real": named}}
+            answers = [("it is a gap", {"missing": named}), ("it is real", {"real": named})]
+            if value > 0 and not is_usual(value) and not is_patterned(value):
+                answers.reverse()
             questions.append(Question(finding, dict(answers)))
     if questions:
         raise Doubts(*questions)

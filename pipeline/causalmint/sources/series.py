@@ -15,14 +15,16 @@ from causalmint.sources.codes import is_conventional, matches
 from causalmint.sources.direction import require_oldest_first
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.episodes import crowd_size
-from causalmint.sources.numbers import Floats, find_decimal, to_numbers
+from causalmint.sources.numbers import Floats, find_decimal, looks_numeric, to_numbers
 from causalmint.sources.readings import Readings
 from causalmint.sources.rows import Rows
 from causalmint.sources.screening import Screening, screen, too_rare
 from causalmint.sources.tables import Table
-from causalmint.sources.time_formats import NUMERIC
+from causalmint.sources.time_formats import NUMERIC, find_format
 from causalmint.sources.times import Codes, Times, read_times
 
+LONGEST_CODE = 8
+"""A longer way to write a gap could be a remark about a person."""
 BY_VARIABLE = ("valid", "codes", "real")
 """The keys of a source that say something of single columns or variables."""
 
@@ -86,7 +88,11 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
 def decimal_mark(table: Table, source: SeriesSource) -> str:
     """Return the source's decimal mark, or else the one that its numbers show."""
     names = source.value_columns(table.cells)
-    if source.time_format in NUMERIC:
+    form = source.time_format
+    if not form and len(source.time_columns) == 1:
+        text = as_text(table.cells[source.time_columns[0]].iloc[:1000])
+        form = find_format(text) if looks_numeric(text).all() else None
+    if form in NUMERIC:
         names += source.time_columns
     columns = (table.cells[name] for name in names)
     return source.decimal or find_decimal(columns, source, table.layout.get("separator", ","))
@@ -114,8 +120,8 @@ def _place_rows(
     if source.time_format or source.timezone:
         raise CausalmintError(f"No column is known to hold times. Name it with {setting('time')}.")
     for name, column in rows.cells.items():
-        if not source.order and name not in (*rows.columns, *source.key_columns):
-            require_oldest_first(column, rows.series)
+        if name not in (*rows.columns, *source.key_columns):
+            require_oldest_first(column, rows.series, source.order)
     grid = steps.by_order(rows.episode, rows.series, source.step)
     return grid, np.argsort(rows.series, kind="stable"), None
 
@@ -148,24 +154,32 @@ def _screened(
 
 
 def require_common_missing(table: Table, source: SeriesSource) -> None:
-    """Refuse a number under `missing` that only a few subjects have, since it is released."""
+    """Refuse a number or remark under `missing` that few subjects have, since it is released."""
     rows = Rows.of(table, source)
     crowd = crowd_size(len(np.unique(rows.subjects)))
+    cells = rows.cells[rows.columns]
     for written in source.missing if crowd > 1 else []:
         value = float(pd.to_numeric(str(written).replace(",", "."), errors="coerce"))
-        if not np.isfinite(value) or is_conventional(value):
+        if np.isfinite(value) and not is_conventional(value):
+            others = [each for each in source.missing if each != written]
+            update = {"missing": others, "decimal": decimal_mark(table, source)}
+            without = source.model_copy(update=update)
+            found = pd.DataFrame(
+                {n: matches(to_numbers(cells[n], without), [value]) for n in cells}
+            )
+        elif len(str(written)) > LONGEST_CODE:
+            found = cells.apply(as_text) == written
+        else:
             continue
-        others = [each for each in source.missing if each != written]
-        update = {"missing": others, "decimal": decimal_mark(table, source)}
-        numbers = (
-            to_numbers(rows.cells[n], source.model_copy(update=update)) for n in rows.columns
-        )
-        found = pd.DataFrame(
-            np.stack([matches(each, [value]) for each in numbers], 1), columns=rows.columns
-        )
         holders = np.unique(rows.subjects[rows.episode[found.any(axis=1)]])
-        if 0 < len(holders) < crowd:
+        if not 0 < len(holders) < crowd:
+            continue
+        if np.isfinite(value):
             raise too_rare(str(found.any().idxmax()), value, crowd, "missing")
+        raise CausalmintError(
+            f'Fewer than {crowd} subjects have "{written}", and source.missing would publish it '
+            "with the recipe.\nEmpty those cells."
+        )
 
 
 def describe_labels(table: Table) -> str:

@@ -12,7 +12,7 @@ from causalmint.errors import CausalmintError
 from causalmint.sources import limits
 from causalmint.sources.cells import Note, describe, refuse, refuse_rows, setting
 from causalmint.sources.doubts import Doubts, Question
-from causalmint.sources.time_formats import Floats
+from causalmint.sources.numbers import Floats
 from causalmint.sources.times import Codes, Times
 
 EXACT, JITTER = 1e-3, 0.25  # in steps
@@ -176,7 +176,8 @@ def _intervals(times: Times, groups: Codes) -> tuple[Codes, Floats]:
     order = in_order(times, groups)
     intervals = times.values[order]
     intervals[1:] -= intervals[:-1]
-    intervals[np.bincount(groups).cumsum() % len(order)] = 0
+    ends = np.bincount(groups).cumsum()
+    intervals[[0, *ends[ends < len(order)]]] = 0
     return order, intervals
 
 

@@ -15,6 +15,7 @@ from causalmint.metadata.sources import File, SeriesSource
 from causalmint.progress import track
 from causalmint.sources import limits
 from causalmint.sources.cells import Note, as_text, is_text, place
+from causalmint.sources.doubts import Doubts
 from causalmint.sources.files import (
     ARRAYS,
     COMPRESSED,
@@ -63,7 +64,13 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
     tables: dict[str, pd.DataFrame] = {}
     labels, layouts, rows, sheet, differ = {}, [], 0, None, None
     for file, path in track(files, "reading files") if len(files) > MANY_FILES else files:
-        sheet = read_file(path, source, note, keep_text, like=sheet)
+        try:
+            sheet = read_file(path, source, note, keep_text, like=sheet)
+        except Doubts as doubts:
+            question, *_ = doubts.questions
+            if len(files) > 1 and question.likeliest.keys() & {"skip", "footer"}:
+                raise CausalmintError(question.finding) from None  # those apply to every file
+            raise
         rows += len(sheet.cells)
         limits.require_size("the files", rows, sheet.cells.shape[1])
         first, known = next(iter(tables.items()), ("", sheet.cells))
@@ -79,7 +86,7 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
         raise CausalmintError(f"{next(iter(tables))} has no rows below its header.")
     if source.transpose and kind_of(files[0][1]) not in ARRAYS:
         cells, differ = unpivoted(cells), None
-    limits.require_columns(next(iter(tables)), *cells.shape)
+    limits.require_width(next(iter(tables)), *cells.shape)
     common = {k: v for k, v in layouts[0].items() if all(each.get(k) == v for each in layouts)}
     private_names = {label: stem for stem, label in numbered.items()}
     others = cells.drop(columns=source.time_columns, errors="ignore")  # such a time is refused

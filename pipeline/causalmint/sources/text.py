@@ -28,7 +28,8 @@ from causalmint.sources import limits
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.failures import reading
 from causalmint.sources.files import COMPRESSED
-from causalmint.sources.layout import Layout, Row, Rows, fullest
+from causalmint.sources.layout import Layout
+from causalmint.sources.shape import Lines, Row, fullest
 from causalmint.sources.spelling import kind_of_cell
 
 SEPARATORS = "\t;|, "  # the order settles ties
@@ -45,7 +46,7 @@ def first_lines(path: Path, source: SeriesSource) -> list[str]:
         return list(islice(lines, LAST_LINE + 100))
 
 
-def read_rows(path: Path, source: SeriesSource) -> tuple[Rows, str]:
+def read_rows(path: Path, source: SeriesSource) -> tuple[Lines, str]:
     """Return all the rows of a small file, and its separator."""
     with _lines(path, source) as file:
         lines = list(file)
@@ -157,6 +158,9 @@ def _stripped(column: pa.ChunkedArray) -> Any:
     """Return text without its padding. A chunk that has none is kept, which spares a copy."""
     chunks = []
     for chunk in column.chunks:
+        characters = bytes(chunk.buffers()[2] or b"")
+        if b'"' in characters or b"\n" in characters:
+            raise pa.ArrowInvalid("Arrow keeps a quote after a space, and counts rows, not lines.")
         stripped = pc.utf8_trim_whitespace(chunk)
         chunks.append(stripped if stripped.nbytes < chunk.nbytes else chunk)
     return pd.array(pa.chunked_array(chunks, TEXT), "str")
@@ -221,4 +225,4 @@ def _lines(path: Path, source: SeriesSource) -> Iterator[io.TextIOWrapper]:
                 "Windows saved it in a Western language": {"encoding": "cp1252"},
                 "it did so in a Central European one": {"encoding": "cp1250"},
             }
-            raise Doubts(Question(finding, dict(answer))) from None
+            raise Doubts(Question(finding, answer)) from None

@@ -10,7 +10,7 @@ from causalmint.sources.cells import as_text, listed
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.numbers import Floats, looks_numeric
 from causalmint.sources.periods import PERIODS, period_number
-from causalmint.sources.spelling import CLOCK, COUNTED_TIME, TIME_NAME
+from causalmint.sources.spelling import AGE, BEFORE_PRESENT, CLOCK, COUNTED_TIME, TIME_NAME
 from causalmint.sources.time_formats import ZONES, likely_dates, parse_times
 
 Kinds = dict[str, str]
@@ -34,12 +34,12 @@ PARTS = {
     "%Y": Part(r"y|yr|years?|yy|yyyy|jahr|ann[eé]e|a[nñ]n?o", YEARS, ("%m", "%j", "quarter", "%V")),
     "%y": Part(r"yy|yr|year", (0, 99), ("%m",)),
     "quarter": Part(r"q|qtr|quarter|quartal|trimestre", (1, 4)),
-    "%m": Part(r"m|mm|mo|mon|month|monat|mois|mes", (1, 12), ("%d",)),
+    "%m": Part(r"m|mm|mo|mon(th)?( ?[/(].*)?|monat|mois|mes", (1, 12), ("%d",)),
     "%V": Part(r"week|wk|kw", (1, 53)),
     "%j": Part(r"doy|j.?day|julian.*|day.?of.?(the.?)?year|day", (1, 366), ("%H", "%H%M")),
     "%d": Part(r"d|dd|dy|day|tag|jour|d[ií]a", (1, 31), ("%H", "%H%M")),
     "%H": Part(r"h|hh|hr|hours?|hour.?ending|stunde|heure|hora", (0, 24), ("%M",)),
-    "%H%M": Part(r"hh.?mm|hr.?mn|time|hour(.?minute)?", (0, 2400)),
+    "%H%M": Part(r"hh.?mm|hr.?mn|time|[a-z]st|utc|hour(.?minute)?", (0, 2400)),
     "%M": Part(r"mm|mi|mn|min|minute", (0, 59), ("%S",)),
     "%S": Part(r"s|ss|sec|second", (0, 59)),
 }
@@ -62,7 +62,8 @@ def find_time_columns(cells: pd.DataFrame, kinds: Kinds) -> list[str]:
     counts = [name for name, kind in kinds.items() if kind == "number" and counts_time(cells[name])]
     if not parts and len([name for name in counts if parts_named(name)]) > 1:  # a month and a day
         counts = [name for name in counts if not parts_named(name)]
-    found = dates or clocks or counts or [name for name in parts if parts[name] == "%Y"]
+    years = [name for name in parts if parts[name] == "%Y" and even_change(numbers_in(cells[name]))]
+    found = dates or clocks or counts or years
     if len(found) > 1:
         found.sort(key=lambda name: -cells[name].nunique())
         answers = {f'"{name}" is the time': {"time": name} for name in found}
@@ -103,9 +104,12 @@ def parts_named(name: str) -> list[str]:
 def counts_time(column: pd.Series) -> bool:
     """Say whether a column of numbers is named as a time, and moves as one does."""
     name = str(column.name)
-    if not COUNTED_TIME.fullmatch(name):
+    is_age = AGE.fullmatch(name) or BEFORE_PRESENT.fullmatch(name)
+    if not (is_age or COUNTED_TIME.fullmatch(name)):
         return False
     values = numbers_in(column)
+    if is_age:  # unlike a patient's, a core's age differs in nearly every row
+        return bool(abs(np.sign(np.diff(values)).mean()) > 0.9)
     if not TIME_NAME.fullmatch(name):
         return bool(even_change(values) or are_between(values, *UNIX_TIMES))
     changes = np.diff(values)
@@ -157,8 +161,7 @@ def _part_format(column: pd.Series, part: str, is_in_place: bool) -> str:
         return ""
     values = numbers_in(column.drop_duplicates())
     is_whole = part == "%H" or not (values % 1 > 0).any()
-    is_sequence = part != "%Y" or len(values) < 3 or np.median(abs(np.diff(values))) in (1, 5, 10)
-    return part if is_whole and is_sequence and are_between(values, *PARTS[part].limits) else ""
+    return part if is_whole and are_between(values, *PARTS[part].limits) else ""
 
 
 def _all_match(column: pd.Series, pattern: str) -> bool:

@@ -7,24 +7,22 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from causalmint.durations import DAY, YEAR
 from causalmint.errors import CausalmintError
 from causalmint.sources.cells import as_text, describe, setting
 from causalmint.sources.doubts import Doubts, Question
-from causalmint.sources.numbers import looks_numeric, parse_numbers
+from causalmint.sources.numbers import Floats, looks_numeric, parse_numbers
 from causalmint.sources.periods import PERIODS, months_since_1970
-
-Floats = NDArray[np.float64]
+from causalmint.sources.spelling import BEFORE_PRESENT
 
 ISO = "ISO8601"
 UNITS = {"milliseconds": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": DAY}
 """The formats of plain numbers that count elapsed time, with their units in seconds."""
 SEXAGESIMAL = {"elapsed": 3600, "minutes:seconds": 60, "hhmm": 3600}
 """The formats of elapsed time such as 12:30, with the unit of their first part."""
-NUMERIC = {"number", "unix", "spreadsheet", "decimal_year", *UNITS}
+NUMERIC = {"number", "age", "unix", "spreadsheet", "decimal_year", *UNITS}
 """The formats of plain numbers, which have the table's decimal mark."""
 
 ELAPSED = r"^(\d{1,9}):([0-5]\d(?:[.,]\d+)?)(?::([0-5]\d(?:[.,]\d+)?))?$"
@@ -43,10 +41,11 @@ ZONES = {
 # pandas' own guess misses short years, and takes one order of day and month without saying.
 DAYS = [s.join(o) for s in "/.-" for y in ("%Y", "%y") for o in (("%d", "%m", y), ("%m", "%d", y))]
 DAYS += ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%y-%m-%d", "%y/%m/%d", "%Y年%m月%d日"]
-DAYS += ["%d-%b-%y", "%d %b %y", "%d%b%Y", "%Y-%b-%d", "%Y %b %d", "%Y %B %d", "%Y %m %d"]
+DAYS += ["%d-%b-%y", "%d %b %y", "%d%b%Y", "%b-%d-%Y", "%Y-%b-%d"]
+DAYS += ["%Y %b %d", "%Y %B %d", "%Y %m %d"]
 CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I %p", " %I:%M %p", " %I:%M:%S %p"]
 CLOCKS += [" %H", " %H%M", " %H %M", " %H.%M.%S", " %H:%M %z", " %H:%M:%S %z"]
-WEEKS = ["%G-W%V", "%GW%V"]
+OTHERS = ["%G-W%V", "%GW%V", "%Y%m%d:%H%M"]
 
 
 def parse_times(text: pd.Series, form: str, decimal: str = ".") -> Floats:
@@ -70,6 +69,8 @@ def find_format(text: pd.Series) -> str:
         has_tenths = sample.str.fullmatch(r"\d+:\d\d[.,]\d+").any()
         return "minutes:seconds" if has_tenths else "elapsed"
     if looks_numeric(sample).mean() > 0.5:
+        if BEFORE_PRESENT.fullmatch(str(text.name)):
+            return "age"
         return _format_of_digits(text.drop_duplicates())
     if not np.isnan(parse_times(sample, ISO)).any():
         return ISO
@@ -78,11 +79,11 @@ def find_format(text: pd.Series) -> str:
         return period
 
     with warnings.catch_warnings(action="ignore"):
-        zoned = _with_offsets(sample.iloc[::5])
+        zoned = with_offsets(sample.iloc[::5])
         guesses = [guess_datetime_format(cell, first) for cell in zoned for first in (True, False)]
     dates = sample.str.extract(r"^(\d+ \w+ \d+|\S*)")[0]
     days = [day for day in DAYS if _strptime(dates, day).notna().any()]
-    forms = [ISO, *(day + clock for day in days for clock in CLOCKS), *WEEKS, *guesses]
+    forms = [ISO, *(day + clock for day in days for clock in CLOCKS), *OTHERS, *guesses]
     forms = [form for form in dict.fromkeys(forms) if form and not re.match("%Y.?%d", form)]
     counts = {form: np.isfinite(parse_times(sample, form)).sum() for form in forms}
     likely = [form for form in forms if counts[form] == max(counts.values())]
@@ -175,7 +176,7 @@ def _from_numbers(values: Floats, form: str) -> Floats:
     elif form == "decimal_year":
         values = (values - 1970) * YEAR
     else:
-        return np.where(np.isfinite(values), values * UNITS.get(form, 1), np.nan)
+        return np.where(np.isfinite(values), values * (UNITS | {"age": -1}).get(form, 1), np.nan)
     return np.where(np.abs(values) <= LATEST_UNIX_SECOND, values, np.nan)
 
 
@@ -186,37 +187,50 @@ def _from_text(text: pd.Series, form: str) -> Floats:
         parts = text.str.replace(",", ".").str.extract(ELAPSED).astype(float).fillna({2: 0})
         return np.asarray(parts @ [SEXAGESIMAL[form] / 60**place for place in range(3)])
     if form in PERIODS:
-        return _from_months(np.array([months_since_1970(label, form) for label in text]))
+        dates = _from_months(np.array([months_since_1970(label, form) for label in text]))
+        return seconds_of(dates if text.str.contains(r"\d{4}").any() else _in_one_century(dates))
     if form == "year.month":
         parts = text.str.extract(YEAR_DOT_MONTH)
         years, months = parts[0].astype(float), parts[1].str.ljust(2, "0").astype(float)
-        return _from_months(((years - 1970) * 12 + months - 1).to_numpy())
-
+        return seconds_of(_from_months(((years - 1970) * 12 + months - 1).to_numpy()))
     day, _, clock = form.rpartition(" ")
     if day and clock in ("%H", "%H%M"):  # loggers write 0.5 or 30 for half past midnight, and 24
         parts = text.str.extract(r"^(.*) (\S+)$").fillna("")
         hours = pd.to_numeric(parts[1].str.replace(",", "."), errors="coerce").to_numpy(float)
         seconds = np.round(hours * 3600) if clock == "%H" else _from_text(parts[1], "hhmm")
-        return _from_text(parts[0], day) + np.where(
-            abs(seconds - DAY / 2) <= DAY / 2, seconds, np.nan
-        )
+        is_within_day = (seconds >= 0) & (seconds <= DAY)
+        return _from_text(parts[0], day) + np.where(is_within_day, seconds, np.nan)
+    return _from_dates(text, form)
+
+
+def _from_dates(text: pd.Series, form: str) -> Floats:
+    """Parse dates as strptime does, after rewriting what it would not take."""
     if "%V" in form and "%u" not in form:  # a week stands for its Monday
         text, form = text + " 1", form + " %u"
     if " - " not in form:  # a span stands for its start
         text = text.str.replace(r" - \d.*\d[-./:]\d.*", "", regex=True)
+    if form == ISO:
+        text = text.str.replace(r"/\d{4}-\d\d-.*", "", regex=True)
     if form.endswith(" %p"):
         text = text.str.replace(r"(?i) ?([ap])m?$", r" \1m", regex=True)
     if form == ISO or "%z" in form:
-        text = _with_offsets(text)
-    ends_day = text.str.replace(END_OF_DAY, r"\1?", regex=True) != text
-    dates = _strptime(text.str.replace(END_OF_DAY, r"\g<1>00\2", regex=True), form)
+        text = with_offsets(text)
+    within_day = text.str.replace(END_OF_DAY, r"\g<1>00\2", regex=True)
+    dates = _strptime(within_day, form)
     if " %H:" in form and dates.notna().any():  # a spreadsheet leaves out a midnight's 0:00
         dates = dates.fillna(_strptime(text, form.partition(" %H:")[0]))
-    years = np.unique(dates.dt.year.dropna()) if "%y" in form else np.zeros(0)
-    if {1969, 2068} <= set(years):  # strptime begins its century between the two
-        is_early = dates.dt.year > years[np.diff(years).argmax()]
-        dates = dates.mask(is_early, dates - pd.DateOffset(years=100))
-    return seconds_of(dates) + np.where(ends_day, DAY, 0)
+    if "%y" in form:
+        dates = _in_one_century(dates)
+    return seconds_of(dates) + np.where(within_day != text, DAY, 0)
+
+
+def _in_one_century(dates: pd.Series) -> pd.Series:
+    """Mend years of two digits that run through 68 and 69, where strptime begins its century."""
+    years = np.unique(dates.dt.year.dropna())
+    if not {1969, 2068} <= set(years):
+        return dates
+    is_early = dates.dt.year > years[np.diff(years).argmax()]
+    return dates.mask(is_early, dates - pd.DateOffset(years=100))
 
 
 def seconds_of(dates: pd.Series) -> Floats:
@@ -224,11 +238,11 @@ def seconds_of(dates: pd.Series) -> Floats:
     return np.where(dates.isna(), np.nan, dates.dt.as_unit("us").array.asi8 / 1e6)
 
 
-def _from_months(count: Floats) -> Floats:
-    return seconds_of(pd.Series(count.astype("datetime64[M]").astype("datetime64[s]")))
+def _from_months(count: Floats) -> pd.Series:
+    return pd.Series(count.astype("datetime64[M]").astype("datetime64[s]"))
 
 
-def _with_offsets(text: pd.Series) -> pd.Series:
+def with_offsets(text: pd.Series) -> pd.Series:
     """Return times with an offset from UTC in place of a zone's name, such as CEST."""
     names = text.str.replace(r"^.*[^A-Z]", "", regex=True)
     for name in ZONES.keys() & set(names.unique()):

@@ -16,19 +16,20 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.cells import as_text, describe, refuse, refuse_rows, setting
 from causalmint.sources.doubts import Doubts, Options, Question
+from causalmint.sources.numbers import Floats
 from causalmint.sources.time_formats import (
     ISO,
     SEXAGESIMAL,
     UNITS,
-    Floats,
     find_format,
     parse_times,
     seconds_of,
+    with_offsets,
 )
 
 Codes = NDArray[np.int64]
 
-UTC_OFFSET = r"(\d:\d\d[\d:.,]*|T\d{4,6}) ?(?:Z|[A-Z]{3,4}|[+-]\d[\d:]*)$"
+UTC_OFFSET = r"(\d:\d\d[\d:.,]*|T\d{4,6}) ?(?:Z|UTC|GMT|[+-]\d[\d:]*)$"
 
 
 @dataclass(frozen=True)
@@ -53,39 +54,41 @@ def time_column(cells: pd.DataFrame, source: SeriesSource) -> pd.Series:
 def read_times(cells: pd.DataFrame, source: SeriesSource, series: Codes) -> Times:
     """Read the times. `series` numbers the runs of rows that each have their own sequence."""
     column = time_column(cells, source)
-    if column.dtype.kind in "Mm":
-        refuse(column, column.isna(), "is not a time", "Fill it in, or remove the row.")
-        if column.dtype.kind == "m":
-            values = column.dt.total_seconds().to_numpy()
-            return Times(values, "elapsed", column, values)
-        if column.dt.tz:
-            return Times(
-                seconds_of(column), "dates", column, seconds_of(column.dt.tz_localize(None))
-            )
-        values = seconds_of(column)
-    else:
-        text = as_text(column)
-        form = source.time_format or find_format(text)
-        values = parse_times(text, form, source.decimal or ".")
-        refuse_rows(
-            text,
-            np.isnan(values),
-            f"is not a time in the form {'2024-01-31 13:00' if form == ISO else form}",
-            f"Correct it, or give the form with {setting('time_format')}.",
-        )
-        if form in SEXAGESIMAL and not source.time_format:
-            refuse_midnight(values, series, text)
-        if form == "number" or form in SEXAGESIMAL or form in UNITS:
-            return Times(values, "numbers" if form == "number" else "elapsed", column, values)
-        if form == "unix":
-            return Times(values, "dates", column, values)
-        if _has_offsets(text):
-            bare = parse_times(
-                text.str.replace(UTC_OFFSET, r"\1", regex=True), re.sub(" ?%[zZ]", "", form)
-            )
-            return Times(values, "dates", column, np.where(np.isnan(bare), values, bare))
-    utc = _localised(values, source.timezone, series, column) if source.timezone else values
-    return Times(utc, "dates", column, values)
+    if column.dtype.kind not in "Mm":
+        return _from_text(as_text(column), source, series)
+    refuse(column, column.isna(), "is not a time", "Fill it in, or remove the row.")
+    if column.dtype.kind == "m":
+        seconds = column.dt.total_seconds().to_numpy()
+        return Times(seconds, "elapsed", column, seconds)
+    local = seconds_of(column.dt.tz_localize(None))
+    utc = seconds_of(column) if column.dt.tz else _localised(local, source.timezone, series, column)
+    return Times(utc, "dates", column, local)
+
+
+def _from_text(text: pd.Series, source: SeriesSource, series: Codes) -> Times:
+    form = source.time_format or find_format(text)
+    values = parse_times(text, form, source.decimal or ".")
+    refuse_rows(
+        text,
+        np.isnan(values),
+        f"is not a time in the form {'2024-01-31 13:00' if form == ISO else form}",
+        f"Correct it, or give the form with {setting('time_format')}.",
+    )
+    if form in SEXAGESIMAL and not source.time_format:
+        refuse_midnight(values, series, text)
+    if form in ("number", "age"):
+        return Times(values, "numbers", text, values)
+    if form in SEXAGESIMAL or form in UNITS:
+        return Times(values, "elapsed", text, values)
+    if form == "unix":
+        return Times(values, "dates", text, values)
+    has_zone_names = (form == ISO or "%z" in form) and text.iloc[0][-1].isalpha()
+    zoned = with_offsets(text) if has_zone_names else text
+    if not _has_offsets(zoned):
+        return Times(_localised(values, source.timezone, series, text), "dates", text, values)
+    without_offsets = zoned.str.replace(UTC_OFFSET, r"\1", regex=True)
+    local = parse_times(without_offsets, re.sub(" ?%[zZ]", "", form))
+    return Times(values, "dates", text, np.where(np.isnan(local), values, local))
 
 
 def moves(values: Floats, series: Codes) -> Floats:
@@ -120,8 +123,10 @@ def _has_offsets(text: pd.Series) -> bool:
     return bool(has_offset.iloc[0])
 
 
-def _localised(seconds: Floats, zone: str, series: Codes, column: pd.Series) -> Floats:
+def _localised(seconds: Floats, zone: str | None, series: Codes, column: pd.Series) -> Floats:
     """Convert local times. When the clocks go back, the rows' order tells the two hours apart."""
+    if not zone:
+        return seconds
     dates = pd.Series(np.round(seconds * 1e6).astype("datetime64[us]"))
     is_first_pass = ~pd.DataFrame({"series": series, "date": dates}).duplicated().to_numpy()
     try:

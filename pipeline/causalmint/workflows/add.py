@@ -121,7 +121,7 @@ def add(
             break
         except Doubts as doubts:
             answered = combined(options, *(question.likeliest for question in doubts.questions))
-            questions += doubts.questions
+            questions += [each for each in doubts.questions if each not in questions]
             if answered == options or len(questions) > MOST_QUESTIONS:
                 raise Doubts(*questions) from None
             options = answered
@@ -275,7 +275,7 @@ def _earlier(workspace: Workspace, name: str) -> Earlier | None:
     root, source = workspace.root, params.source
     entry = read_yaml(root / "params.yaml")["datasets"][name]
     saved_draft = Draft.read(root, name)
-    source = replacing.without_found(source, saved_draft.found if saved_draft else {})
+    source = replacing.without_found(source, saved_draft.found if saved_draft else None)
     if saved_draft:
         asked_for = [each for each in source.drop if each not in saved_draft.left_out]
         chosen = source.model_copy(update={"drop": asked_for})

@@ -8,6 +8,7 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.cells import listed
+from causalmint.sources.doubts import OVERRULED
 from causalmint.sources.series import unnamed_columns
 from causalmint.sources.tables import Table
 
@@ -70,8 +71,14 @@ def found_keys(given: SeriesSource, examined: SeriesSource) -> Block:
     return {key: getattr(examined, key) for key in FOUND if getattr(given, key) is None}
 
 
-def without_found(source: SeriesSource, found: Block) -> SeriesSource:
-    """Return a source without the keys that `add` found, unless they have been edited since."""
+def without_found(source: SeriesSource, found: Block | None) -> SeriesSource:
+    """Return a source without the keys that `add` found, unless they have been edited since.
+
+    Where it is not known which those are, they are the two that move as a file grows.
+    """
+    if found is None:
+        is_drafted = source.other_columns == "refuse"
+        found = {"first_row": source.first_row, "footer": source.footer} if is_drafted else {}
     blank: Block = {key: None for key, value in found.items() if getattr(source, key) == value}
     if source.other_columns == "refuse":
         blank |= {"columns": None, "other_columns": "leave_out"}
@@ -120,8 +127,9 @@ def _forget_contradictions(source: Block, given: Block) -> None:
     times = given.get("time", [])
     times = [times] if isinstance(times, str) else times
     roles = {*times, given.get("episode"), given.get("entity")}
-    if times:
-        source.pop("order", None)
+    for key in given:
+        for overruled in OVERRULED.get(key, ()):
+            source.pop(overruled, None)
     if "drop" in source:
         source["drop"] = [name for name in source["drop"] if name not in roles]
     for key, opposite in (("codes", "real"), ("real", "codes")):

@@ -1,0 +1,151 @@
+"""Which of the lines above a table's data name its columns, and which name is whose."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import dropwhile, pairwise
+
+from causalmint.sources.doubts import Doubts, Question
+from causalmint.sources.shape import Lines, Row, Shape, fullest
+from causalmint.sources.spelling import TIME, TIME_NAME, kind_of_cell
+
+CONTINUED = "\0"
+"""The name of a column that is the rest of the time before it, as "1990" is after "Jan"."""
+UNIT = re.compile(r"[\[(].*[\])]|.*[/%°^].*|deg.*|\d+[a-z]|[a-z]{0,3}|units?|-", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Top:
+    """The first lines of a file."""
+
+    file: str
+    lines: Lines
+    shape: Shape
+    spaced: Lines | None = None
+    """For aligned text, the same lines split at two spaces, since a name may hold one."""
+
+    def find_header(self) -> list[int]:
+        """Return the lines of the column names, or none."""
+        start = next((n for n, row in self.lines.items() if self.shape.must_be_data(row)), None)
+        if start is None:
+            return [min(self.lines)]
+        candidates = self._full_lines(start)
+        if candidates:
+            return self._best(candidates)
+        above = self.lines.get(start - 1)
+        if self.spaced and above and not re.match(r"[#\d]", above[0]):
+            return [start - 1]  # whose names do not fit, so its owner will be asked
+        return [start] if self._has_numbers_as_names(start) else []
+
+    def names(self, line: int) -> Row:
+        """Return a line's cells, each over its column. In aligned text, none if they do not fit."""
+        row, width = self.lines[line], self.shape.width
+        starts: list[Row] = [[]]
+        if len(row) < width and self._could_have_row_names(row):
+            starts.append([""])
+        if self.spaced is None:
+            return starts[-1] + row if len(row) == width - 1 else row
+        words = [cell for cell in (row[0].lstrip("#"), *row[1:]) if cell]
+        for start in starts:
+            for names in (start + words, start + self.spaced[line]):
+                lacking = width - len(names)
+                if 0 <= lacking <= len(self._joints):
+                    for joint in self._joints[len(self._joints) - lacking :]:
+                        names.insert(joint, CONTINUED)
+                    return names
+        return []
+
+    @cached_property
+    def _whole_rows(self) -> list[Row]:
+        return [row for row in self.lines.values() if len(row) == self.shape.width]
+
+    @cached_property
+    def _joints(self) -> list[int]:
+        """The places of the cells that make a time together with the one before."""
+        pairs = enumerate(pairwise(fullest(self._whole_rows)[0]), 1)
+        return [place for place, pair in pairs if TIME.fullmatch(" ".join(pair))]
+
+    def _could_have_row_names(self, header: Row) -> bool:
+        """Say whether the first column could name the rows, so that R or pandas gave it no name."""
+        kinds = self.shape.kinds
+        if kinds[-1] == "gap" or (kinds[0] == "time" and TIME_NAME.fullmatch(header[0])):
+            return False
+        first = [row[0] for row in self._whole_rows]
+        are_years = all(len(cell) == 4 for cell in first)
+        are_labels = are_years or len(set(first)) == len(first)
+        return kinds[0] != "number" or ("".join(first).isdigit() and are_labels)
+
+    def _full_lines(self, start: int) -> Lines:
+        """Return the last block of lines above `start` that name nearly every column in use."""
+        in_use = [place for place, kind in enumerate(self.shape.kinds) if kind != "gap"]
+        names = {}
+        for line in (line for line in self.lines if line < start):
+            row = self.names(line)
+            # Details hold numbers too, but those that name sensors stand just above their values.
+            is_detail = start - line > 4 and list(map(kind_of_cell, row)).count("number") > 2
+            if len(row) > max(in_use, default=0) and not is_detail:
+                names[line] = [row[place] for place in in_use if row[place]]
+        most = max(map(len, names.values()), default=0)
+        if most <= len(in_use) / 2:
+            return {}
+        full = [line for line in names if len(names[line]) >= max(most - 1, min(most, 2))]
+        # An empty line ends a title.
+        block = [line for line in full if self.lines.keys() >= set(range(line, full[-1]))]
+        return {line: names[line] for line in block}
+
+    def _best(self, candidates: Lines) -> list[int]:
+        """Choose the line of names among lines of groups, details and units."""
+        variety = {line: len(set(row)) / len(row) for line, row in candidates.items()}
+        if max(variety.values()) < 1:  # only several lines together tell the columns apart
+            return list(candidates)
+
+        def merit(line: int) -> tuple[int, bool]:
+            row = candidates[line]
+            return len(row), all(kind_of_cell(name) == "word" for name in row)
+
+        varied = [line for line in candidates if variety[line] > 0.6]
+        # Units rank below names whatever those are like, if they come second.
+        varied = varied[:1] + [
+            line for line in varied[1:] if not self._are_units(line, varied[0], candidates)
+        ]
+        best = [line for line in varied if merit(line) == max(map(merit, varied))]
+        best = [line for line in best if not self.lines[line][0].startswith("#")] or best
+        if len(best) > 1:
+            shown = {line: ", ".join(candidates[line][:3]) for line in best}
+            if len(best) > 2:  # they are a block of details, which the names follow
+                shown = dict(reversed(shown.items()))
+            answers = {f'the names are "{text}"': {"header": line} for line, text in shown.items()}
+            finding = f"{self.file}: several lines could hold the column names."
+            raise Doubts(Question(finding, answers))
+        return best
+
+    def _are_units(self, line: int, above: int, candidates: Lines) -> bool:
+        """Say whether a line holds units, below one that is as full and is no comment or detail."""
+        row, names = candidates[line], candidates[above]
+        is_under_names = len(names) >= len(row) and len(self.lines[above]) <= len(self.lines[line])
+        is_under_names &= not any(map(TIME.fullmatch, names))
+        is_under_names &= self.lines[above][0][:1] != "#" or self.lines[line][0][:1] == "#"
+        return is_under_names and sum(bool(UNIT.fullmatch(cell)) for cell in row) > len(row) / 2
+
+    def _has_numbers_as_names(self, start: int) -> bool:
+        """Say whether the first row of numbers names the columns, as years or sensors do."""
+        row = self.lines[start]
+        cells = list(dropwhile(lambda cell: kind_of_cell(cell) != "number", row))
+        filled = [cell for cell in cells if cell]
+        are_whole = filled and all(re.fullmatch(r"\d{1,18}", cell) for cell in filled)
+        if not are_whole or len(set(filled)) < len(filled) or any(map(TIME.fullmatch, row)):
+            return False
+        numbers = list(map(int, filled))
+        rows_below = (self.lines.get(line, []) for line in range(start + 1, start + 100))
+        below = [cell for each in rows_below for cell in each[len(row) - len(cells) :]]
+        largest = max(map(int, re.findall(r"^\d{1,18}", "\n".join(below), re.M)), default=0)
+        if min(numbers) > 10 * largest:
+            return True
+        counts_up = len(numbers) > 1 and all(b - a == 1 for a, b in pairwise(numbers))
+        is_sequence = counts_up and (len(numbers) > 4 or numbers[0] == 0)
+        has_fractions_below = not all(re.fullmatch(r"-?\d*", cell) for cell in below)
+        if is_sequence == has_fractions_below:
+            return is_sequence
+        answers = [("they are values", {"header": 0}), ("they are names", {"header": start})]
+        finding = f"{self.file}: line {start} could hold column names or values."
+        raise Doubts(Question(finding, dict(reversed(answers) if counts_up else answers)))
