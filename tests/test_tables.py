@@ -133,7 +133,7 @@ def test_whatever_is_left_out_is_said(read):
 def test_without_times_rows_are_steps(read):
     real = read("a,b\n1,2\nNA,NA\n\n3,4\n,\n")
     np.testing.assert_array_equal(real["x"], [[[1, 2], [NAN, NAN], [3, 4]]])
-    assert "Left out empty lines in 1 place" in read.notes[0]
+    assert "Left out lines without data in 1 place" in read.notes[0]
     real = read(" 1.5e0  2\n 3.5    4\n")
     np.testing.assert_array_equal(real["x"], [[[1.5, 2], [3.5, 4]]])
     assert names(real) == ["column_1", "column_2"]

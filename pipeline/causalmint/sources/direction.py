@@ -40,7 +40,7 @@ def require_oldest_first(column: pd.Series, series: Codes, order: str | None = N
         answers = _answers(str(column.name), kind, values, is_steady, order)
         if not is_filled.all():
             answers.pop("it is the time", None)
-        problem = "comes before the one above it, so time may run backwards in these rows"
+        problem = "goes back from the row before, so time may run backwards in these rows"
         raise Doubts(Question(describe(text, changes < 0, problem), answers))
 
 

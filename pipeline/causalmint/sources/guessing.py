@@ -17,7 +17,7 @@ from causalmint.sources.files import ARRAYS, kind_of
 from causalmint.sources.guessing_time import Guess, guess_step, guess_time, guess_time_format
 from causalmint.sources.numbers import bare, looks_numeric
 from causalmint.sources.rows import Rows
-from causalmint.sources.series import decimal_mark
+from causalmint.sources.series import decimal_mark, require_few_variables
 from causalmint.sources.spelling import COUNTER, GAP_MARK, SUBJECT, TIME
 from causalmint.sources.tables import Table
 from causalmint.sources.time_columns import Kinds, counts_time, even_change, numbers_in, parts_named
@@ -151,7 +151,7 @@ def _labels(table: Table, source: SeriesSource, kinds: Kinds) -> list[str]:
     labels = [name for name, kind in kinds.items() if kind == "word" and counts[name] > 1]
     if _repeats(table, source) > OFTEN_REPEATED:
         few = [name for name in kinds if 1 < counts[name] < len(table.cells) / 10]
-        few = [name for name in few if not parts_named(name)]
+        few = [n for n in few if not (parts_named(n) or (numbers_in(table.cells[n]) % 1).any())]
         labels += [n for n in few if n not in labels and _repeats(table, source, n) < 0.01]
     return sorted(labels, key=lambda name: round(_repeats(table, source, name), 2))
 
@@ -245,6 +245,8 @@ def _left_out(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> G
                 require_oldest_first(column, Rows.of(table, source).series)
             continue
         drop.append(name)
+    if not source.entity:  # now, since the later guesses take long on so many columns
+        require_few_variables(len(kinds) - len(drop) + len(source.drop))
     return {"drop": drop}
 
 

@@ -90,7 +90,7 @@ def guess_step(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> 
     times = read_times(rows.cells, source, rows.series)
     usual = steps.usual_interval(times, rows.series)
     if not rows.series.any():
-        _doubt_lone_series(times, usual, rows)
+        _doubt_lone_series(times, usual, rows, source.time_columns)
     with suppress(steps.Irregular):
         size = steps.by_time(times, rows.episode, None, lambda _: None).step_seconds
         days = steps.days_of(times.local)
@@ -124,7 +124,7 @@ def _format_of_parts(cells: pd.DataFrame, names: list[str], text: pd.Series) -> 
     if forms[1] != "%V":
         return " ".join(forms)
     if np.isnan(parse_times(text, "%G %V")).any():
-        answer = _in_order(np.diff(numbers_in(cells[names[0]])))
+        answer = _in_order(np.diff(numbers_in(cells[names[0]])), names)
         raise Doubts(Question("These weeks are not those of ISO 8601.", answer))
     return "%G %V"
 
@@ -169,7 +169,7 @@ def _hours_or_minutes(seconds: Floats, series: Codes, text: pd.Series) -> str:
     raise Doubts(Question(finding, answers))
 
 
-def _doubt_lone_series(times: Times, usual: float, rows: Rows) -> None:
+def _doubt_lone_series(times: Times, usual: float, rows: Rows, names: list[str]) -> None:
     """Ask about times that could not be those of one series, such as the hour of the day alone."""
     name, changes = str(times.column.name), np.diff(times.values)
     distinct = len(np.unique(times.values))
@@ -180,15 +180,17 @@ def _doubt_lone_series(times: Times, usual: float, rows: Rows) -> None:
     repeats = distinct < len(changes) / 2 and distinct < len(rows.cells.drop_duplicates()) / 2
     if repeats or (share_filled < 0.2 and 1 < leaps < others / 4):
         how = "repeat with other values" if repeats else "leap to and fro, as in a typical year"
-        raise Doubts(Question(f'The times in "{name}" {how}.', _in_order(changes) | as_given))
+        raise Doubts(
+            Question(f'The times in "{name}" {how}.', _in_order(changes, names) | as_given)
+        )
     if times.kind == "numbers" and DATE_NAME.search(name) and share_filled < 0.7:
         finding = f'As plain numbers, the times in "{name}" leave many steps empty.'
         as_codes = {"they are codes, as 200648 is for a week": {"step": steps.EACH_ROW}}
         raise Doubts(Question(finding, as_codes | as_given))
 
 
-def _in_order(changes: Floats) -> dict[str, Options]:
-    """Return the answer that takes rows as steps, in the direction in which times change."""
+def _in_order(changes: Floats, names: list[str]) -> dict[str, Options]:
+    """Return the answer that takes the rows as steps, and leaves out the time's columns."""
     is_backwards = (changes < 0).sum() > 2 * (changes > 0).sum() + 2
     order = "newest-first" if is_backwards else "oldest-first"
-    return {"the rows are even steps": {"order": order}}
+    return {"the rows are even steps": {"order": order, "drop": names}}

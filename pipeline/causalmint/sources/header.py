@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import dropwhile, pairwise
+from itertools import combinations, dropwhile, pairwise
 
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.shape import Lines, Row, Shape, fullest
@@ -104,10 +104,9 @@ class Top:
             return len(row), all(kind_of_cell(name) == "word" for name in row)
 
         varied = [line for line in candidates if variety[line] > 0.6]
-        # Units rank below names whatever those are like, if they come second.
-        varied = varied[:1] + [
-            line for line in varied[1:] if not self._are_units(line, varied[0], candidates)
-        ]
+        pairs = combinations(varied, 2)
+        units = {lower for upper, lower in pairs if self._are_units(lower, upper, candidates)}
+        varied = [line for line in varied if line not in units]
         best = [line for line in varied if merit(line) == max(map(merit, varied))]
         best = [line for line in best if not self.lines[line][0].startswith("#")] or best
         if len(best) > 1:

@@ -191,9 +191,13 @@ def describe_labels(table: Table) -> str:
     )
 
 
+def require_few_variables(count: int) -> None:
+    """Refuse more variables than a generator could be fitted to."""
+    limits.require(count, limits.VARIABLES, "variables", f"Leave some out with {setting('drop')}.")
+
+
 def _check_names(table: Table, source: SeriesSource, names: list[str], kept: list[str]) -> None:
-    advice = f"Leave some out with {setting('drop')}."
-    limits.require(len(kept), limits.VARIABLES, "variables", advice)
+    require_few_variables(len(kept))
     for name, count in Counter(kept).most_common(1):
         if count > 1:
             raise CausalmintError(

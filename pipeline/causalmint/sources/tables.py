@@ -81,7 +81,10 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
         labels[name] = file.label or numbered.get(_stem(path), _stem(path))
         layouts.append(sheet.found)
 
-    cells = _tidied(joined(tables), note)
+    cells = joined(tables)
+    others = cells.drop(columns=source.time_columns, errors="ignore")  # such a time is refused
+    has_line_breaks = _has_line_breaks(others, note)
+    cells = _tidied(cells, note)
     if not cells.size:
         raise CausalmintError(f"{next(iter(tables))} has no rows below its header.")
     if source.transpose and kind_of(files[0][1]) not in ARRAYS:
@@ -89,8 +92,6 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
     limits.require_width(next(iter(tables)), *cells.shape)
     common = {k: v for k, v in layouts[0].items() if all(each.get(k) == v for each in layouts)}
     private_names = {label: stem for stem, label in numbered.items()}
-    others = cells.drop(columns=source.time_columns, errors="ignore")  # such a time is refused
-    has_line_breaks = _has_line_breaks(others, note)
     return Table(cells, labels, common, differ, has_line_breaks, private_names)
 
 
@@ -150,7 +151,7 @@ def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
     files, lines = cells.index.codes
     absent = int(np.sum(lines[1:] > lines[:-1] + 1, where=files[1:] == files[:-1]))
     if absent:
-        note(f"Left out empty lines in {absent:,} place(s). For a step without values, write NA.")
+        note(f"Left out lines without data in {absent:,} place(s). For an empty step, write NA.")
     return cells
 
 

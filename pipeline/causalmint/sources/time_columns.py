@@ -160,7 +160,7 @@ def _part_format(column: pd.Series, part: str, is_in_place: bool) -> str:
     if part not in parts_named(str(column.name)) and not (is_in_place and part != "%y"):
         return ""
     values = numbers_in(column.drop_duplicates())
-    is_whole = part == "%H" or not (values % 1 > 0).any()
+    is_whole = part == "%H" or (values % 1 == 0).mean() > 0.99
     return part if is_whole and are_between(values, *PARTS[part].limits) else ""
 
 
