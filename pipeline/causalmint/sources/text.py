@@ -34,7 +34,8 @@ from causalmint.sources.spelling import kind_of_cell
 
 SEPARATORS = "\t;|, "  # the order settles ties
 CELLS_AT_ONCE = 500_000
-BYTES_AT_ONCE = 2**18
+BYTES_AT_ONCE = 2**13
+"""For each column. More would take memory, and fewer would cut a column into slow little parts."""
 LARGE = 100_000_000  # bytes
 TEXT = pa.large_string()
 TOKEN = re.compile(r'"[^"]*"(?!\S)|\S+')
@@ -128,11 +129,12 @@ def _read_regular(
     """Read a table with Arrow, which is quick, and fails unless all rows are equally long."""
     types = {str(i): pa.float64() if i in numeric else TEXT for i in range(len(layout.names))}
     gaps = ["", "NA", "N/A", "null", *map(str, source.missing)]
+    block_size = BYTES_AT_ONCE * int(np.clip(len(types), 32, 2000))
     with _as_utf8(path, source) as file:
         table = pyarrow.csv.read_csv(
             file,
             pyarrow.csv.ReadOptions(
-                column_names=list(types), skip_rows=layout.first_row - 1, block_size=BYTES_AT_ONCE
+                column_names=list(types), skip_rows=layout.first_row - 1, block_size=block_size
             ),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=gaps),
