@@ -201,6 +201,9 @@ CASES = {
         {"t.csv": with_cells(DATED, 10, "c", "error=5")},
         {"not needed": daily(ABC[["a", "b"]])},
     ),
+    "a number in brackets": Case(
+        {"t.csv": with_cells(DATED, 10, "c", "(1.5)")}, {"not needed": daily(ABC[["a", "b"]])}
+    ),
     "flags": Case(
         {"t.csv": with_cells(DATED, [0, 47], "c", [f"{ABC['c'][0]}*", f"{ABC['c'][47]} p"])},
         {"a flag": daily(ABC), "not needed": daily(ABC[["a", "b"]])},

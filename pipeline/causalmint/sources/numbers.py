@@ -21,6 +21,8 @@ OTHER = {".": ",", ",": "."}
 MARK_NAMES = {".": "point", ",": "comma"}
 SUFFIXED = r"^[-+]?[\d.,]*\d ?(?![kKMB]$)([^-\d\s.,:/)][^\d]{0,7})$"
 """A number with a flag or unit. One such as the M of 1.5M would change its value."""
+NO_GAP = re.compile(r"\(?[\d.,\uff0e]+[)-]?|.*=.*")
+"""A number in another style, such as (1.5), or what `--missing` would take for NAME=CODE."""
 SWITCHES = ({"yes": "1", "no": "0"}, {"on": "1", "off": "0"})
 """These are numbers only in a column that holds nothing else."""
 
@@ -172,7 +174,7 @@ def _not_numbers(column: pd.Series, wrong: Mask, entities: pd.Series | None) -> 
         answers["what follows such numbers is a flag"] = {
             "suffix": suffixes.dropna().unique().tolist()
         }
-    elif len(plain) <= MOST_LISTED and not wrong.all() and "=" not in "".join(plain):
+    elif len(plain) <= MOST_LISTED and not wrong.all() and not any(map(NO_GAP.fullmatch, plain)):
         answers["such cells are gaps"] = {"missing": plain}
     if entities is None or not answers:
         answers["the column is not needed"] = {"drop": [str(column.name)]}
