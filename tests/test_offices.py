@@ -168,6 +168,11 @@ def test_r_prints_row_names_and_times_between_spaces(read):
     MONTHLY.check(read(ABC.set_axis(MONTHS.strftime("%b %Y")).to_string()))
 
 
+def test_a_minus_sign_parts_columns_that_touch(read):
+    real = read(" SST SSTA\n25.1-0.3\n24.9 0.2\n26.0-1.5\n")
+    np.testing.assert_array_equal(real["x"][0], [[25.1, -0.3], [24.9, 0.2], [26, -1.5]])
+
+
 def test_words_after_the_last_column_are_named_and_left_out(read):
     text = rows(" ", date=pd.date_range("2021", periods=48)).rstrip() + " Provisional"
     Series(ABC, DAY, "2021-01-01").check(read(text))

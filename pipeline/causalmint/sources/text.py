@@ -38,6 +38,8 @@ BYTES_AT_ONCE = 2**13
 """For each column. More would take memory, and fewer would cut a column into slow little parts."""
 LARGE = 100_000_000  # bytes
 TEXT = pa.large_string()
+TOUCHING = re.compile(r"(\.\d+)(?=-\d+\.\d)")
+"""Where a minus sign fills the space between two columns of a fixed width, as in 25.1-0.3."""
 TOKEN = re.compile(r'"[^"]*"(?!\S)|\S+')
 
 
@@ -76,7 +78,7 @@ def split(
     """Yield the number and stripped cells of each line that is not empty or under `skip`."""
     lines = ("" if number in skip else line for number, line in enumerate(lines, 1))
     if separator == " ":
-        lines = (" ".join(line.split()) for line in lines)
+        lines = (" ".join(TOUCHING.sub(r"\1 ", line).split()) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     number = 1
     for cells in reader:
