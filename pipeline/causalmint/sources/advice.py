@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from causalmint.sources.cells import listed
 from causalmint.sources.doubts import spell_options
 from causalmint.sources.episodes import crowd_size, lengths_seen
 
@@ -252,10 +253,9 @@ def _dependences(
 
 
 def _dependence(name: str, others: list[str], is_duplicate: bool) -> Concern:
-    listed = ", ".join(f'"{other}"' for other in others[:4])
-    listed += " and more" if len(others) > 4 else ""
+    shown = listed(others[:4]) + (" and more" if len(others) > 4 else "")
     relation = "duplicates" if is_duplicate else "is a function of"
-    fact = f'"{name}" {relation} {listed}. It has no dynamics of its own'
+    fact = f'"{name}" {relation} {shown}. It has no dynamics of its own'
     remedy = f"leave one out, as with {spell_options({'drop': name})}"
     return Concern(f"{fact}, so {remedy}.", f"{fact}.")
 

@@ -97,7 +97,7 @@ def _check_orientation(
     arrays: dict[str, Array], source: SeriesSource, path: Path, note: Note
 ) -> None:
     """Doubt a lone series with more variables than steps. Episodes are often that short."""
-    if source.order or source.columns or source.key_columns:
+    if source.order or source.key_columns:
         return
     *episodes, steps, variables = next(filter(_is_wide, arrays.values())).shape
     finding = f"{path.name} has {variables:,} variables, and only {steps:,} steps."

@@ -34,7 +34,7 @@ class Doubts(CausalmintError):
     """A file can be read in more than one way, or not without an option."""
 
     def __init__(self, *questions: Question, command: str | None = None) -> None:
-        """A `command` is a whole one that gives the first answer to each of the `questions`."""
+        """Word the `questions`, and end with any `command` that gives each its first answer."""
         self.questions = questions
         lines = []
         for finding, answers in questions:
@@ -50,9 +50,8 @@ def combined(*all_options: Options) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for key, value in (item for each in all_options for item in each.items()):
         if value:
-            options = {
-                name: each for name, each in options.items() if name not in OVERRULED.get(key, ())
-            }
+            for overruled in OVERRULED.get(key, ()):
+                options.pop(overruled, None)
         if isinstance(value, dict):
             value = (options.get(key) or {}) | value
         elif isinstance(value, list) and key not in ("time", "header"):

@@ -26,7 +26,8 @@ from causalmint.sources.layout import Layout, count_footer, find_layout, starts_
 from causalmint.sources.netcdf import read_netcdf
 from causalmint.sources.shape import Lines, Row
 
-CELLS_AT_ONCE = 300
+FOOTER_CELLS = 300
+"""How many cells are turned into text at once, in the search for a footer."""
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ def _as_rows(cells: pd.DataFrame) -> list[Row]:
 
 def _upwards(cells: pd.DataFrame) -> Iterator[tuple[int, Row]]:
     """Yield the rows that are not empty, from the last, with their lines."""
-    at_once = CELLS_AT_ONCE // cells.shape[1] + 1
+    at_once = FOOTER_CELLS // cells.shape[1] + 1
     for end in range(len(cells), 0, -at_once):
         part = cells.iloc[max(end - at_once, 0) : end][::-1]
         yield from ((n, row) for n, row in zip(part.index, _as_rows(part), strict=True) if any(row))
@@ -179,9 +180,9 @@ def _whole_rows(
     is_short = last.isna() & (last.dtype == "str")
     if not extra.size and not is_short.any():
         return cells
-    remarks = (
-        extra.fillna("").sum(axis=1).astype("str") if extra.size else pd.Series("", cells.index)
-    )
+    remarks = pd.Series("", cells.index)
+    if extra.size:
+        remarks = extra.fillna("").sum(axis=1).astype("str")
     is_long = remarks != ""
     if is_long.any() and kinds[-1] != "word" and not remarks.str.contains(r"\d").any():
         example = remarks[is_long].iloc[0]

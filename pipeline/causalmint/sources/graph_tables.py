@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from causalmint.errors import CausalmintError
-from causalmint.sources.cells import Note, refuse
+from causalmint.sources.cells import MOST_LISTED, Note, listed, refuse
 from causalmint.sources.grids import read_grid
 from causalmint.sources.numbers import as_numbers, looks_numeric
 
@@ -77,7 +77,7 @@ class GraphTable:
     def leave_out(self, what: str, labels: Collection[object]) -> None:
         """Note the rows or columns that are not used."""
         if len(labels):
-            shown = ", ".join(f'"{label}"' for label in list(labels)[:10])
+            shown = listed(map(str, list(labels)[:MOST_LISTED]))
             self.note(f"{self.file}: left out {len(labels):,} {what}(s), such as {shown}.")
 
     def is_list(self) -> bool:

@@ -93,13 +93,7 @@ def guess_step(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> 
         _doubt_lone_series(times, usual, rows, source.time_columns)
     with suppress(steps.Irregular):
         size = steps.by_time(times, rows.episode, None, lambda _: None).step_seconds
-        days = steps.days_of(times.local)
-        if (
-            size == DAY
-            and times.kind == "dates"
-            and len(set(days)) > 10
-            and np.is_busday(days).all()
-        ):
+        if size == DAY and times.kind == "dates" and _skips_weekends(times):
             return {"step": steps.WORKING_DAYS}
         # Entities that are read in turn lie on a grid much finer than any one of them does.
         if not size or len(rows.entities) == 1 or usual < 2 * size:
@@ -111,6 +105,12 @@ def guess_step(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> 
         "usual interval between one variable's readings. Choose another with --step."
     )
     return {"step": step}
+
+
+def _skips_weekends(times: Times) -> bool:
+    """Say whether dates span two weekends or more, and none falls on one."""
+    days = np.unique(steps.days_of(times.local))
+    return len(days) > 10 and bool(np.is_busday(days).all())
 
 
 def _format_of_parts(cells: pd.DataFrame, names: list[str], text: pd.Series) -> str | None:

@@ -10,7 +10,7 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.progress import say
 from causalmint.sources.advice import Concern, concerns
-from causalmint.sources.cells import Note
+from causalmint.sources.cells import Note, listed
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.events import cut_episodes
 from causalmint.sources.priors import with_priors
@@ -54,12 +54,11 @@ def doubtful(real: xr.Dataset, screenings: list[Screening]) -> list[Concern]:
 def _declared(source: SeriesSource) -> Iterator[str]:
     """Say what the source's entry takes out of the data. The recipe holds the same."""
     if source.drop:
-        names = ", ".join(f'"{name}"' for name in source.drop)
-        yield f"These were left out of the source: {names}."
+        yield f"These were left out of the source: {listed(source.drop)}."
     if source.missing:
         yield f"These were read as gaps in every column: {', '.join(map(str, source.missing))}."
     if source.valid:
-        names = ", ".join(f'"{name}"' for name in source.valid)
+        names = listed(source.valid)
         yield f"Any reading outside the recipe's valid range became a gap in {names}."
 
 

@@ -59,9 +59,8 @@ def to_numbers(
     if source.missing:  # so that -999 also covers -999.0
         codes = pd.to_numeric([str(c).replace(",", ".") for c in source.missing], errors="coerce")
         is_single = str(column.dtype).lower() == "float32"  # there, -999.9 is another number
-        values = np.where(
-            np.isin(values, codes.astype("f4" if is_single else "f8")), np.nan, values
-        )
+        is_code = np.isin(values, codes.astype("f4" if is_single else "f8"))
+        values = np.where(is_code, np.nan, values)
     if np.isinf(values).any():
         raise _not_numbers(column, np.isinf(values), None)
     return values
@@ -154,7 +153,7 @@ def find_decimal(columns: Iterable[pd.Series], source: SeriesSource, separator: 
     marks = ",." if separator == ";" else ".,"
     answers = {f"the decimal mark is a {MARK_NAMES[mark]}": {"decimal": mark} for mark in marks}
     finding = f"{next(iter(doubt.values()))} could have a decimal mark or a mark of thousands."
-    raise Doubts(Question(finding, dict(answers)))
+    raise Doubts(Question(finding, answers))
 
 
 def _plain(text: pd.Series) -> Floats:

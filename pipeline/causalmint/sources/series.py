@@ -87,6 +87,8 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
 
 def decimal_mark(table: Table, source: SeriesSource) -> str:
     """Return the source's decimal mark, or else the one that its numbers show."""
+    if source.decimal:
+        return source.decimal
     names = source.value_columns(table.cells)
     form = source.time_format
     if not form and len(source.time_columns) == 1:
@@ -95,7 +97,7 @@ def decimal_mark(table: Table, source: SeriesSource) -> str:
     if form in NUMERIC:
         names += source.time_columns
     columns = (table.cells[name] for name in names)
-    return source.decimal or find_decimal(columns, source, table.layout.get("separator", ","))
+    return find_decimal(columns, source, table.layout.get("separator", ","))
 
 
 def unnamed_columns(table: Table, source: SeriesSource) -> list[str]:
@@ -150,7 +152,9 @@ def _screened(
         gaps, screening = screen(name, readings, declared, "all" if "all" in real else real_values)
         is_gap[own[gaps]] = True
         screenings.append(screening)
-    return np.where(is_gap, np.nan, values) if is_gap.any() else values, screenings
+    if is_gap.any():
+        values = np.where(is_gap, np.nan, values)
+    return values, screenings
 
 
 def require_common_missing(table: Table, source: SeriesSource) -> None:

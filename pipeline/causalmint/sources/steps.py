@@ -97,9 +97,9 @@ def days_of(seconds: Floats) -> np.ndarray:
 def _calendar_bins(seconds: Floats, size: float) -> Floats:
     """Return each time's working day or bin of months, since 1970. A weekend joins its Monday."""
     if size == WORKING_DAY:
-        return (
-            np.busday_count("1900-01-01", days_of(seconds)) - np.busday_count("1900", "1970") + 0.0
-        )
+        # NumPy counts otherwise from a later day to an earlier one, so both start from 1900.
+        since_1900 = np.busday_count("1900", days_of(seconds))
+        return np.asarray(since_1900 - np.busday_count("1900", "1970"), np.float64)
     return days_of(seconds).astype("datetime64[M]").astype(np.float64) // round(size / MONTH)
 
 
@@ -191,7 +191,7 @@ def _regular_steps(times: Times, episode: Codes, note: Note) -> tuple[Floats, fl
     usual = np.quantile(intervals, 0.5, method="lower")
     candidates = [lengths[counts.argmax()], intervals[abs(intervals / usual - 1) < JITTER].mean()]
     errors = {}
-    for size in {_rounded(size, times.kind): None for size in candidates if size > 0}:
+    for size in dict.fromkeys(_rounded(size, times.kind) for size in candidates if size > 0):
         errors[size] = abs(intervals / size - (intervals / size).round().clip(1))
     size = min(errors, key=lambda size: round(errors[size].mean(), 4))
     described, worst = describe_step(size, times.kind), errors[size].max()

@@ -74,8 +74,9 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
         rows += len(sheet.cells)
         limits.require_size("the files", rows, sheet.cells.shape[1])
         first, known = next(iter(tables.items()), ("", sheet.cells))
-        for odd in sorted(set(known) ^ set(sheet.cells))[:1]:
-            differ = differ or f'Only one of {first} and {path.name} has the column "{odd}".'
+        unshared = set(known) ^ set(sheet.cells)
+        if unshared and not differ:
+            differ = f'Only one of {first} and {path.name} has the column "{min(unshared)}".'
         name = path.name if has_unique_names else path.as_posix()
         tables[name] = sheet.cells
         labels[name] = file.label or numbered.get(_stem(path), _stem(path))
@@ -121,9 +122,9 @@ def _tables(file: File, path: Path, note: Note) -> list[Path]:
 def joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Return the tables one below the other, indexed by (file, line)."""
     lines = np.concatenate([table.index for table in tables.values()])
-    files = np.arange(len(tables), dtype=np.min_scalar_type(-len(tables) - 1)).repeat(
-        [len(each) for each in tables.values()]
-    )
+    smallest_signed = np.min_scalar_type(-len(tables) - 1)
+    lengths = [len(table) for table in tables.values()]
+    files = np.arange(len(tables), dtype=smallest_signed).repeat(lengths)
     levels = [list(tables), pd.RangeIndex(lines.max(initial=0) + 1)]
     index = pd.MultiIndex(levels, [files, lines], verify_integrity=False)
     return pd.concat(tables.values(), ignore_index=True).set_axis(index)
@@ -146,8 +147,8 @@ def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
     named = [name for name in list(cells)[:2] if is_text(cells[name]) and not name[0].isdigit()]
     if len(named) == 2 and (cells[named[1]] == named[1]).any():
         is_used &= ~(cells[named] == named).all(axis=1).to_numpy()
-    # Between the first and the last row of a file, an absent line may have been meant as a step.
     cells = cells if is_used.all() else cells[is_used]
+    # Between the first and the last row of a file, an absent line may have been meant as a step.
     files, lines = cells.index.codes
     absent = int(np.sum(lines[1:] > lines[:-1] + 1, where=files[1:] == files[:-1]))
     if absent:
@@ -157,8 +158,8 @@ def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
 
 def _has_line_breaks(cells: pd.DataFrame, note: Note) -> bool:
     """Say whether a cell has several lines, and warn of the first."""
-    for _, column in cells.items():
-        has_break = column.str.contains("\n", regex=False) if is_text(column) else np.zeros(0)
+    for column in filter(is_text, (cells[name] for name in cells)):
+        has_break = column.str.contains("\n", regex=False)
         if has_break.any():
             note(
                 f"Warning: {place(column, int(has_break.argmax()))} has a cell of several lines. "

@@ -95,7 +95,7 @@ def read_body(
 
     The columns are text, but those at the places in `numeric` may be numbers, which saves memory.
     """
-    if path.stat().st_size > LARGE or COMPRESSED.search(path.name.lower()):
+    if path.stat().st_size > LARGE or _is_compressed(path):
         _require_few_lines(path, len(layout.names))
     if separator != " " and separator.isascii() and not source.skip:
         for columns in [numeric, []] if numeric else [[]]:
@@ -152,7 +152,7 @@ def _read_regular(
 
 def _as_utf8(path: Path, source: SeriesSource) -> pa.NativeFile:
     """Return a stream that Arrow's threads can read without calling Python."""
-    if _encoding(path, source).startswith("utf-8") and not COMPRESSED.search(path.name.lower()):
+    if _encoding(path, source).startswith("utf-8") and not _is_compressed(path):
         return pa.OSFile(os.fsencode(path))
     with _lines(path, source) as file:
         return pa.BufferReader(file.read().encode())
@@ -191,10 +191,17 @@ def _with_empty_cells(lines: Iterable[str], sample: list[str], layout: Layout) -
     for line in lines:
         cells = list(TOKEN.finditer(line))
         if 0 < len(cells) < width:
-            placed = [[c[0] for c in cells if c.start() < b and c.end() > a] for a, b in spans]
+            placed = [
+                [cell[0] for cell in cells if cell.start() < end and cell.end() > start]
+                for start, end in spans
+            ]
             if [cell for column in placed for cell in column] == [cell[0] for cell in cells]:
                 line = " ".join(" ".join(column) or '""' for column in placed)
         yield line
+
+
+def _is_compressed(path: Path) -> bool:
+    return bool(COMPRESSED.search(path.name.lower()))
 
 
 def _open(path: Path) -> Any:
@@ -211,8 +218,10 @@ def _open(path: Path) -> Any:
 
 def _encoding(path: Path, source: SeriesSource) -> str:
     """Return the source's encoding. In place of the default, a byte-order mark may name one."""
+    if source.encoding != "utf-8":
+        return source.encoding
     with _open(path) as file:
-        return json.detect_encoding(file.read(4)) if source.encoding == "utf-8" else source.encoding
+        return json.detect_encoding(file.read(4))
 
 
 @contextmanager

@@ -140,15 +140,16 @@ def _most_regular(text: pd.Series, forms: list[str]) -> str:
         if np.isnan(seconds).sum() < np.isnan(best).sum():
             by_order[order] = form, seconds
     ranked = sorted(
-        by_order.values(), key=lambda each: (np.isnan(each[1]).sum(), -round(_fill(each[1]), 1))
+        by_order.values(),
+        key=lambda each: (np.isnan(each[1]).sum(), -round(_share_filled(each[1]), 1)),
     )
     (form, seconds), *others = ranked
-    is_regular = _fill(seconds) > 0.5
+    is_regular = _share_filled(seconds) > 0.5
     rivals = [
         (other, times)
         for other, times in others
         if not np.isnan(times).any() and (times != seconds).any()
-        if not (is_regular and _fill(times) < _fill(seconds) / 4)
+        if not (is_regular and _share_filled(times) < _share_filled(seconds) / 4)
     ]
     if not rivals:
         return form
@@ -158,10 +159,10 @@ def _most_regular(text: pd.Series, forms: list[str]) -> str:
         for each, times in [(form, seconds), *rivals]
     }
     finding = describe(text, differs, "is ambiguous: no date shows which part is the day")
-    raise Doubts(Question(finding, dict(answers)))
+    raise Doubts(Question(finding, answers))
 
 
-def _fill(seconds: Floats) -> float:
+def _share_filled(seconds: Floats) -> float:
     """Return the share of the steps, from the first time to the last, that have a time."""
     intervals = np.diff(np.unique(seconds[np.isfinite(seconds)]))
     return float(np.median(intervals) / intervals.mean()) if len(intervals) else 0.0

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalmint.errors import CausalmintError
-from causalmint.sources.cells import as_text
+from causalmint.sources.cells import as_text, listed
 from causalmint.sources.numbers import looks_numeric
 from causalmint.sources.periods import period_number
 from causalmint.sources.spelling import kind_of_cell
@@ -53,7 +53,8 @@ def unpivoted(cells: pd.DataFrame) -> pd.DataFrame:
         "month" if months else "time": np.tile(list(steps.values()), len(cells)),
         "value": cells[list(steps)].to_numpy(object).ravel(),
     }
-    for name in added.keys() & set(labels):
-        raise CausalmintError(f'To be transposed, the table must have no column named "{name}".')
+    taken = [name for name in added if name in labels]
+    if taken:
+        raise CausalmintError(f"To be transposed, a table must have no column {listed(taken)}.")
     long = labels.iloc[np.arange(len(cells)).repeat(len(steps))]
     return long.assign(**{name: pd.array(each, "str").fillna("") for name, each in added.items()})
