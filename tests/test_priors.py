@@ -43,6 +43,7 @@ def test_coordinates(read, text):
         ("edges", "target;source\nc;a"),
         ("edges", "a,c\na,c"),
         ("edges", "# effect,cause\nc a"),
+        ("matrix", ",a,007,c\na,,,1\n007,,,\nc,,,"),
         ("matrix", "# made by us\n# c, 007, a\n0 0 0\n0 0 0\n1 0 0"),
         ("edges", ",tower_from,tower_to,lag\n0,a,c,0"),
         ("matrix", ",c,007,a\nc,,,\n007,False,,\na,True,,"),

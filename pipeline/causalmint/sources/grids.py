@@ -14,7 +14,7 @@ from causalmint.sources.cells import Note, as_text
 from causalmint.sources.doubts import Doubts
 from causalmint.sources.files import BINARY, EXCEL, kind_of
 from causalmint.sources.formats import read_file, read_workbook
-from causalmint.sources.shape import Lines
+from causalmint.sources.shape import Lines, Row
 from causalmint.sources.spelling import kind_of_cell
 from causalmint.sources.tables import joined
 
@@ -67,13 +67,16 @@ def _without_remarks(rows: Lines) -> Lines:
             rows = rows | {line: words}
     rows = {n: row for n, row in rows.items() if row[0][:1] != "#" or len(row) == width} or rows
     filled = {line: [cell for cell in row if cell] for line, row in rows.items()}
-    is_wide = max(map(len, filled.values())) > 1
-    lines = [
-        line
-        for line, cells in filled.items()
-        if not (len(cells) == 1 and kind_of_cell(cells[0]) == "word")
-        or (not is_wide and not cells[0].startswith("```"))
-    ] or list(rows)
+    is_one_column = max(map(len, filled.values())) == 1
+    named = {cell for cells in filled.values() if len(cells) > 1 for cell in cells}
+
+    def is_remark(cells: Row) -> bool:
+        if is_one_column:
+            return cells[0].startswith("```")
+        # A matrix's row without edges holds only its name, which the header has too.
+        return len(cells) == 1 and kind_of_cell(cells[0]) == "word" and cells[0] not in named
+
+    lines = [line for line, cells in filled.items() if not is_remark(cells)] or list(rows)
     # A block of details, such as "Exported,2024-01-31", is narrow and ends in an empty line.
     start = next((line for line in lines if len(filled[line]) > 2), lines[0])
     start = lines[0] if start - 1 in rows else start
