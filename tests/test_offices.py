@@ -12,6 +12,7 @@ MONTHS = pd.date_range("2016", periods=48, freq="MS")
 QUARTERS = pd.date_range("2008", periods=48, freq="QS")
 HOURS = pd.date_range("2021-03-13", periods=48, freq="h")
 AUTUMN = pd.date_range("2021-11-06", periods=48, freq="h", tz="America/New_York")
+CALENDAR = ["year", "day_of_year", "month", "day", "hour", "minute"]
 GERMAN = "Januar Februar März April Mai Juni Juli August September Oktober November Dezember"
 SEASONS = "DJF JFM FMA MAM AMJ MJJ JJA JAS ASO SON OND NDJ"
 ROMAN = np.array(["I", "II", "III", "IV"])[QUARTERS.quarter - 1]
@@ -166,6 +167,14 @@ def test_r_prints_row_names_and_times_between_spaces(read):
     lines = rows(" ", row=range(1, 49), date=HOURS).replace('"', "").removeprefix("row ")
     HOURLY.check(read(lines))
     MONTHLY.check(read(ABC.set_axis(MONTHS.strftime("%b %Y")).to_string()))
+
+
+def test_a_nameless_day_of_the_year_is_not_taken_for_the_month(read):
+    minutes = pd.date_range("2016-01-01 00:30", periods=48, freq="min")
+    parts = dict(enumerate(getattr(minutes, part) for part in CALENDAR))
+    text = pd.DataFrame(parts).join(ABC).to_csv(index=False, header=False, sep=" ")
+    real = read(text)
+    assert (real.attrs["step_seconds"], real.sizes["time"]) == (60, 48)
 
 
 def test_a_minus_sign_parts_columns_that_touch(read):

@@ -93,7 +93,10 @@ def find_parts(cells: pd.DataFrame, names: list[str], after: str | None = None) 
         found[name] = form
         wanted = PARTS[part].finer
         has_repeats = name in nameless and cells.duplicated(list(found)).any()
-        nameless = [f"column_{cells.columns.get_loc(name) + 2}"] if has_repeats else []
+        following = cells.columns.get_loc(name) + 1
+        if part == "%Y" and has_repeats and _has_day_twice(cells.iloc[:, following - 1 :]):
+            following += 1
+        nameless = [f"column_{following + 1}"] if has_repeats else []
 
 
 def parts_named(name: str) -> list[str]:
@@ -148,6 +151,15 @@ def _distinct_dates(cells: pd.DataFrame) -> list[str]:
         if is_new and np.isfinite(seconds).mean() > 0.5:
             intervals[name] = own
     return [name for name, own in intervals.items() if own.any()] or list(intervals)
+
+
+def _has_day_twice(cells: pd.DataFrame) -> bool:
+    """Say whether the first columns are a year, a day of the year, and its month and day."""
+    if cells.shape[1] < 4:
+        return False
+    year, day_of_year, month, day = (as_text(cells.iloc[:, place]) for place in range(4))
+    by_number = parse_times(year + " " + day_of_year, "%Y %j")
+    return bool((by_number == parse_times(year + " " + month + " " + day, "%Y %m %d")).all())
 
 
 def _part_format(column: pd.Series, part: str, is_in_place: bool) -> str:
