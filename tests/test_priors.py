@@ -100,6 +100,7 @@ def test_distances(read, text):
         ("matrix", ",a,c\na,1,0\nc,0,1", 'no column for the variable "007"'),
         ("matrix", "0,1\n1,0", "no names, and 2 rows for 3 variables"),
         ("edges", "cause,effect\na,cc", 'line 2: "cc".* not a variable.*"c"'),
+        ("edges", "cause,effect,weight\na,c,1\nc,a\n007,a,1", "line 3: this row has fewer cells"),
         ("edges", "a\nc", "should have a cause and an effect in each row"),
         ("matrix", "a,007,c\n0,0,1", "is not square"),
         ("edges", "aa,c\na,c", 'line 1: "aa".* not a variable'),

@@ -35,6 +35,7 @@ def test_a_candidate_and_the_outputs_that_dvc_pushes_hold_no_private_name(built)
         (DynamicsSource, {"indices": SECRET}),
         (SeriesSource, {"files": [SECRET, PUBLIC, SECRET | {"path": "Smith2.csv"}]}),
         (SeriesSource, {"files": [SECRET], "sheet": "Smith", "coordinates": {"file": SECRET}}),
+        (SeriesSource, {"files": [SECRET], "array": "Smith"}),
         (SeriesSource, {"files": [PUBLIC], "edges": SECRET, "matrix": SECRET, "distances": SECRET}),
     ],
 )

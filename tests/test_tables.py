@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
+from causalmint.sources import limits
 from causalmint.sources.ingest import ingest
 from causalmint.sources.text import find_separator
 from reading import names
@@ -108,6 +110,36 @@ def test_forms_of_one_table(read, form):
 )
 def test_forms_that_an_option_settles(read, content, options):
     np.testing.assert_array_equal(read(content, **options)["x"], VALUES)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"header": 2, "first_row": 2}, "first_row must be below the header"),
+        ({"time": "t", "order": "newest-first"}, "give only one of the two"),
+    ],
+)
+def test_keys_that_contradict_each_other_are_refused(read, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(CLEAN, **options)
+
+
+def test_an_archive_must_hold_one_file(read):
+    for count in (1, 2):
+        with zipfile.ZipFile(read.folder / f"{count}.csv.zip", "w") as archive:
+            for number in range(count):
+                archive.writestr(f"{number}.csv", CLEAN)
+    np.testing.assert_array_equal(read.files("1.csv.zip")["x"], VALUES)
+    with pytest.raises(CausalmintError, match="holds 2 files, not one"):
+        read.files("2.csv.zip")
+
+
+def test_a_compressed_file_with_too_many_rows_is_refused_unparsed(read, monkeypatch):
+    read.write("a.csv.gz", gzip.compress(CLEAN.encode()))
+    monkeypatch.setattr(limits, "ROWS", 3)
+    monkeypatch.setattr("pyarrow.csv.read_csv", lambda *_: pytest.fail("It was parsed."))
+    with pytest.raises(CausalmintError, match=r"rows in a\.csv\.gz, and the limit is 3"):
+        read.files("a.csv.gz")
 
 
 def test_a_compressed_file(read):
@@ -214,6 +246,7 @@ def test_values_keep_every_digit(read, seed, marks):
         ("a b c d e\n1 2 3\n4 5 6\n", {}, "names do not fit the 3 columns"),
         ("t,a,b,\nTotal,1,2,\n", {}, "no rows below its header|two variables"),
         ("1\n2\n3\n", {"footer": 3}, "no rows below its header"),
+        ("time,1960,1961\np,1.5,2\nq,3,4.5\n", {"transpose": True}, 'no column "time"'),
         (HEADER, {}, "no rows below its header"),
         (CLEAN, {"columns": ["a", "bb"]}, 'no column "bb". The nearest is "b"'),
         (CLEAN, {"drop": ["b"]}, "two variables or more"),
