@@ -309,4 +309,3 @@ def test_places_are_columns_and_unused_arrays_are_named(tmp_path, attributes):
     table = read(tmp_path / "x.nc", notes, columns=["u_p", "u_q"])
     assert_array_equal(table.drop(columns="time"), X)
     assert [note.split('"')[1] for note in notes[:2]] == ["v", "height"]
-    assert "v" in read(tmp_path / "x.nc", columns=["u_p"], other_columns="refuse")

@@ -67,6 +67,12 @@ def test_each_place_in_netcdf_is_a_variable(read):
     assert 'left out "height"' in read.notes[0]
 
 
+def test_a_new_array_in_netcdf_is_refused(read):
+    TABLE.to_xarray().to_netcdf(read.folder / "x.nc")
+    with pytest.raises(CausalmintError, match=r'new column\(s\) "温度"'):
+        read.files("x.nc", time="t", columns=["a"], other_columns="refuse")
+
+
 def test_a_workbook_with_two_sheets_needs_a_choice(read):
     with pd.ExcelWriter(read.folder / "x.xlsx") as book:
         TABLE.to_excel(book, sheet_name="One")
@@ -81,6 +87,14 @@ def test_a_file_that_is_not_what_it_is_called(read, suffix):
     read.write(f"x.{suffix}", "a,b\n1,2\n")
     with pytest.raises(CausalmintError, match=f"x.{suffix} cannot be read"):
         read.files(f"x.{suffix}")
+
+
+@pytest.mark.parametrize("row", [0, 19])
+def test_a_mistyped_number_at_either_end_is_no_note(read, row):
+    lines = [f"{i / 7},2.5\n" for i in range(20)]
+    lines[row] = "1.013.05,2.5\n"
+    with pytest.raises(CausalmintError, match=r'"1\.013\.05" in column "a" is not a number'):
+        read("a,b\n" + "".join(lines))
 
 
 def test_an_array_is_never_unpickled(read):

@@ -17,9 +17,8 @@ import scipy.io
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources import limits
-from causalmint.sources.cells import Note
+from causalmint.sources.cells import Note, reading
 from causalmint.sources.doubts import Doubts, Options, Question
-from causalmint.sources.failures import reading
 from causalmint.sources.files import kind_of
 
 EPISODE = "episode"
@@ -59,8 +58,9 @@ def read_arrays(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
             if name not in chosen:
                 what = each if isinstance(each, str) else f"an array of the shape {each.shape}"
                 note(f'{path.name}: left out "{name}", which is {what}.')
-        if any(map(_is_wide, chosen.values())) and not source.transpose:
-            _check_orientation(chosen, source, path, note)
+        wide = next(filter(_is_wide, chosen.values()), None)
+        if wide and not (source.transpose or source.order or source.key_columns):
+            _check_orientation(wide, source, path, note)
         return _table(chosen, source.transpose, path)
 
 
@@ -93,13 +93,9 @@ def _is_wide(array: Array) -> bool:
     return len(array.shape) > 1 and not array.is_table and array.shape[-1] > array.shape[-2]
 
 
-def _check_orientation(
-    arrays: dict[str, Array], source: SeriesSource, path: Path, note: Note
-) -> None:
+def _check_orientation(array: Array, source: SeriesSource, path: Path, note: Note) -> None:
     """Doubt a lone series with more variables than steps. Episodes are often that short."""
-    if source.order or source.key_columns:
-        return
-    *episodes, steps, variables = next(filter(_is_wide, arrays.values())).shape
+    *episodes, steps, variables = array.shape
     finding = f"{path.name} has {variables:,} variables, and only {steps:,} steps."
     is_in_folder = kind_of(Path(source.files[0].path or path.name)) != kind_of(path)
     if episodes or is_in_folder or len(source.files) > 1:

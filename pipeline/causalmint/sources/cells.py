@@ -1,6 +1,7 @@
-"""Tables whose rows remember their file and line, and messages that name a cell."""
+"""Tables whose rows remember their file and line, and messages that name a file or a cell."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,18 @@ def as_text(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "f" and (column.dropna().astype(float) % 1 == 0).all():
         column = column.astype("Int64")
     return column.astype("str").fillna("")
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Report any failure inside the block as a file that cannot be read as `kind`."""
+    try:
+        yield
+    except CausalmintError:
+        raise
+    except Exception as error:  # these libraries have no base class in common
+        reason = (str(error).splitlines() or [type(error).__name__])[0]
+        raise CausalmintError(f"{path.name} cannot be read as {kind}: {reason}") from None
 
 
 def require_columns(cells: pd.DataFrame, names: Iterable[str], file: str) -> None:

@@ -57,11 +57,8 @@ def _answers(
         return newest | oldest
     if COUNTDOWN.search(name):
         return oldest | newest
-    if (
-        COUNTED_TIME.fullmatch(name)
-        or BEFORE_PRESENT.fullmatch(name)
-        or are_between(values, *YEARS)
-    ):
+    is_named_as_time = COUNTED_TIME.fullmatch(name) or BEFORE_PRESENT.fullmatch(name)
+    if is_named_as_time or are_between(values, *YEARS):
         return as_time | newest | oldest
     is_count = not (values % 1).any() and even_change(values)
     return newest | oldest if is_count else oldest | newest  # such as a battery's charge

@@ -17,9 +17,8 @@ from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import LAST_LINE, SeriesSource
 from causalmint.sources import limits, text
 from causalmint.sources.arrays import read_arrays
-from causalmint.sources.cells import Note, listed, skipping
+from causalmint.sources.cells import Note, listed, reading, skipping
 from causalmint.sources.doubts import Doubts, Question
-from causalmint.sources.failures import reading
 from causalmint.sources.files import ARRAYS, EXCEL, NETCDF, PARQUET, kind_of
 from causalmint.sources.header import CONTINUED
 from causalmint.sources.layout import Layout, count_footer, find_layout, starts_other_table

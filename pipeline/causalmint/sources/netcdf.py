@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from calendar import monthrange
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,7 @@ from causalmint.durations import MONTH
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources import limits
-from causalmint.sources.cells import Note, as_text, setting
-from causalmint.sources.failures import reading
+from causalmint.sources.cells import Note, as_text, reading, setting
 
 SINCE = re.compile(r"\s*(?P<unit>\w+) +since +(?P<year>-?\d+)(?:-(?P<month>\d+))?", re.IGNORECASE)
 MONTHS_IN = {"month": 1, "year": 12}
@@ -47,18 +47,16 @@ def read_netcdf(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
             return xr.DataArray(dates.reshape(array.shape), dims=array.dims)
 
         along = _time_axis(data, source, path.name)
-        rows = [axis for axis in (source.episode, along) if axis in data.dims]
+        rows = {axis: data.sizes[axis] for axis in (source.episode, along) if axis in data.dims}
         names = _used_names(data, along, source, tell)
-        length = math.prod(data.sizes[axis] for axis in rows)
+        length = math.prod(rows.values())
         width = sum(data[name].size for name in names) // max(length, 1)
         limits.require_table(path.name, length, width)
-        index = pd.MultiIndex.from_product([values(axis).values for axis in rows], names=rows)
+        index = pd.MultiIndex.from_product([values(axis).values for axis in rows], names=[*rows])
         keys = [axis for axis in rows if axis in data.coords or axis != along]
         parts = [index.to_frame(index=False)[keys]]
         for name in names:
-            array = values(name)
-            array = array.expand_dims({a: data.sizes[a] for a in rows if a not in array.dims})
-            array = array.transpose(*rows, ...)
+            array = values(name).variable.set_dims(rows | dict(data[name].sizes))
             places = [as_text(pd.Series(values(axis).values)) for axis in array.dims[len(rows) :]]
             labels = pd.MultiIndex.from_product([[name], *places]).map("_".join)
             parts.append(pd.DataFrame(array.values.reshape(length, len(labels)), columns=labels))
@@ -87,7 +85,6 @@ def _time_axis(data: xr.Dataset, source: SeriesSource, file: str) -> str:
 
 def _used_names(data: xr.Dataset, along: str, source: SeriesSource, note: Note) -> list[str]:
     """Return the arrays to read, and name the others."""
-    takes_all = not source.columns or source.other_columns == "refuse"
     wanted = [*source.key_columns, *(source.columns or [])]
     coordinates = [name for name in data.coords if name != along and data[name].dims == (along,)]
     used = []
@@ -98,7 +95,7 @@ def _used_names(data: xr.Dataset, along: str, source: SeriesSource, note: Note) 
             used.append(name)
         elif name in coordinates or name in (f"{along}_bnds", f"{along}_bounds"):
             note(f'left out "{name}", which describes the steps of {along}.')
-        elif takes_all or any(column.startswith(f"{name}_") for column in source.columns or []):
+        elif not source.columns or any(column.startswith(f"{name}_") for column in source.columns):
             used.append(name)
         else:
             note(f'left out "{name}", which is not under {setting("columns")}.')
@@ -136,7 +133,7 @@ def _dates(array: xr.DataArray, is_part: bool, note: Note) -> NDArray[np.datetim
     assert since
     unit = since["unit"].lower().removesuffix("s")
     if unit in MONTHS_IN:
-        origin = _month(int(since["year"]), int(since["month"] or 1))
+        origin = np.datetime64(since["year"], "M") + int(since["month"] or 1) - 1
         found = _after_months(origin, numbers[known].astype(float) * MONTHS_IN[unit])
     else:
         found = _decoded(numbers[known], units, calendar)
@@ -145,10 +142,6 @@ def _dates(array: xr.DataArray, is_part: bool, note: Note) -> NDArray[np.datetim
     dates = np.full(len(numbers), "NaT", found.dtype)
     dates[known] = found
     return dates
-
-
-def _month(year: int, month: int) -> np.datetime64:
-    return np.datetime64(12 * (year - 1970) + month - 1, "M")
 
 
 def _after_months(origin: np.datetime64, months: NDArray[np.float64]) -> NDArray[Any]:
@@ -188,6 +181,6 @@ def _real_dates(times: NDArray[Any], is_part: bool, note: Note) -> NDArray[Any]:
 
 def _same_date(time: cftime.datetime) -> np.datetime64:
     """Return the real date of the same name, or the month's last day for one like 30 February."""
-    month = _month(time.year, time.month)
-    day = min(month + np.timedelta64(time.day - 1, "D"), month + 1 - np.timedelta64(1, "D"))
+    _, last_day = monthrange(time.year, time.month)
+    day = f"{time.year}-{time.month:02}-{min(time.day, last_day):02}"
     return np.datetime64(f"{day}T{time:%H:%M:%S}", "us")

@@ -165,18 +165,16 @@ def _not_numbers(column: pd.Series, wrong: Mask, entities: pd.Series | None) -> 
     """Return the question about a column's cells that are no numbers."""
     words = column[wrong].astype("str").drop_duplicates()
     suffixes = words.str.extract(SUFFIXED)[0]
+    flags = suffixes.dropna().unique().tolist()
     plain = words[suffixes.isna()].tolist()
     answers: dict[str, Options] = {}
     if entities is not None and wrong[entities.isin(entities[wrong])].mean() > 0.5:
         answers["such variables are not needed"] = {"drop": entities[wrong].unique().tolist()}
-    if suffixes.notna().any():  # the other words are asked about next
-        answers["what follows such numbers is a flag"] = {
-            "suffix": suffixes.dropna().unique().tolist()
-        }
+    if flags:  # the other words are asked about next
+        wrong = column.isin(words[suffixes.notna()]).to_numpy()
+        answers["what follows such numbers is a flag"] = {"suffix": flags}
     elif len(plain) <= MOST_LISTED and not wrong.all() and not any(map(NO_GAP.fullmatch, plain)):
         answers["such cells are gaps"] = {"missing": plain}
     if entities is None or not answers:
         answers["the column is not needed"] = {"drop": [str(column.name)]}
-    if suffixes.notna().any():
-        wrong = column.isin(words[suffixes.notna()]).to_numpy()
     return Doubts(Question(describe(column, wrong, "is not a number"), answers))

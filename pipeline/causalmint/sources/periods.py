@@ -31,11 +31,11 @@ def period_number(label: str, form: str) -> int | None:
     return next((i for i, each in enumerate(PERIODS[form]) if re.fullmatch(each, label)), None)
 
 
-def months_since_1970(label: str, form: str) -> float:
-    """Return the start of a period that is labelled with its year, or else NaN."""
+def period_start(label: str, form: str) -> np.datetime64:
+    """Return the start of a period that is labelled with its year, or else NaT."""
     year = re.search(r"(?<!\d)[12]\d{3}(?!\d)", label) or re.search(r"(?<=\D)\d\d$", label)
     period = period_number(label[: year.start()] + label[year.end() :], form) if year else None
     if not year or period is None:
-        return np.nan
+        return np.datetime64("NaT", "M")
     century = 0 if len(year[0]) == 4 else 1900 if year[0] >= "69" else 2000
-    return (century + int(year[0]) - 1970) * 12 + period * 12 // len(PERIODS[form])
+    return np.datetime64(str(century + int(year[0])), "M") + period * 12 // len(PERIODS[form])

@@ -12,6 +12,7 @@ SYMBOL = r"^[$€£¥] ?| ?[%$€£¥]$"
 NUMBER = re.compile(
     rf"[-+\u2212]?(\d+([.,{GROUPING}]\d{{3}})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII
 )
+"""It fits more than can be read, so that a row with 1.013.05 is refused, not taken for a note."""
 MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = (
     r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}[-/]\d\d?|\d\d?/\d{4}|\d{4}年\d\d?月\d\d?日"

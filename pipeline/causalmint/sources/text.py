@@ -25,8 +25,8 @@ import pyarrow.csv
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import LAST_LINE, SeriesSource
 from causalmint.sources import limits
+from causalmint.sources.cells import reading
 from causalmint.sources.doubts import Doubts, Question
-from causalmint.sources.failures import reading
 from causalmint.sources.files import COMPRESSED
 from causalmint.sources.layout import Layout
 from causalmint.sources.shape import Lines, Row, fullest
@@ -107,10 +107,9 @@ def read_body(
         lines: Iterable[str] = file
         if separator == " ":
             lines = _with_empty_cells(file, first_lines(path, source), layout)
-        rows = (
-            each for each in split(lines, separator, source.skip) if each[0] >= layout.first_row
-        )
-        return frame_of(rows, len(layout.names), path.name)
+        rows = split(lines, separator, source.skip)
+        body = ((line, row) for line, row in rows if line >= layout.first_row)
+        return frame_of(body, len(layout.names), path.name)
 
 
 def frame_of(rows: Iterator[tuple[int, Row]], width: int, file: str) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from causalmint.errors import CausalmintError
 from causalmint.sources.cells import as_text, describe, setting
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.numbers import Floats, looks_numeric, parse_numbers
-from causalmint.sources.periods import PERIODS, months_since_1970
+from causalmint.sources.periods import PERIODS, period_start
 from causalmint.sources.spelling import BEFORE_PRESENT
 
 ISO = "ISO8601"
@@ -27,7 +27,7 @@ NUMERIC = {"number", "age", "unix", "spreadsheet", "decimal_year", *UNITS}
 
 ELAPSED = r"^(\d{1,9}):([0-5]\d(?:[.,]\d+)?)(?::([0-5]\d(?:[.,]\d+)?))?$"
 COMPACT_DATE = r"(?:1[6-9]|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d(?:[0-2]\d(?:[0-5]\d){0,2})?)?"
-YEAR_DOT_MONTH = r"^([12]\d{3})[.,](0[1-9]|1[0-2]?)$"  # a spreadsheet writes October as .1
+YEAR_DOT_MONTH = r"[12]\d{3}[.,](0[1-9]|1[0-2]?)$"  # a spreadsheet writes October as .1
 END_OF_DAY = r"([ T])24(:00(?::00(?:\.0+)?)?)"
 LATEST_UNIX_SECOND = 1e11
 SPREADSHEET_EPOCH = 25_569  # the number of 1 January 1970
@@ -188,12 +188,10 @@ def _from_text(text: pd.Series, form: str) -> Floats:
         parts = text.str.replace(",", ".").str.extract(ELAPSED).astype(float).fillna({2: 0})
         return np.asarray(parts @ [SEXAGESIMAL[form] / 60**place for place in range(3)])
     if form in PERIODS:
-        dates = _from_months(np.array([months_since_1970(label, form) for label in text]))
+        dates = pd.Series(np.array([period_start(label, form) for label in text], "datetime64[s]"))
         return seconds_of(dates if text.str.contains(r"\d{4}").any() else _in_one_century(dates))
     if form == "year.month":
-        parts = text.str.extract(YEAR_DOT_MONTH)
-        years, months = parts[0].astype(float), parts[1].str.ljust(2, "0").astype(float)
-        return seconds_of(_from_months(((years - 1970) * 12 + months - 1).to_numpy()))
+        return _from_dates(text.str.replace(",", ".").str.ljust(len("1990.10"), "0"), "%Y.%m")
     day, _, clock = form.rpartition(" ")
     if day and clock in ("%H", "%H%M"):  # loggers write 0.5 or 30 for half past midnight, and 24
         parts = text.str.extract(r"^(.*) (\S+)$").fillna("")
@@ -237,10 +235,6 @@ def _in_one_century(dates: pd.Series) -> pd.Series:
 def seconds_of(dates: pd.Series) -> Floats:
     """Return the seconds since 1970 of each date, or NaN where there is none."""
     return np.where(dates.isna(), np.nan, dates.dt.as_unit("us").array.asi8 / 1e6)
-
-
-def _from_months(count: Floats) -> pd.Series:
-    return pd.Series(count.astype("datetime64[M]").astype("datetime64[s]"))
 
 
 def with_offsets(text: pd.Series) -> pd.Series:
