@@ -278,6 +278,43 @@ def test_a_header_that_repeats_a_name_is_still_the_header(read):
     assert names(read(f"{details}time,EMG,EMG,force\n{rows}")) == ["EMG", "EMG_2", "force"]
 
 
+def test_a_first_row_of_codes_is_in_doubt(read):
+    rows = "".join(f"{i % 3}\t12\t-2{i}.5\t12\n" for i in range(9))
+    with pytest.raises(CausalmintError, match=r"line 1 could hold column names.*\n.*--header 1"):
+        read("1000\t0\t7008\t0\n" + rows)
+
+
+@pytest.mark.parametrize(
+    "first", ["0,0,0,0", "1,12,-20,12", "5000,12,20,12", "999,9999,999,99999", "500,500,500,500"]
+)
+def test_a_first_row_of_whole_values_is_a_step(read, first):
+    rows = "".join(f"{i % 3},1{i},-2{i}.5,{i % 4}\n" for i in range(9))
+    source = SeriesSource(files=[read.write("t.csv", f"{first}\n{rows}")])
+    steps = ingest(source, read.locate)["x"][0]
+    np.testing.assert_array_equal(steps[0], list(map(int, first.split(","))))
+
+
+@pytest.mark.parametrize("space", ["", "\n"])
+@pytest.mark.parametrize(
+    ("above", "key"),
+    [
+        ("Station Sample Flag  CO2 concentration\n", "MLO       "),
+        ("Sample Days Flag  CO2 concentration\n", "1958-03-1{}"),
+        ("", "MLO       "),
+    ],
+)
+def test_a_blank_among_aligned_names_does_not_shift_them(read, above, key, space):
+    rows = "".join(f"{key.format(i)}  {i % 3}   {i % 2}   31{i}.5\n" for i in range(9))
+    with pytest.raises(CausalmintError, match=r"do not fit the 4 columns.*leave none blank"):
+        read(f"{above} code          flag  (ppmv)\n{space}{rows}")
+
+
+@pytest.mark.parametrize("title", ["Readings from the old shed", "Table 1.  Daily readings"])
+def test_aligned_row_names_need_no_name_above_them(read, title):
+    rows = "".join(f"2020-01-0{i}  {i % 3}.5  {i % 2}\n" for i in range(1, 9))
+    assert names(read(f"{title}\n            a    b\n{rows}")) == ["a", "b"]
+
+
 def test_variables_that_are_named_as_totals_are_kept(read):
     long = "variable,step,value\n" + "".join(f"flow,{i},{i}.5\ntotal,{i},-{i}\n" for i in range(5))
     np.testing.assert_array_equal(read(long)["x"][0, -1], [4.5, -4])

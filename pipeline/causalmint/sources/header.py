@@ -1,9 +1,10 @@
 """Which of the lines above a table's data name its columns, and which name is whose."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, dropwhile, pairwise
+from itertools import chain, combinations, dropwhile, pairwise, zip_longest
 
 from causalmint.sources.doubts import Doubts, Question
 from causalmint.sources.shape import Lines, Row, Shape, fullest
@@ -32,9 +33,11 @@ class Top:
         candidates = self._full_lines(start)
         if candidates:
             return self._best(candidates)
-        above = self.lines.get(start - 1)
-        if self.spaced and above and not re.match(r"[#\d]", above[0]):
-            return [start - 1]  # whose names do not fit, so its owner will be asked
+        above = max((line for line in self.lines if line < start), default=None)
+        if self.spaced and above and not re.match(r"[#\d]", self.lines[above][0]):
+            is_in_columns = len(self.spaced[above]) > max(self.shape.width / 2, 2)
+            if above == start - 1 or is_in_columns:
+                return [above]  # whose names do not fit, so its owner will be asked
         return [start] if self._has_numbers_as_names(start) else []
 
     def names(self, line: int) -> Row:
@@ -45,6 +48,8 @@ class Top:
             starts.append([""])
         if self.spaced is None:
             return starts[-1] + row if len(row) == width - 1 else row
+        if len(row) < width and self._has_unclear_names(line - 1):
+            return []  # nothing tells which column is blank in the second line of such a header
         words = [cell for cell in (row[0].lstrip("#"), *row[1:]) if cell]
         for start in starts:
             for names in (start + words, start + self.spaced[line]):
@@ -65,12 +70,22 @@ class Top:
         pairs = enumerate(pairwise(fullest(self._whole_rows)[0]), 1)
         return [place for place, pair in pairs if TIME.fullmatch(" ".join(pair))]
 
+    def _has_unclear_names(self, line: int) -> bool:
+        """Say whether an aligned line has a name for each column, but some of several words."""
+        if not self.spaced or line not in self.lines:
+            return False
+        words, width = self.lines[line], self.shape.width
+        is_title = any(re.search(r"^[#\d]|[:.,]$", word) for word in words)
+        return not is_title and 1 < len(self.spaced[line]) < width < len(words) <= width + 2
+
     def _could_have_row_names(self, header: Row) -> bool:
         """Say whether the first column could name the rows, so that R or pandas gave it no name."""
         kinds = self.shape.kinds
         if kinds[-1] == "gap" or (kinds[0] == "time" and TIME_NAME.fullmatch(header[0])):
             return False
         first = [row[0] for row in self._whole_rows]
+        if self.spaced and kinds[0] == "word" and len(set(first)) < len(first) / 2:
+            return False  # words that repeat name no rows, so another name may be the blank one
         are_years = all(len(cell) == 4 for cell in first)
         are_labels = are_years or len(set(first)) == len(first)
         return kinds[0] != "number" or ("".join(first).isdigit() and are_labels)
@@ -132,19 +147,43 @@ class Top:
         cells = list(dropwhile(lambda cell: kind_of_cell(cell) != "number", row))
         filled = [cell for cell in cells if cell]
         are_whole = filled and all(re.fullmatch(r"\d{1,18}", cell) for cell in filled)
-        if not are_whole or len(set(filled)) < len(filled) or any(map(TIME.fullmatch, row)):
+        if not are_whole or any(map(TIME.fullmatch, row)):
             return False
         numbers = list(map(int, filled))
-        rows_below = (self.lines.get(line, []) for line in range(start + 1, start + 100))
-        below = [cell for each in rows_below for cell in each[len(row) - len(cells) :]]
-        largest = max(map(int, re.findall(r"^\d{1,18}", "\n".join(below), re.M)), default=0)
-        if min(numbers) > 10 * largest:
+        labels = len(row) - len(cells)
+        rows_below = [self.lines.get(line, [])[labels:] for line in range(start + 1, start + 100)]
+        below = list(chain.from_iterable(rows_below))
+        are_distinct = len(set(filled)) == len(filled)
+        if are_distinct and min(numbers) > 10 * max(_magnitudes(below), default=0):
             return True
         counts_up = len(numbers) > 1 and all(b - a == 1 for a, b in pairwise(numbers))
         is_sequence = counts_up and (len(numbers) > 4 or numbers[0] == 0)
         has_fractions_below = not all(re.fullmatch(r"-?\d*", cell) for cell in below)
-        if is_sequence == has_fractions_below:
-            return is_sequence
+        has_codes = _has_codes(cells, rows_below)
+        if is_sequence and has_fractions_below:
+            return True
+        if not (is_sequence or has_codes or (are_distinct and has_fractions_below)):
+            return False
         answers = [("they are values", {"header": 0}), ("they are names", {"header": start})]
         finding = f"{self.file}: line {start} could hold column names or values."
-        raise Doubts(Question(finding, dict(reversed(answers) if counts_up else answers)))
+        if counts_up or has_codes:
+            answers.reverse()
+        raise Doubts(Question(finding, dict(answers)))
+
+
+def _has_codes(row: Row, below: list[Row]) -> bool:
+    """Say whether many of a row's whole numbers dwarf their own columns, as codes of sensors do.
+
+    A number that is all nines, or that fills the row, is more likely to stand for a gap.
+    """
+    codes = set()
+    for cell, column in zip(row, zip_longest(*below, fillvalue=""), strict=False):
+        magnitudes = _magnitudes(column)
+        if cell.strip("9") and magnitudes and int(cell) > 10 * max(*magnitudes, 10):
+            codes.add(cell)
+    return len(codes) >= max(len(row) / 4, 2)
+
+
+def _magnitudes(cells: Iterable[str]) -> list[int]:
+    """Return the whole part of each number, without its sign."""
+    return list(map(int, re.findall(r"^[-+]?(\d{1,18})", "\n".join(cells), re.MULTILINE)))

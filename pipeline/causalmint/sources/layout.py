@@ -54,7 +54,7 @@ def find_layout(
     if not all(parts):
         finding = (
             f"{file}, line {header[0]}: these names do not fit the {shape.width} columns below. "
-            "If they are names, put two spaces between them."
+            "If they are names, leave none blank, and put two spaces between them."
         )
         raise Doubts(Question(finding, {"it is a title": {"header": 0}}))
     names = [" ".join(cells).strip() for cells in zip_longest(*parts, fillvalue="")]
