@@ -24,6 +24,8 @@ def with_prior(read, key, text):
         "index;Station;Lat;Lng\n0;007;3;4\n1;a;1,5;2\n2;c;5;6",
         "name,latency,latitude,longitude\nc,0,5,6\n007,0,3,4\na,0,1.5,2",
         "c,5,6\n007,3,4\na,1.5,2",
+        "name,lat,lon\nC,5,6\n007,3,4\nA,1.5,2",
+        "name,lat,lon\nA,0,0\nC,5,6\n007,3,4\na,1.5,2",
     ],
 )
 def test_coordinates(read, text):
@@ -55,6 +57,11 @@ def test_coordinates(read, text):
         ("matrix", "a,007,c,Sum\n0,0,1,1\n0,0,0,0\n0,0,0,0"),
         ("matrix", ",0,1\n0,,0\n0,0,"),
         ("matrix", "c,007,a,from,remark\n1,0,0,a,sure\n0,0,0,007,\n0,0,0,c,"),
+        ("matrix", ",C,007,A\nC,0,0,0\n007,0,0,0\nA,1,0,0"),
+        ("matrix", "C,007,A\n0,0,0\n0,0,0\n1,0,0"),
+        ("matrix", ",C,007,A\nc,0,0,0\n007,0,0,0\na,1,0,0"),
+        ("edges", "A,C"),
+        ("edges", "from,to,weight\nA,c,1\nC,a,0"),
         ("edges", "a c {}"),
         ("edges", "a c {'weight': 0.5}\nc a {'weight': 0.0}"),
         ("edges", '"","from","to"\n"1","a","c"'),
@@ -78,6 +85,8 @@ def test_a_given_graph(read, key, text):
     [
         "from,to,cost\na,007,5\nc,a,9\na,c,2\nz,a,1",
         "a,007,5\nc,a,9\na,c,2",
+        "A,007,5\nC,A,9\nA,C,2",
+        "a,007,5\nc,a,9\na,c,2\nA,c,1",
         "id,minutes,to,from,distance\n0,1,007,a,5\n1,1,a,c,9\n2,1,c,a,2",
         "x,y,1\ny,x,1\nx,z,1\nz,x,1\na,007,5\nc,a,9\na,c,2",
         ",c,a,007\na,2,0,5\n007,,5,0\nc,0,9,",
@@ -120,6 +129,22 @@ def test_distances(read, text):
 def test_a_bad_prior_is_refused_with_its_cause(read, key, text, message):
     with pytest.raises(CausalmintError, match=f"(?s){message}"):
         with_prior(read, key, text)
+
+
+def test_variables_that_differ_only_in_case_need_their_exact_names(read):
+    series = "Ab,AB,c\n1,2,3\n4,5,6\n"
+    real = read(series, edges=read.write("prior.csv", "Ab,C"))
+    np.testing.assert_array_equal(real["edges"], A_TO_C)
+    for key, text in {"edges": "ab,c", "matrix": "ab,AB,c\n0,0,1\n0,0,0\n0,0,0"}.items():
+        with pytest.raises(CausalmintError, match='"ab" could be any of "AB", "Ab"'):
+            read(series, **{key: read.write("prior.csv", text)})
+
+
+def test_a_name_in_another_case_is_not_a_total_and_a_gap_is_not_a_name(read):
+    series = "total,Na,c\n1,2,3\n4,5,6\n"
+    for key, text in {"edges": "from,to\nTotal,c", "matrix": "NA,0,1\n0,NA,0\n0,0,NA"}.items():
+        real = read(series, **{key: read.write("prior.csv", text)})
+        np.testing.assert_array_equal(real[key], A_TO_C)
 
 
 def edges_of(read, key, text):

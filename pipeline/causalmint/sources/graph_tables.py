@@ -61,10 +61,17 @@ def as_square(table: pd.DataFrame, subject: str) -> pd.DataFrame:
 class GraphTable:
     """A file's cells as text, without any row of totals."""
 
-    def __init__(self, path: Path, names: Collection[str], note: Note) -> None:
+    def __init__(
+        self, path: Path, names: Collection[str], note: Note, any_case: bool = False
+    ) -> None:
+        """Read a file. With `any_case`, its words that are `names` in another case join them."""
         self.file, self.names, self.note = path.name, set(names), note
         grid = read_grid(path, note)
         grid.iloc[0, 0] = grid.iloc[0, 0].removeprefix("# ")  # np.savetxt starts its header so
+        if any_case:
+            cells = grid.stack().drop_duplicates()
+            alike = cells[cells.map(str.casefold).isin([name.casefold() for name in names])]
+            self.names |= set(alike[is_word(alike)])
         totals = self._are_totals(grid[0]) & (grid.index != grid.index[0])
         self.leave_out("row", grid[0][totals])
         self.grid = grid[~totals]

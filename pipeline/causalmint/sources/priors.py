@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.metadata.base import nearest
 from causalmint.metadata.sources import Coordinates, SeriesSource
-from causalmint.sources.cells import Note, refuse
+from causalmint.sources.cells import Note, listed, refuse
 from causalmint.sources.graph_tables import GraphTable, as_square, is_labelled
 from causalmint.sources.numbers import as_numbers, looks_numeric
 from causalmint.sources.tables import Locate
@@ -68,7 +68,8 @@ class Prior(GraphTable):
     def __init__(
         self, path: Path, variables: list[str], entities: list[str], dropped: list[str], note: Note
     ) -> None:
-        super().__init__(path, {*variables, *entities, *dropped} - {""}, note)
+        self.exact_names = sorted({*variables, *entities, *dropped} - {""})
+        super().__init__(path, self.exact_names, note, any_case=True)
         self.variables, self.entities = variables, entities
 
     def places(self, given: Coordinates) -> dict[str, NDArray[np.float64]]:
@@ -97,7 +98,9 @@ class Prior(GraphTable):
     def listed(self, value: str) -> NDArray[np.float64]:
         """Return each pair's "weight" or "distance", without its sign, or NaN if it has none."""
         cells = self.edges(value)
-        ends = [cells["cause"], cells["effect"]]
+        labels = pd.concat([cells["cause"], cells["effect"]]).drop_duplicates()
+        spelling = self._spelling(labels, may_cover_more=value == "distance")
+        ends = [cells[end].replace(spelling) for end in SQUARE]
         if value == "distance":  # the table may cover more places
             if value not in cells:
                 raise CausalmintError(f'{self.file} needs a column "distance".')
@@ -107,7 +110,7 @@ class Prior(GraphTable):
         else:
             for column in ends:
                 for name in column[~column.isin(self.names)]:
-                    hint = f'The nearest is "{nearest(name, sorted(self.names))}".'
+                    hint = f'The nearest is "{nearest(name, self.exact_names)}".'
                     refuse(column, column == name, "is not a variable", hint)
             values = pd.Series(abs(_numbers(cells[value])) if value in cells else 1.0, ends)
             if not values.all():
@@ -150,8 +153,28 @@ class Prior(GraphTable):
             )
         return title
 
+    def _spelling(self, labels: pd.Series | pd.Index, may_cover_more: bool) -> dict[str, str]:
+        """Return the name for each label that differs from it only in case.
+
+        If the labels `may_cover_more` than the variables, one beside an exact match is another's.
+        """
+        spelling = {}
+        for label in labels[labels.isin(self.names) & ~labels.isin(self.exact_names)]:
+            alike = [name for name in self.exact_names if name.casefold() == label.casefold()]
+            if may_cover_more and set(alike) <= set(labels):
+                continue
+            if len(alike) > 1:
+                raise CausalmintError(
+                    f'{self.file}: "{label}" could be any of {listed(alike)}, which differ only '
+                    "in case.\nWrite it exactly as one of them."
+                )
+            (spelling[label],) = alike
+        return spelling
+
     def _positions(self, labels: pd.Series | pd.Index, what: str) -> list[int]:
         """Return where each variable is among `labels`, and note the labels that are not used."""
+        spelling = self._spelling(labels, may_cover_more=True)
+        labels = pd.Index([spelling.get(label, label) for label in labels])
         for label in labels[labels.duplicated() & labels.isin(self.names)]:
             raise CausalmintError(f'{self.file} has two {what}s for "{label}".')
         where = {label: i for i, label in enumerate(labels) if label}
@@ -160,11 +183,11 @@ class Prior(GraphTable):
             if variable not in where and entity not in where:
                 raise CausalmintError(
                     f'{self.file} has no {what} for the variable "{variable}".\n'
-                    "Names must match exactly, leading zeros included. "
+                    "Names must match in all but case, leading zeros included. "
                     f'Its nearest is "{nearest(variable, [*where] or [""])}".'
                 )
             found.append(where[variable if variable in where else entity])
-        self.leave_out(what, pd.Index(labels).delete(found))
+        self.leave_out(what, labels.delete(found))
         return found
 
 
