@@ -84,7 +84,8 @@ class Top:
         if kinds[-1] == "gap" or (kinds[0] == "time" and TIME_NAME.fullmatch(header[0])):
             return False
         first = [row[0] for row in self._whole_rows]
-        if self.spaced and kinds[0] == "word" and len(set(first)) < len(first) / 2:
+        repeats = kinds[0] == "word" and len(set(first)) < len(first) / 2
+        if self.spaced and repeats and not self._joints:
             return False  # words that repeat name no rows, so another name may be the blank one
         are_years = all(len(cell) == 4 for cell in first)
         are_labels = are_years or len(set(first)) == len(first)
