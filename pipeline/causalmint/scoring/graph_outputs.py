@@ -65,7 +65,8 @@ class GraphReader:
         try:
             return self._labelled(part, tasks, known, notes)
         except CausalmintError as error:
-            if len(names := list(dict.fromkeys(self.nodes))) == len(self.nodes):
+            names = list(dict.fromkeys(self.nodes))
+            if len(names) == len(self.nodes):
                 raise
             try:
                 of_nodes = replace(self, variables=names, observed=list(range(len(names))))
@@ -158,17 +159,16 @@ class GraphReader:
 
     def _from_list(self, edges: pd.DataFrame, known: list[int]) -> xr.DataArray:
         """A row for each edge. One that is not listed ranks below all that are."""
-        if stray := set(edges.columns) - {*AXES, "score"}:
+        for stray in edges.columns.difference([*AXES, "score"]):
             raise CausalmintError(
-                f'The predictions have the column "{min(map(str, stray))}".\n'
+                f'The predictions have the column "{stray}".\n'
                 "A list of edges has cause and effect, and may have score, lag and task."
             )
         if len(known) > 1 and "task" not in edges:
             raise CausalmintError("The dataset has many graphs, so the edges need a column task.")
         labels = {"task": known, "lag": list(range(self.lags + 1))}
         axes = {axis: labels.get(axis, self.variables) for axis in AXES if axis in edges}
-        if (twice := edges.duplicated(list(axes))).any():
-            cause, effect = edges[twice].iloc[0][["cause", "effect"]]
+        for cause, effect in edges.loc[edges.duplicated(list(axes)), ["cause", "effect"]].values:
             raise CausalmintError(f'The predictions list "{cause}" -> "{effect}" twice.')
         scores = numbers(edges["score"], gaps=True) if "score" in edges else np.ones(len(edges))
         lowest = scores[np.isfinite(scores)].min(initial=0)
@@ -196,16 +196,18 @@ def _lags_first(array: Floats) -> bool:
 
 def _unlisted(edges: pd.DataFrame, tasks: list[int]) -> list[str]:
     """A note on the scored tasks for which a list has no edge."""
-    listed = set(map(as_label, edges["task"])) if "task" in edges else None
-    absent = [task for task in tasks if listed is not None and str(task) not in listed]
-    if listed and len(absent) == len(tasks):
+    if edges.empty:
+        return ["The list has no edges."]
+    listed = set(map(as_label, edges.get("task", tasks)))
+    absent = [task for task in tasks if str(task) not in listed]
+    if len(absent) == len(tasks):
         raise CausalmintError(
             f"The predictions list none of the scored tasks, of which the first is {tasks[0]}.\n"
             "Give each task the number that the dataset gives it."
         )
-    if absent and listed:
+    if absent:
         return [f"No edge is listed for {len(absent)} of the {len(tasks)} scored tasks."]
-    return ["The list has no edges."] * edges.empty
+    return []
 
 
 def _from_table(table: pd.DataFrame) -> xr.DataArray:

@@ -1,9 +1,9 @@
 """A small table of any format as plain text, such as a prior or a method's predictions."""
 
 import re
-from collections import Counter
 from itertools import pairwise
 from pathlib import Path
+from statistics import mode
 
 import pandas as pd
 
@@ -45,9 +45,7 @@ def read_grid(path: Path, note: Note) -> pd.DataFrame:
         first.insert(0, "")  # R gives the rows' names no name
     cells = text.frame_of(iter(kept.items()), len(first), path.name)
     cells = cells.loc[:, (cells.fillna("") != "").any()]
-    is_short = cells.isna().any(axis=1)
-    if is_short.any():
-        line = is_short.idxmax()
+    for line in cells.index[cells.isna().any(axis=1)]:
         raise CausalmintError(f"{path.name}, line {line}: this row has fewer cells than others.")
     cells = joined({path.name: cells.set_axis(range(cells.shape[1]), axis=1)})
     cells.attrs["separator"] = separator
@@ -57,7 +55,7 @@ def read_grid(path: Path, note: Note) -> pd.DataFrame:
 def _without_remarks(rows: Lines) -> Lines:
     """Leave out comments, and the titles and notes at either end of a table."""
     plain = [row for row in rows.values() if not row[0].startswith("#")] or list(rows.values())
-    width = Counter(map(len, plain)).most_common(1)[0][0]
+    width = mode(map(len, plain))
     # np.savetxt writes its header as the last comment, with whatever separator it was given.
     for line, below in pairwise(rows):
         words = re.findall(r"[^\s,;]+", " ".join(rows[line]).lstrip("#"))

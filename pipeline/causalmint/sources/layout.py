@@ -109,9 +109,7 @@ def _total_label(row: Row, shape: Shape) -> str | None:
         return None
     for place, (cell, usual) in enumerate(zip(row, shape.kinds, strict=False)):
         # In a column of words, "Min temperature" is a name, and so is any but the row's first.
-        is_marked = TOTAL.match(cell)
-        if usual == "word":
-            is_marked = None if any(row[:place]) else TOTAL.fullmatch(cell.rstrip(":"))
-        if is_marked:
+        is_label = not any(row[:place]) and TOTAL.fullmatch(cell.rstrip(":"))
+        if is_label or (usual != "word" and TOTAL.match(cell)):
             return cell
     return None

@@ -82,9 +82,8 @@ class Prior(GraphTable):
             cells = self.grid.set_axis(titles[: len(self.top)], axis=1)
             self.note(f"{self.file} has no header, so it is read as name, latitude, longitude.")
         likeliest = cells.columns[cells.isin(self.names).sum().argmax()]
-        name = self._column(
-            cells, given.name if has_header else None, re.escape(likeliest), "names"
-        )
+        title = given.name if has_header else None
+        name = self._column(cells, title, re.escape(likeliest), "names")
         cells = cells.iloc[self._positions(cells[name], "row")]
         places, used = {}, [name]
         for axis, (pattern, limit) in AXES.items():
@@ -134,10 +133,8 @@ class Prior(GraphTable):
                     f"{self.file} has no names, and {len(table)} rows for {len(self.variables)} "
                     "variables.\nAdd a header of names."
                 )
-            order = ", ".join(self.variables[:3])
-            self.note(
-                f"{self.file} has no names, so it is read in the variables' order: {order}..."
-            )
+            few = ", ".join(self.variables[:3])
+            self.note(f"{self.file} has no names, so it is read in the variables' order: {few}...")
             return np.asarray(table)
         columns = self._positions(table.columns, "column")
         return np.asarray(table.iloc[self._positions(table.index, "row"), columns])

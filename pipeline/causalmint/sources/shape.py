@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
+from statistics import mode
 from typing import Self
 
 from causalmint.sources.spelling import GAPS, kind_of_cell
@@ -45,8 +46,8 @@ class Shape:
             words = min(row.count("word") for row in sample if len(row) == width)
             width = max(len(row) for row in sample if row.count("word") <= words)
         columns = zip(*(row for row in sample if len(row) == width), strict=True)
-        counts = (Counter(kind for kind in column if kind != "gap") for column in columns)
-        return cls([count.most_common(1)[0][0] if count else "gap" for count in counts], missing)
+        filled = ([kind for kind in column if kind != "gap"] for column in columns)
+        return cls([mode(kinds or ["gap"]) for kinds in filled], missing)
 
     @property
     def width(self) -> int:
