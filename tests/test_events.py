@@ -12,7 +12,8 @@ import processes
 from causalmint.errors import CausalmintError
 from causalmint.metadata.documents import read_yaml
 from causalmint.metadata.sources import SeriesSource
-from causalmint.sources.ingest import ingest
+from causalmint.sources.guessing import guess_source
+from causalmint.sources.ingest import ingest, read_rows
 from reading import names
 from workspaces import REPOSITORY, contents
 
@@ -70,6 +71,45 @@ def test_stays_are_episodes_in_bins_from_admission(read):
     source["events"]["start"] = "ADMITTED"
     with pytest.raises(CausalmintError, match=r"fits source\.events\.start"):
         ingest(SeriesSource.model_validate(source), read.locate)
+
+
+def recorded(read, rows):
+    """What `add` makes of an entry for these rows of subject, time, code and value."""
+    source = {
+        "files": [read.write("events.csv", "\n".join(["id;time;code;value", *rows]))],
+        "events": {"start": "in", "end": "out", "item": "[ab]"},
+    }
+    keys = {"time": "time", "episode": "id", "entity": "code", "step": "1D"}
+    source = SeriesSource.model_validate(source | keys)
+    table = read_rows(source, read.locate, read.notes.append, keep_text=True)
+    return guess_source(table, source, read.notes.append)[1]
+
+
+def test_ingest_follows_the_recorded_decimal_mark_and_time_format(read):
+    rows = ["7;01/02/2020;in;", "7;01/02/2020;a;1,5", "7;13/02/2020;b;2,5", "7;14/02/2020;out;"]
+    source = recorded(read, rows)
+    assert (source.decimal, source.time_format) == (",", "%d/%m/%Y")
+    unrecorded = source.model_copy(update={"decimal": None, "time_format": None})
+    xr.testing.assert_identical(ingest(source, read.locate), ingest(unrecorded, read.locate))
+
+    # Alone, these would be 1.5 and 2.5, on days that follow one another in January.
+    rows = ["7;01/01/2020;in;", "7;01/01/2020;a;1.500", "7;01/02/2020;b;2.500", "7;01/03/2020;out;"]
+    read.write("events.csv", "\n".join(["id;time;code;value", *rows]))
+    (x,) = ingest(source, read.locate)["x"].values
+    assert (len(x), np.nanmax(x, axis=0).tolist()) == (32, [1500, 2500])
+
+
+def test_a_point_in_the_times_is_recorded_as_the_decimal_mark(read):
+    rows = ["7;0.500;in;", "7;1.500;a;1,5", "7;2.500;b;2,5", "7;3.500;out;"]
+    source = recorded(read, rows)
+    assert (source.decimal, source.time_format) == (".", "number")
+    with pytest.raises(CausalmintError, match="has a decimal comma"):
+        ingest(source, read.locate)
+
+
+def test_times_of_day_that_pass_midnight_are_not_recorded_as_elapsed(read):
+    with pytest.raises(CausalmintError, match="passes midnight"):
+        recorded(read, ["7;22:00;in;", "7;23:00;a;1", "7;00:00;b;2", "7;01:00;out;"])
 
 
 @pytest.mark.slow

@@ -46,6 +46,15 @@ def test_every_kind_of_source_is_published_without_private_names(document, sourc
     assert published(document.model_validate(released)) == released
 
 
+@pytest.mark.parametrize(
+    ("files", "is_kept"), [([PUBLIC, SECRET, SECRET], True), ([SECRET, PUBLIC, SECRET], False)]
+)
+def test_layouts_are_published_only_where_the_files_keep_their_numbers(files, is_kept):
+    layouts = [{"files": "1-2", "footer": 0}, {"files": "3", "footer": 1}]
+    released = published(SeriesSource.model_validate({"files": files, "layouts": layouts}))
+    assert bool(released["layouts"]) == is_kept
+
+
 def test_the_recipe_and_the_record_of_ingest_give_a_private_folder_one_name():
     entry = {"kind": "pairs", "source": {"folder": SECRET}, "model": {}, "sample": {}}
     params = PairsParams.model_validate(entry)
@@ -55,13 +64,14 @@ def test_the_recipe_and_the_record_of_ingest_give_a_private_folder_one_name():
 def test_files_named_one_by_one_share_a_hash_and_build_again_from_a_folder(fresh):
     (folder := fresh.root / "ward").mkdir()
     for number, stay in toy_table().groupby(np.arange(900) // 150):
-        stay.to_csv(folder / f"Smith{number}.csv", index=False)
+        stay.to_csv(folder / f"Smith{number}.csv", index=False, sep=";" if number == 4 else ",")
     assert command("add", "mine", *sorted(folder.iterdir()), folder=fresh.root).exit_code == 0
     fresh.run("ingest", "mine")
     path = fresh.root / "data/mine/records/ingest.json"
     record, written = load_json(path), path.read_text()
     files = read_yaml(fresh.root / "params.yaml")["datasets"]["mine"]["source"]["files"]
     assert len(files) == 6
+    assert [layout["files"] for layout in record["params"]["layouts"]] == ["1-4 6", "5"]
     assert not [word for file in files for word in ("Smith", file["sha256"]) if word in written]
     (entry,), (source,) = record["params"]["files"], record["sources"]
     assert (entry["path"], entry["sha256"]) == (source["name"], source["sha256"])

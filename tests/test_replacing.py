@@ -8,6 +8,8 @@ import pytest
 from scipy.special import ndtri
 
 from causalmint.metadata.documents import read_yaml
+from causalmint.stages import workspace as stages
+from causalmint.stages.ingest import read_source
 from workspaces import REPOSITORY, Workspace, command, contents, toy_table
 
 
@@ -101,6 +103,65 @@ def test_a_footer_is_counted_again_without_a_saved_draft(fresh):
     (fresh.root / "toy.csv").write_text(rows)
     shutil.rmtree(fresh.root / "drafts")
     assert "900 steps in all" in add(fresh, "--replace")
+
+
+def ward(workspace):
+    """Four stays of 225 rows. The third has semicolons, a title and a note."""
+    folder = workspace.root / "ward"
+    folder.mkdir()
+    for number, stay in toy_table().groupby(np.arange(900) // 225):
+        text = stay.to_csv(index=False)
+        if number == 2:
+            text = f"Bed three\n{text.replace(',', ';')}End of stay\n"
+        (folder / f"Smith{number}.csv").write_text(text)
+    return folder
+
+
+def lengths(workspace):
+    real, _ = read_source(stages.Workspace(workspace.root), "mine")
+    return real["x"].notnull().any("variable").sum("time").values.tolist()
+
+
+def test_ingest_follows_the_layouts_of_files_that_differ(fresh):
+    ward(fresh)
+    add(fresh, "ward")
+    usual, odd = entry(fresh)["source"]["layouts"]
+    assert usual == {"files": "1-2 4", "separator": ",", "header": 1, "first_row": 2, "footer": 0}
+    assert odd == {"files": "3", "separator": ";", "header": 2, "first_row": 3, "footer": 1}
+    assert lengths(fresh) == [225] * 4
+    edited = [usual | {"footer": 5}, odd | {"first_row": 13}]
+    fresh.set("datasets.mine.source.layouts", edited)
+    assert lengths(fresh) == [220, 220, 215, 220]
+    for wrong, message in [
+        ([usual], "each of the files 1 to 4 once"),
+        ([usual, odd | {"files": "3-4"}], "each of the files 1 to 4 once"),
+        ([usual, odd | {"first_row": 2}], "first_row must be below the header"),
+        ([usual, odd | {"separator": ","}], "Smith2.csv"),
+    ]:
+        fresh.set("datasets.mine.source.layouts", wrong)
+        assert message in fresh.error("ingest", "mine")
+
+
+def test_an_entry_without_layouts_still_reads_files_that_differ(fresh):
+    ward(fresh)
+    add(fresh, "ward")
+    source = entry(fresh)["source"]
+    del source["layouts"]
+    fresh.set("datasets.mine.source", source)
+    assert lengths(fresh) == [225] * 4
+
+
+def test_layouts_are_found_afresh(fresh):
+    folder = ward(fresh)
+    add(fresh, "ward")
+    assert "layouts" not in add(fresh, "--replace")
+    (folder / "Smith0.csv").unlink()
+    assert "source.layouts was found afresh" in add(fresh, "--replace")
+    assert [layout["files"] for layout in entry(fresh)["source"]["layouts"]] == ["1 3", "2"]
+    (folder / "Smith2.csv").unlink()
+    add(fresh, "--replace")
+    source = entry(fresh)["source"]
+    assert ("layouts" in source, source["separator"], lengths(fresh)) == (False, ",", [225] * 2)
 
 
 def test_a_prior_stays_until_another_is_given(fresh):

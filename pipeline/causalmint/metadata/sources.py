@@ -31,6 +31,10 @@ LAST_LINE = 1000
 """A table must start within this many lines of the top of its file."""
 Line = Annotated[int, Field(ge=1, le=LAST_LINE)]
 Lines = Annotated[list[Line], Field(min_length=2)]
+Separator = Annotated[str, Field(min_length=1, max_length=1)]
+Header = Annotated[int, Field(ge=0, le=LAST_LINE)] | Lines
+FirstRow = Annotated[int, Field(ge=1, le=10**9)]
+Footer = Annotated[int, Field(ge=0, le=10**9)]
 
 
 class File(Document):
@@ -136,6 +140,27 @@ class Events(Document):
     """How many items to keep, by their number of values within episodes."""
 
 
+class FileLayout(Document):
+    """Where the table is in some of a source's files. Each key overrules the source's own."""
+
+    files: Annotated[str, Field(pattern=r"^\d{1,6}(-\d{1,6})?( \d{1,6}(-\d{1,6})?)*$")]
+    """Their numbers in the order of reading, such as "1-40 42". A name could be a person's."""
+    separator: Separator | None = None
+    header: Header | None = None
+    first_row: FirstRow | None = None
+    footer: Footer | None = None
+
+    @property
+    def numbers(self) -> list[int]:
+        """The numbers under `files`, with each range spelt out."""
+        ranges = (part.partition("-") for part in self.files.split())
+        return [n for first, _, last in ranges for n in range(int(first), int(last or first) + 1)]
+
+    def applied_to(self, source: "SeriesSource") -> "SeriesSource":
+        """Return `source` as it holds for these files."""
+        return source.model_copy(update=self.model_dump(exclude={"files"}, exclude_none=True))
+
+
 class SeriesSource(Document):
     """Real series in tables: delimited or aligned text, workbooks, Parquet, NetCDF or arrays."""
 
@@ -145,19 +170,21 @@ class SeriesSource(Document):
     name_after_files: bool = False
     """Whether private files lend their names to their entities, and so to released variables."""
 
-    separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    separator: Separator | None = None
     """Between cells of text; a space means aligned columns. By default it is found."""
     decimal: Literal[".", ","] | None = None
     encoding: Text = "utf-8"
     sheet: Text | None = None
     array: Text | None = None
     """Which of the arrays in an .npz, .mat or HDF5 file. By default, the only one."""
-    header: Annotated[int, Field(ge=0, le=LAST_LINE)] | Lines | None = None
+    header: Header | None = None
     """The line of the column names, several to join, or 0 for none. By default it is found."""
-    first_row: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    first_row: FirstRow | None = None
     """The line on which the data start, below any units. By default it is found."""
-    footer: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    footer: Footer | None = None
     """How many lines of notes or totals end a file, without empty ones. By default it is found."""
+    layouts: Annotated[list[FileLayout], Field(min_length=1)] | None = None
+    """The separator, header, first row and footer, where files differ. It lists each file once."""
     transpose: bool = False
     """Whether the steps run along the rows, as years do in many offices' tables."""
     skip: list[Annotated[int, Field(ge=1)]] = Field(default_factory=list)
@@ -229,8 +256,9 @@ class SeriesSource(Document):
     def _columns_have_one_role(self) -> Self:
         if self.events and not (self.time and self.episode and self.entity and self.step):
             raise ValueError("events needs time, episode (the subject), entity (the code) and step")
-        if self.first_row and self.first_row <= max(self.header_lines or [0]):
-            raise ValueError("first_row must be below the header")
+        for each in [layout.applied_to(self) for layout in self.layouts or []] or [self]:
+            if each.first_row and each.first_row <= max(each.header_lines or [0]):
+                raise ValueError("first_row must be below the header")
         if self.order and self.time:
             raise ValueError("order is for rows without a time, so give only one of the two")
         if self.entity and self.each_file == "entity":

@@ -10,9 +10,10 @@ import pandas as pd
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import Events, Labels, SeriesSource
 from causalmint.sources.cells import Note, as_text, is_text, require_columns
-from causalmint.sources.numbers import without_gaps
+from causalmint.sources.numbers import Floats, without_gaps
 from causalmint.sources.tables import Locate, Table, read_table
-from causalmint.sources.times import read_times
+from causalmint.sources.time_formats import NUMERIC, SEXAGESIMAL, find_format
+from causalmint.sources.times import Codes, read_times, refuse_midnight, time_column
 
 
 def cut_episodes(
@@ -37,19 +38,18 @@ def cut_episodes(
     used = is_start | is_end | measured
     subjects = pd.factorize(as_text(cells[subject]), sort=True)[0][used]
     cells = cells[used]
-    log = pd.DataFrame({"subject": subjects, "time": read_times(cells, source, subjects).values})
+    seconds, written = _times(cells, source, subjects)
+    log = pd.DataFrame({"subject": subjects, "time": seconds})
+    is_start, is_end = is_start[used], is_end[used]
     # A reading at the very moment of a start or an end is inside. An end closes an earlier start.
-    log["rank"] = np.select([is_start[used], is_end[used]], [0, 2], 1)
-    opened = log[log["rank"] == 0].assign(begun=lambda starts: starts["time"])
+    opened = log[is_start].assign(begun=lambda starts: starts["time"])
     opened = opened.drop_duplicates().sort_values(["subject", "time"])
     opened = opened.assign(episode=range(len(opened))).sort_values("time")
-    closed = log[log["rank"] == 2].assign(ended=lambda ends: ends["time"]).sort_values("time")
+    closed = log[is_end & ~is_start].assign(ended=lambda ends: ends["time"]).sort_values("time")
     match = {"on": "time", "by": "subject"}
     opened = pd.merge_asof(opened, closed, direction="forward", allow_exact_matches=False, **match)
-    readings = log[log["rank"] == 1].reset_index().sort_values("time")
-    readings = pd.merge_asof(
-        readings, opened[["subject", "time", "begun", "ended", "episode"]], **match
-    )
+    readings = log[~is_start & ~is_end].reset_index().sort_values("time")
+    readings = pd.merge_asof(readings, opened, **match)
     readings = readings[readings["episode"].notna() & ~(readings["time"] > readings["ended"])]
 
     labels = items[used][readings["index"]]
@@ -68,7 +68,25 @@ def cut_episodes(
     cut[code] = pd.array(labels[kept], dtype="str")
     cut[time] = pd.to_timedelta((readings["time"] - readings["begun"]).to_numpy(), unit="s")
     subject_of_episode = opened.sort_values("episode")["subject"].tolist()
-    return replace(table, cells=cut, subjects=subject_of_episode)
+    return replace(table, cells=cut, layout=table.layout | written, subjects=subject_of_episode)
+
+
+def _times(
+    cells: pd.DataFrame, source: SeriesSource, subjects: Codes
+) -> tuple[Floats, dict[str, str]]:
+    """Return the events' times, and the keys of a source that say how they are written."""
+    column = time_column(cells, source)
+    if column.dtype.kind in "Mm":
+        return read_times(cells, source, subjects).values, {}
+    text = as_text(column)
+    written = {"time_format": source.time_format or find_format(text)}
+    joined = source.model_copy(update=written | {"time": text.name})
+    seconds = read_times(text.to_frame(), joined, subjects).values
+    if written["time_format"] in SEXAGESIMAL and not source.time_format:
+        refuse_midnight(seconds, subjects, text)
+    if written["time_format"] in NUMERIC and text.str.contains(".", regex=False).any():
+        written["decimal"] = source.decimal or "."
+    return seconds, written
 
 
 def _has_value(column: pd.Series, source: SeriesSource) -> pd.Series:

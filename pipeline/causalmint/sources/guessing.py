@@ -15,6 +15,7 @@ from causalmint.sources.direction import require_oldest_first
 from causalmint.sources.doubts import Doubts, Options, Question
 from causalmint.sources.files import ARRAYS, kind_of
 from causalmint.sources.guessing_time import Guess, guess_step, guess_time, guess_time_format
+from causalmint.sources.ingest import as_rows
 from causalmint.sources.numbers import bare, looks_numeric
 from causalmint.sources.rows import Rows
 from causalmint.sources.series import decimal_mark, require_few_variables
@@ -36,8 +37,8 @@ def guess_source(table: Table, source: SeriesSource, note: Note) -> tuple[Table,
     """
     found = {key: value for key, value in table.layout.items() if getattr(source, key) is None}
     source = source.model_copy(update=found)
-    if source.events:
-        return table, source
+    if source.events:  # its entry names the columns and the step
+        return table, source.model_copy(update=_decimal(table, as_rows(source), {}, note))
     if _has_months_across(table, source):
         table = replace(table, cells=unpivoted(table.cells), columns_differ=None)
         source = source.model_copy(update={"transpose": True})

@@ -29,6 +29,9 @@ def anonymous(block: Block) -> Block:
     changes = {key: _without_names(value, key) for key, value in dict(block).items()}
     if isinstance(block, SeriesSource) and any(file.is_private for file in block.files):
         changes |= {"sheet": None, "array": None}
+        places = [place for place, file in enumerate(block.files) if file.is_private]
+        if max(places) - min(places) >= len(places):  # a public file among them gets a new number
+            changes["layouts"] = None
     return block.model_copy(update=changes)
 
 

@@ -1,6 +1,7 @@
 """A source's files as one table, whose rows are indexed by (file, line)."""
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,18 +12,12 @@ import pandas as pd
 
 from causalmint.errors import CausalmintError
 from causalmint.hashing import is_clutter
-from causalmint.metadata.sources import File, SeriesSource
+from causalmint.metadata.sources import File, FileLayout, SeriesSource
 from causalmint.progress import track
 from causalmint.sources import limits
 from causalmint.sources.cells import Note, as_text, is_text, place
 from causalmint.sources.doubts import Doubts
-from causalmint.sources.files import (
-    ARRAYS,
-    COMPRESSED,
-    kind_of,
-    members,
-    natural_order,
-)
+from causalmint.sources.files import ARRAYS, COMPRESSED, kind_of, members, natural_order
 from causalmint.sources.formats import read_file
 from causalmint.sources.unpivoting import unpivoted
 
@@ -40,7 +35,7 @@ class Table:
     labels: dict[str, str]
     """By file, in order, the entity that it would stand for."""
     layout: dict[str, Any]
-    """The keys of a source that say where the table is, as far as they hold for every file."""
+    """The keys of a source that say how its files are written, as they were read."""
     columns_differ: str | None
     """How the files' columns differ, if they do."""
     has_multiline_cells: bool
@@ -63,9 +58,12 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
     numbered = _numbered(files, source)
     tables: dict[str, pd.DataFrame] = {}
     labels, layouts, rows, sheet, differ = {}, [], 0, None, None
-    for file, path in track(files, "reading files") if len(files) > MANY_FILES else files:
+    to_read = list(zip(files, _by_file(source, len(files)), strict=True))
+    for (file, path), own in (
+        track(to_read, "reading files") if len(files) > MANY_FILES else to_read
+    ):
         try:
-            sheet = read_file(path, source, note, keep_text, like=sheet)
+            sheet = read_file(path, own, note, keep_text, like=None if source.layouts else sheet)
         except Doubts as doubts:
             question, *_ = doubts.questions
             if len(files) > 1 and question.likeliest.keys() & {"skip", "footer"}:
@@ -91,9 +89,41 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
     if source.transpose and kind_of(files[0][1]) not in ARRAYS:
         cells, differ = unpivoted(cells), None
     limits.require_width(next(iter(tables)), *cells.shape)
-    common = {k: v for k, v in layouts[0].items() if all(each.get(k) == v for each in layouts)}
     private_names = {label: stem for stem, label in numbered.items()}
-    return Table(cells, labels, common, differ, has_line_breaks, private_names)
+    return Table(cells, labels, _as_keys(layouts), differ, has_line_breaks, private_names)
+
+
+def _by_file(source: SeriesSource, count: int) -> list[SeriesSource]:
+    """Return the source as it holds for each of its `count` files."""
+    if not source.layouts:
+        return [source] * count
+    listed = sorted(number for layout in source.layouts for number in layout.numbers)
+    if listed != list(range(1, count + 1)):
+        raise CausalmintError(
+            f"source.layouts must list each of the files 1 to {count} once.\n"
+            "If the files have changed, `causalmint add NAME --replace` finds their layouts again."
+        )
+    own = {n: layout.applied_to(source) for layout in source.layouts for n in layout.numbers}
+    return [own[number] for number in listed]
+
+
+def _as_keys(layouts: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the keys of a source that state each file's layout. What all share is stated once."""
+    first, *others = layouts
+    common = {k: v for k, v in first.items() if all(each.get(k) == v for each in others)}
+    groups = defaultdict(list)
+    for number, layout in enumerate(layouts, 1):
+        groups[json.dumps({k: v for k, v in layout.items() if k not in common})].append(number)
+    if len(groups) == 1:
+        return common
+    own = [FileLayout(files=_ranges(numbers), **json.loads(key)) for key, numbers in groups.items()]
+    return common | {"layouts": own}
+
+
+def _ranges(numbers: list[int]) -> str:
+    """Write rising numbers such as 1, 2, 3 and 7 as "1-3 7"."""
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+    return " ".join(f"{min(run)}-{max(run)}" if len(run) > 1 else str(min(run)) for run in runs)
 
 
 def _numbered(files: list[tuple[File, Path]], source: SeriesSource) -> dict[str, str]:

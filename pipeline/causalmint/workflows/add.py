@@ -163,6 +163,8 @@ def _add(
     if earlier:
         notes += [*_say_accepted(earlier.source, source), *_say_kept(kept)]
         entry = _with_edits(draft, earlier, examined.real, unset, notes)
+        if earlier.entry["source"].get("layouts") not in (None, draft["source"].get("layouts")):
+            notes.append("Warning: source.layouts was found afresh, and has changed.")
     notes += _describe_prior(entry, examined.real)
     notes += [change.for_owner for each in examined.screenings for change in changes(each)]
     notes += [f"Warning: {each.for_owner}" for each in doubtful(examined.real, examined.screenings)]

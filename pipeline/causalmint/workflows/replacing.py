@@ -74,12 +74,14 @@ def found_keys(given: SeriesSource, examined: SeriesSource) -> Block:
 def without_found(source: SeriesSource, found: Block | None) -> SeriesSource:
     """Return a source without the keys that `add` found, unless they have been edited since.
 
-    Where it is not known which those are, they are the two that move as a file grows.
+    Where it is not known which those are, they are the two that move as a file grows. `layouts`
+    always goes, since a new file changes the numbers of the others.
     """
     if found is None:
         is_drafted = source.other_columns == "refuse"
         found = {"first_row": source.first_row, "footer": source.footer} if is_drafted else {}
     blank: Block = {key: None for key, value in found.items() if getattr(source, key) == value}
+    blank["layouts"] = None
     if source.other_columns == "refuse":
         blank |= {"columns": None, "other_columns": "leave_out"}
     return source.model_copy(update=blank)
