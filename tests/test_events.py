@@ -15,7 +15,7 @@ from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.guessing import guess_source
 from causalmint.sources.ingest import ingest, read_rows
 from reading import names
-from workspaces import REPOSITORY, contents
+from workspaces import REPOSITORY, command, contents, toy_table
 
 NAN = np.nan
 ADMITTED = pd.Timestamp("2187-05-18 09:17")
@@ -97,6 +97,22 @@ def test_ingest_follows_the_recorded_decimal_mark_and_time_format(read):
     read.write("events.csv", "\n".join(["id;time;code;value", *rows]))
     (x,) = ingest(source, read.locate)["x"].values
     assert (len(x), np.nanmax(x, axis=0).tolist()) == (32, [1500, 2500])
+
+
+def test_add_writes_how_events_are_written_to_their_entry(fresh):
+    table = toy_table().melt("time", var_name="code")
+    table["time"] = pd.to_datetime(table["time"]).dt.strftime("%d.%m.%Y %H:%M")
+    ends = table.iloc[[0, -1]].assign(code=["in", "out"], value=NAN)
+    events = pd.concat([ends, table]).assign(id=7)
+    events.to_csv(fresh.root / "events.csv", sep=";", decimal=",", index=False)
+    source = {"files": [{"path": "events.csv"}], "time": "time", "episode": "id", "entity": "code"}
+    source |= {"step": "1h", "events": {"start": "in", "end": "out", "item": "[a-f]"}}
+    fresh.set("datasets.toy.source", source)
+    result = command("add", "toy", "--replace", folder=fresh.root)
+    assert result.exit_code == 0, result.output
+    written = read_yaml(fresh.root / "params.yaml")["datasets"]["toy"]["source"]
+    assert (written["decimal"], written["time_format"]) == (",", "%d.%m.%Y %H:%M")
+    fresh.run("ingest", "toy")
 
 
 def test_a_point_in_the_times_is_recorded_as_the_decimal_mark(read):

@@ -8,12 +8,12 @@ import xarray as xr
 from causalmint.errors import CausalmintError
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources import advice
-from causalmint.sources.cells import as_text, listed
+from causalmint.sources.cells import listed
 from causalmint.sources.guessing import guess_source
 from causalmint.sources.ingest import as_rows
 from causalmint.sources.rows import Rows
 from causalmint.sources.screening import Screening
-from causalmint.sources.series import BY_VARIABLE, require_common_missing, to_series
+from causalmint.sources.series import known_names, require_common_missing, to_series
 from causalmint.sources.tables import Table
 
 Unlearnable = Callable[[xr.Dataset], dict[str, str]]
@@ -51,8 +51,7 @@ def examine(
         if not reasons:
             require_common_missing(table, as_rows(source))
             notes += said
-            source = _with_columns(_with_codes(source, screenings), table)
-            return Examined(source, table, real, screenings)
+            return Examined(_with_findings(source, table, screenings), table, real, screenings)
         for reason in dict.fromkeys(reasons.values()):
             names = listed(name for name, why in reasons.items() if why == reason)
             notes.append(f"Warning: left out {names}: {reason}.")
@@ -73,16 +72,8 @@ def dropped_by_choice(table: Table, source: SeriesSource, unlearnable: Unlearnab
     return [name for name in source.drop if name not in automatic]
 
 
-def _with_columns(source: SeriesSource, table: Table) -> SeriesSource:
-    """Return the source with its columns listed, so that no other can ever become a variable."""
-    if source.columns or source.events:
-        return source
-    columns = source.value_columns(table.cells)
-    return source.model_copy(update={"columns": columns, "other_columns": "refuse"})
-
-
-def _with_codes(source: SeriesSource, screenings: list[Screening]) -> SeriesSource:
-    """Return the source with the codes that were found recorded, each for its own variable.
+def _with_findings(source: SeriesSource, table: Table, screenings: list[Screening]) -> SeriesSource:
+    """Record each variable's codes, and the columns, so that no other can become a variable.
 
     The entry is released, so a code that less than a crowd has is left for `ingest` to find again.
     """
@@ -91,26 +82,25 @@ def _with_codes(source: SeriesSource, screenings: list[Screening]) -> SeriesSour
         common = [code for code in each.found if code not in each.rare]
         if common:
             codes[each.variable] = [*codes.get(each.variable, []), *common]
-    return source.model_copy(update={"codes": codes})
+    found: dict[str, object] = {"codes": codes}
+    if not (source.columns or source.events):
+        found |= {"columns": source.value_columns(table.cells), "other_columns": "refuse"}
+    return source.model_copy(update=found)
 
 
 def _without_stale_names(
     table: Table, source: SeriesSource, earlier: SeriesSource, notes: list[str]
 ) -> SeriesSource:
     """Return the source without those of the `earlier` names that the table no longer has."""
-    known = {*table.cells, *Rows.of(table, as_rows(source)).names}
-    entities = set(as_text(table.cells[source.entity]).unique()) if source.entity else set()
-    for key in ("drop", *BY_VARIABLE):
+    variables = Rows.of(table, as_rows(source)).names
+    for key, known in known_names(table, source, variables).items():
         names = getattr(source, key)
         stale = [name for name in names if name not in known and name in getattr(earlier, key)]
-        if key == "drop":
-            stale = [name for name in stale if name not in entities]
-            left: object = [name for name in names if name not in stale]
-        else:
-            left = {name: value for name, value in names.items() if name not in stale}
+        left = [name for name in names if name not in stale]
         if stale:
             notes.append(
                 f"Took {listed(stale)} out of source.{key}: there is no such variable now."
             )
-        source = source.model_copy(update={key: left})
+        kept = left if key == "drop" else {name: names[name] for name in left}
+        source = source.model_copy(update={key: kept})
     return source

@@ -25,8 +25,6 @@ from causalmint.sources.times import Codes, Times, read_times
 
 LONGEST_CODE = 8
 """A longer way to write a gap could be a remark about a person."""
-BY_VARIABLE = ("valid", "codes", "real")
-"""The keys of a source that say something of single columns or variables."""
 
 
 def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Dataset, list[Screening]]:
@@ -200,6 +198,13 @@ def require_few_variables(count: int) -> None:
     limits.require(count, limits.VARIABLES, "variables", f"Leave some out with {setting('drop')}.")
 
 
+def known_names(table: Table, source: SeriesSource, variables: list[str]) -> dict[str, list[str]]:
+    """Return, for each key that speaks of single columns or variables, the names it may hold."""
+    known = [*table.cells, *variables]
+    entities = as_text(table.cells[source.entity]).unique() if source.entity and source.drop else []
+    return {"drop": [*known, *entities], "valid": known, "codes": known, "real": known}
+
+
 def _check_names(table: Table, source: SeriesSource, names: list[str], kept: list[str]) -> None:
     require_few_variables(len(kept))
     for name, count in Counter(kept).most_common(1):
@@ -207,13 +212,8 @@ def _check_names(table: Table, source: SeriesSource, names: list[str], kept: lis
             raise CausalmintError(
                 f'Two variables would be named "{name}". Rename a column or entity.'
             )
-    has_entities = source.entity and source.drop
-    entities = as_text(table.cells[source.entity]).unique() if has_entities else []
     hint = f"\n{describe_labels(table)}" if table.private_names else ""
-    for key, known in {
-        "drop": [*table.cells, *names, *entities],
-        **{key: [*table.cells, *names] for key in BY_VARIABLE},
-    }.items():
+    for key, known in known_names(table, source, names).items():
         option = "--missing (source.codes)" if key == "codes" else setting(key)
         for name in getattr(source, key):
             if name not in known:

@@ -1,7 +1,6 @@
 """`causalmint add`: from a person's files to an entry in params.yaml and a datacard."""
 
 import dataclasses
-import json
 import shutil
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -145,23 +144,23 @@ def _add(
     earlier = _earlier(workspace, name)
     if not earlier and not paths:
         raise CausalmintError(f'Give a FILE: params.yaml has no series "{name}" to keep one from.')
-    block, kept = given, {}
+    block, kept = given, []
     if earlier:
         old = earlier.source.model_dump(mode="json", exclude_defaults=True)
         block = replacing.merged_source(old, given, unset)
         old_graph = earlier.entry["model"].get("graph", {})
         options = replacing.graph_options(old_graph, block, options, unset)
-        kept = replacing.kept_options(old, given, block)
+        kept = replacing.say_kept(old, given, block)
     try:
         source = pinned(parse(SeriesSource, block, "The options"), root)
         examined, draft = _drafted(source, graph_of(options), root, notes, earlier, unset)
     except Doubts:
         raise
     except CausalmintError as error:
-        raise CausalmintError("\n".join([str(error), *_say_kept(kept)])) from None
+        raise CausalmintError("\n".join([str(error), *kept])) from None
     entry = draft
     if earlier:
-        notes += [*_say_accepted(earlier.source, source), *_say_kept(kept)]
+        notes += [*_say_accepted(earlier.source, source), *kept]
         entry = _with_edits(draft, earlier, examined.real, unset, notes)
         if earlier.entry["source"].get("layouts") not in (None, draft["source"].get("layouts")):
             notes.append("Warning: source.layouts was found afresh, and has changed.")
@@ -318,15 +317,6 @@ def _with_edits(
         listed = ", ".join(".".join(key) for key in lost)
         notes.append(f"Warning: these no longer apply, and were drafted again: {listed}.")
     return entry
-
-
-def _say_kept(options: dict[str, Any]) -> list[str]:
-    if not options:
-        return []
-    listed = "; ".join(
-        f"{key} {json.dumps(value, ensure_ascii=False)}" for key, value in options.items()
-    )
-    return [f"Kept from the earlier source: {listed}. --unset KEY removes one."]
 
 
 def _say_accepted(old: SeriesSource, new: SeriesSource) -> list[str]:

@@ -12,12 +12,13 @@ from causalmint.sources.files import members
 
 MOST_LISTED = 10
 NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
-PRIOR_FILES = ("coordinates", "distances", "edges", "matrix")
+GRAPH_FILES = ("distances", "edges", "matrix")
+PRIOR_FILES = ("coordinates", *GRAPH_FILES)
 
 
 def graph_of(options: dict[str, Any]) -> dict[str, Any] | None:
     """Coordinates without a distance only put the graph on a map."""
-    given = [key for key in PRIOR_FILES[1:] if options.get(key)]
+    given = [key for key in GRAPH_FILES if options.get(key)]
     within = options.get("within")
     if len(given) > 1:
         raise CausalmintError(f"Give one prior graph, not --{given[0]} and --{given[1]}.")
@@ -34,10 +35,9 @@ def graph_of(options: dict[str, Any]) -> dict[str, Any] | None:
 
 def source_of(root: Path, paths: list[Path], options: dict[str, Any]) -> dict[str, Any]:
     def entry(path: Path) -> dict[str, Any]:
-        inside = path.absolute().is_relative_to(root.absolute())
-        return {
-            "path": (path.absolute().relative_to(root.absolute()) if inside else path).as_posix()
-        }
+        if path.absolute().is_relative_to(root.absolute()):
+            path = path.absolute().relative_to(root.absolute())
+        return {"path": path.as_posix()}
 
     source = {key: value for key, value in options.items() if value not in (None, [], {})}
     source.pop("within", None)

@@ -1,5 +1,6 @@
 """`causalmint add --replace`: what an entry keeps of the one that it replaces."""
 
+import json
 from collections.abc import Callable, Collection
 from copy import deepcopy
 from typing import Any
@@ -11,12 +12,12 @@ from causalmint.sources.cells import listed
 from causalmint.sources.doubts import OVERRULED
 from causalmint.sources.series import unnamed_columns
 from causalmint.sources.tables import Table
+from causalmint.workflows.add_options import GRAPH_FILES, PRIOR_FILES
 
 Block = dict[str, Any]
 Key = tuple[str, ...]
 
 FOUND = ("separator", "header", "first_row", "footer", "decimal", "time_format")
-GRAPH_FILES = ("distances", "edges", "matrix")
 PRIOR_OF_METHOD = {
     "distance": "coordinates",
     "distance_table": "distances",
@@ -44,9 +45,10 @@ def keys_to_unset(options: Collection[str]) -> set[str]:
 
 def merged_source(earlier: Block, given: Block, unset: set[str]) -> Block:
     """Return the earlier `source` with what is `given`. Repeatable options add to their lists."""
-    source = {key: deepcopy(value) for key, value in earlier.items() if key not in unset}
+    gone = unset | {overruled for key in given for overruled in OVERRULED.get(key, ())}
     if any(key in given for key in GRAPH_FILES):
-        source = {key: value for key, value in source.items() if key not in GRAPH_FILES}
+        gone.update(GRAPH_FILES)
+    source = {key: deepcopy(value) for key, value in earlier.items() if key not in gone}
     _forget_contradictions(source, given)
     for key, value in given.items():
         old = source.get(key)
@@ -108,14 +110,14 @@ def as_before(
     return source.model_copy(update=kept)
 
 
-def kept_options(earlier: Block, given: Block, merged: Block) -> Block:
-    """Return the options of the `merged` source that hold something from the `earlier` one."""
-    kept = {}
-    for key, value in merged.items():
-        is_inherited = key in earlier and value != given.get(key)
-        if is_inherited and key != "files" and value not in ({}, []):
-            kept[key] = value
-    return kept
+def say_kept(earlier: Block, given: Block, merged: Block) -> list[str]:
+    """Say which options of the `merged` source hold something from the `earlier` one."""
+    kept = "; ".join(
+        f"{key} {json.dumps(value, ensure_ascii=False)}"
+        for key, value in merged.items()
+        if key in earlier and key != "files" and value not in (given.get(key), {}, [])
+    )
+    return [f"Kept from the earlier source: {kept}. --unset KEY removes one."] if kept else []
 
 
 def _union(old: Any, new: Any) -> Any:
@@ -125,13 +127,10 @@ def _union(old: Any, new: Any) -> Any:
 
 
 def _forget_contradictions(source: Block, given: Block) -> None:
-    """Remove from an earlier `source` what the new options overrule."""
+    """Remove from an earlier `source` the names and values that the new options contradict."""
     times = given.get("time", [])
     times = [times] if isinstance(times, str) else times
     roles = {*times, given.get("episode"), given.get("entity")}
-    for key in given:
-        for overruled in OVERRULED.get(key, ()):
-            source.pop(overruled, None)
     if "drop" in source:
         source["drop"] = [name for name in source["drop"] if name not in roles]
     for key, opposite in (("codes", "real"), ("real", "codes")):
@@ -146,8 +145,7 @@ def _forget_contradictions(source: Block, given: Block) -> None:
 
 def graph_options(graph: Block, source: Block, options: Block, unset: set[str]) -> Block:
     """Return the options for a prior graph, with those of the earlier `graph` that still hold."""
-    keys = ("coordinates", *GRAPH_FILES, "within")
-    merged = {key: options[key] for key in keys if options.get(key) is not None}
+    merged = {key: options[key] for key in (*PRIOR_FILES, "within") if options.get(key) is not None}
     chosen = [key for key in GRAPH_FILES if key in merged]
     if not chosen and {"coordinates", "within"} <= set(merged):
         chosen = ["coordinates"]
