@@ -89,11 +89,12 @@ def test_a_file_that_is_not_what_it_is_called(read, suffix):
         read.files(f"x.{suffix}")
 
 
+@pytest.mark.parametrize("cell", ["1.013.05", "1.0135.05", "1.2x"])
 @pytest.mark.parametrize("row", [0, 19])
-def test_a_mistyped_number_at_either_end_is_no_note(read, row):
+def test_a_mistyped_number_at_either_end_is_no_note(read, row, cell):
     lines = [f"{i / 7},2.5\n" for i in range(20)]
-    lines[row] = "1.013.05,2.5\n"
-    with pytest.raises(CausalmintError, match=r'"1\.013\.05" in column "a" is not a number'):
+    lines[row] = f"{cell},2.5\n"
+    with pytest.raises(CausalmintError, match=f'"{cell}" in column "a" is not a number'):
         read("a,b\n" + "".join(lines))
 
 

@@ -66,8 +66,11 @@ class Shape:
         if all(re.fullmatch("-{3,}", cell) for cell in row) and self.kinds[0] != "number":
             return False  # a rule under the header
         values, misfits = self._compare(row)
-        has_words = any(kind_of_cell(cell, self.missing) == "word" for cell in row)
-        return not has_words or "time" in values or len(values) > misfits or self._has_key(row)
+        if "time" in values or len(values) > misfits or self._has_key(row):
+            return True
+        words = [cell for cell in row if kind_of_cell(cell, self.missing) == "word"]
+        are_mistyped_numbers = all(re.fullmatch(r"[-+]?\d\S*", word) for word in words)
+        return not words or (bool(values) and are_mistyped_numbers)
 
     def _has_key(self, row: Row) -> bool:
         """Say whether a whole row starts with a number or a time, as the others do."""
