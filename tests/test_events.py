@@ -14,6 +14,8 @@ from causalmint.metadata.documents import read_yaml
 from causalmint.metadata.sources import SeriesSource
 from causalmint.sources.guessing import guess_source
 from causalmint.sources.ingest import ingest, read_rows
+from causalmint.stages.ingest import read_source
+from causalmint.stages.workspace import Workspace
 from reading import names
 from workspaces import REPOSITORY, command, contents, toy_table
 
@@ -115,12 +117,29 @@ def test_add_writes_how_events_are_written_to_their_entry(fresh):
     fresh.run("ingest", "toy")
 
 
-def test_a_point_in_the_times_is_recorded_as_the_decimal_mark(read):
-    rows = ["7;0.500;in;", "7;1.500;a;1,5", "7;2.500;b;2,5", "7;3.500;out;"]
-    source = recorded(read, rows)
-    assert (source.decimal, source.time_format) == (".", "number")
-    with pytest.raises(CausalmintError, match="has a decimal comma"):
-        ingest(source, read.locate)
+@pytest.mark.parametrize("zeros", ["0", "500"])
+def test_times_with_a_point_and_values_with_a_comma_are_read_as_before(read, zeros):
+    rows = ["7;0.{};in;", "7;1.{};a;-0,68", "7;90000.{};b;2,5", "7;90001.{};out;"]
+    source = recorded(read, [row.format(zeros) for row in rows])
+    assert (source.decimal, source.time_format) == (None, "number")
+    (x,) = ingest(source, read.locate)["x"].values
+    np.testing.assert_allclose(x, [[-0.68, NAN], [NAN, 2.5]], rtol=1e-6)
+
+
+def test_replacing_keeps_events_whose_times_and_values_differ_in_decimal_mark(fresh):
+    table = toy_table().assign(time=[f"{3600 * hour}.0" for hour in range(900)])
+    table = table.melt("time", var_name="code")
+    ends = table.iloc[[0, -1]].assign(code=["in", "out"], value=NAN)
+    events = pd.concat([ends, table]).assign(id=7)
+    events.to_csv(fresh.root / "events.csv", sep=";", decimal=",", index=False)
+    source = {"files": [{"path": "events.csv"}], "time": "time", "episode": "id", "entity": "code"}
+    source |= {"step": "1h", "events": {"start": "in", "end": "out", "item": "[a-f]"}}
+    fresh.set("datasets.toy.source", source)
+    before, _ = read_source(Workspace(fresh.root), "toy")
+    result = command("add", "toy", "--replace", folder=fresh.root)
+    assert result.exit_code == 0, result.output
+    after, _ = read_source(Workspace(fresh.root), "toy")
+    xr.testing.assert_equal(before, after)
 
 
 def test_times_of_day_that_pass_midnight_are_not_recorded_as_elapsed(read):

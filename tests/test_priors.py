@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 from causalmint.errors import CausalmintError
+from causalmint.metadata.sources import SeriesSource
+from causalmint.sources.ingest import ingest
+from causalmint.sources.priors import with_priors
 
 INPUTS = Path(__file__).parent / "inputs"
 SERIES = "a,007,c\n1,2,3\n4,5,6\n"
@@ -138,6 +141,25 @@ def test_variables_that_differ_only_in_case_need_their_exact_names(read):
     for key, text in {"edges": "ab,c", "matrix": "ab,AB,c\n0,0,1\n0,0,0\n0,0,0"}.items():
         with pytest.raises(CausalmintError, match='"ab" could be any of "AB", "Ab"'):
             read(series, **{key: read.write("prior.csv", text)})
+
+
+@pytest.mark.parametrize(
+    ("text", "pairs", "note"),
+    [
+        ("A,B\nb,c", [[1, 2]], "It is read as a header."),
+        ("A,B,weight\nb,c,1", [[1, 2]], "It is read as a header."),
+        ("A,B,1\nb,c,1", [[0, 1], [1, 2]], "It is read as a pair"),
+        ("A,B\nB,C", [[0, 1], [1, 2]], None),
+    ],
+)
+def test_a_first_row_alone_in_another_case_is_no_silent_edge(read, text, pairs, note):
+    series = {"files": [read.write("t.csv", "a,b,c\n1,2,3\n4,5,6\n")]}
+    source = SeriesSource.model_validate(series | {"edges": read.write("prior.csv", text)})
+    notes = []
+    real = with_priors(ingest(source, read.locate), source, read.locate, notes.append, {})
+    assert np.argwhere(real["edges"].values).tolist() == pairs
+    said = " ".join(notes)
+    assert note in said if note else "another case" not in said
 
 
 def test_a_name_in_another_case_is_not_a_total_and_a_gap_is_not_a_name(read):

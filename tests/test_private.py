@@ -13,7 +13,7 @@ from causalmint.stages.ingest import changed_sources, read_source
 from causalmint.stages.records import published
 from causalmint.stages.workspace import Workspace
 from reading import names
-from workspaces import command, contents, toy_table
+from workspaces import command, contents, seal, toy_table
 
 PIN = "a" * 64
 SECRET = {"path": "Smith/Smith.Smith", "sha256": PIN, "label": "Smith", "glob": "Smith*.csv"}
@@ -47,9 +47,15 @@ def test_every_kind_of_source_is_published_without_private_names(document, sourc
 
 
 @pytest.mark.parametrize(
-    ("files", "is_kept"), [([PUBLIC, SECRET, SECRET], True), ([SECRET, PUBLIC, SECRET], False)]
+    ("files", "is_kept"),
+    [
+        ([PUBLIC, PUBLIC, PUBLIC], True),
+        ([SECRET], False),
+        ([PUBLIC, SECRET, SECRET], False),
+        ([SECRET, PUBLIC, SECRET], False),
+    ],
 )
-def test_layouts_are_published_only_where_the_files_keep_their_numbers(files, is_kept):
+def test_layouts_are_published_only_where_every_file_is_public(files, is_kept):
     layouts = [{"files": "1-2", "footer": 0}, {"files": "3", "footer": 1}]
     released = published(SeriesSource.model_validate({"files": files, "layouts": layouts}))
     assert bool(released["layouts"]) == is_kept
@@ -71,7 +77,8 @@ def test_files_named_one_by_one_share_a_hash_and_build_again_from_a_folder(fresh
     record, written = load_json(path), path.read_text()
     files = read_yaml(fresh.root / "params.yaml")["datasets"]["mine"]["source"]["files"]
     assert len(files) == 6
-    assert [layout["files"] for layout in record["params"]["layouts"]] == ["1-4 6", "5"]
+    assert "1-4 6" in (fresh.root / "params.yaml").read_text()
+    assert not record["params"].get("layouts")
     assert not [word for file in files for word in ("Smith", file["sha256"]) if word in written]
     (entry,), (source,) = record["params"]["files"], record["sources"]
     assert (entry["path"], entry["sha256"]) == (source["name"], source["sha256"])
@@ -84,6 +91,24 @@ def test_files_named_one_by_one_share_a_hash_and_build_again_from_a_folder(fresh
     fresh.set("datasets.mine.source", record["params"])
     fresh.run("ingest", "mine")
     assert load_json(path) == record
+
+
+def test_a_release_without_its_private_layouts_passes_the_audit(fresh):
+    folder = fresh.root / "ward"
+    folder.mkdir()
+    for number, stay in toy_table().groupby(np.arange(900) // 300):
+        stay.to_csv(folder / f"{number}.csv", index=False, sep=";" if number == 2 else ",")
+    layouts = [{"files": "1-2", "separator": ","}, {"files": "3", "separator": ";"}]
+    source = {"files": [{"path": "ward"}], "time": "time", "layouts": layouts}
+    fresh.set("datasets.toy.source", source)
+    fresh.set("release.datasets", ["toy"])
+    fresh.build()
+    recipe = read_yaml(fresh.candidate / "recipe/params.yaml")
+    record = load_json(fresh.candidate / "recipe/stages/toy/ingest.json")
+    assert not recipe["datasets"]["toy"]["source"].get("layouts")
+    assert not record["params"].get("layouts")
+    result = command("audit", seal(fresh.candidate), folder=fresh.root)
+    assert result.exit_code == 0, result.output
 
 
 def test_private_files_do_not_name_variables_and_a_prior_still_finds_them(read):

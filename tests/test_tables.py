@@ -294,6 +294,20 @@ def test_a_first_row_of_whole_values_is_a_step(read, first):
     np.testing.assert_array_equal(steps[0], list(map(int, first.split(","))))
 
 
+def test_large_values_above_whole_numbers_are_a_step(read):
+    source = SeriesSource(files=[read.write("t.csv", "500,900,3\n1,2,3\n2,1,4\n3,5,2\n")])
+    (steps,) = ingest(source, read.locate)["x"].values
+    assert steps.tolist() == [[500, 900, 3], [1, 2, 3], [2, 1, 4], [3, 5, 2]]
+
+
+def test_a_title_in_parts_above_an_empty_line_is_no_header(read):
+    rows = [[i + 0.5, i % 3, i % 2, 2.5 * i] for i in range(9)]
+    text = "".join(" ".join(map(str, row)) + "\n" for row in rows)
+    source = SeriesSource(files=[read.write("t.txt", f"Site A  Run 3  Bench 2\n\n{text}")])
+    (steps,) = ingest(source, read.locate)["x"].values
+    assert steps.tolist() == rows
+
+
 @pytest.mark.parametrize("space", ["", "\n"])
 @pytest.mark.parametrize(
     ("above", "key"),

@@ -119,7 +119,8 @@ class GraphReader:
         """Refuse NaN and infinities, except on a diagonal that is not scored."""
         gaps = ~np.isfinite(array)
         scored = ~np.eye(len(names), dtype=bool) | self.diagonal
-        for *_, cause, effect in np.argwhere(gaps & scored):
+        if (gaps & scored).any():
+            *_, cause, effect = next(iter(np.argwhere(gaps & scored)))
             raise CausalmintError(
                 f'The predictions have no finite number for "{names[cause]}" -> "{names[effect]}".'
                 "\nGive every scored entry a number, such as 0 for no finding."
@@ -159,16 +160,19 @@ class GraphReader:
 
     def _from_list(self, edges: pd.DataFrame, known: list[int]) -> xr.DataArray:
         """A row for each edge. One that is not listed ranks below all that are."""
-        for stray in edges.columns.difference([*AXES, "score"]):
+        strays = set(edges.columns) - {*AXES, "score"}
+        if strays:
             raise CausalmintError(
-                f'The predictions have the column "{stray}".\n'
+                f'The predictions have the column "{min(map(str, strays))}".\n'
                 "A list of edges has cause and effect, and may have score, lag and task."
             )
         if len(known) > 1 and "task" not in edges:
             raise CausalmintError("The dataset has many graphs, so the edges need a column task.")
         labels = {"task": known, "lag": list(range(self.lags + 1))}
         axes = {axis: labels.get(axis, self.variables) for axis in AXES if axis in edges}
-        for cause, effect in edges.loc[edges.duplicated(list(axes)), ["cause", "effect"]].values:
+        repeated = edges[edges.duplicated(list(axes))]
+        if not repeated.empty:
+            cause, effect = repeated[["cause", "effect"]].iloc[0]
             raise CausalmintError(f'The predictions list "{cause}" -> "{effect}" twice.')
         scores = numbers(edges["score"], gaps=True) if "score" in edges else np.ones(len(edges))
         lowest = scores[np.isfinite(scores)].min(initial=0)

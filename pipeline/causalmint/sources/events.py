@@ -12,7 +12,7 @@ from causalmint.metadata.sources import Events, Labels, SeriesSource
 from causalmint.sources.cells import Note, as_text, is_text, require_columns
 from causalmint.sources.numbers import Floats, without_gaps
 from causalmint.sources.tables import Locate, Table, read_table
-from causalmint.sources.time_formats import NUMERIC, SEXAGESIMAL, find_format
+from causalmint.sources.time_formats import SEXAGESIMAL, find_format
 from causalmint.sources.times import Codes, read_times, refuse_midnight, time_column
 
 
@@ -74,7 +74,7 @@ def cut_episodes(
 def _times(
     cells: pd.DataFrame, source: SeriesSource, subjects: Codes
 ) -> tuple[Floats, dict[str, str]]:
-    """Return the events' times, and the keys of a source that say how they are written."""
+    """Return the events' times, and the source's `time_format` if they are written as text."""
     column = time_column(cells, source)
     if column.dtype.kind in "Mm":
         return read_times(cells, source, subjects).values, {}
@@ -84,8 +84,6 @@ def _times(
     seconds = read_times(text.to_frame(), joined, subjects).values
     if written["time_format"] in SEXAGESIMAL and not source.time_format:
         refuse_midnight(seconds, subjects, text)
-    if written["time_format"] in NUMERIC and text.str.contains(".", regex=False).any():
-        written["decimal"] = source.decimal or "."
     return seconds, written
 
 

@@ -59,19 +59,25 @@ def as_square(table: pd.DataFrame, subject: str) -> pd.DataFrame:
 
 
 class GraphTable:
-    """A file's cells as text, without any row of totals."""
+    """A file's cells as text, without any row of totals.
+
+    `names` are as the dataset writes them. `spellings` are all the texts that stand for one of
+    them: the names themselves, and any that this file writes in another case.
+    """
 
     def __init__(
         self, path: Path, names: Collection[str], note: Note, any_case: bool = False
     ) -> None:
-        """Read a file. With `any_case`, its words that are `names` in another case join them."""
-        self.file, self.names, self.note = path.name, set(names), note
+        """Read a file. With `any_case`, it may write the `names` in upper or lower case."""
+        self.file, self.note = path.name, note
+        self.names = sorted(names)
+        self.spellings = set(names)
         grid = read_grid(path, note)
         grid.iloc[0, 0] = grid.iloc[0, 0].removeprefix("# ")  # np.savetxt starts its header so
         if any_case:
             cells = grid.stack().drop_duplicates()
             alike = cells[cells.map(str.casefold).isin([name.casefold() for name in names])]
-            self.names |= set(alike[is_word(alike)])
+            self.spellings |= set(alike[is_word(alike)])
         totals = self._are_totals(grid[0]) & (grid.index != grid.index[0])
         self.leave_out("row", grid[0][totals])
         self.grid = grid[~totals]
@@ -89,9 +95,9 @@ class GraphTable:
 
     def is_list(self) -> bool:
         """Tell a list from a matrix, whose values may happen to be names such as 0 and 1."""
-        if {"cause", "effect"} <= {role_of(title) for title in set(self.top) - self.names}:
+        if {"cause", "effect"} <= {role_of(title) for title in set(self.top) - self.spellings}:
             return True
-        is_name = self.grid.isin(self.names)
+        is_name = self.grid.isin(self.spellings)
         if abs(len(self.grid) - len(self.top)) <= 1:
             return bool((is_name.mean() >= 0.5).sum() == 2)
         below_header = is_name.iloc[1:] if len(is_name) > 1 else is_name
@@ -104,9 +110,9 @@ class GraphTable:
         cells = self.grid.iloc[int(has_header) :].set_axis(titles.tolist(), axis=1)
         labels = self._column_of_names(cells)
         unused = self._are_totals(cells.columns.astype("str"))
-        if has_header and self.top.isin(self.names).any():
+        if has_header and self.top.isin(self.spellings).any():
             has_numbers = np.array([looks_numeric(column).any() for _, column in cells.items()])
-            unused |= ~has_numbers & ~cells.columns.isin(self.names)
+            unused |= ~has_numbers & ~cells.columns.isin(self.spellings)
         is_label = np.arange(len(titles)) == labels
         rows = None if labels is None else cells.iloc[:, labels]
         self.leave_out("column", cells.columns[unused & ~is_label])
@@ -155,31 +161,40 @@ class GraphTable:
             return True
         if len(top) == 1 or not top.is_unique:
             return False
-        if len(self.grid) == len(top) and looks_numeric(top).all() and self.names:
+        if len(self.grid) == len(top) and looks_numeric(top).all() and self.spellings:
             return False
         if not top[0] and not self.grid[0].is_unique:  # the corner is on an empty diagonal
             return False
         numbers = set(top) - {""}
-        return bool(top.isin(self.names).sum() > 1 or numbers == set(map(str, range(len(numbers)))))
+        return bool(
+            top.isin(self.spellings).sum() > 1 or numbers == set(map(str, range(len(numbers))))
+        )
 
     def _column_of_names(self, cells: pd.DataFrame) -> int | None:
         """Return the position of the column that names a matrix's rows, if one does."""
-        known = pd.Series(list(self.names), dtype="str")
+        known = pd.Series(list(self.spellings), dtype="str")
         names = cells.isin(known[is_word(known)].tolist()).sum()
         if names.any():
             return int(names.argmax())
         corner, *titles = cells.columns
         if corner == "" or is_word(cells.iloc[:, 0]).any():
             return 0
-        is_corner = corner not in self.names and not self.names.isdisjoint(titles)
+        is_corner = corner not in self.spellings and not self.spellings.isdisjoint(titles)
         return 0 if is_corner and len(cells) != cells.shape[1] else None
 
     def _titled(self) -> pd.DataFrame:
         """Return a list's rows, with a title for each column and without numbers for the rows."""
         cells = self.grid.replace(r"(?<=\d)\}$", "", regex=True)  # networkx ends {'weight': 0.5}
         titles = [f"column {number + 1}" for number in cells]
-        is_data = self.top.isin(self.names) | looks_numeric(self.top)
-        if self._only_counts(self.top[self.top != ""]) and self.names.isdisjoint(self.top):
+        is_data = self.top.isin(self.spellings) | looks_numeric(self.top)
+        if self._only_top_is_in_another_case():  # as the titles X and Y are, over x, y and z
+            is_data = looks_numeric(self.top)
+            reading = "a pair, since it holds a number" if is_data.any() else "a header"
+            self.note(
+                f"{self.file}: only the first row has names in another case. "
+                f"It is read as {reading}."
+            )
+        if self._only_counts(self.top[self.top != ""]) and self.spellings.isdisjoint(self.top):
             cells = cells.iloc[1:]
         elif not is_data.any() or {"cause", "effect"} <= set(map(role_of, self.top)):
             cells = cells.iloc[1:]
@@ -190,10 +205,18 @@ class GraphTable:
         has_row_numbers = not self.top[0] and looks_numeric(cells.iloc[:, 0]).all()
         return cells.iloc[:, 1:] if has_row_numbers else cells
 
+    def _only_top_is_in_another_case(self) -> bool:
+        """Tell whether all names in the first row are in another case, and all below are exact."""
+        in_top = self.spellings.intersection(self.top)
+        below = self.spellings.intersection(self.grid.iloc[1:].stack())
+        if not in_top or not below:
+            return False
+        return in_top.isdisjoint(self.names) and below.issubset(self.names)
+
     def _ends(self, cells: pd.DataFrame) -> dict[str, str]:
         """Find the two columns of names. The cause is the first, unless a title says otherwise."""
         side = {title: {"cause": -1, "effect": 1}.get(role_of(title) or "", 0) for title in cells}
-        has_names = cells.isin(self.names).any()
+        has_names = cells.isin(self.spellings).any()
         titles = [title for title in cells if side[title] or has_names[title] or not role_of(title)]
         titles.sort(key=lambda title: (not has_names[title], not side[title], bool(role_of(title))))
         if len(titles) < 2:
@@ -209,7 +232,7 @@ class GraphTable:
         advice = "Keep one row for each edge, from cause to effect, and remove this column."
         if is_word(column).any():
             wrong = column.str.fullmatch(NOT_A_DIRECTED_EDGE)
-            wrong |= column.isin(self.names) & title.startswith("column ")
+            wrong |= column.isin(self.spellings) & title.startswith("column ")
             refuse(column, wrong, "does not describe one edge from cause to effect", advice)
             return
         numbers = as_numbers(column.to_frame())[:, 0]
@@ -230,11 +253,13 @@ class GraphTable:
             refuse(column, wrong, f"could be a {value}, a delay or something else", advice)
 
     def _are_totals(self, labels: pd.Series | pd.Index) -> pd.Series:
-        return labels.str.fullmatch(TOTAL) & ~labels.isin(self.names)
+        return labels.str.fullmatch(TOTAL) & ~labels.isin(self.spellings)
 
     def _only_counts(self, labels: Collection[str]) -> bool:
         """Tell whether labels are those that pandas and R give to what has no names."""
         numbers = [label.removeprefix("V") for label in labels]
         counts = [[str(first + i) for i in range(len(numbers))] for first in (0, 1)]
-        are_names = self.names and (self.names >= set(labels) or self.names <= set(labels))
+        are_names = self.spellings and (
+            self.spellings >= set(labels) or self.spellings <= set(labels)
+        )
         return numbers in counts and not are_names

@@ -45,7 +45,9 @@ def read_grid(path: Path, note: Note) -> pd.DataFrame:
         first.insert(0, "")  # R gives the rows' names no name
     cells = text.frame_of(iter(kept.items()), len(first), path.name)
     cells = cells.loc[:, (cells.fillna("") != "").any()]
-    for line in cells.index[cells.isna().any(axis=1)]:
+    is_short = cells.isna().any(axis=1)
+    if is_short.any():
+        line = is_short.idxmax()
         raise CausalmintError(f"{path.name}, line {line}: this row has fewer cells than others.")
     cells = joined({path.name: cells.set_axis(range(cells.shape[1]), axis=1)})
     cells.attrs["separator"] = separator

@@ -22,7 +22,7 @@ from causalmint.sources.series import decimal_mark, require_few_variables
 from causalmint.sources.spelling import COUNTER, GAP_MARK, SUBJECT, TIME
 from causalmint.sources.tables import Table
 from causalmint.sources.time_columns import Kinds, counts_time, even_change, numbers_in, parts_named
-from causalmint.sources.time_formats import COMPACT_DATE, period_format
+from causalmint.sources.time_formats import COMPACT_DATE, NUMERIC, period_format
 from causalmint.sources.unpivoting import month_columns, named_steps, unpivoted
 
 CELLS_SAMPLED = 500
@@ -38,7 +38,7 @@ def guess_source(table: Table, source: SeriesSource, note: Note) -> tuple[Table,
     found = {key: value for key, value in table.layout.items() if getattr(source, key) is None}
     source = source.model_copy(update=found)
     if source.events:  # its entry names the columns and the step
-        return table, source.model_copy(update=_decimal(table, as_rows(source), {}, note))
+        return table, source.model_copy(update=_decimal_of_events(table, source, note))
     if _has_months_across(table, source):
         table = replace(table, cells=unpivoted(table.cells), columns_differ=None)
         source = source.model_copy(update={"transpose": True})
@@ -278,3 +278,14 @@ def _decimal(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Gu
     """Record the decimal mark, where any number is written as text."""
     has_text = any(is_text(table.cells[name]) for name in source.value_columns(table.cells))
     return {"decimal": decimal_mark(table, source)} if has_text else {}
+
+
+def _decimal_of_events(table: Table, source: SeriesSource, note: Note) -> Guess:
+    """Record the values' decimal mark, unless that could change how the times are read.
+
+    Times that are numbers are read with a point where the source gives no mark.
+    """
+    found = _decimal(table, as_rows(source), {}, note)
+    if found.get("decimal") == "," and source.time_format in NUMERIC:
+        return {}
+    return found

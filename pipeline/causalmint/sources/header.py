@@ -34,10 +34,9 @@ class Top:
         if candidates:
             return self._best(candidates)
         above = max((line for line in self.lines if line < start), default=None)
-        if self.spaced and above and not re.match(r"[#\d]", self.lines[above][0]):
-            is_in_columns = len(self.spaced[above]) > max(self.shape.width / 2, 2)
-            if above == start - 1 or is_in_columns:
-                return [above]  # whose names do not fit, so its owner will be asked
+        is_text = self.spaced and above and not re.match(r"[#\d]", self.lines[above][0])
+        if above and is_text and (above == start - 1 or self._has_blank_names(above)):
+            return [above]  # whose names do not fit, so its owner will be asked
         return [start] if self._has_numbers_as_names(start) else []
 
     def names(self, line: int) -> Row:
@@ -48,7 +47,7 @@ class Top:
             starts.append([""])
         if self.spaced is None:
             return starts[-1] + row if len(row) == width - 1 else row
-        if len(row) < width and self._has_unclear_names(line - 1):
+        if len(row) < width and self._has_names_of_several_words(line - 1):
             return []  # nothing tells which column is blank in the second line of such a header
         words = [cell for cell in (row[0].lstrip("#"), *row[1:]) if cell]
         for start in starts:
@@ -70,13 +69,26 @@ class Top:
         pairs = enumerate(pairwise(fullest(self._whole_rows)[0]), 1)
         return [place for place, pair in pairs if TIME.fullmatch(" ".join(pair))]
 
-    def _has_unclear_names(self, line: int) -> bool:
-        """Say whether an aligned line has a name for each column, but some of several words."""
+    def _has_blank_names(self, line: int) -> bool:
+        """Say whether an aligned line has one word over most columns, and none over the others."""
+        if not self.spaced:
+            return False
+        width = self.shape.width
+        covers_most_columns = len(self.spaced[line]) > max(width / 2, 2)
+        return covers_most_columns and len(self.lines[line]) < width
+
+    def _has_names_of_several_words(self, line: int) -> bool:
+        """Say whether an aligned line is a header that neither one space nor two split rightly.
+
+        An example is "Station Sample Flag  CO2 concentration" over four columns.
+        """
         if not self.spaced or line not in self.lines:
             return False
         words, width = self.lines[line], self.shape.width
         is_title = any(re.search(r"^[#\d]|[:.,]$", word) for word in words)
-        return not is_title and 1 < len(self.spaced[line]) < width < len(words) <= width + 2
+        two_spaces_give_too_few = 1 < len(self.spaced[line]) < width
+        one_space_gives_a_few_more = width < len(words) <= width + 2
+        return not is_title and two_spaces_give_too_few and one_space_gives_a_few_more
 
     def _could_have_row_names(self, header: Row) -> bool:
         """Say whether the first column could name the rows, so that R or pandas gave it no name."""
@@ -143,33 +155,56 @@ class Top:
         return is_under_names and sum(bool(UNIT.fullmatch(cell)) for cell in row) > len(row) / 2
 
     def _has_numbers_as_names(self, start: int) -> bool:
-        """Say whether the first row of numbers names the columns, as years or sensors do."""
+        """Say whether the first row of numbers names the columns, as years or sensors do.
+
+        Where it could as well hold values, its owner is asked.
+        """
         row = self.lines[start]
         cells = list(dropwhile(lambda cell: kind_of_cell(cell) != "number", row))
-        filled = [cell for cell in cells if cell]
-        are_whole = filled and all(re.fullmatch(r"\d{1,18}", cell) for cell in filled)
-        if not are_whole or any(map(TIME.fullmatch, row)):
+        numbers = _whole_numbers(cells)
+        if not numbers or any(map(TIME.fullmatch, row)):
             return False
-        numbers = list(map(int, filled))
         labels = len(row) - len(cells)
         rows_below = [self.lines.get(line, [])[labels:] for line in range(start + 1, start + 100)]
         below = list(chain.from_iterable(rows_below))
-        are_distinct = len(set(filled)) == len(filled)
-        if are_distinct and min(numbers) > 10 * max(_magnitudes(below), default=0):
+
+        are_distinct = len(set(numbers)) == len(numbers)
+        dwarf_all_below = min(numbers) > 10 * max(_magnitudes(below), default=0)
+        if are_distinct and dwarf_all_below:
             return True
+
         counts_up = len(numbers) > 1 and all(b - a == 1 for a, b in pairwise(numbers))
         is_sequence = counts_up and (len(numbers) > 4 or numbers[0] == 0)
-        has_fractions_below = not all(re.fullmatch(r"-?\d*", cell) for cell in below)
-        has_codes = _has_codes(cells, rows_below)
-        if is_sequence and has_fractions_below:
-            return True
-        if not (is_sequence or has_codes or (are_distinct and has_fractions_below)):
+        if all(re.fullmatch(r"-?\d*", cell) for cell in below):
+            # Among whole numbers, only a sequence such as 0, 1, 2 stands out.
+            if is_sequence:
+                raise self._names_or_values(start, names_are_likelier=True)
             return False
-        answers = [("they are values", {"header": 0}), ("they are names", {"header": start})]
-        finding = f"{self.file}: line {start} could hold column names or values."
-        if counts_up or has_codes:
-            answers.reverse()
-        raise Doubts(Question(finding, dict(answers)))
+
+        # Above fractions, a row of whole numbers stands out by itself.
+        if is_sequence:
+            return True
+        if counts_up or _has_codes(cells, rows_below):
+            raise self._names_or_values(start, names_are_likelier=True)
+        if are_distinct:
+            raise self._names_or_values(start, names_are_likelier=False)
+        return False
+
+    def _names_or_values(self, line: int, names_are_likelier: bool) -> Doubts:
+        """Return the question about a line of numbers, with the likelier answer first."""
+        as_names = {"they are names": {"header": line}}
+        as_values = {"they are values": {"header": 0}}
+        answers = as_names | as_values if names_are_likelier else as_values | as_names
+        finding = f"{self.file}: line {line} could hold column names or values."
+        return Doubts(Question(finding, answers))
+
+
+def _whole_numbers(row: Row) -> list[int]:
+    """Return the numbers in a row's filled cells, or none unless all are whole and unsigned."""
+    filled = [cell for cell in row if cell]
+    if all(re.fullmatch(r"\d{1,18}", cell) for cell in filled):
+        return list(map(int, filled))
+    return []
 
 
 def _has_codes(row: Row, below: list[Row]) -> bool:

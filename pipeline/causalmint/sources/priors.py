@@ -1,6 +1,7 @@
 """Prior knowledge about the graph, matched to the variables by name."""
 
 import re
+from collections.abc import Collection
 from itertools import product
 from pathlib import Path
 
@@ -68,8 +69,7 @@ class Prior(GraphTable):
     def __init__(
         self, path: Path, variables: list[str], entities: list[str], dropped: list[str], note: Note
     ) -> None:
-        self.exact_names = sorted({*variables, *entities, *dropped} - {""})
-        super().__init__(path, self.exact_names, note, any_case=True)
+        super().__init__(path, {*variables, *entities, *dropped} - {""}, note, any_case=True)
         self.variables, self.entities = variables, entities
 
     def places(self, given: Coordinates) -> dict[str, NDArray[np.float64]]:
@@ -81,7 +81,7 @@ class Prior(GraphTable):
             titles = ["name", *AXES, *(f"column {number + 1}" for number in self.grid.columns[3:])]
             cells = self.grid.set_axis(titles[: len(self.top)], axis=1)
             self.note(f"{self.file} has no header, so it is read as name, latitude, longitude.")
-        likeliest = cells.columns[cells.isin(self.names).sum().argmax()]
+        likeliest = cells.columns[cells.isin(self.spellings).sum().argmax()]
         title = given.name if has_header else None
         name = self._column(cells, title, re.escape(likeliest), "names")
         cells = cells.iloc[self._positions(cells[name], "row")]
@@ -97,9 +97,11 @@ class Prior(GraphTable):
     def listed(self, value: str) -> NDArray[np.float64]:
         """Return each pair's "weight" or "distance", without its sign, or NaN if it has none."""
         cells = self.edges(value)
-        labels = pd.concat([cells["cause"], cells["effect"]]).drop_duplicates()
-        spelling = self._spelling(labels, may_cover_more=value == "distance")
-        ends = [cells[end].replace(spelling) for end in SQUARE]
+        labels = {*cells["cause"], *cells["effect"]}
+        if value == "distance":
+            labels = self._without_namesakes(labels)
+        corrections = self._case_corrections(labels)
+        ends = [cells[end].replace(corrections) for end in SQUARE]
         if value == "distance":  # the table may cover more places
             if value not in cells:
                 raise CausalmintError(f'{self.file} needs a column "distance".')
@@ -108,8 +110,8 @@ class Prior(GraphTable):
             by_pair = values.groupby(level=SQUARE).min()
         else:
             for column in ends:
-                for name in column[~column.isin(self.names)]:
-                    hint = f'The nearest is "{nearest(name, self.exact_names)}".'
+                for name in column[~column.isin(self.spellings)]:
+                    hint = f'The nearest is "{nearest(name, self.names)}".'
                     refuse(column, column == name, "is not a variable", hint)
             values = pd.Series(abs(_numbers(cells[value])) if value in cells else 1.0, ends)
             if not values.all():
@@ -150,29 +152,38 @@ class Prior(GraphTable):
             )
         return title
 
-    def _spelling(self, labels: pd.Series | pd.Index, may_cover_more: bool) -> dict[str, str]:
-        """Return the name for each label that differs from it only in case.
+    def _names_like(self, label: str) -> list[str]:
+        """Return the names that equal a label if case is ignored."""
+        return [name for name in self.names if name.casefold() == label.casefold()]
 
-        If the labels `may_cover_more` than the variables, one beside an exact match is another's.
-        """
-        spelling = {}
-        for label in labels[labels.isin(self.names) & ~labels.isin(self.exact_names)]:
-            alike = [name for name in self.exact_names if name.casefold() == label.casefold()]
-            if may_cover_more and set(alike) <= set(labels):
-                continue
+    def _in_another_case(self, labels: Collection[str]) -> list[str]:
+        """Return the labels that are a name only if case is ignored."""
+        return sorted(self.spellings.intersection(labels).difference(self.names))
+
+    def _without_namesakes(self, labels: Collection[str]) -> set[str]:
+        """Leave out a label such as "A" where "a" is there too, since it is some other place's."""
+        present = set(labels)
+        others = self._in_another_case(present)
+        return present - {label for label in others if present.issuperset(self._names_like(label))}
+
+    def _case_corrections(self, labels: Collection[str]) -> dict[str, str]:
+        """Return the name for each label that differs from it only in case."""
+        corrections = {}
+        for label in self._in_another_case(labels):
+            alike = self._names_like(label)
             if len(alike) > 1:
                 raise CausalmintError(
                     f'{self.file}: "{label}" could be any of {listed(alike)}, which differ only '
                     "in case.\nWrite it exactly as one of them."
                 )
-            (spelling[label],) = alike
-        return spelling
+            (corrections[label],) = alike
+        return corrections
 
     def _positions(self, labels: pd.Series | pd.Index, what: str) -> list[int]:
         """Return where each variable is among `labels`, and note the labels that are not used."""
-        spelling = self._spelling(labels, may_cover_more=True)
-        labels = pd.Index([spelling.get(label, label) for label in labels])
-        for label in labels[labels.duplicated() & labels.isin(self.names)]:
+        corrections = self._case_corrections(self._without_namesakes(labels))
+        labels = pd.Index([corrections.get(label, label) for label in labels])
+        for label in labels[labels.duplicated() & labels.isin(self.spellings)]:
             raise CausalmintError(f'{self.file} has two {what}s for "{label}".')
         where = {label: i for i, label in enumerate(labels) if label}
         found = []

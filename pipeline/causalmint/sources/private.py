@@ -22,16 +22,15 @@ Block = TypeVar("Block", bound=BaseModel)
 def anonymous(block: Block) -> Block:
     """Return a block of parameters with nothing in it that names a private file.
 
-    The result is still a valid block. It builds the same data once the files are put where it says.
+    The result is still a valid block. It builds the same data once the files are put where it says,
+    unless it needs a sheet, an array or a layout that the reader does not find by itself.
     """
     if isinstance(block, DatasetParams):  # as in the record of ingest, which has the source alone
         return block.model_copy(update={"source": anonymous(block.source)})
     changes = {key: _without_names(value, key) for key, value in dict(block).items()}
     if isinstance(block, SeriesSource) and any(file.is_private for file in block.files):
-        changes |= {"sheet": None, "array": None}
-        places = [place for place, file in enumerate(block.files) if file.is_private]
-        if max(places) - min(places) >= len(places):  # a public file among them gets a new number
-            changes["layouts"] = None
+        # Each of these can name or describe one person's file.
+        changes |= {"sheet": None, "array": None, "layouts": None}
     return block.model_copy(update=changes)
 
 
