@@ -44,7 +44,7 @@ test-slowest: $(INSTALLED)
 
 gpu-check: $(INSTALLED)  ## the CUDA tests and benchmarks; needs a GPU and the source of aqi
 	.venv/bin/python -c 'import torch; assert torch.cuda.is_available(), "no GPU was found"'
-	.venv/bin/pytest tests/test_cuda.py
+	.venv/bin/pytest tests/generators/causaltime/test_cuda.py
 	.venv/bin/causalmint stage ingest aqi
 	.venv/bin/python benchmarks/speed.py data/aqi/source.zarr --device cuda
 	.venv/bin/python benchmarks/scale.py aqi --count 10000 --length 1000 --until generate
@@ -61,7 +61,7 @@ lint: $(INSTALLED)
 	.venv/bin/hadolint Dockerfile
 
 schemas: $(INSTALLED)  ## export the pydantic models to schemas/
-	.venv/bin/python -m causalmint.schemas schemas
+	.venv/bin/python -m causalmint.cli.schemas schemas
 
 lock:  ## resolve pyproject.toml afresh into requirements.lock; torch keeps its locked version
 	rm -rf .scratch/lock

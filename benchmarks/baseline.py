@@ -11,7 +11,7 @@ from unittest.mock import patch
 import torch
 from torch import Tensor, nn
 
-from causalmint.generators.causaltime.core import capture
+from causalmint.generators.causaltime.core import transition as capture
 from causalmint.generators.causaltime.core.network import Network
 
 

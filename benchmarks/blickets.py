@@ -10,12 +10,12 @@ import click
 import mitsuba as mi
 import numpy as np
 
-from causalmint.generators.acre.assess import SeededProblems
-from causalmint.generators.acre.chance import Chance
+from causalmint.generators.acre.generate import SeededProblems
 from causalmint.generators.acre.params import AcreSampleParams
-from causalmint.generators.acre.pictures import picture
+from causalmint.generators.acre.problems import Chance
+from causalmint.generators.acre.rendering import picture
 from causalmint.generators.acre.scenes import HEIGHT, WIDTH
-from causalmint.scoring.methods.enumeration import oracle
+from causalmint.methods.blickets.baselines import oracle
 
 
 @click.command(help=__doc__)

@@ -11,9 +11,9 @@ from pathlib import Path
 import click
 from stages import Cost, run_stage
 
-from causalmint.hashing import files_under
-from causalmint.metadata.release import STAGES
-from causalmint.stages.workspace import Workspace
+from causalmint.io.hashing import files_under
+from causalmint.pipeline.workspace import Workspace
+from causalmint.schema.release import STAGES
 
 
 @click.command(help=__doc__)

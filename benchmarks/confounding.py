@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import bootstrap, rankdata
 from sklearn.metrics import roc_auc_score
 
-from causalmint.scoring.methods.bivariate import compression
+from causalmint.methods.pairs import compression
 
 PAIRS, POINTS = 500, 1000
 

@@ -13,10 +13,10 @@ import numpy as np
 import xarray as xr
 from sklearn.metrics.pairwise import nan_euclidean_distances
 
-from causalmint.metadata.stores import SourceAttributes
-from causalmint.sources.episodes import subjects_of
-from causalmint.stages.workspace import Workspace
-from causalmint.store.arrays import open_store
+from causalmint.io.stores import open_store
+from causalmint.pipeline.workspace import Workspace
+from causalmint.schema.stores import SourceAttributes
+from causalmint.tables.episodes import subjects_of
 
 
 def distance_to_nearest(generated: np.ndarray, real: xr.Dataset, scale: np.ndarray) -> float:
@@ -30,15 +30,15 @@ def distance_to_nearest(generated: np.ndarray, real: xr.Dataset, scale: np.ndarr
 @click.option("--splits", default=3, show_default=True, help="How many random halves to fit.")
 def main(name: str, splits: int) -> None:
     workspace = Workspace(Path())
-    kind, params = workspace.kind(name), workspace.dataset(name)
+    generator, params = workspace.generator(name), workspace.dataset(name)
     real = open_store(workspace.data(name) / "source.zarr", SourceAttributes).load()
     subjects, scale = subjects_of(real), real["x"].mean("time").std("episode").values
     click.echo("| Split | To the source | To the others | Ratio |\n|---|--:|--:|--:|")
     for seed in range(splits):
         half = np.isin(subjects, np.random.default_rng(seed).permutation(np.unique(subjects))[::2])
         source, others = real.isel(episode=half), real.isel(episode=~half)
-        model = kind.fit(params.model, source, "cpu")
-        parts = kind.generate(params.sample, model, source, "cpu").parts()
+        model = generator.fit(params.model, source, "cpu")
+        parts = generator.generate(params.sample, model, source, "cpu").parts()
         x = np.concatenate([part["x"].values[0, ..., : len(scale)] for part in parts])
         near, far = (distance_to_nearest(x, side, scale) for side in (source, others))
         click.echo(f"| {seed} | {near:.2f} | {far:.2f} | {near / far:.2f} |")

@@ -18,7 +18,7 @@ MEASURE = """
 import json, resource, sys, time
 from pathlib import Path
 import pandas as pd
-from causalmint.sources.ingest import ingest
+from causalmint.tables.ingest import ingest
 from causalmint.metadata.sources import SeriesSource
 
 def peak():

@@ -14,10 +14,9 @@ from dysts.flows import Lorenz
 from scipy.integrate import solve_ivp
 from threadpoolctl import threadpool_limits
 
-from causalmint.generators.dynamics.attractors import attractors
-from causalmint.generators.dynamics.equations import Variable, pack
+from causalmint.generators.dynamics.chaotic import attractors
 from causalmint.generators.dynamics.kernels import advance
-from causalmint.generators.dynamics.system import System
+from causalmint.generators.dynamics.system import System, Variable, pack
 
 SAMPLES, STEPS, HORIZON = 10, 1000, 50
 

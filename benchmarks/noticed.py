@@ -10,10 +10,9 @@ import click
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from causalmint.assessment.classifiers import discriminative
-from causalmint.assessment.comparison import Comparison
-from causalmint.metadata.stores import SourceAttributes, StoreAttributes
-from causalmint.store.arrays import open_store
+from causalmint.io.stores import open_store
+from causalmint.schema.stores import SourceAttributes, StoreAttributes
+from causalmint.tasks.graph.fidelity import Comparison, discriminative
 
 # Of the levels and the changes, each (window, step, variable then their mean and their spread).
 ASPECTS = {

@@ -14,10 +14,9 @@ from sklearn.metrics import roc_auc_score
 
 from causalmint.generators.causaltime.generate import generate
 from causalmint.generators.causaltime.params import SampleParams
-from causalmint.metadata.stores import SourceAttributes
-from causalmint.scoring.methods.controls import correlation
-from causalmint.store.arrays import open_store
-from causalmint.store.models import Model, read_model
+from causalmint.io.stores import Model, open_store, read_model
+from causalmint.methods.controls import correlation
+from causalmint.schema.stores import SourceAttributes
 
 ORDER = 4
 LONG, END = SampleParams(count=256, length=2000), 200

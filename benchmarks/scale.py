@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 from stages import run_stage
 
-from causalmint.metadata.documents import read_yaml, write_yaml
+from causalmint.io.documents import read_yaml, write_yaml
 
 REPOSITORY = Path(__file__).parents[1]
 STAGES = ["fingerprint", "ingest", "fit", "generate", "assess", "package"]

@@ -6,8 +6,8 @@ import click
 import numpy as np
 from scipy.signal import lfilter
 
-from causalmint.sources.readings import Readings
-from causalmint.sources.screening import screen
+from causalmint.tables.codes import Readings
+from causalmint.tables.screening import screen
 
 CODES = [-9999, -999, -200, -99.99, 9999]
 

@@ -17,19 +17,17 @@ import torch
 from baseline import eagerly, looped
 
 from causalmint.generators.causaltime import deepshap
-from causalmint.generators.causaltime.core.generator import Generator
-from causalmint.generators.causaltime.core.layers import Shape
-from causalmint.generators.causaltime.core.lenses import absorb, untrained
+from causalmint.generators.causaltime.core.backbones import Shape
+from causalmint.generators.causaltime.core.draws import fit_start
 from causalmint.generators.causaltime.core.marginals import fit_marginals
-from causalmint.generators.causaltime.core.network import Network, Predictor
-from causalmint.generators.causaltime.core.noise import Noise
+from causalmint.generators.causaltime.core.network import Network, Predictor, absorb, untrained
 from causalmint.generators.causaltime.core.sampling import Sampler
-from causalmint.generators.causaltime.core.starts import fit_start
 from causalmint.generators.causaltime.core.training import Schedule, train
+from causalmint.generators.causaltime.core.transition import CausalTime, Noise
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.devices import choose_device, describe_device
-from causalmint.metadata.stores import SourceAttributes
-from causalmint.store.arrays import open_store
+from causalmint.io.stores import open_store
+from causalmint.schema.stores import SourceAttributes
 
 LAGS, HIDDEN, DENSITY, BATCH = 8, 32, 0.2, 32
 SAMPLES, STEPS = 480, 2 * LAGS + 40
@@ -89,7 +87,7 @@ def compare(real: torch.Tensor, device: str, repeats: int) -> None:
     def generate(networks: list[Network]) -> None:
         noise = Noise(n, "independent")
         noise.largest = on_cpu.largest_step()
-        generator = Generator(copy.deepcopy(marginals), Predictor(*networks), noise, parents)
+        generator = CausalTime(copy.deepcopy(marginals), Predictor(*networks), noise, parents)
         list(Sampler(generator.to(device), start, [""] * n, 0).batches(SAMPLES, STEPS))
 
     training, validation = map(len, windows.split())

@@ -18,7 +18,7 @@ from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 import causalmint
-from causalmint.metadata.documents import read_yaml
+from causalmint.io.documents import read_yaml
 from manual import PAGES, blocks
 from pinned import RELEASES
 from workspaces import REPOSITORY, TOYS, Workspace, command, program, toy_params, toy_table

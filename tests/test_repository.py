@@ -6,25 +6,20 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from typing import get_args
 
 import numpy as np
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from causalmint.assessment.certificate import CERTIFIERS
-from causalmint.generators.registry import KINDS
-from causalmint.metadata.stores import Form
+from causalmint.cli.schemas import schemas
+from causalmint.generators.interface import generator_of, own_kinds
+from causalmint.pipeline.digests import PACKAGE
+from causalmint.pipeline.workspace import Workspace
 from causalmint.progress import track
-from causalmint.publishing.code import PACKAGE
-from causalmint.publishing.rows import GROUPS
-from causalmint.schemas import schemas
-from causalmint.scoring.boards import RULERS
-from causalmint.sources.files import locate
-from causalmint.sources.ingest import ingest
-from causalmint.stages.assess import ASSESSORS
-from causalmint.stages.workspace import Workspace
+from causalmint.tables.files import locate
+from causalmint.tables.ingest import ingest
+from causalmint.tasks.registry import TASK_TYPES
 from workspaces import REPOSITORY, program
 
 
@@ -61,9 +56,9 @@ def test_the_bundled_weather():
 def test_import_linter_refuses_an_import_that_points_up_or_across(tmp_path):
     package = shutil.copytree(PACKAGE, tmp_path / "causalmint")
     for file, module in {
-        "store/models.py": "stages.scratch",
-        "generators/pairs/params.py": "generators.acre.chance",
-        "scoring/methods/enumeration.py": "generators.acre.evidence",
+        "io/stores.py": "pipeline.workspace",
+        "generators/observed/params.py": "generators.acre.problems",
+        "release/cards.py": "generators.acre.problems",
     }.items():
         with (package / file).open("a") as source:
             source.write(f"import causalmint.{module}\n")
@@ -71,10 +66,19 @@ def test_import_linter_refuses_an_import_that_points_up_or_across(tmp_path):
     assert "0 kept, 3 broken" in program(tmp_path, *command, code=1, PYTHONPATH=str(tmp_path))
 
 
-def test_every_form_can_be_assessed_packaged_and_scored():
-    forms = set(get_args(Form))
-    assert forms == ASSESSORS.keys() == GROUPS.keys() == RULERS.keys()
-    assert {kind.form for kind in KINDS.values() if kind.certified} == CERTIFIERS.keys()
+@pytest.mark.parametrize("kind", own_kinds())
+def test_a_generator_has_a_mechanism_where_its_type_of_task_is_certified(kind):
+    generator = generator_of(kind)
+    assert TASK_TYPES[generator.task_type].is_certified == (generator.mechanism is not None)
+
+
+def test_blickets_are_known_only_to_their_own_folders_and_the_registry():
+    homes = ("generators/acre/", "tasks/blickets/", "methods/blickets/", "tasks/registry.py")
+    files = [path for path in PACKAGE.rglob("*") if path.suffix in {".py", ".md", ".html"}]
+    naming = [path for path in files if "blicket" in path.read_text().lower()]
+    names = [path.relative_to(PACKAGE).as_posix() for path in naming]
+    assert "tasks/blickets/task.py" in names
+    assert [name for name in names if not name.startswith(homes)] == []
 
 
 @pytest.mark.parametrize(
@@ -89,7 +93,7 @@ def test_every_form_can_be_assessed_packaged_and_scored():
             "torch shap",
         ),
         (
-            "import causalmint.stages.fingerprint as f, pathlib\n"
+            "import causalmint.pipeline.fingerprint as f, pathlib\n"
             "f.Workspace(pathlib.Path()).params",
             "torch xarray",
         ),

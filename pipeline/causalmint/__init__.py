@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from causalmint.errors import CausalmintError
 
 if TYPE_CHECKING:
-    from causalmint.publishing.loading import load
-    from causalmint.scoring.score import score
+    from causalmint.release.loading import load
+    from causalmint.tasks.scoring import score
 
 __all__ = ["CausalmintError", "load", "score"]
 
 # Lazy, so that the command line starts fast and the numeric core runs without xarray.
-_MODULES = {"load": "causalmint.publishing.loading", "score": "causalmint.scoring.score"}
+_MODULES = {"load": "causalmint.release.loading", "score": "causalmint.tasks.scoring"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,11 +8,15 @@ class CausalmintError(Exception):
     """Something that the user can put right. The message says what was found and what to do."""
 
 
-def install_advice(user: str, package: str, extra: str) -> str:
-    return (
-        f"{user} needs the package {package}. Install causalmint with the extra {extra}: "
-        f"in its folder, pip install '.[{extra}]'"
-    )
+def install_advice(user: str, package: str, extra: str | None) -> str:
+    """Say how to get a package that `user` needs: with an extra, or else the full install."""
+    if extra is None:
+        remedy = "Install the full causalmint: in its folder, pip install ."
+    else:
+        remedy = (
+            f"Install causalmint with the extra {extra}: in its folder, pip install '.[{extra}]'"
+        )
+    return f"{user} needs the package {package}. {remedy}"
 
 
 @contextmanager

@@ -17,9 +17,9 @@ import distributed
 import pytest
 
 import systems
-from causalmint.hashing import hash_file
-from causalmint.metadata.documents import load_json
-from causalmint.workflows.engines import run_command
+from causalmint.io.documents import load_json
+from causalmint.io.hashing import hash_file
+from causalmint.pipeline.container import run_command
 from packages import PIP, as_repository, as_wheel
 from workspaces import REPOSITORY, Workspace, command, program
 

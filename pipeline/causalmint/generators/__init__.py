@@ -1,1 +1,1 @@
-"""The kinds of dataset: arrays in, arrays out. `registry` lists them."""
+"""Each generator makes one kind of dataset, from arrays to arrays."""

@@ -1,41 +1,110 @@
-"""What a kind of dataset provides to the stages.
+"""`Generator` defines a kind of dataset, and installed packages offer theirs by entry point.
 
-A kind is a package with a module `params` and one module for each stage. They are imported only
-when needed, and a stage's code digest covers its own module alone.
-
-| Module | Defines |
-|---|---|
-| `params` | `PARAMS`, the kind's `DatasetParams`; `MODEL`, the document in model.json |
-| `ingest` | `ingest`: an `Ingest`. A kind without this module has no source |
-| `fit` | `fit`: a `Fit`. Without this module, the model is its parameters alone |
-| `generate` | `generate`: a `Generate` |
-| `assess` | `mechanism(model, device, task)`. Without this module, there is no certificate |
-| `footprint` | `footprint(params, variables)`: its sizes. Without it, they are not checked |
-| `audit` | `claims` and perhaps `redraw`. Without this module, an audit lists more as unchecked |
-
-Its `form` says which arrays its stores hold, and so how they are assessed, packaged and scored.
+Reading params.yaml imports this module and each generator's parameters, so neither imports anything
+that is slow to load.
 """
 
+import pkgutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
+from dataclasses import dataclass, field
+from functools import cache, partial, reduce
+from importlib.metadata import EntryPoint, entry_points
+from operator import or_
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
-from causalmint.generators.claims import Claims, Verdict
-from causalmint.metadata.base import Stored
-from causalmint.metadata.params import DatasetParams
-from causalmint.metadata.sources import File
-from causalmint.metadata.stores import Form, Sampling
+from pydantic import Field
+
+from causalmint.errors import CausalmintError
+from causalmint.io.documents import parse
+from causalmint.schema.base import Document, Stored
+from causalmint.schema.layout import MODEL
+from causalmint.schema.params import DatasetParams, Params
+from causalmint.schema.sources import File
+from causalmint.schema.stores import Sampling
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from causalmint.store.models import Model
+    from causalmint.io.stores import Model
 
-DEFAULTS = "causalmint.generators.defaults"
+ENTRY_POINTS = "causalmint.generators"
+
+NEEDS_SOURCE = "These need the source data."
+SAID_BY_PEOPLE = "These are what people say."
+OTHER_LIBRARIES = "These do not come out as stated, and were made with other versions of libraries."
+ROUNDING = "These do not come out as stated, but rounding on other hardware could explain that."
+
+MODEL_JSON = f"{MODEL}/model.json"
+MODEL_WEIGHTS = f"{MODEL}/weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """Something that a release claims, and that an audit could not check."""
+
+    file: str
+    field: str
+    """An array, an attribute or a dotted path of keys. It is empty for the whole file."""
+    reason: str
+    aspect: str = ""
+    """Where the field is checked in other ways, what about it is not."""
+
+
+@dataclass
+class Verdict:
+    """What a check found to be wrong, and what it could not tell."""
+
+    faults: list[str] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Claims:
+    """What a dataset's store must say, given its recipe and its model.
+
+    The wording of `assumptions` is part of the format, so a new wording must depend on the
+    model's format version. That of `method` is free to change.
+    """
+
+    assumptions: list[str]
+    method: str
+    sampling: Sampling | None
+    coordinates: dict[str, tuple[str, list[Any]]] = field(default_factory=dict)
+    """By name, the axis and the labels of those that the kind adds to its form, and of `split`."""
+    step_seconds: float | None = None
+    """It is not compared if `verdict` lists it as unchecked."""
+    verdict: Verdict = field(default_factory=Verdict)
+    """Of the kind's own checks. Files are named from the dataset's folder."""
+
+
+def unknown_weights(names: set[str]) -> list[str]:
+    """Return a fault for each of these arrays, which the model file holds and no model reads."""
+    return [
+        f'{MODEL_WEIGHTS} holds "{name}", which is no part of a model.' for name in sorted(names)
+    ]
+
+
+# On disk, for each float32 value. Noisy values barely compress: zstd leaves 3.3 to 3.7 bytes.
+STORED_BYTES = 3.2
+# In memory, for each value that `assess` replays at once. It compares them in float64.
+REPLAY_BYTES = 32
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Sizes in bytes. Each errs on the low side, so that what fits is not refused."""
+
+    request: str
+    """What was asked for, in words that follow "asks for"."""
+    store: float
+    parquet: float
+    memory: float
+    """The peak of `generate` or `assess`, whichever is higher."""
+    less_disk: str
+    """The parameters to lower for a smaller store."""
+    less_memory: str
+    """The parameters to lower for a smaller peak."""
 
 
 @dataclass(frozen=True)
@@ -60,79 +129,147 @@ class Generated:
         return self.make(range(self.count))
 
 
-class Ingest(Protocol):
-    def __call__(self, source: Any, locate: Callable[[File], Path]) -> "xr.Dataset": ...
-
-
-class Fit(Protocol):
-    def __call__(self, params: Any, real: "xr.Dataset", device: str) -> "Model": ...
-
-
-class Generate(Protocol):
-    def __call__(
-        self, params: Any, model: "Model", real: "xr.Dataset", device: str
-    ) -> Generated: ...
-
-
 @dataclass(frozen=True)
-class Kind:
-    package: str
-    form: Form
+class Deferred:
+    """This stands for a function, which is imported when it is first called."""
+
+    address: str
+    """Its address, as `module:function`."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Import the function, and call it."""
+        return pkgutil.resolve_name(self.address)(*arguments)
+
+
+def no_source(source: Document, locate: object) -> "xr.Dataset":
+    """Read nothing, for a generator that needs no real data."""
+    import xarray as xr
+
+    return xr.Dataset(attrs={"step_seconds": None})
+
+
+def no_fitting(params: Document, real: "xr.Dataset", device: str) -> "Model":
+    """Return a model that consists of its parameters alone."""
+    from causalmint.io.stores import Model
+
+    return Model({"params": params.model_dump(mode="json")}, {})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generator:
+    """A generator is a kind of dataset: its parameters, and a function for each stage.
+
+    A package offers one under the entry point group `causalmint.generators`. The entry point's name
+    is the `kind` of an entry in params.yaml.
+    """
+
+    task_type: str
+    """The name of its type of task, which says what arrays it makes and how they are certified."""
+    params: type[DatasetParams]
+    """Its entry in params.yaml."""
+    model_document: type[Stored]
+    """What model.json holds."""
+    ingest: "Callable[[Any, Callable[[File], Path]], xr.Dataset]" = no_source
+    """`ingest(source, locate)` reads the real data. `locate` gives the path of a checked file."""
+    fit: "Callable[[Any, xr.Dataset, str], Model]" = no_fitting
+    """`fit(params, real, device)` returns the model, from the entry's block `model`."""
+    generate: "Callable[[Any, Model, xr.Dataset, str], Generated]"
+    """`generate(params, model, real, device)` makes the arrays, from the block `sample`."""
+    mechanism: "Callable[[Model, str, int], Any] | None" = None
+    """`mechanism(model, device, task)` returns what the certificate intervenes on."""
+    claims: "Callable[[Any, Model, xr.Dataset, bool], Claims] | None" = None
+    """`claims(entry, model, store, same_numpy)` tells an audit what a store must say.
+
+    `same_numpy` says whether `fit` ran with a numpy that shuffles as the installed one does.
+    Without this function, an audit lists more as unchecked.
+    """
+    redraw: "Callable[[Any, Model, xr.Dataset], Verdict] | None" = None
+    """`redraw(entry, model, store)` checks random draws that the certificate takes as given."""
+    footprint: Callable[[Any, int], Footprint] | None = None
+    """`footprint(entry, variables)` gives the sizes by which too large a request is refused."""
     libraries: tuple[str, ...] = ()
-    """Its own, whose versions the stages record."""
-
-    def module(self, part: str) -> str:
-        return f"{self.package}.{part}"
-
-    @property
-    def params(self) -> type[DatasetParams]:
-        return cast(type[DatasetParams], import_module(self.module("params")).PARAMS)
-
-    @property
-    def model_document(self) -> type[Stored]:
-        return cast(type[Stored], import_module(self.module("params")).MODEL)
-
-    @property
-    def ingest(self) -> Ingest:
-        return cast(Ingest, self._stage("ingest"))
-
-    @property
-    def fit(self) -> Fit:
-        return cast(Fit, self._stage("fit"))
-
-    @property
-    def generate(self) -> Generate:
-        return cast(Generate, self._stage("generate"))
-
-    @property
-    def certified(self) -> bool:
-        return find_spec(self.module("assess")) is not None
+    """The packages that it computes with, whose versions the stages record."""
 
     def mechanisms(self, model: "Model", device: str) -> Callable[[int], Any] | None:
-        """By task, as the form needs: a `Mechanism`, `Equations` or `Problems`."""
-        if not self.certified:
+        """Return a function that gives each task's mechanism, if the generator has any."""
+        if self.mechanism is None:
             return None
-        return partial(import_module(self.module("assess")).mechanism, model, device)
+        return partial(self.mechanism, model, device)
 
-    def claims(
-        self, params: DatasetParams, model: "Model", store: "xr.Dataset", same_numpy: bool
-    ) -> Claims | None:
-        """Return what a released store must say, or None if the kind does not tell.
 
-        `same_numpy` says whether `fit` ran with a numpy that shuffles as the installed one does.
-        """
-        if not find_spec(self.module("audit")):
-            return None
-        module = import_module(self.module("audit"))
-        return cast(Claims, module.claims(params, model, store, same_numpy))
+@cache
+def installed_kinds() -> dict[str, list[EntryPoint]]:
+    """Return the entry points that offer each kind of dataset, without importing any."""
+    kinds: dict[str, list[EntryPoint]] = {}
+    for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):
+        kinds.setdefault(entry.name, []).append(entry)
+    return kinds
 
-    def redraw(self, params: DatasetParams, model: "Model", store: "xr.Dataset") -> Verdict:
-        """Check what follows from the seed, where the certificate takes it from the store."""
-        if not find_spec(self.module("audit")):
-            return Verdict()
-        redraw = getattr(import_module(self.module("audit")), "redraw", None)
-        return cast(Verdict, redraw(params, model, store)) if redraw else Verdict()
 
-    def _stage(self, name: str) -> object:
-        own = self.module(name)
-        return getattr(import_module(own if find_spec(own) else DEFAULTS), name)
+def entry_point_of(kind: str) -> EntryPoint:
+    """Return the one entry point that offers a kind of dataset."""
+    entries = installed_kinds().get(kind)
+    if not entries:
+        raise CausalmintError(
+            f'No installed package has the kind "{kind}". There are {", ".join(installed_kinds())}.'
+        )
+    if len(entries) > 1:
+        packages = " and ".join(sorted(map(_distribution_of, entries)))
+        raise CausalmintError(f'The packages {packages} each have a kind "{kind}". Uninstall one.')
+    return entries[0]
+
+
+def package_of(kind: str) -> str:
+    """Return the name under which the package that offers a kind of dataset is installed."""
+    return _distribution_of(entry_point_of(kind))
+
+
+def _distribution_of(entry: EntryPoint) -> str:
+    assert entry.dist, "an installed entry point belongs to a distribution"
+    return entry.dist.name
+
+
+def generator_of(kind: str) -> Generator:
+    """Import the generator of a kind of dataset."""
+    entry = entry_point_of(kind)
+    origin = f'The kind "{kind}" of the package {package_of(kind)}'
+    try:
+        generator = entry.load()
+    except Exception as error:  # Another package's code can raise anything.
+        raise CausalmintError(f"{origin} cannot be imported: {error!r}") from error
+    if not isinstance(generator, Generator):
+        raise CausalmintError(f"{origin} should be a Generator, and {entry.value} is not one.")
+    return generator
+
+
+def kinds_in(params: Any) -> dict[str, str]:
+    """Return the kind of each dataset in a params.yaml that has not been validated yet."""
+    entries = params.get("datasets") if isinstance(params, dict) else None
+    kinds = {}
+    for name, entry in entries.items() if isinstance(entries, dict) else ():
+        if isinstance(entry, dict) and isinstance(entry.get("kind"), str):
+            kinds[str(name)] = entry["kind"]
+    return kinds
+
+
+def own_kinds() -> list[str]:
+    """Return the kinds of dataset that causalmint itself offers."""
+    return [
+        kind
+        for kind, entries in installed_kinds().items()
+        if "causalmint" in map(_distribution_of, entries)
+    ]
+
+
+@cache
+def params_document(*more_kinds: str) -> type[Params[DatasetParams]]:
+    """Return the model of a params.yaml whose entries are of causalmint's kinds, or of these."""
+    any_kind = reduce(or_, (generator_of(kind).params for kind in [*own_kinds(), *more_kinds]))
+    entry: Any = Annotated[any_kind, Field(discriminator="kind")]
+    return Params[entry]
+
+
+def parse_params(params: Any, origin: object) -> Params[DatasetParams]:
+    """Validate a params.yaml. Of other packages' generators, only those that it names are run."""
+    named = installed_kinds().keys() & kinds_in(params).values()
+    return parse(params_document(*sorted(named)), params, origin)

@@ -1,12 +1,17 @@
-"""The documents of the `acre` kind: its blocks in params.yaml, and model.json."""
+"""The disk and memory that a dataset of blicket problems takes.
+
+The documents of the `acre` kind: its blocks in params.yaml, and model.json.
+"""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from causalmint.metadata.base import Document, Stored
-from causalmint.metadata.blickets import PICTURE_AXES, Regime
-from causalmint.metadata.params import DatasetParams, Empty, Seed, SplitShares
+from causalmint.generators.interface import Deferred, Footprint, Generator
+from causalmint.methods.blickets.problems import Regime
+from causalmint.schema.base import Document, Stored
+from causalmint.schema.params import DatasetParams, Empty, Seed, SplitShares
+from causalmint.tasks.blickets.documents import PICTURE_AXES
 
 
 class AcreModelParams(Document):
@@ -46,4 +51,35 @@ class AcreModel(Stored):
     params: AcreModelParams
 
 
-PARAMS, MODEL = AcreParams, AcreModel
+# Bytes for each problem, once compressed: its arrays, and the images and masks of its ten panels.
+STORED, STORED_IMAGES = 50, 120_000
+IN_MEMORY = 600  # bytes for each problem; images are read a few at a time
+
+
+def footprint(params: AcreParams, variables: int) -> Footprint:
+    """Estimate the sizes. There is no source, so `variables` is not read."""
+    sample = params.sample
+    request, each = f"{sample.count:,} problems", STORED
+    if sample.render:
+        request, each = f"{request} with images", STORED + STORED_IMAGES
+    return Footprint(
+        request=request,
+        store=sample.count * each,
+        parquet=sample.count * each,
+        memory=sample.count * IN_MEMORY,
+        less_disk="sample.count",
+        less_memory="sample.count",
+    )
+
+
+GENERATOR = Generator(
+    task_type="blickets",
+    params=AcreParams,
+    model_document=AcreModel,
+    generate=Deferred("causalmint.generators.acre.generate:generate"),
+    mechanism=Deferred("causalmint.generators.acre.generate:mechanism"),
+    claims=Deferred("causalmint.generators.acre.generate:claims"),
+    redraw=Deferred("causalmint.generators.acre.generate:redraw"),
+    footprint=footprint,
+    libraries=("mitsuba", "scipy"),
+)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from causalmint.generators.acre.chance import Chance
-from causalmint.generators.acre.problems import OBJECTS
+from causalmint.generators.acre.problems import OBJECTS, Chance
 
 WIDTH, HEIGHT, FIELD_OF_VIEW = 320, 240, 36.0
 CAMERA, TARGET, CAMERA_JITTER = (0.0, -10.6, 10.4), (0.0, -0.4, -0.1), 0.5

@@ -14,8 +14,7 @@ from torch.nn.functional import silu
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.backbones import LSTM, MLP
-from causalmint.generators.causaltime.core.lenses import absorb
-from causalmint.generators.causaltime.core.network import Network
+from causalmint.generators.causaltime.core.network import Network, absorb
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.progress import track
 

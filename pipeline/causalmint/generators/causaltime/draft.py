@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from causalmint.durations import DAY, YEAR
-from causalmint.generators.causaltime.real import clock_times
-from causalmint.sources.episodes import episode_lengths
+from causalmint.generators.causaltime.source import clock_times
+from causalmint.tables.episodes import episode_lengths
 
 Floats = NDArray[np.float64]
 

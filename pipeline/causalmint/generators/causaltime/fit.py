@@ -6,31 +6,33 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime import saved
-from causalmint.generators.causaltime.core import graphs
-from causalmint.generators.causaltime.core.fitting import Fitter
-from causalmint.generators.causaltime.core.instrument import fit_gaps
+from causalmint.generators.causaltime.core.draws import fit_gaps, fit_start
+from causalmint.generators.causaltime.core.fitting import Fitter, drawn, strongest
 from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
-from causalmint.generators.causaltime.core.starts import fit_start
 from causalmint.generators.causaltime.core.training import Schedule
 from causalmint.generators.causaltime.core.windows import Windows
+from causalmint.generators.causaltime.model import network_shape, pack, variable_roles
 from causalmint.generators.causaltime.params import (
     CausalTimeModel,
     DeepShapGraph,
     ModelParams,
     RandomGraphs,
 )
-from causalmint.generators.causaltime.prior_graph import prior_graph
-from causalmint.generators.causaltime.real import learnable_part, real_windows, variable_index
+from causalmint.generators.causaltime.source import (
+    learnable_part,
+    prior_graph,
+    real_windows,
+    variable_index,
+)
+from causalmint.io.stores import Model
 from causalmint.progress import say
-from causalmint.sources.episodes import crowd_of, episode_lengths, subjects_of
-from causalmint.store.models import Model
+from causalmint.tables.episodes import crowd_of, episode_lengths, subjects_of
 
 
 def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     torch.manual_seed(params.seed)
     names = real["variable"].values.tolist()
-    saved.variable_roles(names, params)
+    variable_roles(names, params)
     part, crowd = learnable_part(real, params.lags), crowd_of(real)
     marginals = _marginals(params, part, crowd)
     windows = real_windows(part, marginals, params)
@@ -39,7 +41,7 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     fitter = Fitter(
         windows.to(device),
         marginals,
-        saved.network_shape(params, len(names)),
+        network_shape(params, len(names)),
         Schedule(**params.training.model_dump()),
         params.noise,
         windows.largest_step(subjects, crowd),
@@ -79,7 +81,7 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
         importance=None if importance is None else importance.round(6).tolist(),
         explainer=explainer,
     )
-    return saved.pack(generators, start, gaps, description)
+    return pack(generators, start, gaps, description)
 
 
 def _marginals(params: ModelParams, real: xr.Dataset, crowd: int) -> Marginals:
@@ -99,9 +101,9 @@ def _important_graphs(
     spare_one = params.mode != "direct"
     if isinstance(rule, RandomGraphs):
         rng = np.random.default_rng(params.seed)
-        return graphs.drawn(importance, rule.density, spare_one, rule.tasks, rng)
+        return drawn(importance, rule.density, spare_one, rule.tasks, rng)
     correlation = real.filled.T.double().corrcoef().cpu().numpy()
-    return [graphs.strongest(importance, rule.density, spare_one, correlation, rule.diversity)]
+    return [strongest(importance, rule.density, spare_one, correlation, rule.diversity)]
 
 
 def _check_graph(graph: NDArray[np.bool_], names: list[str], params: ModelParams) -> None:

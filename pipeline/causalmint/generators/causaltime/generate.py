@@ -1,4 +1,7 @@
-"""Generating: the samples, and the graphs that the generators claim for them."""
+"""Generating: the samples, and the graphs that the generators claim for them.
+
+The intervention behind each sample's counterfactual twin.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,26 +12,56 @@ import torch
 import xarray as xr
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime import saved, statements
-from causalmint.generators.causaltime.assess import GeneratorMechanism, mechanism
-from causalmint.generators.causaltime.core.draws import Draws
-from causalmint.generators.causaltime.core.generator import Hold
+from causalmint.generators.causaltime.audit import assumptions, method
+from causalmint.generators.causaltime.core.draws import Draws, Start, Stream
+from causalmint.generators.causaltime.core.marginals import Marginals
 from causalmint.generators.causaltime.core.sampling import BATCH, Batch, Sampler
-from causalmint.generators.causaltime.core.starts import Start
-from causalmint.generators.causaltime.params import CausalTimeModel, SampleParams
-from causalmint.generators.causaltime.twins import holds
-from causalmint.generators.coordinates import series_coordinates
+from causalmint.generators.causaltime.core.transition import Hold
+from causalmint.generators.causaltime.model import (
+    GeneratorMechanism,
+    describe,
+    mechanism,
+    unpack_start,
+)
+from causalmint.generators.causaltime.params import (
+    CausalTimeModel,
+    CounterfactualParams,
+    SampleParams,
+)
+from causalmint.generators.causaltime.source import variable_index
 from causalmint.generators.interface import Generated
-from causalmint.generators.interventions import Probes
-from causalmint.metadata.stores import Sampling
-from causalmint.store.models import Model
+from causalmint.io.stores import Model
+from causalmint.schema.stores import Sampling
+from causalmint.tasks.graph.mechanisms import Probes, series_coordinates
+
+CENTRAL = 0.98  # the part of the target's distribution that a value is drawn from
+
+
+def holds(
+    params: CounterfactualParams, marginals: Marginals, names: list[str], length: int, draws: Draws
+) -> Hold:
+    """With steps counted from step 0. The marginals must be on the CPU."""
+    which, rank, when = draws.uniform(Stream.HOLD, 3).T
+    target, step = (which * len(names)).long(), (when * ((length + 1) // 2)).long()
+    if params.target is not None:
+        target[:] = variable_index(names, params.target, "sample.counterfactual.target")
+    if params.step is not None:
+        step[:] = params.step
+    scores = torch.special.ndtri(0.5 + CENTRAL * (rank - 0.5))
+    value = marginals.decode(scores[:, None].expand(-1, len(names))).gather(1, target[:, None])[
+        :, 0
+    ]
+    if params.value is not None:
+        value[:] = params.value
+    return Hold(target, value, step)
+
 
 SERIES, SQUARE = ("sample", "time", "variable"), ("cause", "effect")
 
 
 def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) -> Generated:
     """Generate from the model and the seed alone. Nothing of `real` is read."""
-    description, start = saved.describe(model), saved.unpack_start(model)
+    description, start = describe(model), unpack_start(model)
     first = mechanism(model, "cpu", 0)
     sampling = Sampling(
         seed=params.seed,
@@ -52,8 +85,8 @@ def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) 
             roles, tasks, params.count, params.length, first.lags, params.labels(tasks)
         ),
         sampling,
-        statements.method(description, edges, sampling.burn_in),
-        statements.assumptions(description.params, params),
+        method(description, edges, sampling.burn_in),
+        assumptions(description.params, params),
         tasks * batches,
         make,
     )

@@ -13,21 +13,24 @@ import xarray as xr
 from XRO import XRO
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.dynamics.equations import (
+from causalmint.generators.dynamics.params import Enso
+from causalmint.generators.dynamics.system import (
     ONE,
+    STARTS,
     Block,
+    Floats,
     Operand,
     Read,
     State,
     Sum,
+    System,
+    Task,
+    Tasks,
     Term,
     Variable,
     pack,
 )
-from causalmint.generators.dynamics.params import Enso
-from causalmint.generators.dynamics.system import STARTS, Floats, System
-from causalmint.generators.dynamics.tasks import Task, Tasks
-from causalmint.metadata.base import nearest
+from causalmint.schema.base import nearest
 
 MONTHS, SUBSTEPS = 12, 10
 ROUNDING = 1e-9

@@ -1,16 +1,49 @@
-"""Writing down a family's tasks."""
+"""Writing down a family's tasks.
+
+The monthly indices that `enso` is fitted to. The other families have no source.
+"""
 
 import numpy as np
 import xarray as xr
 
 from causalmint.errors import CausalmintError, needs_extra
-from causalmint.generators.dynamics.params import DynamicsModel, ModelParams
-from causalmint.generators.dynamics.saved import as_weights
-from causalmint.generators.dynamics.system import System, dependence
-from causalmint.generators.dynamics.tasks import Tasks
-from causalmint.generators.projection import project
+from causalmint.generators.dynamics.params import DynamicsModel, DynamicsSource, ModelParams
+from causalmint.generators.dynamics.system import System, Tasks, as_weights, dependence
+from causalmint.generators.interface import no_source
+from causalmint.io.stores import Model
 from causalmint.progress import say
-from causalmint.store.models import Model
+from causalmint.tables.reading import Locate
+from causalmint.tasks.graph.mechanisms import project
+
+FEWEST_YEARS = 20
+
+
+def ingest(source: DynamicsSource, locate: Locate) -> xr.Dataset:
+    if not source.indices:
+        return no_source(source, locate)
+    path = locate(source.indices)
+    try:
+        data = xr.load_dataset(path, engine="netcdf4")
+        data = data.sel(time=slice(None, source.last_year and str(source.last_year)))
+        x = data.to_dataarray().transpose("time", "variable")
+        months = (12 * x["time"].dt.year + x["time"].dt.month - 1).values
+    except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
+        raise CausalmintError(
+            f"{path.name} should be NetCDF, with each index along the dates in time: {error}"
+        ) from None
+    if len(months) < 12 * FEWEST_YEARS or months[0] % 12 or (np.diff(months) != 1).any():
+        raise CausalmintError(
+            f"{path.name} should hold every month of {FEWEST_YEARS} years or more, from a January."
+        )
+    for name in x["variable"].values[~(x.std("time", skipna=False) > 0)]:
+        raise CausalmintError(f'{path.name}: "{name}" has gaps, or is constant.')
+    if x["variable"].values[:2].tolist() != ["Nino34", "WWV"]:
+        raise CausalmintError(f"{path.name} should begin with the indices Nino34 and WWV.")
+    return xr.Dataset(
+        {"x": (("episode", "time", "variable"), x.values[None].astype(np.float64))},
+        {"variable": x["variable"].values.astype(object)},
+        {"step_seconds": 365.25 * 86400 / 12},
+    )
 
 
 def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:

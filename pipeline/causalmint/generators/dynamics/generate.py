@@ -1,6 +1,9 @@
-"""Generating: each task's samples, and the graphs that its equations have."""
+"""Generating: each task's samples, and the graphs that its equations have.
 
-from collections.abc import Iterator
+A task's compiled equations, as the certificate calls them.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -10,18 +13,74 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.coordinates import series_coordinates
-from causalmint.generators.dynamics import statements
-from causalmint.generators.dynamics.assess import CompiledEquations, mechanism
+from causalmint.generators.dynamics import kernels
+from causalmint.generators.dynamics.audit import assumptions, method
 from causalmint.generators.dynamics.params import DynamicsModel, SampleParams
 from causalmint.generators.dynamics.runs import Values, keys_of, on_all_cores, run
-from causalmint.generators.dynamics.system import dependence
+from causalmint.generators.dynamics.system import Floats, System, dependence, system_of
 from causalmint.generators.interface import Generated
-from causalmint.generators.probing import SideProbes
-from causalmint.generators.projection import project, through_hidden
-from causalmint.metadata.documents import parse
-from causalmint.metadata.stores import Sampling
-from causalmint.store.models import DESCRIPTION, Model
+from causalmint.io.documents import parse
+from causalmint.io.stores import DESCRIPTION, Model
+from causalmint.schema.stores import Sampling
+from causalmint.tasks.graph.mechanisms import (
+    SideProbes,
+    project,
+    series_coordinates,
+    through_hidden,
+)
+
+
+@dataclass(frozen=True)
+class CompiledEquations:
+    model: Model
+    task: int
+    system: System
+
+    @property
+    def variables(self) -> list[str]:
+        return list(self.model.description["variables"])
+
+    @property
+    def roles(self) -> list[str]:
+        return ["observed"] * len(self.variables)
+
+    @property
+    def lags(self) -> int:
+        return int(self.model.description["lags"])
+
+    @property
+    def labels(self) -> dict[str, object]:
+        settings = self.model.description["settings"]
+        own = {name: values[self.task] for name, values in settings.items()}
+        return {"node": self.model.description["nodes"], "task": self.task, **own}
+
+    @property
+    def scale(self) -> Floats:
+        return self.system.scale
+
+    def hidden(self) -> Values:
+        count, stored = len(self.scale) - len(self.variables), self.model.hidden
+        if not count:
+            return np.empty((0, 0, 0), dtype=np.float32)
+        if stored is None or "hidden" not in stored or self.task >= stored.sizes["task"]:
+            raise CausalmintError("The model lacks the hidden variables that replay needs.")
+        return np.asarray(stored["hidden"][self.task, ..., :count].values)
+
+    def right_sides(self, windows: Floats) -> Floats:
+        return kernels.right_sides(self.system, np.ascontiguousarray(windows))
+
+    def replay(
+        self, sampling: Sampling, samples: Sequence[int], redrawn: NDArray[np.int64], series: Values
+    ) -> Values:
+        keys = keys_of(sampling.seed, self.task, samples, redrawn)
+        out = np.full_like(series, np.nan)
+        kernels.advance(self.system, series, out, keys, self.lags, 0)
+        return out[:, self.lags :]
+
+
+def mechanism(model: Model, device: str, task: int) -> CompiledEquations:
+    return CompiledEquations(model, task, system_of(model, task))
+
 
 MOST_TASKS, MOST_VALUES = 32, 2**24  # in one part
 MOST_DRAWS, STAGGER = 1000, 200
@@ -50,8 +109,8 @@ def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) 
     return Generated(
         _coordinates(params, description),
         Sampling(seed=params.seed, burn_in=params.burn_in),
-        statements.method(description, params),
-        statements.assumptions(description),
+        method(description, params),
+        assumptions(description),
         -(-tasks // size),
         make,
     )

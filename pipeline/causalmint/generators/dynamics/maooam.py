@@ -11,20 +11,21 @@ from qgs.functions.tendencies import create_tendencies
 from qgs.params.params import QgParams
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.dynamics.equations import (
+from causalmint.generators.dynamics.params import Maooam
+from causalmint.generators.dynamics.runs import run
+from causalmint.generators.dynamics.system import (
     ONE,
+    STARTS,
     Block,
     State,
     Sum,
+    Task,
+    Tasks,
     Term,
     Variable,
     pack,
     seen_in,
 )
-from causalmint.generators.dynamics.params import Maooam
-from causalmint.generators.dynamics.runs import run
-from causalmint.generators.dynamics.system import STARTS
-from causalmint.generators.dynamics.tasks import Task, Tasks
 from causalmint.progress import say
 
 SUBSTEP, STATES = 0.1, 512

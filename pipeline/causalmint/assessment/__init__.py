@@ -1,1 +1,0 @@
-"""Is the graph true, how real do the data look, and how easily is the graph guessed?"""

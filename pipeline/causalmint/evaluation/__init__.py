@@ -1,0 +1,1 @@
+"""Methods are run, scored and compared here, in the same way for every type of task."""

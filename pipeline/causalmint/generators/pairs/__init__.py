@@ -1,1 +1,0 @@
-"""Cause-effect pairs, passed on as they were collected. Nothing is fitted or generated."""

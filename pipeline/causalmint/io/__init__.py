@@ -1,0 +1,1 @@
+"""Stores, models, documents and pages are read and written here."""

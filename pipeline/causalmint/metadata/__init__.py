@@ -1,1 +1,0 @@
-"""The pydantic models of everything that is read from people or stored."""

@@ -1,0 +1,1 @@
+"""The baselines and controls are plain functions of arrays, as a user's methods are."""

@@ -1,0 +1,1 @@
+"""These methods answer the queries of blicket problems."""

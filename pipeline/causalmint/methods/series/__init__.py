@@ -1,0 +1,1 @@
+"""These methods find a graph in an array (sample, time, variable)."""

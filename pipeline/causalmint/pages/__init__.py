@@ -1,1 +1,0 @@
-"""Markdown and HTML from the templates that lie beside the module that asks."""

@@ -1,0 +1,40 @@
+"""assess: the certificate, which is a gate, then the report."""
+
+from causalmint.errors import CausalmintError
+from causalmint.generators.devices import choose_device, choose_threads, describe_device
+from causalmint.io.documents import write_json
+from causalmint.io.stores import open_store, read_model
+from causalmint.pipeline.records import running
+from causalmint.pipeline.workspace import Workspace
+from causalmint.progress import say
+from causalmint.schema import layout
+from causalmint.schema.stores import SourceAttributes, StoreAttributes
+from causalmint.tasks.registry import TASK_TYPES
+
+
+def run(workspace: Workspace, name: str) -> None:
+    device = choose_device(workspace.runtime.device)
+    with running(workspace, "assess", name) as job:
+        store = open_store(job.inputs / layout.STORE, StoreAttributes)
+        generator = workspace.generator(name)
+        task_type = TASK_TYPES[generator.task_type]
+        card = workspace.datacard(name)
+        model = read_model(job.inputs / layout.MODEL, job.inputs / layout.HIDDEN)
+        mechanisms = generator.mechanisms(model, device)
+        source = open_store(job.inputs / layout.SOURCE, SourceAttributes)
+        choose_threads(device, source.sizes.get("variable", 0))
+        job.device = describe_device(device)
+        try:
+            report = task_type.assess(store, mechanisms, source, card)
+        except CausalmintError as error:
+            raise CausalmintError(f"{job.inputs / layout.STORE}: {error}") from None
+
+        write_json(job.outputs / layout.ASSESSMENT, report.assessment)
+        write_json(job.outputs / layout.METRICS, report.assessment.figures())
+        page = task_type.render_report(report, StoreAttributes(**store.attrs), card)
+        (job.outputs / layout.REPORT).write_bytes(page.encode())
+        (plots := job.outputs / layout.PLOTS).mkdir()
+        for title, svg in report.svgs.items():
+            (plots / f"{title}.svg").write_bytes(svg)
+    verdict = "it is certified" if mechanisms else "it has no certificate"
+    say(f"{name}: {verdict}. See {job.inputs / layout.REPORT}")

@@ -1,0 +1,77 @@
+"""ingest: source files to data/NAME/source.zarr."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import xarray as xr
+
+from causalmint.io.hashing import hash_json
+from causalmint.io.stores import write_store
+from causalmint.pipeline.records import running
+from causalmint.pipeline.workspace import Workspace
+from causalmint.progress import say
+from causalmint.schema.layout import SOURCE
+from causalmint.schema.release import SourceFile
+from causalmint.schema.sources import File, files_in
+from causalmint.schema.stores import SourceAttributes
+from causalmint.tables.doubts import Doubts, combined, spell_options
+from causalmint.tables.files import (
+    anonymous,
+    checked_hashes,
+    current_hash,
+    locate,
+    source_hash,
+    stand_in,
+    with_hashes,
+)
+
+
+def run(workspace: Workspace, name: str) -> None:
+    """Read the source of a dataset. One that has changed leaves the earlier output in place."""
+    if not workspace.handoff:
+        checked_hashes(workspace.dataset(name).source, name, workspace.root)
+    with running(workspace, "ingest", name) as job:
+        real, job.sources = read_source(workspace, name)
+        write_store(job.outputs / SOURCE, real, SourceAttributes(**real.attrs))
+    axes = ", ".join(f"{axis}: {size}" for axis, size in real.get("x", real).sizes.items())
+    say(f"{name}: read x({axes})" if axes else f"{name} has no source to read")
+
+
+def read_source(workspace: Workspace, name: str) -> tuple[xr.Dataset, list[SourceFile]]:
+    """Return the real data, and what a release may say of the files that they came from."""
+    source = workspace.dataset(name).source
+    hashes: dict[File, str] = {}
+
+    def locate_and_record(file: File) -> Path:
+        if workspace.handoff:
+            path = workspace.root / workspace.handoff.sources[hash_json(file.model_dump())]
+        else:
+            path = locate(file, workspace.root)
+        hashes[file] = source_hash(file, path)
+        return path
+
+    try:
+        real = workspace.generator(name).ingest(source, locate_and_record)
+    except Doubts as doubts:
+        options = combined(*(question.likeliest for question in doubts.questions))
+        command = f"causalmint add {name} --replace {spell_options(options)}"
+        raise Doubts(*doubts.questions, command=command) from None
+    released = files_in(anonymous(with_hashes(source, hashes.get)))
+    return real, [SourceFile(name=f.name, sha256=f.sha256, url=f.url) for f in released if f.sha256]
+
+
+def changed_sources(workspace: Workspace, name: str, recorded: list[SourceFile]) -> Iterator[str]:
+    """Say which local files of a dataset are no longer those that `ingest` recorded."""
+
+    def hash_of(file: File) -> str | None:
+        return None if file.url else current_hash(file, workspace.root) or file.sha256
+
+    read = {source.sha256 for source in recorded}
+    for key, value in dict(with_hashes(workspace.dataset(name).source, hash_of)).items():
+        private = [file for file in files_in(value) if file.is_private]
+        groups = [[file] for file in files_in(value) if file.bundled]
+        for files in filter(None, [private, *groups]):
+            found = stand_in(files, key).sha256
+            if found and found not in read:
+                which = files[0].name if len(files) == 1 else f"under {key}"
+                yield f"the source {which} of {name} has changed"

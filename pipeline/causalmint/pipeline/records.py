@@ -1,0 +1,180 @@
+"""Each stage's record of what it read, ran and wrote. A stage is finished when it has one."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from causalmint.errors import CausalmintError
+from causalmint.generators.interface import generator_of, package_of
+from causalmint.io.documents import read_json, write_json
+from causalmint.io.hashing import hash_json, hash_path
+from causalmint.pipeline.digests import code_digest
+from causalmint.pipeline.workspace import Workspace, move_in, scratch
+from causalmint.schema import layout
+from causalmint.schema.release import BLOCKS, SourceFile, Stage, StageRecord
+from causalmint.tables.files import anonymous
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What a stage reads and writes under data/NAME. A test holds dvc.yaml to this."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+
+CONTRACTS: dict[Stage, Contract] = {
+    "ingest": Contract((), (layout.SOURCE,), ("pandas", "zarr")),
+    "fit": Contract((layout.SOURCE,), (layout.MODEL,), ("nflows", "safetensors", "shap", "torch")),
+    "generate": Contract(
+        (layout.SOURCE, layout.MODEL), (layout.STORE, layout.HIDDEN), ("torch", "zarr")
+    ),
+    "assess": Contract(
+        (layout.SOURCE, layout.MODEL, layout.STORE, layout.HIDDEN),
+        (layout.PLOTS, layout.METRICS, layout.REPORT, layout.ASSESSMENT),
+        ("matplotlib", "pandas", "scikit-learn", "scipy", "torch"),
+    ),
+}
+
+
+@dataclass
+class Job:
+    """A stage at work on one dataset."""
+
+    inputs: Path
+    outputs: Path
+    digest: str
+    """Of the parameters, inputs, code and libraries."""
+    device: str = "cpu"
+    sources: list[SourceFile] = field(default_factory=list)
+
+
+@contextmanager
+def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Job]:
+    """Give the stage a scratch folder. If it succeeds, move its outputs in, then its record.
+
+    The old outputs go first, as under DVC, so that no verdict outlives a check that fails.
+    """
+    contract, data = CONTRACTS[stage], workspace.data(name)
+    params = _params(workspace, stage, name)
+    inputs = _hashes(data, contract.inputs)
+    kind = workspace.kind(name)
+    code = code_digest(stage, kind)
+    package = package_of(kind)
+    libraries = library_versions(package, *contract.libraries, *generator_of(kind).libraries)
+    with scratch(workspace.root, name) as folder:
+        _discard([_record_path(data, stage), *(data / out for out in contract.outputs)], folder)
+        job = Job(data, folder, hash_json([params, inputs, code, libraries]))
+        with _blaming_damage(data, inputs):
+            yield job
+        record = StageRecord(
+            stage=stage,
+            params=params,
+            sources=job.sources,
+            inputs=inputs,
+            outputs=_hashes(folder, contract.outputs),
+            code_digest=code,
+            libraries=libraries,
+            plug_in=None if package == "causalmint" else package,
+            device=job.device,
+            image=workspace.image,
+        )
+        write_json(folder / "record.json", record)
+        for output in contract.outputs:
+            move_in(folder / output, data / output)
+        move_in(folder / "record.json", _record_path(data, stage))
+
+
+def _discard(paths: list[Path], folder: Path) -> None:
+    """Free their room. Each is first moved into the scratch `folder`, so none is left in part."""
+    old = folder / "old"
+    old.mkdir()
+    for path in paths:
+        if path.exists():
+            path.rename(old / path.name)
+    shutil.rmtree(old)
+
+
+@contextmanager
+def _blaming_damage(data: Path, inputs: dict[str, str]) -> Iterator[None]:
+    """A library's failure on an input that has changed since it was written is that input's."""
+    try:
+        yield
+    except CausalmintError:
+        raise
+    except Exception:
+        for stage, contract in CONTRACTS.items():
+            if (path := _record_path(data, stage)).is_file():
+                written = read_json(StageRecord, path).outputs
+                for file in sorted(inputs.keys() & contract.outputs):
+                    if inputs[file] != written.get(file):
+                        raise _not_written(stage, data.name, file) from None
+        raise
+
+
+def checked_records(workspace: Workspace, name: str) -> dict[Stage, StageRecord]:
+    """A dataset's records, provided that they and its files still belong together."""
+    data, records = workspace.data(name), {}
+    written: dict[str, str] = {}
+    for stage, contract in CONTRACTS.items():
+        if not _record_path(data, stage).is_file():
+            raise _out_of_date(stage, name, "has not finished")
+        record = records[stage] = read_json(StageRecord, _record_path(data, stage))
+        if record.params != _params(workspace, stage, name):
+            raise _out_of_date(stage, name, "ran with other parameters, or another datacard")
+        if record.inputs != {key: written[key] for key in contract.inputs}:
+            raise _out_of_date(stage, name, "ran before its inputs last changed")
+        for output, digest in _hashes(data, contract.outputs).items():
+            if record.outputs.get(output) != digest:
+                raise _not_written(stage, name, output)
+        written |= record.outputs
+    return records
+
+
+def library_versions(*libraries: str) -> dict[str, str]:
+    """Of those that are installed."""
+    found = {}
+    for name in sorted({"causalmint", "numpy", "xarray", *libraries}):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
+
+
+def published(params: BaseModel) -> dict[str, Any]:
+    """Parameters with their defaults filled in, and without paths or private files' names."""
+    return anonymous(params).model_dump(mode="json", context={"base_names": True})
+
+
+def _params(workspace: Workspace, stage: Stage, name: str) -> dict[str, Any]:
+    """The stage's block or, for the one without a block, the datacard that it reads."""
+    block = BLOCKS.get(stage)
+    return published(getattr(workspace.dataset(name), block) if block else workspace.datacard(name))
+
+
+def _record_path(data: Path, stage: Stage) -> Path:
+    return data / "records" / f"{stage}.json"
+
+
+def _hashes(folder: Path, files: tuple[str, ...]) -> dict[str, str]:
+    for file in files:
+        if not (folder / file).exists():
+            raise CausalmintError(f"{folder / file} is missing. Run `dvc repro` to build it.")
+    return {file: hash_path(folder / file) for file in files}
+
+
+def _not_written(stage: Stage, name: str, output: str) -> CausalmintError:
+    return _out_of_date(stage, name, f"did not write the {output} that is there now")
+
+
+def _out_of_date(stage: Stage, name: str, problem: str) -> CausalmintError:
+    return CausalmintError(
+        f"The stage {stage} of {name} {problem}.\n"
+        f"Run `dvc repro`, or if that skips it, `dvc repro --force --single-item {stage}@{name}`."
+    )

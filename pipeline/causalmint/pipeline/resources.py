@@ -1,0 +1,286 @@
+"""Refusing a request that this machine has no room for, before any output is touched.
+
+DVC deletes most of a stage's outputs before it runs the stage. So `fingerprint`, which runs first,
+checks the whole build. `generate` checks its own store again, for those who run it alone.
+
+What this machine has to build with: memory, free disk, and where DVC keeps its copies.
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from causalmint.errors import CausalmintError
+from causalmint.generators.interface import Footprint
+from causalmint.io.documents import load_json
+from causalmint.pipeline.records import published
+from causalmint.pipeline.workspace import Workspace, scratch
+from causalmint.schema.layout import HIDDEN, SOURCE, STORE
+from causalmint.schema.release import BLOCKS, Stage
+from causalmint.schema.stores import SourceAttributes
+from causalmint.tables.doubts import VARIABLES
+
+OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def machine_memory() -> int:
+    """Return the bytes that a process can have, under any limit of a container or a batch job.
+
+    This is the total and not what is free, which other programs change from minute to minute.
+    """
+    return min([int(psutil.virtual_memory().total), *_group_limits()])
+
+
+def _group_limits() -> Iterator[int]:
+    """Yield the memory limits of this process's control group and its parents, on Linux."""
+    if not OWN_GROUPS.is_file():
+        return
+    for line in OWN_GROUPS.read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers:
+            top, name = GROUPS, "memory.max"
+        elif "memory" in controllers.split(","):
+            top, name = GROUPS / "memory", "memory.limit_in_bytes"  # version 1 of cgroups
+        else:
+            continue
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            file = top / folder / name
+            if file.is_file() and file.read_text().strip() != "max":
+                yield int(file.read_text())
+
+
+def free_disk(folder: Path) -> int:
+    """Return the bytes that can still be written to the disk that holds `folder`."""
+    return shutil.disk_usage(folder).free
+
+
+def same_disk(one: Path, other: Path) -> bool:
+    """Say whether two folders are on one file system."""
+    return one.stat().st_dev == other.stat().st_dev
+
+
+def dvc_cache(root: Path) -> tuple[Path, bool] | None:
+    """Return where DVC's cache lies, and whether an output there takes room a second time.
+
+    It does unless DVC can link the two. Returns None for a workspace that DVC does not manage.
+    """
+    if not (root / ".dvc").is_dir():
+        return None
+    # Importing DVC takes a second, and most runs have nothing to check.
+    from dvc.config import Config
+    from dvc.fs import localfs
+    from dvc_objects.fs.generic import test_links
+
+    settings = Config(str(root / ".dvc"))["cache"]
+    cache = Path(settings.get("dir") or root / ".dvc" / "cache")
+    cache.mkdir(parents=True, exist_ok=True)
+    wanted = settings.get("type") or ["reflink", "copy"]  # DVC's default
+    with scratch(root, ".links") as folder:
+        working = test_links(wanted, localfs, str(cache), localfs, str(folder / "link"))
+    return cache, not working or working[0] == "copy"
+
+
+FEWEST_VARIABLES = 2
+UNCHANGED = "Nothing was changed."
+
+Footprints = Mapping[str, Footprint]
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What is to be written to the disk that holds `folder`."""
+
+    what: str
+    folder: Path
+    store_copies: int
+    parquet_copies: int
+    freed: int = 0
+    """The bytes there that the work replaces, or has already written."""
+
+    def size(self, footprints: Footprints) -> float:
+        """Return the bytes that these datasets would take there."""
+        return sum(
+            self.store_copies * each.store + self.parquet_copies * each.parquet
+            for each in footprints.values()
+        )
+
+
+def check_build(workspace: Workspace) -> None:
+    """Refuse if the listed datasets that are not yet built do not fit, from store to candidate."""
+    names = [
+        name
+        for name in workspace.params.release.datasets
+        if _has_footprint(workspace, name) and not _is_built(workspace, name)
+    ]
+    if not names:
+        return
+    freed = sum(
+        _freed_by_generate(workspace, name) + _size(workspace.candidate / name) for name in names
+    )
+    shortage = _find_shortage(workspace, names, _demands_of_a_build(workspace.root, freed))
+    if shortage:
+        raise CausalmintError(f"{shortage} {UNCHANGED}")
+
+
+def check_generate(workspace: Workspace, name: str) -> None:
+    """Refuse if one dataset's new store does not fit in place of its old one, or in memory."""
+    if not _has_footprint(workspace, name):
+        return
+    freed = _freed_by_generate(workspace, name)
+    demand = Demand("the store", workspace.root, store_copies=1, parquet_copies=0, freed=freed)
+    shortage = _find_shortage(workspace, [name], [demand])
+    if not shortage:
+        return
+    if (workspace.data(name) / STORE).is_dir():
+        raise CausalmintError(f"{shortage} {UNCHANGED}")
+    raise CausalmintError(shortage)  # with a dvc.yaml that lacks `persist`, DVC has deleted it
+
+
+def _demands_of_a_build(root: Path, freed: int) -> list[Demand]:
+    """Return what a build writes to each disk.
+
+    The candidate holds each store again, and its Parquet files. DVC's cache keeps equal files once.
+    """
+    outputs = Demand("the stores and the candidate", root, 2, 1, freed)
+    cache = dvc_cache(root)
+    if cache is None:
+        return [outputs]
+    folder, copies = cache
+    if same_disk(folder, root):
+        if copies:
+            return [Demand("the stores, the candidate and DVC's cache", root, 3, 2, freed)]
+        return [outputs]
+    cached = Demand("DVC's cache", folder, 1, 1)
+    if copies:
+        return [cached, outputs]
+    # The stores have moved to the cache by the time that `package` runs.
+    return [cached, Demand("the candidate", root, 1, 1, freed)]
+
+
+def _find_shortage(workspace: Workspace, names: list[str], demands: Sequence[Demand]) -> str | None:
+    """Say what does not fit, if anything, and read as few sources as possible to find out.
+
+    Sizes depend on a source's variables, which are slow to count. A request that fits for the
+    widest possible source passes, and one that does not even fit for the narrowest is refused.
+    Only in between is a source read before `ingest` has run.
+    """
+    widest = {name: _footprint(workspace, name, VARIABLES) for name in names}
+    if not _shortage(widest, demands):
+        return None
+    footprints, unread = {}, []
+    for name in names:
+        variables = _ingested_variables(workspace, name)
+        footprints[name] = _footprint(workspace, name, variables or FEWEST_VARIABLES)
+        if variables is None and footprints[name] != widest[name]:
+            unread.append(name)
+    for name in unread:
+        if _shortage(footprints, demands):
+            break
+        footprints[name] = _footprint(workspace, name, _source_variables(workspace, name))
+    return _shortage(footprints, demands)
+
+
+def _shortage(footprints: Footprints, demands: Sequence[Demand]) -> str | None:
+    """Describe the first disk that is too small, or else the memory if that is."""
+    for demand in demands:
+        free = free_disk(demand.folder) + demand.freed
+        if demand.size(footprints) > free:
+            return _too_little_disk(footprints, demand, free)
+    memory = machine_memory()
+    for name, footprint in footprints.items():
+        if footprint.memory > memory:
+            return _too_little_memory(name, footprint, memory)
+    return None
+
+
+def _too_little_disk(footprints: Footprints, demand: Demand, free: int) -> str:
+    name = max(footprints, key=lambda name: footprints[name].store)
+    largest = footprints[name]
+    others = f" of {len(footprints)} datasets" if len(footprints) > 1 else ""
+    return (
+        f"{name} asks for {largest.request}, a store of at least {in_units(largest.store)}.\n"
+        f"The disk of {demand.folder.resolve()} has room for {in_units(free)}, "
+        f"and {demand.what}{others} would take at least {in_units(demand.size(footprints))}.\n"
+        f"Lower {largest.less_disk} in params.yaml, or make room."
+    )
+
+
+def _too_little_memory(name: str, footprint: Footprint, memory: int) -> str:
+    return (
+        f"{name} asks for {footprint.request}, which would take at least "
+        f"{in_units(footprint.memory)} of memory. This machine allows {in_units(memory)}.\n"
+        f"Lower {footprint.less_memory} in params.yaml, or use a larger machine."
+    )
+
+
+def in_units(size: float) -> str:
+    """Write a number of bytes as people do, such as 1.2 TB."""
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if size < 1000:
+            return f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:,.1f} PB"
+
+
+def _has_footprint(workspace: Workspace, name: str) -> bool:
+    return workspace.generator(name).footprint is not None
+
+
+def _footprint(workspace: Workspace, name: str, variables: int) -> Footprint:
+    footprint = workspace.generator(name).footprint
+    assert footprint, "only generators with a footprint are checked"
+    return footprint(workspace.dataset(name), variables)
+
+
+def _is_built(workspace: Workspace, name: str) -> bool:
+    """Say whether the store is there, and was made from today's parameters."""
+    has_store = (workspace.data(name) / STORE).is_dir()
+    return has_store and all(
+        _has_run(workspace, name, stage) for stage in ("ingest", "fit", "generate")
+    )
+
+
+def _has_run(workspace: Workspace, name: str, stage: Stage) -> bool:
+    """Say whether a stage last ran with the block of parameters that it has now."""
+    try:
+        recorded = load_json(workspace.data(name) / "records" / f"{stage}.json")["params"]
+    except (CausalmintError, KeyError, OSError, TypeError):  # a stage without a record runs again
+        return False
+    return bool(recorded == published(getattr(workspace.dataset(name), BLOCKS[stage])))
+
+
+def _ingested_variables(workspace: Workspace, name: str) -> int | None:
+    """Return the number of variables that `ingest` found, or None if it has yet to run."""
+    from causalmint.io.stores import open_store  # xarray is slow to import
+
+    if not _has_run(workspace, name, "ingest"):
+        return None
+    try:
+        source = open_store(workspace.data(name) / SOURCE, SourceAttributes)
+    except Exception:  # it is absent or damaged, and Zarr's errors have no base class in common
+        return None
+    return source.sizes.get("variable")
+
+
+def _source_variables(workspace: Workspace, name: str) -> int:
+    from causalmint.pipeline.ingest import read_source  # pandas is slow to import
+
+    real, _ = read_source(workspace, name)
+    return real.sizes["variable"]
+
+
+def _freed_by_generate(workspace: Workspace, name: str) -> int:
+    """Return the bytes that `generate` removes before it starts, or has already written."""
+    data = workspace.data(name)
+    unfinished = workspace.root / ".scratch" / f"{name}.unfinished"
+    return _size(data / STORE) + _size(data / HIDDEN) + _size(unfinished)
+
+
+def _size(folder: Path) -> int:
+    """Count the bytes of the files under a folder. A link into DVC's cache frees none."""
+    found = (path.lstat() for path in folder.rglob("*") if path.is_file())
+    return sum(file.st_size for file in found if file.st_nlink == 1)

@@ -1,1 +1,0 @@
-"""A release: its splits, documents and manifest, and loading from it."""

@@ -1,1 +1,0 @@
-"""Checking a release without trusting whoever made it."""

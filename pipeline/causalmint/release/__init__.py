@@ -1,0 +1,1 @@
+"""A release is packaged, sealed, published, loaded, compared and audited here."""

@@ -1,0 +1,1 @@
+"""An audit checks a release without trusting whoever made it."""

@@ -1,0 +1,1 @@
+"""Releases are published to the Hugging Face Hub, and fixed versions are fetched from it."""

@@ -1,0 +1,57 @@
+"""manifest.json: writing it, and checking files against it."""
+
+import re
+from pathlib import Path
+
+from causalmint.errors import CausalmintError
+from causalmint.io.documents import read_json, write_json
+from causalmint.io.hashing import files_under, hash_file
+from causalmint.schema.layout import MANIFEST
+from causalmint.schema.release import DatasetEntry, FileEntry, Manifest
+
+# What the manifest cannot list, and what the Hub, git and the Hub's download command add.
+UNLISTED = re.compile(
+    r"(manifest\.json|provenance\.json|\.gitattributes)\Z|\.git/|\.cache/huggingface/"
+)
+
+
+def write_manifest(release: Path, version: str, datasets: dict[str, DatasetEntry]) -> None:
+    files = {name: _entry(path) for name, path in files_under(release).items()}
+    write_json(release / MANIFEST, Manifest(version=version, datasets=datasets, files=files))
+
+
+def read_manifest(release: Path) -> Manifest:
+    if not (release / MANIFEST).is_file():
+        raise CausalmintError(
+            f"{release} is not a release: it has no {MANIFEST}.\n"
+            "Check the path, or build release/candidate with `dvc repro`."
+        )
+    return read_json(Manifest, release / MANIFEST)
+
+
+def listed_under(manifest: Manifest, part: str) -> list[str]:
+    """The files of `part`, which is a file, a folder, or "" for the whole release."""
+    return [name for name in manifest.files if not part or f"{name}/".startswith(f"{part}/")]
+
+
+def file_faults(release: Path, manifest: Manifest, part: str = "") -> dict[str, str]:
+    """What is wrong with each file of `part` that differs from the manifest."""
+    found = (path.relative_to(release).as_posix() for path in files_under(release / part).values())
+    faults = {
+        name: "is not in the manifest"
+        for name in found
+        if name not in manifest.files and not UNLISTED.match(name)
+    }
+    for name in listed_under(manifest, part):
+        if not (release / name).is_file():
+            faults[name] = "is missing"
+        elif (entry := _entry(release / name)) != (listed := manifest.files[name]):
+            faults[name] = (
+                f"has changed: it is {entry.size:,} bytes with SHA-256 {entry.sha256}, "
+                f"and the manifest has {listed.size:,} with {listed.sha256}"
+            )
+    return dict(sorted(faults.items()))
+
+
+def _entry(path: Path) -> FileEntry:
+    return FileEntry(size=path.stat().st_size, sha256=hash_file(path))

@@ -1,0 +1,1 @@
+"""These pydantic models describe the documents that all layers share."""

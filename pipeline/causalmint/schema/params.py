@@ -1,0 +1,123 @@
+"""params.yaml, apart from the blocks that each kind of dataset defines for itself."""
+
+import math
+import re
+from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
+
+from pydantic import Field, model_validator
+
+from causalmint.schema.base import DatasetName, Document, Version, nearest
+
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+# The Hub's own rule: no "--" or "..", and no mark at either end of a part.
+_PART = r"[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*"
+REPO_PATTERN = f"{_PART}/{_PART}"
+CLUSTER = r"local(:[1-9][0-9]{0,2})?|(tcp|tls)://[^\s/]+:[0-9]+"
+Share = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class ReleaseParams(Document):
+    version: Version
+    """MAJOR.MINOR.PATCH."""
+    datasets: Annotated[list[DatasetName], Field(min_length=1)]
+    """What `dvc repro` builds, from the catalogue under `datasets`."""
+    hub_repo: Annotated[str, Field(pattern=f"^{REPO_PATTERN}$")] | None = None
+    """owner/name on the Hugging Face Hub."""
+
+
+class Runtime(Document):
+    """Where to run. No stage depends on it."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` takes a GPU that torch can compute on, and otherwise the CPU."""
+    container: Annotated[str, Field(pattern=r"^[^-\s]")] | None = None
+    """The image that stages run in: its name, or for Apptainer a .sif file."""
+    engine: Literal["auto", "docker", "podman", "apptainer"] = "auto"
+    """`auto` takes Apptainer for a .sif file, and otherwise Docker or else Podman."""
+    cluster: str | None = None
+    """Where `generate` runs with Dask: `local`, `local:WORKERS`, or a scheduler's address."""
+
+    @model_validator(mode="after")
+    def _names_a_cluster(self) -> Self:
+        if self.cluster is not None and not re.fullmatch(CLUSTER, self.cluster):
+            raise ValueError(
+                f'cluster is "{self.cluster}", and should be local, a number of local workers such '
+                "as local:4, or an address such as tcp://scheduler:8786"
+            )
+        if self.cluster and self.container:
+            raise ValueError(
+                "a container has no network, so it cannot use a cluster. Set only one, and start "
+                "the cluster's workers in the image instead"
+            )
+        return self
+
+
+class SplitShares(Document):
+    train: Share = 0.6
+    validation: Share = 0.2
+    test: Share = 0.2
+
+    @model_validator(mode="after")
+    def _add_up(self) -> Self:
+        if not math.isclose(total := self.train + self.validation + self.test, 1):
+            raise ValueError(f"train, validation and test should add up to 1, not {total:g}")
+        return self
+
+    def labels(self, count: int) -> list[Split]:
+        """The split of each of `count` items, in three consecutive runs."""
+        train = round(count * self.train)
+        before_test = max(train, round(count * (1 - self.test)))
+        sizes = (train, before_test - train, count - before_test)
+        labels: list[Split] = []
+        for split, size in zip(SPLITS, sizes, strict=True):
+            labels += [split] * size  # quick even for millions, which validation can ask for
+        return labels
+
+
+def series_promises(count: int, length: int, seed: int, burn_in: int) -> dict[str, object]:
+    axes = {"sample": list(range(count)), "time": list(range(length))}
+    return axes | {"seed": seed, "burn_in": burn_in}
+
+
+class Empty(Document):
+    """A block that a kind does not need."""
+
+
+class DatasetParams(Document):
+    """A catalogue entry. Each kind narrows the blocks, which feed ingest, fit and generate."""
+
+    kind: str
+    source: Document
+    model: Document
+    sample: Document
+
+    def promises(self) -> dict[str, object]:
+        """The coordinates and the attributes of sampling that these parameters fix, by name."""
+        return {}
+
+    def variants(self, design: bool) -> dict[str, dict[str, object]]:
+        """What `causalmint ablate` tries: by title, changes to the top-level keys of `model`."""
+        return {}
+
+
+D = TypeVar("D")
+
+
+class Params(Document, Generic[D]):
+    release: ReleaseParams
+    runtime: Runtime = Runtime()
+    datasets: dict[DatasetName, D]
+    """The catalogue."""
+
+    @model_validator(mode="after")
+    def _released_datasets_exist(self) -> Self:
+        for name in self.release.datasets:
+            if name not in self.datasets:
+                catalogue = list(self.datasets)
+                hint = f'. The nearest is "{nearest(name, catalogue)}"' if catalogue else ""
+                raise ValueError(f'release.datasets: "{name}" is not under datasets{hint}')
+            if self.release.datasets.count(name) > 1:
+                raise ValueError(f'release.datasets: "{name}" is listed twice')
+        return self

@@ -1,1 +1,0 @@
-"""One ruler: the protocol, metrics and controls by which every method is scored."""

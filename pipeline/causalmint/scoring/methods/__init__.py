@@ -1,1 +1,0 @@
-"""The methods that ship, and the controls. Each is a plain function, as a user's is."""

@@ -1,1 +1,0 @@
-"""Real data in: finding and checking files, and reading the tables in them."""

@@ -1,1 +1,0 @@
-"""One function for each DVC stage: files in, files out."""

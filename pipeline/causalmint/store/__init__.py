@@ -1,1 +1,0 @@
-"""Zarr stores and model files, in and out."""

@@ -1,0 +1,1 @@
+"""People's files are read here as series, graphs and predictions."""

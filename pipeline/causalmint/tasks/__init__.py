@@ -1,0 +1,1 @@
+"""Each type of task defines its arrays, certificate, metrics, controls, rows and pages."""

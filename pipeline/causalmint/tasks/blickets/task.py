@@ -1,0 +1,118 @@
+"""Blicket problems are a type of task whose labels follow from six trials by logic alone."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import xarray as xr
+from pydantic import BaseModel
+
+from causalmint.io.parquet import RowGroup, as_pngs, nested_lists, with_image_features
+from causalmint.methods.blickets.problems import LABELS, QUERY_TYPES
+from causalmint.schema.datacard import Datacard
+from causalmint.tasks.base import Approximate, Mechanisms, Report, Shapes, TaskType, sampling_of
+from causalmint.tasks.blickets.certificate import certify_labels
+from causalmint.tasks.blickets.documents import (
+    PICTURE_ARRAYS,
+    PICTURE_AXES,
+    PROBLEM_ARRAYS,
+    PROBLEM_AXES,
+    TRAITS,
+    BlicketsAssessment,
+    LabelCertificate,
+    Shortcuts,
+)
+from causalmint.tasks.blickets.evaluator import BlicketEvaluator
+
+BLICKET_TYPES = {
+    **dict.fromkeys(["present", "lit"], "bool"),
+    **dict.fromkeys(["label", "source_panel", "box"], "int64"),
+    **dict.fromkeys(["query_type", "scene"], "text"),
+    **dict.fromkeys(["image", "mask"], "uint8"),
+}
+BLICKET_LABELS: Shapes = {
+    **{axis: ((axis,), "int64") for axis in ("task", *PROBLEM_AXES)},
+    **dict.fromkeys(TRAITS, (("object",), "text")),
+}
+
+
+def _measure_shortcuts(store: xr.Dataset) -> Shortcuts | None:
+    from causalmint.tasks.blickets.report import measure_shortcuts  # It imports scikit-learn.
+
+    return measure_shortcuts(store)
+
+
+class BlicketTask(TaskType):
+    """A method sees which objects lit a machine in six trials, and must label four queries.
+
+    The certificate is given `Problems`, which draws the tasks again from their seed.
+    """
+
+    name = "blickets"
+    truth = "label"
+    assessment = BlicketsAssessment
+    evaluator = BlicketEvaluator
+    tags = ("synthetic",)
+    page_values: ClassVar[Mapping[str, object]] = {"examples": {}}
+    further_measurements: ClassVar[Mapping[str, Callable[[xr.Dataset], BaseModel | None]]] = {
+        "shortcuts": _measure_shortcuts
+    }
+    # A split that rounding decides changes all later trees.
+    approximate: ClassVar[Mapping[str, Approximate]] = {"trees": Approximate(0.05, "scikit-learn")}
+
+    def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:
+        """Return the arrays and the labels, with those of images if the store has channels."""
+        axes = dict(PROBLEM_ARRAYS)
+        labels = dict(BLICKET_LABELS)
+        if "channel" in store.coords:
+            axes |= PICTURE_ARRAYS
+            labels |= {axis: ((axis,), "text") for axis in PICTURE_AXES}
+        return {name: (axes[name], BLICKET_TYPES[name]) for name in axes}, labels
+
+    def certify(self, store: xr.Dataset, mechanisms: Mechanisms) -> LabelCertificate:
+        """Find every label afresh by enumeration, and draw every problem again."""
+        return certify_labels(store, mechanisms, sampling_of(store))
+
+    def counts(self, store: xr.Dataset) -> dict[str, Any]:
+        """Count a store of blicket problems."""
+        labels, types = store["label"].values, store["query_type"].values
+        return {
+            "problems": dict(Counter(store["split"].values.tolist())),
+            "labels": {
+                name: round(float((labels == n).mean()), 4) for n, name in enumerate(LABELS)
+            },
+            "types": {name: round(float((types == name).mean()), 4) for name in QUERY_TYPES},
+        }
+
+    def part_for_difficulty(self, store: xr.Dataset) -> xr.Dataset:
+        """Leave out the images, which no control reads."""
+        return store.drop_vars("image", errors="ignore")
+
+    def row_groups(self, data: xr.Dataset, size: int) -> list[RowGroup]:
+        """Return a row for each problem."""
+        rows = max(size * data.sizes["task"] // data.nbytes, 1)
+        firsts = range(0, data.sizes["task"], rows)
+        return [partial(_problems, data, slice(first, first + rows)) for first in firsts]
+
+    def report(
+        self, store: xr.Dataset, fields: dict[str, Any], source: xr.Dataset, card: Datacard
+    ) -> Report:
+        """Measure the shortcuts, and draw a few problems."""
+        from causalmint.tasks.blickets.report import report_on_problems  # It imports matplotlib.
+
+        return report_on_problems(store, fields)
+
+
+def _problems(data: xr.Dataset, tasks: slice) -> pa.Table:
+    data = data.isel(task=tasks)
+    columns = {name: nested_lists(data[name].values) for name in ("task", *PROBLEM_ARRAYS)}
+    columns |= {
+        name: nested_lists(np.tile(data[name].values, (data.sizes["task"], 1))) for name in TRAITS
+    }
+    if "image" in data:
+        columns |= {name: as_pngs(data[name].values) for name in ("image", "mask")}
+        columns |= {name: nested_lists(data[name].values) for name in ("box", "scene")}
+    return with_image_features(pa.table(columns))

@@ -1,0 +1,1 @@
+"""The task is to find the causal graph of time series."""

@@ -1,0 +1,225 @@
+"""The two types of task whose answer is a graph: realistic series, and dynamical systems.
+
+They hold the same arrays, and are split and scored alike. They differ in what the certificate
+intervenes on, which is a transition function or the right-hand sides of equations, and in their
+reports.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import xarray as xr
+from numpy.typing import NDArray
+
+from causalmint.io.parquet import RowGroup, nested_lists
+from causalmint.schema.datacard import Datacard
+from causalmint.schema.params import SPLITS
+from causalmint.schema.stores import COUNTERFACTUAL_ARRAYS, Sampling
+from causalmint.tasks.base import Mechanisms, Report, Shapes, TaskType
+from causalmint.tasks.graph.certificate import certify_equations, certify_series, certify_tasks
+from causalmint.tasks.graph.documents import (
+    MEASURES,
+    Certificate,
+    Contents,
+    SeriesAssessment,
+    SystemsAssessment,
+)
+from causalmint.tasks.graph.evaluator import GraphEvaluator
+
+OPTIONAL = ["measured", *COUNTERFACTUAL_ARRAYS]
+# A report reads no more of each task of series, so that memory does not grow with the samples.
+MOST_SAMPLES = 512
+MOST_VALUES = 4_000_000
+
+BY_STEP, BY_SAMPLE = ("task", "sample", "time", "variable"), ("task", "sample")
+BY_EDGE = ("task", "cause", "effect")
+
+SERIES: Shapes = {
+    "x": (BY_STEP, "float32"),
+    "warmup": (("task", "sample", "before", "variable"), "float32"),
+    "graph": (BY_EDGE, "bool"),
+    "lagged_graph": (("task", "lag", "cause", "effect"), "bool"),
+    "confounded": (BY_EDGE, "bool"),
+    "strength": (BY_EDGE, "float32"),
+}
+SERIES_LABELS: Shapes = {
+    **{axis: ((axis,), "int64") for axis in ("task", "sample", "time", "before", "lag")},
+    **{axis: ((axis,), "text") for axis in ("variable", "cause", "effect")},
+    "role": (("variable",), "text"),
+}
+COUNTERFACTUALS: Shapes = {
+    "counterfactual": (BY_STEP, "float32"),
+    "counterfactual_target": (BY_SAMPLE, "text"),
+    "counterfactual_value": (BY_SAMPLE, "float32"),
+    "counterfactual_step": (BY_SAMPLE, "int64"),
+}
+
+
+class GraphTask(TaskType):
+    """A method sees samples x(sample, time, variable), and must find graph(cause, effect)."""
+
+    truth = "graph"
+    evaluator = GraphEvaluator
+    tags = ("timeseries", "synthetic")
+    scores_depend_on_rounding = True
+
+    def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:
+        """Return the arrays, with the optional ones that the store announces, and the labels."""
+        arrays = dict(SERIES)
+        sampling = Sampling.model_validate(store.attrs["sampling"])
+        if sampling.measured:
+            arrays["measured"] = SERIES["x"]
+        if sampling.twins:
+            arrays |= COUNTERFACTUALS
+        if "hidden_driver" in store.coords:
+            arrays["direct_graph"] = SERIES["graph"]
+        return arrays, dict(SERIES_LABELS)
+
+    def row_groups(self, data: xr.Dataset, size: int) -> list[RowGroup]:
+        """Return a row for each sample."""
+        rows = max(size // _samples(data, 0, slice(1)).nbytes, 1)
+        return [
+            partial(_samples, data, task, slice(first, first + rows))
+            for task in range(data.sizes["task"])
+            for first in range(0, data.sizes["sample"], rows)
+        ]
+
+
+class SeriesTask(GraphTask):
+    """The series come from a transition function, which is a `Mechanism`."""
+
+    name = "series"
+    assessment = SeriesAssessment
+    page_values: ClassVar[Mapping[str, object]] = {
+        "measures": MEASURES,
+        "most_panels": math.inf,
+        "crowd": 1,
+    }
+
+    def certify(self, store: xr.Dataset, mechanisms: Mechanisms) -> Certificate:
+        """Intervene on each task's transition function, and replay every step."""
+        return certify_tasks(certify_series, store, mechanisms)
+
+    def counts(self, store: xr.Dataset) -> dict[str, Any]:
+        """Count a store of series. Every task has as many edges as the first."""
+        names, roles = store["variable"].values, store["role"].values
+        observed = roles == "observed"
+        graph = store["graph"][0].values[np.ix_(observed, observed)]
+        contents = Contents(
+            tasks=store.sizes["task"],
+            samples=_samples_by_split(store),
+            steps=store.sizes["time"],
+            lags=store.sizes["before"],
+            variables={role: names[roles == role].tolist() for role in roles.tolist()},
+            edges=int(graph.sum() - graph.trace()),
+            possible_edges=graph.size - len(graph),
+        )
+        return {"contents": contents}
+
+    def part_for_difficulty(self, store: xr.Dataset) -> xr.Dataset:
+        """Return the first samples of each task."""
+        return store.isel(sample=slice(samples_read(store)))
+
+    def report(
+        self, store: xr.Dataset, fields: dict[str, Any], source: xr.Dataset, card: Datacard
+    ) -> Report:
+        """Compare the series with their source, for realism and for what they disclose."""
+        from causalmint.tasks.graph.series_report import report_on_series  # It imports torch.
+
+        return report_on_series(store, fields, source, card)
+
+
+class SystemsTask(GraphTask):
+    """The series come from differential or difference equations, which are `Equations`."""
+
+    name = "systems"
+    assessment = SystemsAssessment
+    has_hidden_variables = True
+
+    def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:
+        """Return those of any graph task, and how often each sample was drawn again."""
+        arrays, labels = super().shapes(store)
+        arrays["redrawn"] = (BY_SAMPLE, "int64")
+        return arrays, labels
+
+    def certify(self, store: xr.Dataset, mechanisms: Mechanisms) -> Certificate:
+        """Intervene on each task's right-hand sides, and replay every step."""
+        return certify_tasks(certify_equations, store, mechanisms)
+
+    def counts(self, store: xr.Dataset) -> dict[str, Any]:
+        """Count a store of dynamical systems."""
+        between = store["graph"].values[:, ~np.eye(store.sizes["variable"], dtype=bool)]
+        redrawn: Counter[str] = Counter()
+        for task, count in enumerate(store["redrawn"].values.sum(axis=1).tolist()):
+            if count:
+                redrawn[title_of(store.isel(task=task))] += count
+        return {
+            "tasks": store.sizes["task"],
+            "samples": _samples_by_split(store),
+            "steps": store.sizes["time"],
+            "variables": store.sizes["variable"],
+            "nodes": len(set(store["node"].values)),
+            "density": round(float(between.mean()), 4),
+            "redrawn": dict(redrawn.most_common()),
+        }
+
+    def report(
+        self, store: xr.Dataset, fields: dict[str, Any], source: xr.Dataset, card: Datacard
+    ) -> Report:
+        """Draw the attractors, series and graphs of a few tasks."""
+        from causalmint.tasks.graph.systems_report import (
+            report_on_systems,  # It imports matplotlib.
+        )
+
+        return report_on_systems(store, fields)
+
+
+def samples_read(store: xr.Dataset) -> int:
+    """Return how many samples of each task of series are read for fidelity and difficulty."""
+    values = store.sizes["time"] * int((store["role"].values == "observed").sum())
+    return min(max(MOST_VALUES // values, 1), MOST_SAMPLES)
+
+
+def title_of(task: xr.Dataset) -> str:
+    """Name a task of a dynamical system by its main settings."""
+    noise = f" at noise {float(task['noise']):g}" if "noise" in task.coords else ""
+    decoupled = f" without {task['decoupled'].item()}" if "decoupled" in task.coords else ""
+    return f"{task['system'].item()}{noise}{decoupled}"
+
+
+def _samples_by_split(store: xr.Dataset) -> dict[str, int]:
+    labels = Counter(store["split"].values.tolist())
+    each = store.sizes["task"] * store.sizes["sample"] // store["split"].size
+    return {split: labels[split] * each for split in SPLITS if labels[split]}
+
+
+def _samples(data: xr.Dataset, position: int, samples: slice) -> pa.Table:
+    task = data.isel(task=position, sample=samples)
+    count = task.sizes["sample"]
+
+    def in_each_row(name: str) -> NDArray[Any]:
+        return np.broadcast_to(task[name].values, (count, *task[name].shape))
+
+    settings = [str(name) for name, c in data.coords.items() if c.dims == ("task",)]
+    more = [name for name in ("direct_graph", "node", *sorted(settings)) if name in task]
+    return pa.table(
+        {
+            "task": nested_lists(in_each_row("task")),
+            "sample": nested_lists(task["sample"].values),
+            "x": nested_lists(task["x"].values),
+            "graph": nested_lists(in_each_row("graph")),
+            "variable": pa.array(in_each_row("variable").tolist()),
+            "role": pa.array(in_each_row("role").tolist()),
+            **{
+                name: nested_lists(in_each_row(name))
+                for name in more
+                if name not in ("task", "split")
+            },
+            **{name: nested_lists(task[name].values) for name in OPTIONAL if name in task},
+        }
+    )

@@ -1,0 +1,179 @@
+"""`causalmint bench` with a user's methods, good and bad."""
+
+import json
+import signal
+import subprocess
+import time
+
+import jsonschema
+import numpy as np
+import psutil
+import pytest
+
+from causalmint.evaluation import method as finding
+from causalmint.evaluation.evaluator import Run
+from causalmint.evaluation.running import keep, kept
+from causalmint.io.hashing import hash_file
+from workspaces import REPOSITORY, command
+
+METHODS = """
+import functools, os, subprocess, sys, time
+import numpy as np
+
+def good(x, lags, roles, power=1):
+    print("a method that chats")
+    with open("calls", "a") as calls:
+        print(x.shape, lags, roles.count("observed"), file=calls)
+    return abs(np.corrcoef(np.concatenate(x).T)) ** power
+
+squared = functools.partial(good, power=2)
+
+def seeded(x, seed):
+    return np.random.default_rng(seed).random((6, 6)) if seed != 3 else None
+
+def raises(x):
+    raise ValueError("<b>no</b> | luck")
+
+def dies(x):
+    os.abort()
+
+def from_lag_one(x, lags):
+    return np.ones((lags, 6, 6))
+
+def misshapen(x):
+    return np.zeros(3)
+
+def hangs(x):
+    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
+    with open("pids.tmp", "w") as pids:
+        print(os.getpid(), child.pid, file=pids)
+    os.rename("pids.tmp", "pids")
+    time.sleep(300)
+"""
+
+
+@pytest.fixture
+def bench(built, tmp_path):
+    (tmp_path / "mine.py").write_text(METHODS)
+
+    def run(*methods, options=(), code=0):
+        named = [f"--method={method}" for method in methods]
+        result = command("bench", built.candidate, "toy", *named, *options, folder=tmp_path)
+        assert result.exit_code == code, result.output
+        return result
+
+    return run
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def ended(folder):
+    pids = {*map(int, (folder / "pids").read_text().split())}
+    return not any(p.pid in pids and p.status() != "zombie" for p in psutil.process_iter())
+
+
+@pytest.mark.slow
+def test_failures_are_counted_and_stop_no_one(bench, built, tmp_path):
+    names = [f"mine:{n}" for n in ("hangs", "dies", "raises", "misshapen", "seeded", "squared")]
+    result = bench(*names, "var_granger", options=["--json", "--time-limit=4"])
+    rows = {row["method"]: row for row in json.loads(result.stdout) if row["metric"] == "auroc"}
+    assert [rows[name]["runs"] for name in names] == [
+        {"timed out": 1},
+        *[{"crashed": 1}] * 3,
+        {"answered": 4, "abstained": 1},
+        {"answered": 1},
+    ]
+    assert [rows[name]["value"] is None for name in names] == [True] * 4 + [False] * 2
+    assert rows["mine:seeded"]["by_seed"][3] == 0.5
+    assert rows["var_granger"]["low"] <= rows["var_granger"]["value"] <= rows["var_granger"]["high"]
+    assert "Aborted" in rows["mine:dies"]["warnings"][0]
+    assert "shape (3,)" in rows["mine:misshapen"]["warnings"][0]
+    assert (tmp_path / "calls").read_text() == "(140, 10, 12) 3 6\n"
+    wait_for(lambda: ended(tmp_path))
+
+    document = json.loads(
+        (folder := tmp_path / "leaderboard").joinpath("leaderboard.json").read_text()
+    )
+    schema = json.loads((REPOSITORY / "schemas/leaderboard.schema.json").read_text())
+    jsonschema.validate(document, schema)
+    assert document["manifest"] == hash_file(built.candidate / "manifest.json")
+    (board,) = document["boards"]
+    assert {s["method"]: s["settings"] for s in board["standings"]}["mine:squared"] == {"power": 2}
+    assert len(board["contrasts"]) == 9 * 8 / 2
+    for page in ("leaderboard.md", "leaderboard.html"):
+        text = (folder / page).read_text()
+        assert all(part in text for part in (document["manifest"], "power=2", "answered no task"))
+        assert "<b>no" not in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_it_resumes_after_an_interruption_and_leaves_no_process(bench, built, tmp_path, how):
+    arguments = ["bench", built.candidate, "toy", "--method=mine:good", "--method=mine:hangs"]
+    process = subprocess.Popen(
+        ["causalmint", *arguments, "--jobs=1"],
+        cwd=tmp_path,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    wait_for((tmp_path / "pids").exists)
+    process.send_signal(how)
+    assert process.wait(30) != 0
+    wait_for(lambda: ended(tmp_path))
+    assert "1 run(s) are taken" in bench("mine:good").stderr
+    assert len((tmp_path / "calls").read_text().splitlines()) == 1
+
+
+@pytest.mark.slow
+def test_a_run_is_repeated_when_its_code_changes_or_its_file_is_damaged(bench, tmp_path):
+    first = bench("mine:good").stdout
+    (tmp_path / "mine.py").write_text(METHODS + "# changed\n")
+    bench("mine:good")
+    for path in (tmp_path / "leaderboard/runs").iterdir():
+        path.write_bytes(path.read_bytes()[:50])
+    bench("mine:good")
+    assert bench("mine:good", options=["--afresh"]).stdout == first
+    assert len((tmp_path / "calls").read_text().splitlines()) == 4
+
+
+def test_a_kept_run_with_any_byte_altered_is_not_taken(tmp_path):
+    keep(path := tmp_path / "run", Run("answered", {"graph": np.eye(2)}, "", 1.5, ["a"]))
+    run, whole = kept(path, 600), path.read_bytes()
+    assert (run.answer["graph"].tolist(), run.seconds, run.notes) == ([[1, 0], [0, 1]], 1.5, ["a"])
+    for position in range(len(whole)):
+        altered = bytearray(whole)
+        altered[position] ^= 1
+        path.write_bytes(altered)
+        assert kept(path, 600) is None, position
+
+
+def test_a_method_from_an_entry_point(bench, tmp_path, monkeypatch):
+    (info := tmp_path / "mine-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[causalmint.methods]\nplugged = mine:good\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert ". plugged " in bench("plugged").stdout
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ("granger", 'Did you mean "var_granger"'),
+        ("reci", 'no method "reci" for toy'),
+        ("mine:absent", "has no attribute 'absent'"),
+        ("pcmci_plus", "pip install '.[pcmci]'"),
+    ],
+)
+def test_a_method_that_cannot_run_is_refused_at_once(bench, tmp_path, monkeypatch, method, message):
+    monkeypatch.setattr(finding, "find_spec", lambda _: None)
+    assert message in bench("mine:good", method, code=1).stderr
+    assert not (tmp_path / "calls").exists()
+
+
+def test_lags_that_may_be_shifted_are_warned_of_on_every_run(bench):
+    for _ in range(2):
+        assert "were read as 0 to 2" in bench("mine:from_lag_one").stdout

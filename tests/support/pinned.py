@@ -1,0 +1,143 @@
+"""Tiny sealed releases of each kind, which every later version must read.
+
+`python tests/support/pinned.py` adds those that the current format version lacks.
+It never replaces one.
+"""
+
+import shutil
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import causalmint
+import patients
+from causalmint.io.documents import write_json, write_yaml
+from causalmint.schema.base import FORMAT_VERSION
+from pair_files import write_pairs
+from systems import MODELS, indices
+from workspaces import REPOSITORY, Workspace, command, seal, toy_params, toy_table
+
+RELEASES = REPOSITORY / "tests" / "releases"
+CARD = {
+    "title": "A tiny dataset",
+    "purpose": "To pin a format.",
+    "maintainer": None,
+    "origin": {
+        "description": "Simulated values.",
+        "collection": "They come from causalmint's tests.",
+        "credit": "causalmint",
+        "url": None,
+        "licence": "MIT",
+        "people": False,
+    },
+    "uses": ["Testing."],
+    "limits": ["It is too small for anything else."],
+}
+
+
+def entry(kind, source=None, model=None, **sample):
+    return {"kind": kind, "source": source or {}, "model": model or {}, "sample": sample}
+
+
+def series(mode, noise, model, **sample):
+    toy = toy_params(mode, noise)
+    toy["source"]["drop"] = ["e", "f"]
+    return entry("causaltime", toy["source"], toy["model"] | model, count=5, length=8, **sample)
+
+
+def system(name, source=None, **model):
+    return entry("dynamics", source, MODELS[name] | model, count=3, length=40)
+
+
+def network(backbone, **keys):
+    return {"network": {"backbone": backbone, "hidden": 4, **keys}}
+
+
+SUITE = {"graph": {"method": "random", "tasks": 3, "density": 0.3}}
+FLOWS = ["Chua", "SprottMore", "Thomas", "GlycolyticOscillation"]  # abs, sign, exp, sin and 1/x
+FEW = {"systems": ["Lorenz", "Duffing"], "noise": [0.05]}
+NETWORKS = FEW | {"delay": [2], "drivers": ["periodic", "linear"], "standardised": [True]}
+# A folder's name begins with its kind.
+CATALOGUES = {
+    "causaltime": {
+        "residual": series("residual", "independent", network("lstm", layers=2)),
+        "direct": series(
+            "direct",
+            "shared",
+            {"clocks": {"day": 24}, "transforms": {"b": "standard"}},
+            measured={"noise": 0.1},
+        ),
+        "suite": series(
+            "direct", "shared", SUITE | network("transformer", sharing="decoder"), counterfactual={}
+        ),
+        "masked": series(
+            "masked", "independent", {"noise_shape": "gaussian"} | network("mlp", sharing="encoder")
+        ),
+        "people": entry(
+            "causaltime",
+            {"files": [{"path": "ward"}]},
+            toy_params("direct", "shared")["model"] | network("mlp"),
+            count=5,
+            length=8,
+            measured={},
+        ),
+    },
+    "dynamics": {
+        "flows": system("flows", systems=FLOWS, noise=[0.0, 0.05]),
+        "hidden": system("hidden", **FEW),
+        "networks": system("networks", **NETWORKS),
+        "forced": system("networks", **NETWORKS, coupling="forced", confounding=[False]),
+        "climate": system("climate", {"indices": {"path": "indices.nc"}}, decoupled=[["IOB"]]),
+        "maooam": entry(
+            "dynamics", {}, {"family": "maooam", "spin_up": 10_000}, count=3, length=40
+        ),
+    },
+    "pairs": {"couples": entry("pairs", {"folder": {"path": "pairs"}})},
+    "acre": {
+        **{
+            name: entry("acre", model={"regime": name}, count=10)
+            for name in ("comp", "sys", "hard")
+        },
+        "images": entry("acre", model={"regime": "iid"}, count=1, render=True, samples_per_pixel=4),
+    },
+}
+
+
+def guessed(data):
+    """The scores of a fixed guess that is partly right."""
+    (truth,) = {"graph", "direction", "label"} & data.keys()
+    right = data[truth].values.astype(int)
+    guess = np.where(np.arange(right.size).reshape(right.shape) % 5 < 2, right**0, right)
+    with warnings.catch_warnings(action="ignore"):
+        return {metric: each.value for metric, each in causalmint.score(data, guess).items()}
+
+
+def pin(catalogue, folder, scratch):
+    """The private key is thrown away."""
+    workspace = Workspace.create(scratch)
+    table = toy_table()  # with a count, and a variable that rests on its bound as rain does
+    table.assign(c=table["c"].round(), d=table["d"].clip(0)).to_csv(
+        scratch / "toy.csv", index=False
+    )
+    write_pairs(scratch / "pairs")
+    patients.write_files(patients.simulate(20, steps=30), scratch / "ward")
+    indices().to_netcdf(scratch / "indices.nc")
+    for name in catalogue:
+        write_yaml(scratch / f"datacards/{name}.yaml", CARD)
+    workspace.set("datasets", catalogue)
+    workspace.set("release.datasets", list(catalogue))
+    workspace.build()
+    command("keygen", scratch / "key")
+    shutil.copytree(seal(workspace.candidate, scratch / "key"), folder)
+    shutil.copy(scratch / "key.pub", folder.with_suffix(".pub"))
+    scores = {name: guessed(causalmint.load(folder, name)) for name in catalogue}
+    write_json(folder.with_suffix(".scores.json"), scores)
+
+
+if __name__ == "__main__":
+    for title, catalogue in CATALOGUES.items():
+        if not (folder := RELEASES / str(FORMAT_VERSION) / title).exists():
+            with tempfile.TemporaryDirectory() as scratch:
+                pin(catalogue, folder, Path(scratch))
