@@ -15,7 +15,7 @@ from causalmint.generators.acre.params import AcreSampleParams
 from causalmint.generators.acre.problems import Chance
 from causalmint.generators.acre.rendering import picture
 from causalmint.generators.acre.scenes import HEIGHT, WIDTH
-from causalmint.methods.blickets.baselines import oracle
+from causalmint.methods.blickets.enumeration import oracle
 
 
 @click.command(help=__doc__)

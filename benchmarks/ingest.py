@@ -19,7 +19,7 @@ import json, resource, sys, time
 from pathlib import Path
 import pandas as pd
 from causalmint.tables.ingest import ingest
-from causalmint.metadata.sources import SeriesSource
+from causalmint.schema.sources import SeriesSource
 
 def peak():
     unit = 2**20 if sys.platform == "darwin" else 2**10

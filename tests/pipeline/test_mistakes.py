@@ -37,7 +37,7 @@ def outputs(workspace, name="toy"):
         (f"{TOY}.model.graph", {"method": "shap"}, "graph.method: should be one of 'deepshap'"),
         (f"{TOY}.model.graph", {"method": "distance"}, "graph.within_km: this key is required"),
         (f"{TOY}.model.graph", {"method": "matrix"}, "needs source.matrix"),
-        (f"{TOY}.kind", "casualtime", f"{TOY}.kind: should be one of 'causaltime'"),
+        (f"{TOY}.kind", "casualtime", f"{TOY}.kind: should be one of 'acre', 'causaltime'"),
         (f"{TOY}.sample", None, f"{TOY}.sample: expected keys with values"),
         (f"{TOY}.sample.burn_in", 5, "at least twice model.lags, 6"),
         (f"{TOY}.sample.split", {"train": 0.7}, "should add up to 1, not 1.1"),

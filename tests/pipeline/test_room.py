@@ -30,7 +30,7 @@ def has(monkeypatch):
 
     def set_to(disk=100 * GB, memory=16 * GB):
         monkeypatch.setattr(machine, "free_disk", lambda folder: disk)
-        monkeypatch.setattr(machine, "memory", lambda: memory)
+        monkeypatch.setattr(machine, "machine_memory", lambda: memory)
 
     set_to()
     return set_to

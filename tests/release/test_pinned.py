@@ -100,9 +100,16 @@ def test_an_audit_of_a_newer_format_says_to_upgrade(tmp_path, file, change):
     [
         ("manifest.json", NEWER),
         ("couples/store.zarr/zarr.json", NEWER),
-        ("couples/store.zarr/zarr.json", ('"kind": "pairs"', '"kind": "triples"')),
     ],
 )
 def test_loading_and_scoring_a_newer_format_say_to_upgrade(tmp_path, file, change):
     with pytest.raises(causalmint.CausalmintError, match="Upgrade causalmint"):
         causalmint.score(causalmint.load(later(tmp_path, file, *change), "couples"), [1] * 9)
+
+
+def test_a_kind_that_is_not_installed_is_scored_by_the_truth_that_it_holds(tmp_path):
+    change = ('"kind": "pairs"', '"kind": "triples"')
+    data = causalmint.load(later(tmp_path, "couples/store.zarr/zarr.json", *change), "couples")
+    assert causalmint.score(data, data["direction"].values)["accuracy"].value == 1
+    with pytest.raises(causalmint.CausalmintError, match="upgrade causalmint"):
+        causalmint.score(data.rename(direction="order"), [1] * 9)

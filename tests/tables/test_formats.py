@@ -7,8 +7,9 @@ import xarray as xr
 
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import File
-from causalmint.tables import doubts as limits
+from causalmint.tables import limits
 from causalmint.tables.files import locate
+from causalmint.tables.limits import BYTES
 from reading import names
 
 X = np.random.default_rng(0).normal(size=(30, 2)).round(9)
@@ -124,7 +125,7 @@ def test_each_limit_is_named(read, monkeypatch, suffix, limit, value, what):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "x.csv").open("wb") as file:
-        file.truncate(limits.BYTES + 1)
+        file.truncate(BYTES + 1)
     with pytest.raises(CausalmintError, match=r"bytes in x\.csv, and the limit is 2,000,000,000"):
         locate(File(path="x.csv"), tmp_path)
 

@@ -27,7 +27,7 @@ from adding import (
     nameless,
     printed_command,
 )
-from causalmint.tables import doubts as limits
+from causalmint.tables import limits
 from causalmint.tables.doubts import Question
 
 PACKAGE = Path(causalmint.__file__).parent

@@ -51,7 +51,7 @@ def test_a_release_is_loaded_audited_and_warns_of_its_shortcut(riddles, data, tm
     assert "All 400 labels and types" in result.output
     for page in ("DATASHEET.md", "report.html"):
         assert "without the lights" in (riddles.candidate / "riddles" / page).read_text()
-    assert "blicket" in command("score", riddles.candidate, "riddles", "--help").output
+    assert "ACRE" in command("score", riddles.candidate, "riddles", "--help").output
 
 
 def test_diff_counts_changed_labels(riddles, tmp_path):

@@ -27,7 +27,7 @@ def direct():
 def answer(path, reader=READER):
     """Return what a file says about a, b, c and d, and the notes on how it was read."""
     notes = []
-    (found,) = reader.many(read_predictions(path, reader.variables, notes), [0], [0], notes)
+    (found,) = reader.many(read_predictions(path, reader.variables, (), notes), [0], [0], notes)
     return found, " ".join(notes)
 
 

@@ -88,9 +88,7 @@ def _end_with_parent() -> None:
 
 
 SECONDS_TO_IMPORT = 300
-SERVE = (
-    "import sys; from causalmint.scoring.worker import serve; serve(int(sys.argv[1]), sys.argv[2])"
-)
+SERVE = f"import sys; from {__name__} import serve; serve(int(sys.argv[1]), sys.argv[2])"
 THREADS = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
 
 

@@ -21,7 +21,7 @@ from causalmint.pipeline.workspace import Workspace, scratch
 from causalmint.schema.layout import HIDDEN, SOURCE, STORE
 from causalmint.schema.release import BLOCKS, Stage
 from causalmint.schema.stores import SourceAttributes
-from causalmint.tables.doubts import VARIABLES
+from causalmint.tables.limits import VARIABLES
 
 OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 

@@ -26,8 +26,9 @@ from numpy.typing import NDArray
 from causalmint.durations import MONTH
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
+from causalmint.tables import limits
 from causalmint.tables.cells import Note, as_text, reading, setting
-from causalmint.tables.doubts import Doubts, Options, Question, require_table
+from causalmint.tables.doubts import Doubts, Options, Question
 from causalmint.tables.files import kind_of
 
 EPISODE = "episode"
@@ -126,7 +127,7 @@ def _table(arrays: dict[str, Array], transpose: bool, path: Path) -> pd.DataFram
         rows = math.prod(shape) // width
         if parts and (rows != len(parts[0]) or len(shape) == 3):
             raise CausalmintError(f'{path.name}: "{name}" does not fit beside the other arrays.')
-        require_table(path.name, rows, width + sum(part.shape[1] for part in parts))
+        limits.require_table(path.name, rows, width + sum(part.shape[1] for part in parts))
         values = load()
         if isinstance(values, np.ndarray):
             values = values.astype(values.dtype.newbyteorder("="))
@@ -330,7 +331,7 @@ def read_netcdf(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
         names = _used_names(data, along, source, tell)
         length = math.prod(rows.values())
         width = sum(data[name].size for name in names) // max(length, 1)
-        require_table(path.name, length, width)
+        limits.require_table(path.name, length, width)
         index = pd.MultiIndex.from_product([values(axis).values for axis in rows], names=[*rows])
         keys = [axis for axis in rows if axis in data.coords or axis != along]
         parts = [index.to_frame(index=False)[keys]]

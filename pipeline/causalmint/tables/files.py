@@ -24,7 +24,7 @@ from causalmint.progress import say
 from causalmint.schema.params import DatasetParams
 from causalmint.schema.release import WITHHELD
 from causalmint.schema.sources import File, SeriesSource, files_in
-from causalmint.tables.doubts import BYTES, require
+from causalmint.tables import limits
 
 MIRROR = "CAUSALMINT_MIRROR"
 BUNDLED = Path(__file__).parent / "bundled"
@@ -54,7 +54,7 @@ def locate(file: File, root: Path) -> Path:
         raise CausalmintError(f"The source file {path} is missing.\n{advice}")
     if not (files := members(file, path)):
         raise CausalmintError(f"The folder {path} holds no {file.glob or 'table'}.\n{advice}")
-    require(sum(f.stat().st_size for f in files), BYTES, f"bytes in {path.name}")
+    limits.require(sum(f.stat().st_size for f in files), limits.BYTES, f"bytes in {path.name}")
     if file.sha256 and (found := source_hash(file, path)) != file.sha256:
         raise _wrong_hash(path, file.sha256, found)
     return path

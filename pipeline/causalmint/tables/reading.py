@@ -23,7 +23,7 @@ from causalmint.errors import CausalmintError
 from causalmint.io.hashing import is_clutter
 from causalmint.progress import track
 from causalmint.schema.sources import LAST_LINE, File, FileLayout, SeriesSource
-from causalmint.tables import text
+from causalmint.tables import limits, text
 from causalmint.tables.arrays import read_arrays, read_netcdf
 from causalmint.tables.cells import (
     Note,
@@ -36,7 +36,7 @@ from causalmint.tables.cells import (
     reading,
     skipping,
 )
-from causalmint.tables.doubts import Doubts, Question, require_size, require_table, require_width
+from causalmint.tables.doubts import Doubts, Question
 from causalmint.tables.files import (
     ARRAYS,
     COMPRESSED,
@@ -106,7 +106,7 @@ def read_workbook(path: Path, source: SeriesSource) -> Lines:
         answers = {f'the table is in "{name}"': {"sheet": name} for name in used}
         finding = f"{path.name}: the sheets with data are {listed(used)}."
         raise Doubts(Question(finding, answers))
-    require_size(path.name, *sheets[name].shape)
+    limits.require_size(path.name, *sheets[name].shape)
     rows = enumerate(sheets[name].map(_cell_text).to_numpy().tolist(), 1)
     return {line: row for line, row in rows if any(row) and line not in source.skip}
 
@@ -127,7 +127,7 @@ def _read_text(
         spaced = {n: re.split(r"\s{2,}|\t", lines[n - 1].lstrip("#").strip()) for n in rows}
     layout = find_layout(rows, source, path.name, spaced)
     if not source.transpose:
-        require_width(path.name, len(rows), len(layout.names))
+        limits.require_width(path.name, len(rows), len(layout.names))
 
     # As numbers, a row of NA cannot be told from an empty one but by its key, which a note lacks.
     has_points = source.decimal == "." or (not source.decimal and separator == ",")
@@ -251,7 +251,7 @@ def _read_parquet(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
         file = pq.ParquetFile(path)
         names, wanted = file.schema_arrow.names, [*source.key_columns, *(source.columns or [])]
         columns = wanted if source.columns and set(wanted) <= set(names) else None
-        require_table(path.name, file.metadata.num_rows, len(columns or names))
+        limits.require_table(path.name, file.metadata.num_rows, len(columns or names))
         table = pd.read_parquet(path, columns=columns)
     unread = [name for name in names if name not in table and not name.startswith("__index")]
     if columns and unread:
@@ -375,7 +375,7 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
                 raise CausalmintError(question.finding) from None  # those apply to every file
             raise
         rows += len(sheet.cells)
-        require_size("the files", rows, sheet.cells.shape[1])
+        limits.require_size("the files", rows, sheet.cells.shape[1])
         first, known = next(iter(tables.items()), ("", sheet.cells))
         unshared = set(known) ^ set(sheet.cells)
         if unshared and not differ:
@@ -393,7 +393,7 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
         raise CausalmintError(f"{next(iter(tables))} has no rows below its header.")
     if source.transpose and kind_of(files[0][1]) not in ARRAYS:
         cells, differ = unpivoted(cells), None
-    require_width(next(iter(tables)), *cells.shape)
+    limits.require_width(next(iter(tables)), *cells.shape)
     private_names = {label: stem for stem, label in numbered.items()}
     return Table(cells, labels, _as_keys(layouts), differ, has_line_breaks, private_names)
 

@@ -14,6 +14,7 @@ import xarray as xr
 from causalmint.errors import CausalmintError
 from causalmint.schema.base import nearest
 from causalmint.schema.sources import SeriesSource
+from causalmint.tables import limits
 from causalmint.tables.cells import (
     Floats,
     Note,
@@ -28,7 +29,7 @@ from causalmint.tables.cells import (
     to_numbers,
 )
 from causalmint.tables.codes import Readings, is_conventional, matches
-from causalmint.tables.doubts import VALUES, VARIABLES, Doubts, Question, require
+from causalmint.tables.doubts import Doubts, Question
 from causalmint.tables.episodes import crowd_size
 from causalmint.tables.files import natural_order
 from causalmint.tables.reading import Table
@@ -150,9 +151,9 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
     source = source.model_copy(update={"decimal": decimal_mark(table, source)})
     grid, order, times = _place_rows(rows, source, note)
     shape = (int(rows.episode.max()) + 1, int(grid.steps.max()) + 1, len(rows.entities))
-    require(
+    limits.require(
         shape[0] * shape[1] * len(names),
-        VALUES,
+        limits.VALUES,
         f"values in {shape[0]:,} episode(s) of {shape[1]:,} steps of {len(names):,} variables",
         f"Look for a stray time stamp, give a longer {setting('step')}, or use a part of the data.",
     )
@@ -298,7 +299,7 @@ def describe_labels(table: Table) -> str:
 
 def require_few_variables(count: int) -> None:
     """Refuse more variables than a generator could be fitted to."""
-    require(count, VARIABLES, "variables", f"Leave some out with {setting('drop')}.")
+    limits.require(count, limits.VARIABLES, "variables", f"Leave some out with {setting('drop')}.")
 
 
 def known_names(table: Table, source: SeriesSource, variables: list[str]) -> dict[str, list[str]]:

@@ -24,8 +24,9 @@ import pyarrow.csv
 
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import LAST_LINE, SeriesSource
+from causalmint.tables import limits
 from causalmint.tables.cells import kind_of_cell, reading
-from causalmint.tables.doubts import Doubts, Question, require_size
+from causalmint.tables.doubts import Doubts, Question
 from causalmint.tables.files import COMPRESSED
 from causalmint.tables.layout import Layout, Lines, Row, fullest
 
@@ -115,7 +116,7 @@ def frame_of(rows: Iterator[tuple[int, Row]], width: int, file: str) -> pd.DataF
     count = 0
     for chunk in iter(lambda: dict(islice(rows, CELLS_AT_ONCE // width + 1)), {}):
         count += len(chunk)
-        require_size(file, count, width)
+        limits.require_size(file, count, width)
         columns = enumerate(zip_longest(*chunk.values()))
         parts.append(pd.DataFrame(dict(columns), list(chunk), dtype="str"))
     return pd.concat(parts)
@@ -172,7 +173,7 @@ def _require_few_lines(path: Path, width: int) -> None:
     with reading(path, "text"), _open(path) as file:
         for block in iter(lambda: file.read(2**20), b""):
             count += block.count(b"\n")
-            require_size(path.name, count, width)
+            limits.require_size(path.name, count, width)
 
 
 def _with_empty_cells(lines: Iterable[str], sample: list[str], layout: Layout) -> Iterator[str]:

@@ -18,15 +18,9 @@ from numpy.typing import NDArray
 from causalmint.durations import DAY, MONTH, WORKING_DAY, describe_duration
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
+from causalmint.tables import limits
 from causalmint.tables.cells import Floats, Note, as_text, describe, refuse, refuse_rows, setting
-from causalmint.tables.doubts import (
-    STEPS_PER_ROW,
-    STRAY_GAP,
-    STRAY_SPANS,
-    Doubts,
-    Options,
-    Question,
-)
+from causalmint.tables.doubts import Doubts, Options, Question
 from causalmint.tables.time_formats import (
     ISO,
     SEXAGESIMAL,
@@ -220,14 +214,14 @@ def by_time(times: Times, episode: Codes, step: str | float | None, note: Note) 
         origins = first / size
     _refuse_strays(times, episode, steps)
     longest = int(steps.max()) + 1
-    if longest > STEPS_PER_ROW * len(steps):
+    if longest > limits.STEPS_PER_ROW * len(steps):
         middle = pd.Series(times.values).groupby(episode).transform("median")
         distance = np.abs(times.values - middle)
         refuse(
             times.column,
             distance == distance.max(),
             f"stretches {len(steps):,} rows over {longest:,} steps, and the limit is "
-            f"{STEPS_PER_ROW} steps for each row",
+            f"{limits.STEPS_PER_ROW} steps for each row",
             f"Correct the time, leave out its line with {setting('skip')}, or give a longer "
             f"{setting('step')}.",
         )
@@ -252,7 +246,7 @@ def _calendar_bins(seconds: Floats, size: float) -> Floats:
 
 def _refuse_strays(times: Times, episode: Codes, steps: Floats) -> None:
     """Refuse a few rows beyond a gap that is far longer than the rest of their episode."""
-    if steps.max() <= STRAY_GAP:
+    if steps.max() <= limits.STRAY_GAP:
         return
     if not episode.any() and steps.max() < len(steps) and np.bincount(steps.astype(int)).all():
         return  # no step is absent
@@ -261,9 +255,9 @@ def _refuse_strays(times: Times, episode: Codes, steps: Floats) -> None:
     beyond = np.maximum(low - steps, steps - high)
     refuse_rows(
         times.column,
-        beyond > np.maximum(STRAY_GAP, STRAY_SPANS * (high - low)),
+        beyond > np.maximum(limits.STRAY_GAP, limits.STRAY_SPANS * (high - low)),
         f"lies {beyond.max():,.0f} steps from the rest of its series, and the limit is "
-        f"{STRAY_SPANS} times their span",
+        f"{limits.STRAY_SPANS} times their span",
         "Correct the time.",
     )
 

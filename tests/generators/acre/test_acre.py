@@ -13,8 +13,9 @@ from blickets import certify, made
 from causalmint.errors import CausalmintError
 from causalmint.generators.acre import problems as hard
 from causalmint.generators.acre.problems import Chance, Evidence
-from causalmint.methods.blickets import baselines as enumeration
-from causalmint.methods.blickets.baselines import covariation, oracle
+from causalmint.methods.blickets import enumeration
+from causalmint.methods.blickets.baselines import covariation
+from causalmint.methods.blickets.enumeration import oracle
 from causalmint.methods.blickets.problems import QUERY_TYPES, structure
 from causalmint.tasks.blickets.report import measure_shortcuts
 

@@ -26,8 +26,8 @@ from causalmint.release.audit.report import Check
 from causalmint.release.audit.run import check_lineage
 from causalmint.release.recipe import Recipe
 from causalmint.release.splits import split_faults
+from causalmint.tasks.blickets.arrays import BACKGROUND, LIGHT, MACHINE
 from causalmint.tasks.blickets.certificate import colour_of
-from causalmint.tasks.blickets.documents import BACKGROUND, LIGHT, MACHINE
 from causalmint.tasks.scoring import evaluator_for
 from workspaces import Workspace, command, contents, seal
 
@@ -168,8 +168,7 @@ def test_workers_render_the_same_bytes(rendered, tmp_path):
 
 
 def test_a_missing_renderer_says_how_to_install_it(rendered, tmp_path, monkeypatch):
-    for module in ("pictures", "rendering"):
-        monkeypatch.delitem(sys.modules, f"causalmint.generators.acre.{module}")
+    monkeypatch.delitem(sys.modules, "causalmint.generators.acre.rendering")
     monkeypatch.setitem(sys.modules, "mitsuba", None)
     again = Workspace(shutil.copytree(rendered.root, tmp_path / "again"))
     assert "pip install '.[render]'" in again.error("generate", "riddles")

@@ -9,9 +9,9 @@ from scipy.stats import johnsonsu, norm
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime import model as saved
-from causalmint.generators.causaltime.core import fitting as graphs
 from causalmint.generators.causaltime.core.backbones import Shape
 from causalmint.generators.causaltime.core.draws import Draws, Stream
+from causalmint.generators.causaltime.core.graphs import drawn, strongest, within
 from causalmint.generators.causaltime.core.marginals import fit_marginals
 from causalmint.generators.causaltime.core.network import Network, Prediction, Predictor
 from causalmint.generators.causaltime.core.training import loss, sampled_windows
@@ -174,27 +174,27 @@ def test_diversity_passes_over_a_cause_that_repeats_another():
     importance[1:, 0] = 10, 9, 5
     correlation = np.eye(4)
     correlation[1, 2] = correlation[2, 1] = 0.99
-    chosen = [graphs.strongest(importance, 2 / 12, False, correlation, d)[:, 0] for d in (0, 0.3)]
+    chosen = [strongest(importance, 2 / 12, False, correlation, d)[:, 0] for d in (0, 0.3)]
     assert np.array(chosen).tolist() == [[1, 1, 1, 0], [1, 1, 0, 1]]
 
 
 def test_edges_are_drawn_in_proportion_to_their_importance_and_graphs_differ():
     importance, rng = np.array([[9, 1, 2], [3, 9, 0.5], [2, 1.5, 9]]), np.random.default_rng(0)
-    shares = np.mean([graphs.drawn(importance, 1 / 6, False, 1, rng)[0] for _ in range(2000)], 0)
+    shares = np.mean([drawn(importance, 1 / 6, False, 1, rng)[0] for _ in range(2000)], 0)
     np.testing.assert_allclose(shares, np.where(np.eye(3), 1, importance / 10), atol=0.03)
-    assert len(np.unique(graphs.drawn(importance, 1 / 6, False, 6, rng), axis=0)) == 6
+    assert len(np.unique(drawn(importance, 1 / 6, False, 6, rng), axis=0)) == 6
     with pytest.raises(CausalmintError, match="Only 6 different graphs"):
-        graphs.drawn(importance, 1 / 6, False, 7, rng)
+        drawn(importance, 1 / 6, False, 7, rng)
 
 
 def test_the_strongest_edges_are_kept_and_a_column_can_be_kept_short_of_full():
     importance = np.array([[0, 9, 1], [2, 0, 3], [4, 8, 0.0]])
-    assert graphs.strongest(importance, 1 / 3, False).tolist() == [[1, 1, 0], [0, 1, 0], [0, 1, 1]]
-    assert graphs.strongest(importance, 1 / 3, True).tolist() == [[1, 1, 0], [0, 1, 0], [1, 0, 1]]
+    assert strongest(importance, 1 / 3, False).tolist() == [[1, 1, 0], [0, 1, 0], [0, 1, 1]]
+    assert strongest(importance, 1 / 3, True).tolist() == [[1, 1, 0], [0, 1, 0], [1, 0, 1]]
 
 
 def test_distances_are_along_the_earth():
     # A degree of longitude at 60 degrees north is 55.6 km, here across the date line.
     places = np.array([60.0, 60]), np.array([179.5, -179.5])
-    assert graphs.within(*places, 55.7).all()
-    assert graphs.within(*places, 55.5).tolist() == [[1, 0], [0, 1]]
+    assert within(*places, 55.7).all()
+    assert within(*places, 55.5).tolist() == [[1, 0], [0, 1]]

@@ -33,7 +33,7 @@ from causalmint.io.stores import DESCRIPTION, Model
 from causalmint.methods.blickets.problems import QUERIES, Regime
 from causalmint.schema.layout import STORE
 from causalmint.schema.stores import Sampling
-from causalmint.tasks.blickets.documents import (
+from causalmint.tasks.blickets.arrays import (
     PICTURE_ARRAYS,
     PICTURE_AXES,
     PROBLEM_ARRAYS,

@@ -11,7 +11,7 @@ from causalmint.generators.interface import Deferred, Footprint, Generator
 from causalmint.methods.blickets.problems import Regime
 from causalmint.schema.base import Document, Stored
 from causalmint.schema.params import DatasetParams, Empty, Seed, SplitShares
-from causalmint.tasks.blickets.documents import PICTURE_AXES
+from causalmint.tasks.blickets.arrays import PICTURE_AXES
 
 
 class AcreModelParams(Document):

@@ -33,7 +33,7 @@ from causalmint.methods.blickets.problems import (
     structure,
 )
 from causalmint.schema.params import SPLITS
-from causalmint.tasks.blickets.documents import PALETTE
+from causalmint.tasks.blickets.arrays import PALETTE
 
 T = TypeVar("T")
 

@@ -17,7 +17,7 @@ from scipy.spatial.transform import Rotation
 from causalmint.generators.acre.problems import Chance
 from causalmint.generators.acre.scenes import HEIGHT, REACH, SIZE, WIDTH, Placed, Scene, arrange
 from causalmint.methods.blickets.problems import QUERIES
-from causalmint.tasks.blickets.documents import BACKGROUND, LIGHT, MACHINE, PALETTE
+from causalmint.tasks.blickets.arrays import BACKGROUND, LIGHT, MACHINE, PALETTE
 
 mi.set_variant("scalar_rgb")
 

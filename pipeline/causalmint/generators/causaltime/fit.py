@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.draws import fit_gaps, fit_start
-from causalmint.generators.causaltime.core.fitting import Fitter, drawn, strongest
+from causalmint.generators.causaltime.core.fitting import Fitter
+from causalmint.generators.causaltime.core.graphs import drawn, strongest
 from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
 from causalmint.generators.causaltime.core.training import Schedule
 from causalmint.generators.causaltime.core.windows import Windows

@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.core.fitting import within
+from causalmint.generators.causaltime.core.graphs import within
 from causalmint.generators.causaltime.core.marginals import Marginals, Readings, TooFewSubjectsError
 from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows, readings
 from causalmint.generators.causaltime.params import (
@@ -22,7 +22,6 @@ from causalmint.generators.causaltime.params import (
 )
 from causalmint.schema.base import nearest
 from causalmint.tables.episodes import crowd_of, fitted_part, subjects_of
-from causalmint.tables.ingest import ingest
 
 TOO_RARE = "measured, or off its usual value, in too few episodes to hide them"
 
@@ -107,6 +106,3 @@ def prior_graph(
         case GivenGraph():
             edges = real[graph.method].values
     return edges | np.eye(len(edges), dtype=bool)
-
-
-__all__ = ["ingest"]

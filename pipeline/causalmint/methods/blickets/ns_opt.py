@@ -8,7 +8,7 @@ from scipy.linalg import expm
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from causalmint.methods.blickets.baselines import Flags
+from causalmint.methods.blickets.enumeration import Flags
 from causalmint.methods.preparing import Floats
 
 PENALTIES = (1.0, 30.0, 1000.0)

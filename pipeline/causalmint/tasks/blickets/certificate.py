@@ -12,12 +12,12 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.ndimage import find_objects
 
-from causalmint.methods.blickets.baselines import Flags, oracle
+from causalmint.methods.blickets.enumeration import Flags, oracle
 from causalmint.methods.blickets.problems import CONTEXT, LABELS, MOST_OBJECTS, structure
 from causalmint.progress import track
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.base import check_arrays, check_labels, fail
-from causalmint.tasks.blickets.documents import (
+from causalmint.tasks.blickets.arrays import (
     FEWEST_PIXELS,
     LIGHT,
     MACHINE,
@@ -27,9 +27,8 @@ from causalmint.tasks.blickets.documents import (
     PROBLEM_ARRAYS,
     PROBLEM_AXES,
     TRAITS,
-    LabelCertificate,
-    Problems,
 )
+from causalmint.tasks.blickets.documents import LabelCertificate, Problems
 
 GLOWING, DARK = 200, 90  # the light's median red
 SHIFTS = np.array([(0, 0), (0, 2), (0, -2), (2, 0), (-2, 0)])  # in rows and columns

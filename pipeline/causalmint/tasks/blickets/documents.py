@@ -5,10 +5,6 @@ from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
 
-from causalmint.methods.blickets.problems import (
-    CONTEXT,
-    QUERIES,
-)
 from causalmint.schema.base import Document
 from causalmint.schema.params import SPLITS
 from causalmint.tasks.base import Assessment
@@ -98,38 +94,3 @@ class Problems(Protocol):
 
     def draw(self, seed: int, tasks: range, splits: Sequence[str]) -> dict[str, NDArray[Any]]:
         """The store's arrays for `tasks`, without images. `splits` is that of every task."""
-
-
-PROBLEM_ARRAYS = {
-    "present": ("task", "panel", "object"),
-    "lit": ("task", "context"),
-    **dict.fromkeys(["label", "query_type", "source_panel"], ("task", "query")),
-}
-PICTURE_ARRAYS = {
-    "image": ("task", "panel", "row", "column", "channel"),
-    "mask": ("task", "panel", "row", "column"),
-    "box": ("task", "panel", "object", "extent"),
-    "scene": ("task", "panel"),
-}
-PROBLEM_AXES = {
-    "panel": list(range(CONTEXT + QUERIES)),
-    "context": list(range(CONTEXT)),
-    "query": list(range(QUERIES)),
-    "object": list(range(48)),
-}
-PICTURE_AXES = {"channel": ["red", "green", "blue"], "extent": ["left", "top", "width", "height"]}
-TRAITS = ("shape", "material", "colour")
-PALETTE = {
-    "gray": (135, 135, 135),
-    "red": (215, 40, 40),
-    "blue": (50, 85, 230),
-    "green": (45, 165, 55),
-    "brown": (140, 88, 40),
-    "purple": (160, 55, 210),
-    "cyan": (50, 215, 215),
-    "yellow": (245, 230, 45),
-}
-
-# In `mask`, an object has its own number.
-MACHINE, LIGHT, BACKGROUND = 253, 254, 255
-FEWEST_PIXELS = 200

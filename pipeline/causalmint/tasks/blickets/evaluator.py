@@ -29,7 +29,7 @@ from causalmint.methods.blickets.baselines import (
 )
 from causalmint.methods.blickets.problems import LABELS, QUERIES, QUERY_TYPES
 from causalmint.schema.scores import Level, Protocol
-from causalmint.tasks.blickets.documents import PROBLEM_ARRAYS, PROBLEM_AXES
+from causalmint.tasks.blickets.arrays import PROBLEM_ARRAYS, PROBLEM_AXES
 
 MEANING = "A label is 0 for inactivated, 1 for undetermined and 2 for activated."
 AXES = ("task", "query")
@@ -133,7 +133,7 @@ class BlicketEvaluator:
         "covariation": Method("causalmint.methods.blickets.baselines:covariation"),
         "pc": Method("causalmint.methods.blickets.baselines:pc"),
         "ns_opt": Method("causalmint.methods.blickets.ns_opt:ns_opt"),
-        "oracle": Method("causalmint.methods.blickets.baselines:oracle"),
+        "oracle": Method("causalmint.methods.blickets.enumeration:oracle"),
     }
     answer_words: ClassVar[Sequence[str]] = LABELS
     reference = staticmethod(covariation)

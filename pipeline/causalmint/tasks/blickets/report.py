@@ -18,7 +18,6 @@ from threadpoolctl import threadpool_limits
 
 from causalmint.io.figures import BLUE, WIDTH, as_svg, drawing
 from causalmint.methods.blickets.baselines import (
-    Flags,
     Labels,
     Learner,
     cross_validated,
@@ -26,9 +25,11 @@ from causalmint.methods.blickets.baselines import (
     majority,
     tabled,
 )
+from causalmint.methods.blickets.enumeration import Flags
 from causalmint.methods.blickets.problems import CONTEXT, LABELS, MOST_OBJECTS, QUERIES, structure
 from causalmint.tasks.base import Report
-from causalmint.tasks.blickets.documents import PALETTE, TRAITS, BlicketsAssessment, Shortcuts
+from causalmint.tasks.blickets.arrays import PALETTE, TRAITS
+from causalmint.tasks.blickets.documents import BlicketsAssessment, Shortcuts
 
 FEWEST_PROBLEMS, MOST_PROBLEMS = 25, 20_000
 

@@ -14,25 +14,18 @@ from causalmint.io.parquet import RowGroup, as_pngs, nested_lists, with_image_fe
 from causalmint.methods.blickets.problems import LABELS, QUERY_TYPES
 from causalmint.schema.datacard import Datacard
 from causalmint.tasks.base import Approximate, Mechanisms, Report, Shapes, TaskType, sampling_of
-from causalmint.tasks.blickets.certificate import certify_labels
-from causalmint.tasks.blickets.documents import (
+from causalmint.tasks.blickets.arrays import (
+    BLICKET_TYPES,
     PICTURE_ARRAYS,
     PICTURE_AXES,
     PROBLEM_ARRAYS,
     PROBLEM_AXES,
     TRAITS,
-    BlicketsAssessment,
-    LabelCertificate,
-    Shortcuts,
 )
+from causalmint.tasks.blickets.certificate import certify_labels
+from causalmint.tasks.blickets.documents import BlicketsAssessment, LabelCertificate, Shortcuts
 from causalmint.tasks.blickets.evaluator import BlicketEvaluator
 
-BLICKET_TYPES = {
-    **dict.fromkeys(["present", "lit"], "bool"),
-    **dict.fromkeys(["label", "source_panel", "box"], "int64"),
-    **dict.fromkeys(["query_type", "scene"], "text"),
-    **dict.fromkeys(["image", "mask"], "uint8"),
-}
 BLICKET_LABELS: Shapes = {
     **{axis: ((axis,), "int64") for axis in ("task", *PROBLEM_AXES)},
     **dict.fromkeys(TRAITS, (("object",), "text")),
