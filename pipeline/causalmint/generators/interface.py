@@ -21,7 +21,7 @@ from causalmint.schema.base import Document, Stored
 from causalmint.schema.layout import MODEL
 from causalmint.schema.params import DatasetParams, Params
 from causalmint.schema.sources import File
-from causalmint.schema.stores import Sampling
+from causalmint.schema.stores import Sampling, TimeSteps
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -74,6 +74,7 @@ class Claims:
     """By name, the axis and the labels of those that the kind adds to its form, and of `split`."""
     step_seconds: float | None = None
     """It is not compared if `verdict` lists it as unchecked."""
+    time_steps: TimeSteps | None = None
     verdict: Verdict = field(default_factory=Verdict)
     """Of the kind's own checks. Files are named from the dataset's folder."""
 
@@ -124,6 +125,9 @@ class Generated:
     A part's bits must not depend on which others were made, since they can be made anywhere. The
     first holds every array. One named `hidden` is for replay, and is kept apart from the store.
     """
+
+    time_steps: TimeSteps | None = None
+    """For differential equations, the time between stored steps in their own units."""
 
     def parts(self) -> "Iterator[xr.Dataset]":
         return self.make(range(self.count))

@@ -249,6 +249,7 @@ def run(workspace: Workspace, name: str) -> None:
                 assumptions=generated.assumptions,
                 step_seconds=real.attrs["step_seconds"],
                 sampling=generated.sampling,
+                time_steps=generated.time_steps,
             )
             digest = hash_json([job.digest, job.device])
             stores = Unfinished(workspace.root, name, digest, generated.coordinates, attributes)

@@ -7,6 +7,8 @@ from pydantic import Field
 from causalmint.schema.base import DatasetName, Document, Stored, Text
 
 Role = Literal["observed", "residual", "clock"]
+TimeSteps = list[float | list[float]]
+"""This has an item for each task: one number, or one for each variable where they differ."""
 COUNTERFACTUAL_ARRAYS = {
     "counterfactual": ("sample", "time", "variable"),
     **{f"counterfactual_{part}": ("sample",) for part in ("target", "value", "step")},
@@ -57,3 +59,5 @@ class StoreAttributes(Stored):
     step_seconds: Annotated[float, Field(gt=0)] | None
     sampling: Sampling | None
     """Null where nothing was generated."""
+    time_steps: TimeSteps | None = None
+    """For a dynamical system, the time between stored steps in the units of its equations."""

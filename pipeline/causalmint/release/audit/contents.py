@@ -290,6 +290,8 @@ def _check_attributes(check: Check, dataset: Released, claims: Claims) -> None:
     expected: dict[str, object] = {"assumptions": claims.assumptions, "sampling": claims.sampling}
     if "step_seconds" not in {each.field for each in claims.verdict.unchecked}:
         expected["step_seconds"] = claims.step_seconds
+    if "time_steps" in stated.model_fields_set:  # Earlier stores do not give them.
+        expected["time_steps"] = claims.time_steps
     found = stated.model_dump(mode="json", include=set(expected))
     check.faults += [
         f"In {STORE}, {difference}."
