@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
-from causalmint.tables import doubts as limits
+from causalmint.tables import limits
 from causalmint.tables.arrays import EPISODE, read_arrays, read_netcdf
 from causalmint.tables.doubts import Doubts
 

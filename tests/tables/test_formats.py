@@ -1,5 +1,8 @@
 """Excel, Parquet, NetCDF and .npy, and the limits on a source's size."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -144,3 +147,29 @@ def test_arrays_whose_axes_are_in_doubt_and_a_folder_without_tables(read):
     (read.folder / "none").mkdir()
     with pytest.raises(CausalmintError, match="holds no table"):
         locate(File(path="none"), read.folder)
+
+
+READ_PREDICTIONS = """
+import sys
+from pathlib import Path
+
+for library in ("h5py", "netCDF4", "cftime", "python_calamine", "pooch"):
+    sys.modules[library] = None  # Importing it now fails.
+
+import causalmint.evaluation.predictions
+from causalmint.tables.graphs import GraphTable
+
+for path in sorted(Path(sys.argv[1]).iterdir()):
+    print(path.suffix, GraphTable(path, ["a", "b"], print).matrix().to_numpy().tolist())
+"""
+
+
+def test_predictions_are_read_without_the_libraries_of_other_formats(tmp_path):
+    scores = pd.DataFrame([[0.5, 1.5], [2.5, 3.5]], columns=["a", "b"])
+    scores.to_csv(tmp_path / "scores.csv", index=False)
+    scores.to_parquet(tmp_path / "scores.parquet")
+    np.save(tmp_path / "scores.npy", scores.to_numpy())
+    printed = subprocess.check_output([sys.executable, "-c", READ_PREDICTIONS, tmp_path], text=True)
+    assert printed.splitlines() == [
+        f"{suffix} [[0.5, 1.5], [2.5, 3.5]]" for suffix in (".csv", ".npy", ".parquet")
+    ]

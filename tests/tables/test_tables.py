@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
-from causalmint.tables import doubts as limits
+from causalmint.tables import limits
 from causalmint.tables.ingest import ingest
 from causalmint.tables.text import find_separator
 from reading import names

@@ -3,6 +3,8 @@
 NumPy, MATLAB and HDF5 files as named arrays, and those as a table. No pickle is loaded.
 """
 
+from __future__ import annotations
+
 import math
 import re
 import warnings
@@ -12,11 +14,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import cftime
-import h5py
-import netCDF4
 import numpy as np
 import pandas as pd
 import scipy.io
@@ -30,6 +29,10 @@ from causalmint.tables import limits
 from causalmint.tables.cells import Note, as_text, reading, setting
 from causalmint.tables.doubts import Doubts, Options, Question
 from causalmint.tables.files import kind_of
+
+if TYPE_CHECKING:
+    import cftime
+    import h5py
 
 EPISODE = "episode"
 """The column that the first of three axes becomes."""
@@ -178,9 +181,12 @@ def _contents(path: Path, stack: ExitStack) -> Contents:
                 else:
                     shape, _, dtype = np.lib.format.read_array_header_2_0(file)
             yield name, _array(shape, dtype, partial(archive.get, name))
-    elif kind_of(path) == ".mat" and not h5py.is_hdf5(path):
-        yield from _matlab_file(path)
     else:
+        import h5py
+
+        if kind_of(path) == ".mat" and not h5py.is_hdf5(path):
+            yield from _matlab_file(path)
+            return
         file = stack.enter_context(h5py.File(path, "r"))
         _refuse_other_files(file, path)
         yield from _hdf5_contents(file)
@@ -219,6 +225,8 @@ def _matlab_contents(variables: dict[str, Any], prefix: str = "") -> Contents:
 
 
 def _refuse_other_files(file: h5py.File, path: Path) -> None:
+    import h5py
+
     links: dict[str, Any] = {}
     file.visititems_links(links.__setitem__)
     for name, link in links.items():
@@ -232,6 +240,8 @@ def _refuse_other_files(file: h5py.File, path: Path) -> None:
 
 
 def _hdf5_contents(group: h5py.Group) -> Contents:
+    import h5py
+
     for key in group:
         # A soft link repeats an array, and MATLAB keeps its objects' parts under names with #.
         if key.startswith("#") or isinstance(group.get(key, getlink=True), h5py.SoftLink):
@@ -384,6 +394,8 @@ def _used_names(data: xr.Dataset, along: str, source: SeriesSource, note: Note) 
 
 def _with_gaps(array: xr.DataArray, stored: xr.DataArray, note: Note) -> xr.DataArray:
     """Mask what xarray leaves: the default fill, which bytes lack, and values out of range."""
+    import netCDF4
+
     gaps = np.zeros(array.shape, dtype=bool)
     if "_FillValue" not in stored.attrs and stored.dtype.itemsize > 1:
         gaps = stored.values == stored.dtype.type(netCDF4.default_fillvals[stored.dtype.str[1:]])
@@ -434,6 +446,8 @@ def _after_months(origin: np.datetime64, months: NDArray[np.float64]) -> NDArray
 
 def _decoded(numbers: NDArray[Any], units: str, calendar: str) -> NDArray[Any]:
     """Return NumPy's dates where they can hold the times, and otherwise those of cftime."""
+    import cftime
+
     if calendar in ("standard", "gregorian") and re.search(r"1582-10-(0?[5-9]|1[0-4])\b", units):
         # The reform of the calendar skipped these days, so such an origin is a Julian date.
         origin = cftime.num2date(0, units, "julian").change_calendar("standard")
