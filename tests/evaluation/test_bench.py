@@ -1,9 +1,13 @@
 """`causalmint bench` with a user's methods, good and bad."""
 
 import json
+import re
+import shutil
 import signal
 import subprocess
+import sys
 import time
+from importlib.metadata import version
 
 import jsonschema
 import numpy as np
@@ -12,7 +16,7 @@ import pytest
 
 from causalmint.evaluation import method as finding
 from causalmint.evaluation.evaluator import Run
-from causalmint.evaluation.running import keep, kept
+from causalmint.evaluation.running import cache_run, cached_run
 from causalmint.io.hashing import hash_file
 from workspaces import REPOSITORY, command
 
@@ -49,6 +53,24 @@ def hangs(x):
         print(os.getpid(), child.pid, file=pids)
     os.rename("pids.tmp", "pids")
     time.sleep(300)
+"""
+
+LIGHT_INSTALL = """
+import sys
+
+BLOCKED = {"matplotlib", "torch", "sklearn", "causalmint.pipeline", "causalmint.generators"}
+
+class Blocker:
+    def find_spec(self, name, path=None, target=None):
+        if name in BLOCKED:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+sys.meta_path.insert(0, Blocker())
+
+from pathlib import Path
+from causalmint.release.bench import Options, bench
+options = Options(Path("light"), 600, jobs=1, diagonal=False, by="variable", afresh=False)
+bench(sys.argv[1], ["toy"], ["var_granger"], options)
 """
 
 
@@ -96,15 +118,15 @@ def test_failures_are_counted_and_stop_no_one(bench, built, tmp_path):
     assert (tmp_path / "calls").read_text() == "(140, 10, 12) 3 6\n"
     wait_for(lambda: ended(tmp_path))
 
-    document = json.loads(
-        (folder := tmp_path / "leaderboard").joinpath("leaderboard.json").read_text()
-    )
+    folder = tmp_path / "leaderboard"
+    document = json.loads((folder / "leaderboard.json").read_text())
     schema = json.loads((REPOSITORY / "schemas/leaderboard.schema.json").read_text())
     jsonschema.validate(document, schema)
     assert document["manifest"] == hash_file(built.candidate / "manifest.json")
-    (board,) = document["boards"]
-    assert {s["method"]: s["settings"] for s in board["standings"]}["mine:squared"] == {"power": 2}
-    assert len(board["contrasts"]) == 9 * 8 / 2
+    (leaderboard,) = document["boards"]
+    settings = {result["method"]: result["settings"] for result in leaderboard["standings"]}
+    assert settings["mine:squared"] == {"power": 2}
+    assert len(leaderboard["contrasts"]) == 9 * 8 / 2
     for page in ("leaderboard.md", "leaderboard.html"):
         text = (folder / page).read_text()
         assert all(part in text for part in (document["manifest"], "power=2", "answered no task"))
@@ -140,19 +162,22 @@ def test_a_run_is_repeated_when_its_code_changes_or_its_file_is_damaged(bench, t
     assert len((tmp_path / "calls").read_text().splitlines()) == 4
 
 
-def test_a_kept_run_with_any_byte_altered_is_not_taken(tmp_path):
-    keep(path := tmp_path / "run", Run("answered", {"graph": np.eye(2)}, "", 1.5, ["a"]))
-    run, whole = kept(path, 600), path.read_bytes()
+def test_a_cached_run_with_any_byte_altered_is_not_taken(tmp_path):
+    path = tmp_path / "run"
+    cache_run(path, Run("answered", {"graph": np.eye(2)}, "", 1.5, ["a"]))
+    run = cached_run(path, 600)
+    whole = path.read_bytes()
     assert (run.answer["graph"].tolist(), run.seconds, run.notes) == ([[1, 0], [0, 1]], 1.5, ["a"])
     for position in range(len(whole)):
         altered = bytearray(whole)
         altered[position] ^= 1
         path.write_bytes(altered)
-        assert kept(path, 600) is None, position
+        assert cached_run(path, 600) is None, position
 
 
 def test_a_method_from_an_entry_point(bench, tmp_path, monkeypatch):
-    (info := tmp_path / "mine-1.dist-info").mkdir()
+    info = tmp_path / "mine-1.dist-info"
+    info.mkdir()
     (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[causalmint.methods]\nplugged = mine:good\n")
     monkeypatch.syspath_prepend(tmp_path)
@@ -177,3 +202,30 @@ def test_a_method_that_cannot_run_is_refused_at_once(bench, tmp_path, monkeypatc
 def test_lags_that_may_be_shifted_are_warned_of_on_every_run(bench):
     for _ in range(2):
         assert "were read as 0 to 2" in bench("mine:from_lag_one").stdout
+
+
+def test_without_matplotlib_only_the_figures_are_left_out(bench, built, tmp_path):
+    script = [sys.executable, "-c", LIGHT_INSTALL, built.candidate]
+    light = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)
+    assert light.returncode == 0, light.stderr
+    (reason,) = [line for line in light.stderr.splitlines() if "matplotlib" in line]
+    assert reason.startswith("The page has no figures")
+
+    shutil.copytree(tmp_path / "light/runs", tmp_path / "leaderboard/runs")
+    full = bench("var_granger")
+    assert "1 run(s) are taken" in full.stderr
+    assert "matplotlib" not in full.stderr
+    for name in ("leaderboard.json", "leaderboard.md"):
+        written = (tmp_path / "light" / name).read_text()
+        assert written == (tmp_path / "leaderboard" / name).read_text()
+    page = (tmp_path / "leaderboard/leaderboard.html").read_text()
+    without_figures, count = re.subn("<figure>.*?</figure>\n", "", page, flags=re.DOTALL)
+    assert count == 1
+    assert (tmp_path / "light/leaderboard.html").read_text() == without_figures
+
+
+def test_it_records_the_libraries_that_the_methods_compute_with(bench, tmp_path):
+    bench("var_granger")
+    document = json.loads((tmp_path / "leaderboard/leaderboard.json").read_text())
+    for library in ("causalmint", "numpy", "scipy", "torch", "xarray"):
+        assert document["libraries"][library] == version(library)

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import f
 from sklearn.metrics import roc_auc_score
 
-from causalmint.evaluation.evaluator import MethodInput, attempt
+from causalmint.evaluation.evaluator import MethodInput, run_method
 from causalmint.methods import controls
 from causalmint.methods.preparing import past_and_present
 from causalmint.methods.series.granger import var_granger
@@ -48,8 +48,8 @@ def within_a_step(rng):
     return noise + noise @ PAIRED, PAIRED
 
 
-def shipped(ruler, name):
-    method = ruler.methods[name]
+def shipped(evaluator, name):
+    method = evaluator.methods[name]
     if method.package:
         pytest.importorskip(method.package)
     return pkgutil.resolve_name(method.function)
@@ -57,7 +57,7 @@ def shipped(ruler, name):
 
 def answer(name, x):
     read = GraphReader(list("abcdef"), list(range(6)), 2).one
-    run = attempt(shipped(GraphEvaluator, name), MethodInput(x, {"lags": 2}, read), 0)
+    run = run_method(shipped(GraphEvaluator, name), MethodInput(x, {"lags": 2}, read), 0)
     assert run.outcome == "answered", run.problem
     return run.answer
 

@@ -1,9 +1,10 @@
-"""One run of a method: one task with one seed.
+"""`Evaluator` is what scoring needs of a type of task, and `run_method` makes one run.
 
-What the protocol needs of each form of dataset. Nothing else here knows a form from another.
+A run is one method on one task with one seed.
 """
 
 import inspect
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,30 +16,51 @@ from pydantic import JsonValue
 
 from causalmint.evaluation.method import Method
 from causalmint.schema import scores
-from causalmint.schema.scores import Level, Outcome, Score
-
-Answer = dict[str, NDArray[Any]]
-Function = Callable[..., object]
+from causalmint.schema.scores import SUPPLIED_ARGUMENTS, Level, Outcome, Score
 
 SEEDS = 5
+"""How many seeds a stochastic method is run with."""
+LONGEST_ERROR = 300
+
+Answer = dict[str, NDArray[Any]]
+"""This is a method's output for one task once it has been checked, as arrays by name."""
+Function = Callable[..., object]
 
 
 @dataclass(frozen=True)
 class MethodInput:
-    """All that a method's process is given. It holds nothing of the truth."""
+    """This is all that a method's process is given for a task. It holds nothing of the truth."""
 
     x: NDArray[Any]
     offered: dict[str, object]
-    """Keyword arguments, for a method that names them."""
+    """Keyword arguments, each of which is passed only to a method that names it."""
     read: Callable[[object, list[str]], Answer | None]
-    """Checks the method's output, and adds notes on how it was read. None is an abstention."""
+    """`read(output, notes)` checks the method's output, and returns None for an abstention.
+
+    It adds to `notes` whatever it had to assume about the output.
+    """
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run is one method on one task with one seed."""
+
+    outcome: Outcome
+    answer: Answer | None = None
+    problem: str = ""
+    """Why it crashed or was stopped."""
+    seconds: float | None = None
+    notes: Sequence[str] = ()
+    """What was assumed in reading its output."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """An evaluation holds one method's scores. `Result` describes the fields that it shares."""
+
     scores: dict[str, Score]
     evidence: NDArray[Any]
-    """What `Ruler.chance` compares."""
+    """What `Evaluator.p_value` compares, such as a score for each task or each resample."""
     by_share_decided: dict[str, float] | None = None
     breakdown: dict[str, dict[str, Score]] | None = None
 
@@ -54,82 +76,81 @@ class Evaluator(Protocol):
     def __init__(self, data: xr.Dataset, diagonal: bool, by: Level) -> None: ...
 
     @property
-    def protocol(self) -> scores.Protocol: ...
+    def protocol(self) -> scores.Protocol:
+        """The protocol says which tasks are scored, and how."""
 
     @property
-    def controls(self) -> Mapping[str, Function]: ...
+    def controls(self) -> Mapping[str, Function]:
+        """The controls are the guesses without causal reasoning that a method must beat."""
 
     @property
     def reference(self) -> Function:
-        """The quick method by which a datasheet states the difficulty."""
+        """The reference is the quick method by which a datasheet states the difficulty."""
 
     def method_input(self, position: int) -> MethodInput:
-        """For the task at that position in `protocol.tasks`."""
+        """Return what a method is given for the task at this position in `protocol.tasks`."""
 
     def read_all(self, predictions: object, notes: list[str]) -> Sequence[Answer | None]:
-        """An answer for each task from one output for all. `notes` learn how it was read."""
+        """Split the predictions for all tasks into answers, and add any assumption to `notes`."""
 
-    def measure(self, by_seed: Sequence[Sequence[Answer | None]]) -> Evaluation: ...
+    def measure(self, by_seed: Sequence[Sequence[Answer | None]]) -> Evaluation:
+        """Score one method's answers, which are given by seed and then by task."""
 
     def suspicions(self, answers: Sequence[Answer | None]) -> list[str]:
-        """Signs that the answers follow another convention."""
+        """Return a warning for each sign that the answers follow another convention."""
 
     def p_value(self, one: Evaluation, other: Evaluation) -> float:
-        """The two-sided p-value of their difference."""
+        """Return the two-sided p-value of the difference between two methods."""
 
 
-OFFERED = {"images", "lags", "lit", "roles", "seed"}
+def run_method(
+    function: Function, given: MethodInput, seed: int, on_crash: Callable[[], None] | None = None
+) -> Run:
+    """Call a method on one task and read its output. An exception makes a crashed run.
 
-
-@dataclass(frozen=True)
-class Run:
-    outcome: Outcome
-    answer: Answer | None = None
-    problem: str = ""
-    seconds: float | None = None
-    notes: Sequence[str] = ()
+    `on_crash` is called while that exception is being handled, so it can print the traceback.
+    """
+    parameters = inspect.signature(function).parameters
+    offered = given.offered | {"seed": seed}
+    arguments = {name: value for name, value in offered.items() if name in parameters}
+    notes: list[str] = []
+    start = time.perf_counter()
+    try:
+        answer = given.read(function(given.x, **arguments), notes)
+    except Exception as error:
+        if on_crash:
+            on_crash()
+        problem = " ".join(f"{type(error).__name__}: {error}".split())
+        return Run("crashed", problem=problem[:LONGEST_ERROR], seconds=time.perf_counter() - start)
+    outcome: Outcome = "answered" if answer else "abstained"
+    return Run(outcome, answer, seconds=time.perf_counter() - start, notes=notes)
 
 
 def seeds_of(function: Function) -> range:
-    """A method that takes a seed is stochastic."""
-    return range(SEEDS if "seed" in inspect.signature(function).parameters else 1)
+    """Return the seeds to run a method with. One that takes a `seed` is stochastic."""
+    is_stochastic = "seed" in inspect.signature(function).parameters
+    return range(SEEDS if is_stochastic else 1)
 
 
 def settings_of(function: Function) -> dict[str, JsonValue]:
-    """Its defaults, which `functools.partial` can change."""
+    """Return a method's settings, which are its defaults. `functools.partial` can change them."""
     return {
-        name: _plain(parameter.default)
+        name: _as_json(parameter.default)
         for name, parameter in inspect.signature(function).parameters.items()
-        if parameter.default is not parameter.empty and name not in OFFERED
+        if parameter.default is not parameter.empty and name not in SUPPLIED_ARGUMENTS
     }
 
 
-def attempt(
-    function: Function, question: MethodInput, seed: int, report: Callable[[], None] | None = None
-) -> Run:
-    """`report` is called while a crash's exception is being handled."""
-    named, start = inspect.signature(function).parameters, time.perf_counter()
-    arguments = {k: v for k, v in (question.offered | {"seed": seed}).items() if k in named}
-    notes: list[str] = []
-    try:
-        answer = question.read(function(question.x, **arguments), notes)
-    except Exception as error:
-        if report:
-            report()
-        problem = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-        return Run("crashed", None, problem, time.perf_counter() - start)
-    outcome: Outcome = "answered" if answer else "abstained"
-    return Run(outcome, answer, "", time.perf_counter() - start, notes)
-
-
-def _plain(value: object) -> JsonValue:
+def _as_json(value: object) -> JsonValue:
+    """Describe any value in JSON, in a way that is the same in every process."""
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [_as_json(item) for item in value]
     if isinstance(value, dict):
-        return {str(key): _plain(each) for key, each in value.items()}
+        return {str(key): _as_json(item) for key, item in value.items()}
     if isinstance(value, float):
-        return float(value) if abs(value) < float("inf") else str(value)
+        return float(value) if math.isfinite(value) else str(value)
     if value is None or isinstance(value, int | str):
         return value
-    text = repr(value)
-    return getattr(value, "__name__", type(value).__name__) if " at 0x" in text else text
+    if " at 0x" in repr(value):
+        return getattr(value, "__name__", type(value).__name__)
+    return repr(value)

@@ -1,85 +1,101 @@
-"""The leaderboard as JSON, Markdown and a page.
-
-A board's figures.
-"""
+"""A leaderboard is written as JSON, as Markdown, and as a page with figures."""
 
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-from matplotlib.figure import Figure
-
-from causalmint.evaluation import results as tables
+from causalmint.errors import install_advice
+from causalmint.evaluation import results
 from causalmint.io.documents import replace_json
-from causalmint.io.figures import BLUE, GREY, WIDTH, as_svg, drawing
+from causalmint.io.figures import BLUE, GREY, as_svg, can_draw, drawing, new_figure
 from causalmint.io.pages import render_markdown, render_page
-from causalmint.schema.scores import TITLES, Leaderboard, LeaderboardFile
+from causalmint.progress import say
+from causalmint.schema.scores import METRICS, Leaderboard, LeaderboardFile
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 LONGEST_NAME = 32
+TEMPLATE_PACKAGES = ("causalmint.evaluation",)
 
 
-def ranking(board: Leaderboard) -> Figure:
-    """Each method's score with its interval, and beside it whom the method beats."""
-    metric = board.protocol.metric
-    ranked = [standing for standing in board.standings if metric in standing.scores]
-    places = {standing.method: i for i, standing in enumerate(ranked)}
-    figure = Figure((WIDTH, 1.1 + 0.26 * len(ranked)), layout="constrained")
+def write_leaderboard(leaderboard: LeaderboardFile, folder: Path) -> None:
+    """Write leaderboard.json, .md and .html. Without matplotlib, the page has no figures."""
+    replace_json(folder / "leaderboard.json", leaderboard)
+    svgs = {}
+    if can_draw():
+        svgs = _draw_figures(leaderboard.boards)
+    else:
+        say(f"The page has no figures, since {install_advice('drawing', 'matplotlib', None)}")
+    values = dict(leaderboard) | {"tables": results, "settings": _settings_table}
+    markdown = render_markdown(TEMPLATE_PACKAGES, "leaderboard.md", values)
+    page = render_page(TEMPLATE_PACKAGES, "leaderboard.html", svgs, values)
+    (folder / "leaderboard.md").write_bytes(markdown.encode())
+    (folder / "leaderboard.html").write_bytes(page.encode())
+
+
+def plot_ranking(leaderboard: Leaderboard) -> "Figure":
+    """Plot each method's score with its interval, and beside it which methods it beats."""
+    ranked = leaderboard.ranked()
+    count = len(ranked)
+    metric = METRICS[leaderboard.protocol.metric]
+    figure = new_figure(height=1.1 + 0.26 * count)
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[3, 2])
-    left.axvline(1 / 3 if metric == "query_accuracy" else 0.5, color="#dde2e8", lw=1)
-    for i, standing in enumerate(ranked):
-        score, colour = standing.scores[metric], GREY if standing.control else BLUE
-        left.plot([score.low, score.high], [i, i], color=colour, lw=1.5)
-        left.plot(score.value, i, "o", color=colour, ms=5, clip_on=False)
-    labels = [f"{i + 1}. {name[:LONGEST_NAME]}" for name, i in places.items()]
-    left.set_yticks(range(len(ranked)), labels)
-    left.set(xlim=(0, 1), ylim=(len(ranked) - 0.5, -0.5), xlabel=TITLES[metric])
-    for contrast in board.contrasts:
+
+    left.axvline(metric.chance_level, color="#dde2e8", lw=1)
+    for row, result in enumerate(ranked):
+        score = result.scores[leaderboard.protocol.metric]
+        colour = GREY if result.control else BLUE
+        left.plot([score.low, score.high], [row, row], color=colour, lw=1.5)
+        left.plot(score.value, row, "o", color=colour, ms=5, clip_on=False)
+    rows = {result.method: row for row, result in enumerate(ranked)}
+    labels = [f"{row + 1}. {method[:LONGEST_NAME]}" for method, row in rows.items()]
+    left.set_yticks(range(count), labels)
+    left.set(xlim=(0, 1), ylim=(count - 0.5, -0.5), xlabel=metric.title)
+
+    for contrast in leaderboard.contrasts:
         fill = BLUE if contrast.significant else "white"
-        right.plot(places[contrast.worse], places[contrast.better], "s", mfc=fill, mec=GREY, ms=8)
-    right.set_xticks(range(len(ranked)), map(str, np.arange(len(ranked)) + 1))
-    right.set(xlim=(0.4, len(ranked) - 0.4), xlabel="filled: significantly better than this number")
+        right.plot(rows[contrast.worse], rows[contrast.better], "s", mfc=fill, mec=GREY, ms=8)
+    right.set_xticks(range(count), [str(row + 1) for row in range(count)])
+    right.set(xlim=(0.4, count - 0.4), xlabel="filled: significantly better than this number")
     return figure
 
 
-def by_share_decided(board: Leaderboard) -> Figure:
-    figure = Figure((WIDTH, 3.4), layout="constrained")
+def by_share_decided(leaderboard: Leaderboard) -> "Figure":
+    """Plot each method's score against the share of the tasks that it has to decide."""
+    figure = new_figure(height=3.4)
     axes = figure.subplots()
-    for standing in board.standings:
-        if curve := standing.by_share_decided:
-            dashes = "--" if standing.control else "-"
-            label = f" {standing.method[:LONGEST_NAME]}"  # a legend skips one that begins with _
-            axes.plot([*map(float, curve)], [*curve.values()], dashes, lw=1.5, label=label)
-    axes.set(xlabel="share decided, most confident first", ylabel="weighted accuracy")
+    for result in leaderboard.standings:
+        curve = result.by_share_decided
+        if curve:
+            shares = [float(share) for share in curve]
+            dashes = "--" if result.control else "-"
+            label = f" {result.method[:LONGEST_NAME]}"  # A legend skips one that begins with _.
+            axes.plot(shares, list(curve.values()), dashes, lw=1.5, label=label)
+    title = METRICS[leaderboard.protocol.metric].title
+    axes.set(xlabel="share decided, most confident first", ylabel=title.lower())
     figure.legend(loc="outside right upper", frameon=False)
     return figure
 
 
-def write_leaderboard(leaderboard: LeaderboardFile, folder: Path) -> None:
-    replace_json(folder / "leaderboard.json", leaderboard)
+def _draw_figures(leaderboards: list[Leaderboard]) -> dict[str, bytes]:
+    """Return the page's figures as SVG, by the names that its template uses."""
     svgs = {}
     with drawing():
-        for board in leaderboard.boards:
-            if board.contrasts:
-                svgs[board.dataset] = as_svg(ranking(board))
-            if any(standing.by_share_decided for standing in board.standings):
-                svgs[f"{board.dataset} by share"] = as_svg(by_share_decided(board))
-    values = dict(leaderboard) | {"tables": tables, "settings": _settings}
-    texts = {
-        "md": render_markdown((__package__,), "leaderboard.md", values),
-        "html": render_page((__package__,), "leaderboard.html", svgs, values),
-    }
-    for suffix, text in texts.items():
-        (folder / f"leaderboard.{suffix}").write_bytes(text.encode())
+        for leaderboard in leaderboards:
+            if leaderboard.contrasts:
+                svgs[leaderboard.dataset] = as_svg(plot_ranking(leaderboard))
+            if any(result.by_share_decided for result in leaderboard.standings):
+                svgs[f"{leaderboard.dataset} by share"] = as_svg(by_share_decided(leaderboard))
+    return svgs
 
 
-def _settings(board: Leaderboard) -> list[list[str]]:
-    return [["Method", "Runs", "Seconds", "Settings"]] + [
-        [
-            standing.method,
-            str(sum(standing.runs.values())),
-            f"{standing.seconds or 0:,.1f}",
-            ", ".join(f"{k}={json.dumps(v)}" for k, v in standing.settings.items()) or "none",
-        ]
-        for standing in board.standings
-        if not standing.control
-    ]
+def _settings_table(leaderboard: Leaderboard) -> list[list[str]]:
+    rows = [["Method", "Runs", "Seconds", "Settings"]]
+    for result in leaderboard.standings:
+        if not result.control:
+            runs = str(sum(result.runs.values()))
+            seconds = f"{result.seconds or 0:,.1f}"
+            settings = [f"{name}={json.dumps(value)}" for name, value in result.settings.items()]
+            rows.append([result.method, runs, seconds, ", ".join(settings) or "none"])
+    return rows

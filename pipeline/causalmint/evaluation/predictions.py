@@ -1,7 +1,4 @@
-"""Predictions in a file: an array, or a table with its names.
-
-What all readers of a method's output do: numbers from anything, and labels to positions.
-"""
+"""Predictions are read from files, checked as numbers, and matched to a dataset by their labels."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,9 +15,41 @@ from causalmint.tables.files import NETCDF, kind_of
 from causalmint.tables.graphs import GraphTable
 from causalmint.tables.graphs import is_labelled as is_labelled
 
+KEY_COLUMNS = {"task", "query", "label", "score"}
+"""These titles are recognised in upper case too, unless a variable has that name."""
+
+
+def read_predictions(
+    path: Path, variables: list[str], words: Sequence[str], notes: list[str]
+) -> np.ndarray | pd.DataFrame:
+    """Read predictions from a .npy file or a table.
+
+    A table may be a list of edges between `variables`, where there are any. In its cells, each of
+    `words` stands for its position among them. What had to be assumed is added to `notes`.
+    """
+    if not path.is_file() or kind_of(path) in NETCDF:
+        raise CausalmintError(f"{path} is not a .npy file or a table.")
+    if kind_of(path) == ".npy":
+        try:
+            return np.asarray(np.load(path, allow_pickle=False))
+        except (ValueError, EOFError):
+            raise CausalmintError(f"{path.name} is not an array of numbers from np.save.") from None
+    table = GraphTable(path, variables, notes.append)
+    for number, word in enumerate(words):
+        table.grid = table.grid.replace(f"(?i)^{word}$", str(number), regex=True)
+    if not variables or not table.is_list():
+        matrix = table.matrix()
+        others = [title for title in matrix if title not in variables]
+        keys = [title for title in others if str(title).lower() in KEY_COLUMNS]
+        return matrix.rename(columns={key: key.lower() for key in keys}) if keys else matrix
+    edges = table.edges("score", keys=("task", "lag"))
+    for title in edges.columns.drop(["cause", "effect"]):
+        edges[title] = as_numbers(edges[[title]]).ravel()
+    return edges.reset_index(drop=True)
+
 
 def numbers(output: object, gaps: bool = False) -> NDArray[np.float64]:
-    """Return an array of numbers, which must be finite unless `gaps` are allowed."""
+    """Return a method's output as an array of numbers, which are finite unless `gaps` is true."""
     try:
         array = np.asarray(output)
         if array.dtype.kind not in "biufO":
@@ -38,64 +67,43 @@ def numbers(output: object, gaps: bool = False) -> NDArray[np.float64]:
 
 
 def as_label(value: object) -> str:
-    """pandas turns whole numbers into floats beside a score."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    """Return a label as text. 3.0 gives "3", since pandas makes floats of labels beside scores."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
 
 
 def positions(labels: Sequence[Any], known: Sequence[Any], what: str) -> list[int]:
-    """Where each of `labels` is in `known`. They are compared as text."""
-    where = {str(label): i for i, label in enumerate(known)}
-    for label in map(as_label, labels):
-        if label not in where:
+    """Return the position of each of `labels` in `known`, comparing them as text.
+
+    `what` names the labelled thing, such as "task", in the error for an unknown label.
+    """
+    position_of = {str(label): position for position, label in enumerate(known)}
+    texts = [as_label(label) for label in labels]
+    for text in texts:
+        if text not in position_of:
             raise CausalmintError(
-                f'The predictions name the {what} "{label}", which the dataset does not have.\n'
-                f'The nearest is "{nearest(label, list(where))}".'
+                f'The predictions name the {what} "{text}", which the dataset does not have.\n'
+                f'The nearest is "{nearest(text, list(position_of))}".'
             )
-    return [where[as_label(label)] for label in labels]
+    return [position_of[text] for text in texts]
 
 
 def order(
     labels: Sequence[Any], needed: Sequence[Any], known: Sequence[Any], what: str
 ) -> list[int]:
-    """Where each of `needed` is in `labels`, all of which must be `known`, and none repeated."""
-    positions(labels, known, what)
-    texts = list(map(as_label, labels))
-    where = {text: i for i, text in enumerate(texts)}
-    for i, text in enumerate(texts):
-        if where[text] != i:
-            raise CausalmintError(f'The predictions name the {what} "{text}" twice.')
-    for label in map(str, needed):
-        if label not in where:
-            raise CausalmintError(f'The predictions lack the {what} "{label}".')
-    return [where[str(label)] for label in needed]
+    """Return the position of each of `needed` in `labels`.
 
-
-KEYS = {"task", "query", "label", "score"}
-
-
-def read_predictions(
-    path: Path, variables: list[str], words: Sequence[str], notes: list[str]
-) -> np.ndarray | pd.DataFrame:
-    """Read predictions from a .npy file or a table.
-
-    A table may be a list of edges between `variables`, where there are any. In its cells, each of
-    `words` stands for its position among them.
+    Raises:
+        CausalmintError: If a label is not `known`, is repeated, or is needed and missing.
     """
-    if not path.is_file() or kind_of(path) in NETCDF:
-        raise CausalmintError(f"{path} is not a .npy file or a table.")
-    if kind_of(path) == ".npy":
-        try:
-            return np.asarray(np.load(path, allow_pickle=False))
-        except (ValueError, EOFError):
-            raise CausalmintError(f"{path.name} is not an array of numbers from np.save.") from None
-    table = GraphTable(path, variables, notes.append)
-    for number, word in enumerate(words):
-        table.grid = table.grid.replace(f"(?i)^{word}$", str(number), regex=True)
-    if not variables or not table.is_list():
-        matrix = table.matrix()
-        keys = [title for title in matrix if title not in variables and str(title).lower() in KEYS]
-        return matrix.rename(columns={key: key.lower() for key in keys}) if keys else matrix
-    edges = table.edges("score", keys=("task", "lag"))
-    for title in edges.columns.drop(["cause", "effect"]):
-        edges[title] = as_numbers(edges[[title]])[:, 0]
-    return edges.reset_index(drop=True)
+    positions(labels, known, what)
+    texts = [as_label(label) for label in labels]
+    position_of = {text: position for position, text in enumerate(texts)}
+    for position, text in enumerate(texts):
+        if position_of[text] != position:
+            raise CausalmintError(f'The predictions name the {what} "{text}" twice.')
+    for label in needed:
+        if str(label) not in position_of:
+            raise CausalmintError(f'The predictions lack the {what} "{label}".')
+    return [position_of[str(label)] for label in needed]

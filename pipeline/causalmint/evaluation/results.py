@@ -1,12 +1,13 @@
-"""A board as cells of text, for the terminal, Markdown and pages.
+"""Runs are scored and ranked into a leaderboard, which is then laid out as tables and sentences.
 
-From runs to standings, and from standings to a board.
+A table is a list of rows of text, with the header first. The terminal, Markdown and pages all show
+the same tables.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 from pydantic import JsonValue
@@ -16,194 +17,239 @@ from causalmint.evaluation.evaluator import (
     Evaluator,
     Function,
     Run,
-    attempt,
+    run_method,
     seeds_of,
     settings_of,
 )
 from causalmint.evaluation.statistics import DIGITS, holm
 from causalmint.schema.scores import (
+    EXACT_METHODS,
+    METRICS,
+    REVERSIBLE_CONTROLS,
     SIGNIFICANCE,
-    TITLES,
     Contrast,
     Leaderboard,
     Result,
-    Score,
 )
+
+ERRORS_SHOWN = 3
+SHORTCUT_MARGIN = 0.05
+"""A control that comes this close to the best method is a shortcut."""
+
+Table = list[list[str]]
 
 
 @dataclass(frozen=True)
 class Entry:
+    """An entry holds the runs of one method on one dataset, before they are scored."""
+
     method: str
     runs: Sequence[Sequence[Run]]
-    """By seed, then by task."""
+    """The runs, by seed and then by task."""
     settings: dict[str, JsonValue] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     control: bool = False
 
 
-def run_here(ruler: Evaluator, functions: Mapping[str, Function]) -> list[Entry]:
-    """For the controls and other quick functions of our own. Their times are not kept."""
-    runs: dict[str, list[list[Run]]] = {n: [[] for _ in seeds_of(f)] for n, f in functions.items()}
-    for position in range(len(ruler.protocol.tasks)):
-        question = ruler.method_input(position)
+def run_here(evaluator: Evaluator, functions: Mapping[str, Function]) -> list[Entry]:
+    """Run controls and other quick functions in this process, without recording their times."""
+    runs: dict[str, list[list[Run]]] = {}
+    for name, function in functions.items():
+        runs[name] = [[] for _ in seeds_of(function)]
+    for position in range(len(evaluator.protocol.tasks)):
+        given = evaluator.method_input(position)
         for name, function in functions.items():
-            for seed, done in enumerate(runs[name]):
-                done.append(replace(attempt(function, question, seed), seconds=None))
+            for seed, by_task in enumerate(runs[name]):
+                run = run_method(function, given, seed)
+                by_task.append(replace(run, seconds=None))
     return [
-        Entry(name, runs[name], settings_of(function), control=name in ruler.controls)
+        Entry(name, runs[name], settings_of(function), control=name in evaluator.controls)
         for name, function in functions.items()
     ]
 
 
-def make_leaderboard(dataset: str, ruler: Evaluator, entries: Sequence[Entry]) -> Leaderboard:
-    """The controls are added. A method that answered no task comes last, without scores."""
-    metric, entries = ruler.protocol.metric, [*entries, *run_here(ruler, ruler.controls)]
-    measured = {
-        entry.method: ruler.measure([[run.answer for run in runs] for runs in entry.runs])
-        for entry in entries
-        if any(run.answer for runs in entry.runs for run in runs)
-    }
-    values = {name: m.scores[metric].value for name, m in measured.items() if metric in m.scores}
-    entries.sort(key=lambda entry: -values.get(entry.method, -1))
-    pairs = list(combinations((e.method for e in entries if e.method in values), 2))
-    chances = np.array([ruler.p_value(measured[a], measured[b]) for a, b in pairs])
-    contrasts = [
-        Contrast(
-            better=a,
-            worse=b,
-            difference=round(values[a] - values[b], DIGITS),
-            p=float(f"{p:.3g}"),
-            adjusted_p=float(f"{adjusted:.3g}"),
-            significant=bool(adjusted < SIGNIFICANCE),
-        )
-        for (a, b), p, adjusted in zip(pairs, chances, holm(chances), strict=True)
-    ]
-    standings = [_standing(entry, measured.get(entry.method)) for entry in entries]
+def make_leaderboard(dataset: str, evaluator: Evaluator, entries: Sequence[Entry]) -> Leaderboard:
+    """Score the entries and the controls, rank them, and compare every two of them.
+
+    A method that answered no task comes last, without scores.
+    """
+    protocol = evaluator.protocol
+    entries = [*entries, *run_here(evaluator, evaluator.controls)]
+    evaluations = {}
+    values = {}
+    for entry in entries:
+        answers = [[run.answer for run in by_task] for by_task in entry.runs]
+        if any(chain.from_iterable(answers)):
+            evaluation = evaluations[entry.method] = evaluator.measure(answers)
+            if protocol.metric in evaluation.scores:
+                values[entry.method] = evaluation.scores[protocol.metric].value
+    entries.sort(key=lambda entry: values.get(entry.method, -1), reverse=True)
+    ranked = {entry.method: values[entry.method] for entry in entries if entry.method in values}
     return Leaderboard(
-        dataset=dataset, protocol=ruler.protocol, standings=standings, contrasts=contrasts
+        dataset=dataset,
+        protocol=protocol,
+        standings=[_result(entry, evaluations.get(entry.method)) for entry in entries],
+        contrasts=_contrasts(evaluator, evaluations, ranked),
     )
 
 
-def _standing(entry: Entry, measured: Evaluation | None) -> Result:
-    runs = [run for runs in entry.runs for run in runs]
+def _contrasts(
+    evaluator: Evaluator, evaluations: Mapping[str, Evaluation], ranked: Mapping[str, float]
+) -> list[Contrast]:
+    """Compare every two methods. `ranked` holds their scores, with the best first."""
+    pairs = list(combinations(ranked, 2))
+    p_values = [evaluator.p_value(evaluations[one], evaluations[other]) for one, other in pairs]
+    adjusted = holm(np.array(p_values))
+    return [
+        Contrast(
+            better=better,
+            worse=worse,
+            difference=round(ranked[better] - ranked[worse], DIGITS),
+            p=float(f"{p_value:.3g}"),
+            adjusted_p=float(f"{adjusted_p:.3g}"),
+            significant=bool(adjusted_p < SIGNIFICANCE),
+        )
+        for (better, worse), p_value, adjusted_p in zip(pairs, p_values, adjusted, strict=True)
+    ]
+
+
+def _result(entry: Entry, evaluation: Evaluation | None) -> Result:
+    runs = list(chain.from_iterable(entry.runs))
     seconds = [run.seconds for run in runs if run.seconds is not None]
-    problems = list(dict.fromkeys(run.problem for run in runs if run.problem))
+    errors = list(dict.fromkeys(run.problem for run in runs if run.problem))
     return Result(
         method=entry.method,
         control=entry.control,
-        scores=measured.scores if measured else {},
+        scores=evaluation.scores if evaluation else {},
         runs=dict(Counter(run.outcome for run in runs)),
         settings=entry.settings,
-        warnings=[*entry.warnings, *problems[:3]],
-        by_share_decided=measured.by_share_decided if measured else None,
-        breakdown=measured.breakdown if measured else None,
+        warnings=[*entry.warnings, *errors[:ERRORS_SHOWN]],
+        by_share_decided=evaluation.by_share_decided if evaluation else None,
+        breakdown=evaluation.breakdown if evaluation else None,
         seconds=round(sum(seconds), 1) if seconds else None,
     )
 
 
-CLOSE = 0.05
-EXACT = "oracle"  # it shows that the problems can be solved, and not that a method is good
-ORDERS = {"node_order", "variance_order", "r2_order"}  # reversed, each is as easy a guess
+def leaderboard_lines(leaderboard: Leaderboard, ranks: bool = False) -> list[str]:
+    """Lay out a leaderboard for a terminal: its tables, its protocol and its warnings."""
+    lines = []
+    for table in filter(None, [cells(leaderboard, ranks), breakdown(leaderboard)]):
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        lines.append("")
+    lines += explanation(leaderboard, ranks)
+    lines += [f"Warning: {warning}" for warning in leaderboard_warnings(leaderboard)]
+    return lines
 
 
-def cells(board: Leaderboard, ranks: bool = False) -> list[list[str]]:
-    """A header, then a row for each method. With `ranks`, also whom each beats significantly."""
-    metrics = [m for m in TITLES if any(m in standing.scores for standing in board.standings)]
-    ranked = [s for s in board.standings if board.protocol.metric in s.scores]
-    rank = {standing.method: number for number, standing in enumerate(ranked, 1)}
-    rows = [["Method", *(TITLES[metric] for metric in metrics), "Beats", "Unanswered"]]
-    for s in board.standings:
-        beaten = [rank[c.worse] for c in board.contrasts if c.significant and c.better == s.method]
-        number = f"{rank[s.method]}. " if ranks and s.method in rank else ""
-        scores = [_interval(s.scores[m], m == "shd") if m in s.scores else "" for m in metrics]
-        name = f"{number}{s.method}{' (control)' * s.control}"
-        rows.append([name, *scores, _spans(beaten) if ranks else "", _failures(s)])
-    used = [i for i in range(len(rows[0])) if any(row[i] for row in rows[1:])]
-    return [[row[i] for i in used] for row in rows]
+def cells(leaderboard: Leaderboard, ranks: bool = False) -> Table:
+    """Return the table of scores, with a row for each method and no empty column.
+
+    With `ranks`, the methods are numbered, and each lists those that it beats significantly.
+    """
+    rank_of = {result.method: rank for rank, result in enumerate(leaderboard.ranked(), 1)}
+    significant = [contrast for contrast in leaderboard.contrasts if contrast.significant]
+    titles = [metric.title for metric in METRICS.values()]
+    rows = [["Method", *titles, "Beats", "Unanswered"]]
+    for result in leaderboard.standings:
+        name = _row_title(result)
+        beaten = []
+        if ranks and result.method in rank_of:
+            name = f"{rank_of[result.method]}. {name}"
+            beaten = [rank_of[won.worse] for won in significant if won.better == result.method]
+        scores = [_score_cell(result, metric) for metric in METRICS]
+        rows.append([name, *scores, _as_ranges(beaten), _unanswered_cell(result)])
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
-def breakdown(board: Leaderboard) -> list[list[str]]:
-    """As `cells`, for the metric that ranks on the tasks with each setting. It may be empty."""
-    rows = [(s, s.breakdown) for s in board.standings if s.breakdown]
-    columns = [(setting, value) for setting, v in rows[0][1].items() for value in v] if rows else []
-    header = [f"{TITLES[board.protocol.metric]} by setting", *(" ".join(c) for c in columns)]
-    return [header] * bool(rows) + [
-        [f"{s.method}{' (control)' * s.control}", *(f"{b[k][v].value:.2f}" for k, v in columns)]
-        for s, b in rows
-    ]
+def breakdown(leaderboard: Leaderboard) -> Table:
+    """Return the table of the ranking metric by each setting of the tasks. It may be empty."""
+    by_method = {}
+    for result in leaderboard.standings:
+        if result.breakdown:
+            by_method[_row_title(result)] = {
+                f"{setting} {level}": f"{score.value:.2f}"
+                for setting, by_level in result.breakdown.items()
+                for level, score in by_level.items()
+            }
+    if not by_method:
+        return []
+    columns = list(next(iter(by_method.values())))
+    rows = [[f"{METRICS[leaderboard.protocol.metric].title} by setting", *columns]]
+    for method, scores in by_method.items():
+        rows.append([method, *(scores[column] for column in columns)])
+    return rows
 
 
-def leaderboard_lines(board: Leaderboard, ranks: bool = False) -> list[str]:
-    found = []
-    for rows in filter(None, [cells(board, ranks), breakdown(board)]):
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        found += [*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), ""]
-    return [
-        *found,
-        *explanation(board, ranks),
-        *(f"Warning: {w}" for w in leaderboard_warnings(board)),
-    ]
-
-
-def explanation(board: Leaderboard, ranks: bool = False) -> list[str]:
-    protocol = board.protocol
-    sentences = [
-        protocol.summary,
-        f"Brackets hold 95% intervals, from resampling {protocol.resampled}.",
-    ]
-    if protocol.tasks_left_out:
-        sentences.append(
-            f"{protocol.tasks_left_out} graph(s) are empty or full, and have no AUROC."
-        )
+def explanation(leaderboard: Leaderboard, ranks: bool = False) -> list[str]:
+    """Return the sentences that stand below the table of scores."""
+    sentences = leaderboard.protocol.sentences()
     if ranks:
         sentences.append(
-            f"Beats lists the rows that are significantly worse, by {protocol.test}, at 5% after "
-            "Holm's correction."
+            f"Beats lists the rows that are significantly worse, by {leaderboard.protocol.test}, "
+            "at 5% after Holm's correction."
         )
     return sentences
 
 
-def leaderboard_warnings(board: Leaderboard) -> list[str]:
-    return [f"{s.method}: {warning}" for s in board.standings for warning in s.warnings]
+def leaderboard_warnings(leaderboard: Leaderboard) -> list[str]:
+    """Return the warnings of all methods, each after its method's name."""
+    results = leaderboard.standings
+    return [f"{result.method}: {warning}" for result in results for warning in result.warnings]
 
 
-def shortcut_warning(board: Leaderboard) -> str | None:
-    """Where the best control comes close to the best method."""
-    metric = board.protocol.metric
-    methods, guesses = dict[str, float](), dict[str, float]()
-    for s in (s for s in board.standings if metric in s.scores and s.method != EXACT):
-        (guesses if s.control else methods)[s.method] = s.scores[metric].value
-        if s.control and s.method in ORDERS:
-            guesses[f"{s.method}, reversed,"] = 1 - s.scores[metric].value
-    if not methods or not guesses:
+def shortcut_warning(leaderboard: Leaderboard) -> str | None:
+    """Warn if the best control is close to the best method, or is not significantly worse."""
+    methods: dict[str, float] = {}
+    controls: dict[str, float] = {}
+    for result in leaderboard.ranked():
+        value = result.scores[leaderboard.protocol.metric].value
+        if result.control:
+            controls[result.method] = value
+            if result.method in REVERSIBLE_CONTROLS:
+                controls[f"{result.method}, reversed,"] = 1 - value
+        elif result.method not in EXACT_METHODS:
+            methods[result.method] = value
+    if not methods or not controls:
         return None
-    method, guess = (max(found, key=found.__getitem__) for found in (methods, guesses))
-    chance = max(
-        (c.p for c in board.contrasts if (c.better, c.worse) == (method, guess)), default=0
-    )
-    if guesses[guess] < methods[method] - CLOSE and chance < SIGNIFICANCE:
+    method = max(methods, key=methods.__getitem__)
+    control = max(controls, key=controls.__getitem__)
+    p_values = {(each.better, each.worse): each.p for each in leaderboard.contrasts}
+    p_value = p_values.get((method, control), 0)  # A reversed control has not been tested.
+    if controls[control] < methods[method] - SHORTCUT_MARGIN and p_value < SIGNIFICANCE:
         return None
     return (
-        f"The control {guess} scores {guesses[guess]:.2f} with no causal reasoning, and {method} "
-        f"scores {methods[method]:.2f}. A good score here shows little unless it clearly beats "
-        "that control."
+        f"The control {control} scores {controls[control]:.2f} with no causal reasoning, and "
+        f"{method} scores {methods[method]:.2f}. A good score here shows little unless it clearly "
+        "beats that control."
     )
 
 
-def _interval(score: Score, count: bool) -> str:
-    form = ".0f" if count else ".3f"
+def _row_title(result: Result) -> str:
+    return f"{result.method} (control)" if result.control else result.method
+
+
+def _score_cell(result: Result, metric: str) -> str:
+    if metric not in result.scores:
+        return ""
+    score = result.scores[metric]
+    form = f".{METRICS[metric].decimals}f"
     return f"{score.value:{form}} [{score.low:{form}}, {score.high:{form}}]"
 
 
-def _failures(standing: Result) -> str:
-    failed = [f"{n} {outcome}" for outcome, n in standing.runs.items() if outcome != "answered"]
-    if "answered" not in standing.runs:
-        return f"answered no task: {', '.join(failed)}"
-    return f"{', '.join(failed)} of {sum(standing.runs.values())}" if failed else ""
+def _unanswered_cell(result: Result) -> str:
+    failures = ", ".join(
+        f"{count} {outcome}" for outcome, count in result.runs.items() if outcome != "answered"
+    )
+    if "answered" not in result.runs:
+        return f"answered no task: {failures}"
+    return f"{failures} of {sum(result.runs.values())}" if failures else ""
 
 
-def _spans(numbers: list[int]) -> str:
-    """Such as 3, 5-9."""
-    starts = [n for n in numbers if n - 1 not in numbers]
-    ends = [n for n in numbers if n + 1 not in numbers]
-    return ", ".join(f"{a}-{b}" if b > a else str(a) for a, b in zip(starts, ends, strict=True))
+def _as_ranges(numbers: list[int]) -> str:
+    """Write rising numbers in short, such as "3, 5-9"."""
+    starts = [number for number in numbers if number - 1 not in numbers]
+    ends = [number for number in numbers if number + 1 not in numbers]
+    ranges = zip(starts, ends, strict=True)
+    return ", ".join(f"{start}-{end}" if end > start else str(start) for start, end in ranges)

@@ -1,15 +1,22 @@
-"""TO WRITE."""
+"""Figures share one style, and are saved as SVG whose bytes repeat.
+
+The light install has no matplotlib, so it is imported only when something is drawn.
+"""
 
 import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-import matplotlib.style
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 WIDTH = 9.0
-BLUE, ORANGE, GREY = "#1f6fb2", "#e0701a", "#7a8594"
+"""The width of a figure, in inches."""
+BLUE = "#1f6fb2"
+ORANGE = "#e0701a"
+GREY = "#7a8594"
 STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -17,21 +24,40 @@ STYLE = {
     "figure.labelsize": 9.5,
     "font.size": 9,
     "savefig.dpi": 160,
-    "svg.fonttype": "none",  # the browser draws the text, in any script
-    "svg.hashsalt": "causalmint",  # otherwise ids are random
-    "text.parse_math": False,  # a variable's name is not TeX
+    "svg.fonttype": "none",  # The browser draws the text, in any script.
+    "svg.hashsalt": "causalmint",  # Otherwise the ids are random.
+    "text.parse_math": False,  # A variable's name is not TeX.
 }
+
+
+def can_draw() -> bool:
+    """Say whether matplotlib is installed."""
+    try:
+        import matplotlib  # noqa: F401
+    except ModuleNotFoundError:
+        return False
+    return True
 
 
 @contextmanager
 def drawing() -> Iterator[None]:
-    """Figures are made and saved within this."""
+    """Apply our style, and not the user's. Figures must be both made and saved in this context."""
+    import matplotlib.style
+
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
 
-def as_svg(figure: Figure) -> bytes:
+def new_figure(height: float) -> "Figure":
+    """Return an empty figure that is as wide as a page, and `height` inches high."""
+    from matplotlib.figure import Figure
+
+    return Figure((WIDTH, height), layout="constrained")
+
+
+def as_svg(figure: "Figure") -> bytes:
+    """Return a figure as SVG, without the date or matplotlib's version."""
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()

@@ -1,133 +1,172 @@
-"""`causalmint bench`: methods on the datasets of a release, and their leaderboard."""
+"""`causalmint bench` runs methods on the datasets of a release, and writes their leaderboard.
 
-from collections.abc import Sequence
+It works in the light install, so it imports neither the pipeline nor the generators.
+"""
+
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from causalmint.evaluation.evaluator import Evaluator, Run
 from causalmint.evaluation.leaderboard import write_leaderboard
-from causalmint.evaluation.method import find_methods
+from causalmint.evaluation.method import Method, find_methods
 from causalmint.evaluation.results import Entry, make_leaderboard
-from causalmint.evaluation.running import Description, Workers, keep, kept
+from causalmint.evaluation.running import Description, WorkerPool, cache_run, cached_run
 from causalmint.io.hashing import hash_file, hash_json
-from causalmint.pipeline.records import library_versions
 from causalmint.progress import say, track
 from causalmint.release.loading import open_release
 from causalmint.schema.layout import MANIFEST
 from causalmint.schema.scores import LeaderboardFile, Level
 from causalmint.tasks.scoring import evaluator_for
 
-LIBRARIES = ("lingam", "scipy", "tigramite", "torch")
+LIBRARIES = ("causalmint", "lingam", "numpy", "scipy", "tigramite", "torch", "xarray")
+"""A leaderboard records their versions, and a cached run is repeated when one changes."""
+CACHE = "runs"
 
 
 @dataclass(frozen=True)
 class Options:
+    """These are the options of `causalmint bench`."""
+
     output: Path
+    """The folder for the leaderboard and the cache."""
     time_limit: float
+    """How many seconds each run is allowed."""
     jobs: int
+    """How many runs go on at once."""
     diagonal: bool
     by: Level
     afresh: bool
+    """Whether to repeat the runs that are in the cache."""
 
 
 def bench(
     reference: str, names: Sequence[str], methods: Sequence[str], options: Options
 ) -> LeaderboardFile:
+    """Run `methods`, or else all baselines, on the datasets `names` of the release `reference`."""
     release = open_release(reference)
-    rulers = {
+    evaluators = {
         name: evaluator_for(release.store(name), options.diagonal, options.by) for name in names
     }
-    digests = {name: release.manifest.datasets[name].content_digest for name in rulers}
-    chosen = {
-        name: find_methods(methods, ruler.methods, ruler.controls, name)
-        for name, ruler in rulers.items()
-    }
-    addresses = {
-        name: method.function for found in chosen.values() for name, method in found.items()
-    }
-    (options.output / "runs").mkdir(parents=True, exist_ok=True)
+    digests = {name: release.manifest.datasets[name].content_digest for name in evaluators}
+    chosen = {}
+    all_methods: dict[str, Method] = {}
+    for name, evaluator in evaluators.items():
+        chosen[name] = find_methods(methods, evaluator.methods, evaluator.controls, name)
+        all_methods |= chosen[name]
+    (options.output / CACHE).mkdir(parents=True, exist_ok=True)
 
+    runs = {}
     # The workers close first, so that an interruption does not wait for them.
-    with ThreadPoolExecutor(options.jobs) as threads, Workers().closing() as workers:
-        descriptions = threads.map(lambda a: workers.of(a).describe(), addresses.values())
-        described = dict(zip(addresses, descriptions, strict=True))
-        plan = _Plan(threads, workers, options, [], [])
-        runs = {
-            (name, method): plan.submit(
-                rulers[name], digests[name], addresses[method], described[method]
-            )
-            for name, found in chosen.items()
-            for method in found
-        }
-        if plan.reused:
-            say(
-                f"{len(plan.reused)} run(s) are taken from {options.output}. --afresh repeats them."
-            )
-        for future in track(plan.started, "running methods"):
-            future.result()
+    with ThreadPoolExecutor(options.jobs) as threads, closing(WorkerPool()) as workers:
+        scheduler = _Scheduler(threads, workers, options)
+        descriptions = scheduler.describe(all_methods)
+        for name, evaluator in evaluators.items():
+            for method in chosen[name]:
+                runs[name, method] = scheduler.submit(
+                    evaluator, digests[name], all_methods[method].function, descriptions[method]
+                )
+        scheduler.wait()
 
-    boards = []
-    for name, ruler in rulers.items():
-        entries = []
-        for method in chosen[name]:
-            done = [[future.result() for future in seed] for seed in runs[name, method]]
-            doubts = [] if method in ruler.methods else _doubts(ruler, done[0])
-            entries.append(Entry(method, done, described[method].settings, doubts))
-        boards.append(make_leaderboard(name, ruler, entries))
-    leaderboard = LeaderboardFile(
+    leaderboards = []
+    for name, evaluator in evaluators.items():
+        entries = [
+            _entry(evaluator, method, descriptions[method], runs[name, method])
+            for method in chosen[name]
+        ]
+        leaderboards.append(make_leaderboard(name, evaluator, entries))
+    document = LeaderboardFile(
         version=release.manifest.version,
         manifest=hash_file(release.folder / MANIFEST),
         content_digests=digests,
         time_limit=options.time_limit,
-        code={method: description.code for method, description in described.items()},
-        libraries=_libraries(),
-        boards=boards,
+        code={method: description.code_digest for method, description in descriptions.items()},
+        libraries=_library_versions(),
+        boards=leaderboards,
     )
-    write_leaderboard(leaderboard, options.output)
+    write_leaderboard(document, options.output)
     say(f"The leaderboard is in {options.output}, as JSON, Markdown and a page.")
-    return leaderboard
+    return document
 
 
-def _doubts(ruler: Evaluator, runs: list[Run]) -> list[str]:
-    notes = dict.fromkeys(note for run in runs for note in run.notes)
-    return [*notes, *ruler.suspicions([run.answer for run in runs])]
+@dataclass
+class _Scheduler:
+    """The scheduler takes each run from the cache, or else gives it to a worker."""
 
-
-@dataclass(frozen=True)
-class _Plan:
     threads: ThreadPoolExecutor
-    workers: Workers
+    workers: WorkerPool
     options: Options
-    started: list[Future[Run]]
-    reused: list[Future[Run]]
+    started: list[Future[Run]] = field(default_factory=list)
+    cache_hits: int = 0
+
+    def describe(self, methods: Mapping[str, Method]) -> dict[str, Description]:
+        """Import each method in a worker, so that one that cannot be loaded fails at once."""
+        descriptions = self.threads.map(
+            lambda method: self.workers.worker_for(method.function).describe(), methods.values()
+        )
+        return dict(zip(methods, descriptions, strict=True))
 
     def submit(
-        self, ruler: Evaluator, digest: str, address: str, method: Description
+        self, evaluator: Evaluator, digest: str, address: str, method: Description
     ) -> list[list[Future[Run]]]:
-        """By seed, then by task."""
+        """Start a method's runs on the dataset with this digest, by seed and then by task."""
         limit = self.options.time_limit
 
-        def run(position: int, seed: int, path: Path) -> Run:
-            result = self.workers.of(address).run(ruler.method_input(position), seed, limit)
-            keep(path, result)
-            return result
+        def run_and_cache(position: int, seed: int, path: Path) -> Run:
+            worker = self.workers.worker_for(address)
+            run = worker.run(evaluator.method_input(position), seed, limit)
+            cache_run(path, run)
+            return run
 
-        def future(position: int, task: int, seed: int) -> Future[Run]:
-            key = [digest, task, address, method.code, method.settings, seed, _libraries()]
-            path = self.options.output / "runs" / f"{hash_json(key)}.safetensors"
-            if not self.options.afresh and (earlier := kept(path, limit)):
-                self.reused.append(Future())
-                self.reused[-1].set_result(earlier)
-                return self.reused[-1]
-            self.started.append(self.threads.submit(run, position, seed, path))
-            return self.started[-1]
+        def start(position: int, seed: int) -> Future[Run]:
+            task = evaluator.protocol.tasks[position]
+            versions = _library_versions()
+            key = [digest, task, address, method.code_digest, method.settings, seed, versions]
+            path = self.options.output / CACHE / f"{hash_json(key)}.safetensors"
+            cached = None if self.options.afresh else cached_run(path, limit)
+            if cached is None:
+                future = self.threads.submit(run_and_cache, position, seed, path)
+                self.started.append(future)
+            else:
+                future = Future()
+                future.set_result(cached)
+                self.cache_hits += 1
+            return future
 
-        tasks = list(enumerate(ruler.protocol.tasks))
-        return [[future(position, task, seed) for position, task in tasks] for seed in method.seeds]
+        positions = range(len(evaluator.protocol.tasks))
+        return [[start(position, seed) for position in positions] for seed in method.seeds]
+
+    def wait(self) -> None:
+        """Wait for all runs, and show the progress."""
+        if self.cache_hits:
+            folder = self.options.output
+            say(f"{self.cache_hits} run(s) are taken from {folder}. --afresh repeats them.")
+        for future in track(self.started, "running methods"):
+            future.result()
+
+
+def _entry(
+    evaluator: Evaluator, method: str, description: Description, futures: list[list[Future[Run]]]
+) -> Entry:
+    """Collect a method's runs. A user's method is warned if it seems to break a convention."""
+    runs = [[future.result() for future in by_task] for by_task in futures]
+    warnings: list[str] = []
+    if method not in evaluator.methods:
+        first_seed = runs[0]
+        warnings += dict.fromkeys(note for run in first_seed for note in run.notes)
+        warnings += evaluator.suspicions([run.answer for run in first_seed])
+    return Entry(method, runs, description.settings, warnings)
 
 
 @cache
-def _libraries() -> dict[str, str]:
-    return library_versions(*LIBRARIES)
+def _library_versions() -> dict[str, str]:
+    """Return the version of each of `LIBRARIES` that is installed."""
+    versions = {}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions
