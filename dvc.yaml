@@ -1,10 +1,13 @@
 # ingest -> fit -> generate -> assess for each of release.datasets, then package.
 stages:
-  # Checks params.yaml and the datacards, and writes the digests of the code and of local source
-  # files, which DVC cannot watch by itself. It is quick, and its output rarely changes.
+  # Checks params.yaml and the datacards, and completes them from causalmint's catalogue. For each
+  # stage below it writes the parameters or datacard that the stage reads, with the digests of its
+  # code and of local source files. A stage therefore reruns when one of those changes.
   fingerprint:
     cmd: causalmint stage fingerprint
     always_changed: true
+    params:
+      - datasets
     outs:
       - .fingerprints:
           cache: false
@@ -14,9 +17,7 @@ stages:
     do:
       cmd: causalmint stage ingest ${item}
       deps:
-        - .fingerprints/${item}.ingest.json
-      params:
-        - datasets.${item}.source
+        - .fingerprints/${item}.ingest.json  # holds datasets.NAME.source
       outs:
         # Real data: never cached, so `dvc push` cannot send it anywhere. Without `persist`,
         # `dvc commit` would copy it into the run cache even so. The stage replaces it itself.
@@ -30,10 +31,8 @@ stages:
     do:
       cmd: causalmint stage fit ${item}
       deps:
-        - .fingerprints/${item}.fit.json
+        - .fingerprints/${item}.fit.json  # holds datasets.NAME.model
         - data/${item}/source.zarr
-      params:
-        - datasets.${item}.model
       outs:
         - data/${item}/model
         - data/${item}/records/fit.json
@@ -43,11 +42,9 @@ stages:
     do:
       cmd: causalmint stage generate ${item}
       deps:
-        - .fingerprints/${item}.generate.json
+        - .fingerprints/${item}.generate.json  # holds datasets.NAME.sample
         - data/${item}/source.zarr
         - data/${item}/model
-      params:
-        - datasets.${item}.sample
       outs:
         # Without `persist`, DVC would delete these before the stage can refuse a request that
         # does not fit. The stage removes them itself, once it has checked.
@@ -63,8 +60,7 @@ stages:
     do:
       cmd: causalmint stage assess ${item}
       deps:
-        - .fingerprints/${item}.assess.json
-        - datacards/${item}.yaml
+        - .fingerprints/${item}.assess.json  # holds the datacard
         - data/${item}/source.zarr
         - data/${item}/model
         - data/${item}/store.zarr

@@ -3,7 +3,6 @@
 With --count, only `generate` and what follows are run again at that many samples.
 """
 
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import click
 from stages import run_stage
 
 from causalmint.io.documents import read_yaml, write_yaml
+from causalmint.pipeline import catalogue
 
 REPOSITORY = Path(__file__).parents[1]
 STAGES = ["fingerprint", "ingest", "fit", "generate", "assess", "package"]
@@ -29,13 +29,14 @@ def measure(folder: Path, stage: str, name: str, samples: str) -> tuple[float, f
 @click.option("--length", type=int, help="Their steps.")
 @click.option("--until", type=click.Choice(STAGES[3:]), default="package", help="The last stage.")
 def main(name: str, count: int | None, length: int | None, until: str) -> None:
+    sample = catalogue.entry(name)["sample"]
     params = read_yaml(REPOSITORY / "params.yaml")
     params["release"]["datasets"] = [name]
-    sample, stages = params["datasets"][name]["sample"], STAGES[: STAGES.index(until) + 1]
+    params["datasets"] = {name: {"from": name, "sample": sample}}
+    stages = STAGES[: STAGES.index(until) + 1]
     click.echo("| Stage | Samples | Time | CPU time | Peak memory |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        shutil.copytree(REPOSITORY / "datacards", folder / "datacards")
 
         def run(stages: list[str]) -> None:
             write_yaml(folder / "params.yaml", params)

@@ -14,6 +14,8 @@ from packaging.utils import canonicalize_name
 
 from causalmint.cli.schemas import schemas
 from causalmint.generators.interface import generator_of, own_kinds
+from causalmint.io.documents import read_yaml
+from causalmint.pipeline import catalogue
 from causalmint.pipeline.digests import PACKAGE
 from causalmint.pipeline.workspace import Workspace
 from causalmint.progress import track
@@ -37,11 +39,13 @@ def test_the_lock_is_within_the_supported_ranges():
         assert locked[canonicalize_name(requirement.name)] in requirement.specifier
 
 
-def test_the_catalogue_is_valid_and_every_entry_has_a_datacard():
-    workspace = Workspace(REPOSITORY)
-    assert {"weather", "weather_direct", "aqi", "aqi_direct"} <= set(workspace.params.datasets)
-    for name in workspace.params.datasets:
-        assert workspace.datacard(name).origin.credit
+def test_the_default_build_is_written_out_as_the_catalogue_has_it():
+    params = read_yaml(REPOSITORY / "params.yaml")
+    assert list(params["datasets"]) == params["release"]["datasets"]
+    for name, entry in params["datasets"].items():
+        assert entry == catalogue.entry(name)
+        datacard = REPOSITORY / "datacards" / f"{name}.yaml"
+        assert datacard.read_bytes() == catalogue.datacard_path(name).read_bytes()
 
 
 def test_the_bundled_weather():

@@ -131,6 +131,8 @@ def test_a_datacard_that_is_there_is_kept(shipped):
     [
         ("mine toy.csv --dry-run", "This was a dry run"),
         ("weather toy.csv", 'already has a dataset "weather"'),
+        ("aqi toy.csv", 'The catalogue already has a dataset "aqi"'),
+        ("aqi toy.csv --replace", "causalmint copy aqi NEW_NAME"),
         ("../mine toy.csv", "cannot name a dataset"),
         ("recipe toy.csv", "cannot name a dataset"),
         ("mine --replace", "Give a FILE"),

@@ -1,6 +1,7 @@
-"""A workspace's own dvc.yaml is refused only if it would put real data in DVC's run cache."""
+"""A workspace's own dvc.yaml is refused only if it would cache real data, or cannot work."""
 
 from causalmint.io.documents import read_yaml
+from workspaces import command
 
 
 def test_an_earlier_dvc_yaml_is_refused_until_it_has_the_line_that_the_message_gives(fresh):
@@ -23,4 +24,14 @@ def test_an_extended_dvc_yaml_is_accepted(fresh):
     stages["clean"] = {"cmd": "true", "outs": ["clean.csv", {"my/source.zarr": {"cache": False}}]}
     fresh.set("stages", stages, "dvc.yaml")
     fresh.set("vars", [{"mine": 1}], "dvc.yaml")
+    fresh.run("fingerprint")
+
+
+def test_a_dvc_yaml_that_names_blocks_and_datacards_serves_until_one_is_absent(fresh):
+    fresh.set("stages.fit.do.params", ["datasets.${item}.model"], "dvc.yaml")
+    fresh.set("stages.assess.do.deps", ["datacards/${item}.yaml"], "dvc.yaml")
+    fresh.run("fingerprint")
+    fresh.set("release.datasets", ["weather"])
+    assert "depends on datasets.${item}.model, datacards/${item}.yaml" in fresh.error("fingerprint")
+    command("copy", "weather", folder=fresh.root)
     fresh.run("fingerprint")

@@ -11,8 +11,7 @@ import pytest
 from causalmint.io.documents import read_yaml
 from causalmint.pipeline.digests import PACKAGE, code_files
 from causalmint.pipeline.records import CONTRACTS
-from causalmint.schema.release import BLOCKS
-from workspaces import REPOSITORY, STAGES, TOYS, Workspace, contents, program
+from workspaces import REPOSITORY, STAGES, TOYS, Workspace, command, contents, program
 
 
 def dvc(workspace, *arguments, **options):
@@ -140,8 +139,8 @@ def test_the_remote_gets_the_release_and_no_real_data(workspace, tmp_path):
 @pytest.mark.slow
 def test_a_killed_stage_leaves_nothing_finished_and_the_next_run_recovers(workspace, built):
     workspace.set("datasets.toy.sample.count", 200_000)
-    command = ["causalmint", "stage", "generate", "toy"]
-    with subprocess.Popen(command, cwd=workspace.root, stderr=subprocess.DEVNULL) as process:
+    arguments = ["causalmint", "stage", "generate", "toy"]
+    with subprocess.Popen(arguments, cwd=workspace.root, stderr=subprocess.DEVNULL) as process:
         while not any(workspace.root.glob(".scratch/toy.unfinished/*/done/1")):
             assert process.poll() is None
             time.sleep(0.02)
@@ -168,5 +167,40 @@ def test_dvc_yaml_lists_what_each_stage_reads_and_writes(stage):
 
     assert under_data("deps") == set(contract.inputs)
     assert under_data("outs", "metrics", "plots") == {*contract.outputs, f"records/{stage}.json"}
-    blocks = [f"datasets.${{item}}.{BLOCKS[stage]}"] if stage in BLOCKS else []
-    assert definition.get("params", []) == blocks
+    assert f".fingerprints/${{item}}.{stage}.json" in definition["deps"]
+
+
+@pytest.mark.slow
+def test_dvc_shows_and_sets_the_parameters_of_an_entry(workspace):
+    workspace.commit()
+    workspace.set("datasets.toy.model.lags", 2)
+    changes = json.loads(dvc(workspace, "params", "diff", "--deps", "--json"))
+    assert list(changes["params.yaml"]) == ["datasets.toy.model.lags"]
+    program(workspace.root, "git", "checkout", "params.yaml")
+    output = dvc(workspace, "exp", "run", "-S", "datasets.toy.sample.seed=1", "generate@toy")
+    assert re.findall(r"Running stage '(.+)'", output) == ["fingerprint", "generate@toy"]
+
+
+@pytest.mark.slow
+def test_datasets_of_the_catalogue_build_and_follow_it(tmp_path):
+    root = tmp_path / "new"
+    command("init", root)
+    workspace = Workspace(root)
+    upgraded = shutil.copytree(PACKAGE, tmp_path / "upgrade/causalmint")
+    shipped = Workspace(upgraded / "catalogue")
+    shipped.set("sample.count", 30, "entries/acre_iid.yaml")
+    installed = {"PYTHONPATH": str(upgraded.parent)}
+    workspace.set("datasets.seeded", {"from": "acre_iid", "sample": {"seed": 5}})
+    workspace.set("release.datasets", ["acre_iid", "seeded"])
+    assert len(repro(workspace, **installed)) == 9
+    recipe = read_yaml(workspace.candidate / "recipe/params.yaml")["datasets"]["seeded"]
+    assert (recipe["kind"], recipe["sample"]["count"], recipe["sample"]["seed"]) == ("acre", 30, 5)
+    assert command("audit", workspace.candidate).exit_code == 0
+
+    shipped.set("sample.seed", 1, "entries/acre_iid.yaml")
+    shipped.set("sample.count", 7, "entries/acre_sys.yaml")
+    assert stale(workspace, **installed) == {"generate@acre_iid"}
+    command("copy", "seeded", "--datacard", folder=root)
+    assert stale(workspace, **installed) == {"generate@acre_iid"}
+    workspace.set("maintainer", "A lab", "datacards/seeded.yaml")
+    assert stale(workspace, **installed) == {"generate@acre_iid", "assess@seeded"}

@@ -5,10 +5,11 @@ import zipfile
 
 import pytest
 
-from causalmint.io.documents import load_json
+from causalmint.io.documents import load_json, read_yaml
+from causalmint.pipeline import catalogue
 from causalmint.pipeline.init import template_files
 from packages import OFFLINE, PIP, as_repository, as_wheel
-from workspaces import REPOSITORY, Workspace, command, contents, program
+from workspaces import REPOSITORY, Workspace, command, contents, program, toy_table
 
 pytestmark = pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="needs a git checkout")
 
@@ -39,7 +40,7 @@ def test_a_wheel_a_git_url_and_the_checkout_make_one_workspace_that_builds(tmp_p
         program(tmp_path, "causalmint", "init", name, **variables)
         files = contents(root := tmp_path / name)
         assert all(files[n] == (REPOSITORY / n).read_bytes() for n in template_files())
-        assert {"Dockerfile", "Makefile", "requirements.lock", "datacards/aqi.yaml"} < set(files)
+        assert {"Dockerfile", "Makefile", "requirements.lock", "datacards/README.md"} < set(files)
         assert package_in(next((root / "vendor").iterdir())) == package_in(wheel)
         assert not program(root, "git", "status", "--porcelain")
 
@@ -63,10 +64,25 @@ def test_without_a_git_identity_the_files_are_staged(tmp_path, monkeypatch):
     assert "A  dvc.yaml" in program(tmp_path, "git", "status", "--porcelain")
 
 
-def test_a_workspace_does_not_publish_where_its_template_does(tmp_path, monkeypatch):
-    shipped = (REPOSITORY / "params.yaml").read_text()
-    (params := tmp_path / "params.yaml").write_text(shipped.replace("repo: null", "repo: la/b"))
-    files = template_files() | {"params.yaml": params}
-    monkeypatch.setattr("causalmint.pipeline.init.template_files", lambda: files)
-    command("init", tmp_path / "w")
-    assert (tmp_path / "w/params.yaml").read_text() == shipped
+def test_a_new_workspace_holds_little_more_than_what_its_user_adds(tmp_path):
+    root = tmp_path / "new"
+    command("init", root)
+    release = read_yaml(root / "params.yaml")["release"]
+    assert release["datasets"] == read_yaml(REPOSITORY / "params.yaml")["release"]["datasets"]
+    assert release["hub_repo"] is None
+    Workspace(root).run("fingerprint")
+
+    toy_table().to_csv(root / "toy.csv", index=False)
+    assert command("add", "mine", "toy.csv", folder=root).exit_code == 0
+    ours, _, theirs = (root / "params.yaml").read_text().partition("\ndatasets:\n  mine:\n")
+    assert len(ours.splitlines()) <= 10 < len(theirs.splitlines())
+    assert list(read_yaml(root / "params.yaml")["datasets"]) == ["mine"]
+    assert set(contents(root / "datacards")) == {"README.md", "mine.yaml"}
+
+
+def test_the_vendored_wheel_holds_the_catalogue(tmp_path):
+    command("init", tmp_path)
+    vendored = package_in(next((tmp_path / "vendor").iterdir()))
+    shipped = contents(catalogue.FOLDER)
+    assert "entries/aqi.yaml" in shipped
+    assert {name: vendored[f"causalmint/catalogue/{name}"] for name in shipped} == shipped

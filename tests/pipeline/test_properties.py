@@ -12,11 +12,13 @@ from hypothesis import strategies as st
 from causalmint.errors import CausalmintError
 from causalmint.generators.interface import params_document
 from causalmint.io.documents import Editable, compact, parse, read_yaml, write_yaml
+from causalmint.pipeline import catalogue
 from causalmint.release.manifest import file_faults, read_manifest, write_manifest
 from causalmint.schema.release import Manifest
 from workspaces import REPOSITORY
 
-SHIPPED = read_yaml(REPOSITORY / "params.yaml")
+ENTRIES = {name: catalogue.entry(name) for name in catalogue.names()}
+SHIPPED = read_yaml(REPOSITORY / "params.yaml") | {"datasets": ENTRIES}
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8)
 VALUES = st.recursive(
     SCALARS, lambda s: st.lists(s, max_size=2) | st.dictionaries(SCALARS, s, max_size=2)

@@ -13,6 +13,7 @@ from causalmint.generators.dynamics import params as dynamics
 from causalmint.generators.dynamics.chaotic import papers_systems
 from causalmint.io.documents import read_yaml
 from causalmint.io.stores import SAMPLES_PER_SHARD
+from causalmint.pipeline import catalogue
 from causalmint.pipeline import resources as machine
 from causalmint.pipeline import resources as room
 from causalmint.pipeline.records import running
@@ -204,7 +205,7 @@ def test_the_room_of_replaced_outputs_and_of_finished_parts_counts(copy, has):
 def test_the_whole_catalogue_fits_a_small_machine(tmp_path, has):
     """None of its sources is here, so none may need to be read."""
     shutil.copy(REPOSITORY / "params.yaml", tmp_path)
-    Workspace(tmp_path).set("release.datasets", list(Opened(tmp_path).params.datasets))
+    Workspace(tmp_path).set("release.datasets", list(catalogue.names()))
     has(disk=30 * GB, memory=2 * GB)
     room.check_build(Opened(tmp_path))
 

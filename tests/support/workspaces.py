@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import processes
 from causalmint.cli import main
 from causalmint.io.documents import read_yaml, write_yaml
+from causalmint.pipeline import catalogue
 from causalmint.release.signing import make_statement, read_private_key, write_provenance
 
 REPOSITORY = Path(__file__).parents[2]
@@ -80,7 +81,7 @@ class Workspace:
         (root / "datacards").mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / "dvc.yaml", root)
         toy_table().to_csv(root / "toy.csv", index=False)
-        card = read_yaml(REPOSITORY / "datacards/aqi.yaml") | {"licence_decision": "Simulated."}
+        card = read_yaml(catalogue.datacard_path("aqi")) | {"licence_decision": "Simulated."}
         for name in TOYS:
             write_yaml(root / f"datacards/{name}.yaml", card)
         params = {

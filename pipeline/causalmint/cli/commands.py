@@ -196,6 +196,22 @@ def add(
 
 
 @main.command()
+@click.argument("name")
+@click.argument("new_name", required=False)
+@click.option("--datacard", "only_datacard", is_flag=True, help="Copy only the datacard.")
+def copy(name: str, new_name: str | None, only_datacard: bool) -> None:
+    """Copy the catalogue's entry and datacard NAME into the workspace, to edit them.
+
+    With NEW_NAME, the copy is another dataset. To build it, list it in release.datasets.
+    """
+    from causalmint.pipeline.editing import copy_from_catalogue
+    from causalmint.pipeline.workspace import Workspace
+
+    written = copy_from_catalogue(Workspace(Path()), name, new_name, only_datacard)
+    click.echo(f"Wrote {' and '.join(written)}.")
+
+
+@main.command()
 @click.argument(
     "stage", type=click.Choice(["fingerprint", *FOR_ONE_DATASET, "package"]), metavar="STAGE"
 )

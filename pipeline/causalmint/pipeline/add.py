@@ -6,7 +6,6 @@ The options of `causalmint add`, as blocks of params.yaml.
 import dataclasses
 import re
 import shlex
-import shutil
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from pydantic import TypeAdapter, ValidationError
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.draft import draft_model
@@ -26,11 +24,11 @@ from causalmint.generators.causaltime.source import (
     unhideable,
     variable_index,
 )
-from causalmint.io.documents import Editable, parse, read_yaml, update
-from causalmint.pipeline import replacing
+from causalmint.io.documents import parse
+from causalmint.pipeline import catalogue, replacing
+from causalmint.pipeline.editing import check_name, write_dataset
 from causalmint.pipeline.replacing import GRAPH_FILES, PRIOR_FILES, Draft
-from causalmint.pipeline.workspace import Workspace, move_in, scratch
-from causalmint.schema.base import DatasetName
+from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.sources import File, SeriesSource, files_in
 from causalmint.tables.doubts import Doubts, Question, combined, spell_options
 from causalmint.tables.episodes import crowd_of
@@ -261,7 +259,8 @@ def _add(
     released = _released(workspace, name, notes)
     written = []
     if not dry_run:
-        written = _write(workspace, name, entry, released, len(summary.variables))
+        datacard = DATACARD.format(name=name, variables=len(summary.variables))
+        written = write_dataset(workspace, name, datacard.encode(), entry, released)
         Draft(
             left_out=[each for each in examined.source.drop if each not in source.drop],
             found=replacing.found_keys(source, examined.source),
@@ -273,16 +272,17 @@ def _add(
 
 
 def _check_name(workspace: Workspace, name: str, replace: bool) -> None:
-    try:
-        TypeAdapter(DatasetName).validate_python(name)
-    except ValidationError:
+    check_name(name)
+    if name in workspace.own_entries:
+        if not replace:
+            raise CausalmintError(
+                f'params.yaml already has a dataset "{name}". Choose another name, or use '
+                "--replace."
+            )
+    elif name in catalogue.names():
         raise CausalmintError(
-            f'"{name}" cannot name a dataset. Use lower-case letters, digits and _, beginning with '
-            'a letter, and not "recipe".'
-        ) from None
-    if name in workspace.params.datasets and not replace:
-        raise CausalmintError(
-            f'params.yaml already has a dataset "{name}". Choose another name, or use --replace.'
+            f'The catalogue already has a dataset "{name}". Choose another name.\n'
+            f"To start from its entry, run `causalmint copy {name} NEW_NAME`, and use --replace."
         )
 
 
@@ -364,7 +364,7 @@ def _earlier(workspace: Workspace, name: str) -> Earlier | None:
     if not isinstance(params, CausalTimeParams):
         return None
     root, source = workspace.root, params.source
-    entry = read_yaml(root / "params.yaml")["datasets"][name]
+    entry = catalogue.resolve_entry(workspace.own_entries[name], f"datasets.{name}")
     saved_draft = Draft.read(root, name)
     source = replacing.without_found(source, saved_draft.found if saved_draft else None)
     if saved_draft:
@@ -432,31 +432,3 @@ def _released(workspace: Workspace, name: str, notes: list[str]) -> list[str]:
         return [*listed, name]
     notes.append(f"In release.datasets, {name} replaces the examples {' and '.join(EXAMPLES)}.")
     return [name]
-
-
-def _write(
-    workspace: Workspace, name: str, entry: dict[str, Any], released: list[str], variables: int
-) -> list[str]:
-    """Write the entry and a datacard, and return their files. A datacard that is there is kept."""
-    path, card = workspace.root / "params.yaml", workspace.root / "datacards" / f"{name}.yaml"
-    written = ["params.yaml"]
-    with scratch(workspace.root, ".add") as folder:
-        params = Editable.read(path)
-        catalogue, listed = params.data["datasets"], params.data["release"]["datasets"]
-        if name not in catalogue:
-            catalogue.yaml_set_comment_before_after_key(name, before="\n")
-        update(catalogue, name, entry)
-        for example in [each for each in listed if each not in released]:
-            listed.remove(example)
-        if name not in listed:
-            listed.append(name)
-        edited = folder / path.name
-        edited.write_bytes(params.content())
-        shutil.copymode(path, edited)
-        if not card.exists():
-            draft = folder / "card"
-            draft.write_bytes(DATACARD.format(name=name, variables=variables).encode())
-            move_in(draft, card)
-            written.append(f"datacards/{name}.yaml")
-        edited.replace(path.resolve())
-    return written

@@ -14,7 +14,8 @@ from typing import cast
 
 from causalmint.errors import CausalmintError
 from causalmint.io.documents import write_json
-from causalmint.io.hashing import hash_file, hash_json
+from causalmint.io.hashing import hash_file, hash_json, hash_path
+from causalmint.pipeline import catalogue
 from causalmint.pipeline.digests import STAGE_MODULES, code_digest
 from causalmint.pipeline.resources import check_generate
 from causalmint.pipeline.tools import ToolFailed, run_tool
@@ -98,6 +99,7 @@ def run_stage(workspace: Workspace, stage: str, name: str | None) -> int:
         check_generate(workspace, name)
     if stage != "fingerprint":
         code = code_digest(cast(Stage, stage), workspace.kind(name) if name else None)
+        code = hash_json([code, hash_path(catalogue.FOLDER)])
         if image := workspace.runtime.container:
             return _run_in(image, workspace, stage, name, code)
         if workspace.handoff and workspace.handoff.code_digest != code:

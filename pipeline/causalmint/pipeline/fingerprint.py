@@ -1,74 +1,97 @@
-"""The quick step before the stages: check the workspace, and write what DVC cannot see.
+"""The stage `fingerprint` checks the workspace, and writes down what DVC cannot watch by itself.
 
-An installed package has no stable path to depend on, and dvc.yaml cannot expand a list of source
-files. So each stage depends on a small file that changes when its code or its local sources do.
+An installed package has no stable path to depend on, dvc.yaml cannot expand a list of source files,
+and a dataset of the catalogue has no keys in params.yaml. So each stage depends on a small file,
+its fingerprint, which holds its resolved parameters and the digests of its code and local sources.
 
 DVC deletes a stage's outputs before it runs the stage, so whatever must be refused without loss is
 refused here: a source that has changed, and a request beyond the disk or memory.
-
-Checking that a workspace's dvc.yaml keeps the real data out of DVC's cache.
-
-The file is the user's to extend, and upgrading causalmint does not replace it.
 """
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 from causalmint.errors import CausalmintError
 from causalmint.io.documents import read_yaml, write_json
 from causalmint.pipeline.digests import code_digest
+from causalmint.pipeline.records import CONTRACTS, stage_params
 from causalmint.pipeline.resources import check_build
 from causalmint.pipeline.workspace import Workspace, move_in, scratch
 from causalmint.schema.layout import SOURCE
-from causalmint.schema.release import STAGES
+from causalmint.schema.release import BLOCKS
 from causalmint.tables.files import checked_hashes
 
+FOLDER = ".fingerprints"
 
-def check_definition(root: Path) -> None:
-    """Refuse a dvc.yaml under which `dvc commit` would copy real data into the run cache."""
-    path = root / "dvc.yaml"
-    if not path.is_file():  # the stages also run without DVC
+
+def run(workspace: Workspace) -> None:
+    """Check the workspace, and write a fingerprint for each stage of each listed dataset."""
+    fingerprints: dict[str, dict[str, Any]] = {"package": {"code": code_digest("package")}}
+    for name in workspace.params.release.datasets:
+        for stage in CONTRACTS:
+            fingerprints[f"{name}.{stage}"] = {
+                "code": code_digest(stage, workspace.kind(name)),
+                "params": stage_params(workspace, stage, name).model_dump(mode="json"),
+            }
+        source = workspace.dataset(name).source
+        fingerprints[f"{name}.ingest"]["sources"] = checked_hashes(source, name, workspace.root)
+    _check_dvc_yaml(workspace)
+    check_build(workspace)
+    with scratch(workspace.root, FOLDER) as folder:
+        built = folder / FOLDER
+        built.mkdir()
+        for title, fingerprint in fingerprints.items():
+            write_json(built / f"{title}.json", fingerprint)
+        move_in(built, workspace.root / FOLDER)
+
+
+def _check_dvc_yaml(workspace: Workspace) -> None:
+    """Refuse a dvc.yaml that would leak real data, or that depends on something which is absent.
+
+    The file is the user's to extend, and upgrading causalmint does not replace it.
+    """
+    path = workspace.root / "dvc.yaml"
+    if not path.is_file():  # The stages also run without DVC.
         return
-    for output, options in _uncached_outputs(read_yaml(path)):
-        if fnmatchcase(output, f"data/*/{SOURCE}") and not options.get("persist"):
+    items = list(_items_in(read_yaml(path)))
+    for output, options in items:
+        is_real_data = fnmatchcase(output, f"data/*/{SOURCE}") and isinstance(options, dict)
+        if is_real_data and options.get("cache") is False and not options.get("persist"):
             raise CausalmintError(
                 f"{path} lets `dvc commit` copy the real data into DVC's run cache.\n"
                 f"Under its output {output}, add this line below `cache: false`, "
                 "with the same indentation:\n"
                 "    persist: true"
             )
+    dependencies = [text for text, _ in items]
+    for name in workspace.params.release.datasets:
+        absent = [text for text in _left_to_catalogue(workspace, name) if text in dependencies]
+        if absent:
+            raise CausalmintError(
+                f"{path} depends on {', '.join(absent)}, which this workspace lacks for {name}.\n"
+                "Remove those lines, and any `params:` that is left empty. The stages still follow "
+                "their parameters and datacards, through .fingerprints."
+            )
 
 
-def _uncached_outputs(node: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield each path that has `cache: false`, with its options, however its stage is written."""
-    if isinstance(node, list):
+def _left_to_catalogue(workspace: Workspace, name: str) -> Iterator[str]:
+    """Yield the blocks and datacard that a dataset takes from the catalogue, as DVC names them."""
+    for block in BLOCKS.values():
+        if block not in workspace.own_entries.get(name, {}):
+            yield "datasets.${item}." + block
+    if not workspace.own_datacard_path(name).is_file():
+        yield "datacards/${item}.yaml"
+
+
+def _items_in(node: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each key with its value, and each text with None, at any depth of a document."""
+    if isinstance(node, str):
+        yield node, None
+    elif isinstance(node, list):
         for item in node:
-            yield from _uncached_outputs(item)
+            yield from _items_in(item)
     elif isinstance(node, dict):
         for key, value in node.items():
-            if isinstance(value, dict) and value.get("cache") is False:
-                yield str(key), value
-            else:
-                yield from _uncached_outputs(value)
-
-
-FOLDER = ".fingerprints"
-
-
-def run(workspace: Workspace) -> None:
-    check_definition(workspace.root)
-    prints: dict[str, dict[str, Any]] = {"package": {"code": code_digest("package")}}
-    for name in workspace.params.release.datasets:
-        workspace.datacard(name)
-        for stage in STAGES[:-1]:
-            prints[f"{name}.{stage}"] = {"code": code_digest(stage, workspace.kind(name))}
-        source = workspace.dataset(name).source
-        prints[f"{name}.ingest"]["sources"] = checked_hashes(source, name, workspace.root)
-    check_build(workspace)
-    with scratch(workspace.root, FOLDER) as folder:
-        (built := folder / FOLDER).mkdir()
-        for key, content in prints.items():
-            write_json(built / f"{key}.json", content)
-        move_in(built, workspace.root / FOLDER)
+            yield str(key), value
+            yield from _items_in(value)

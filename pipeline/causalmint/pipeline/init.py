@@ -1,4 +1,4 @@
-"""`causalmint init`: a workspace made of the project's own files and the running causalmint."""
+"""`causalmint init` makes a workspace from the project's own files and the running causalmint."""
 
 import tomllib
 from importlib.metadata import distribution
@@ -8,20 +8,38 @@ from tempfile import TemporaryDirectory
 from wheel.wheelfile import WheelFile
 
 from causalmint.errors import CausalmintError
-from causalmint.io.documents import Editable
 from causalmint.io.hashing import files_under, is_clutter
 from causalmint.pipeline.digests import PACKAGE
 from causalmint.pipeline.tools import git, has_git_identity
 from causalmint.pipeline.workspace import copy_files
 
 TEMPLATE = "template"
-# Not the project's own, which can name its remotes.
+"""The folder of an installed package that holds a workspace's files."""
+
+# The project's own versions of these two are not copied, since they can name its remotes.
 DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
+PARAMS = """\
+# Every choice that changes the data. causalmint's docs/parameters.md explains each key.
+release:
+  version: 0.1.0
+  datasets: [weather, weather_direct]  # what `dvc repro` builds; see `causalmint list`
+  hub_repo: null                       # owner/name
+
+runtime:                               # where to run; no stage depends on it
+  device: auto                         # auto, cpu or cuda
+
+# Your own entries, and changes to the catalogue's, such as long: {from: aqi, sample: {length: 200}}
+datasets: {}
+"""
 WHEEL = "Wheel-Version: 1.0\nGenerator: causalmint\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
 def create_workspace(folder: Path) -> bool:
-    """Says whether its files could be committed, which needs a git identity."""
+    """Make a workspace in a new or empty folder, and put it in git.
+
+    Returns:
+        Whether its files were committed, which needs git to know the user's name.
+    """
     is_empty = folder.is_dir() and all(is_clutter(entry.name) for entry in folder.iterdir())
     if folder.exists() and not is_empty:
         raise CausalmintError(f"{folder} is not an empty folder. Give a new or empty one.")
@@ -30,48 +48,45 @@ def create_workspace(folder: Path) -> bool:
         built = Path(temporary)
         copy_files(template_files(), built)
         (built / ".dvc" / "config").write_text(DVC_CONFIG, encoding="utf-8")
-        _forget_hub_repo(built / "params.yaml")
+        (built / "params.yaml").write_text(PARAMS, encoding="utf-8")
         _write_wheel(built / "vendor")
         git(built, "init", "--initial-branch=main")
         git(built, "add", "--force", ".")
-        if committed := has_git_identity(built):
+        can_commit = has_git_identity(built)
+        if can_commit:
             git(built, "commit", "--message=Start a causalmint workspace")
         for entry in built.iterdir():
             entry.rename(folder / entry.name)
-    return committed
+    return can_commit
 
 
 def template_files() -> dict[str, Path]:
-    """From inside the package or, in a checkout, from where the wheel's build takes them."""
+    """Return the files that are copied into a new workspace, by their paths in it.
+
+    They lie inside an installed package or, in a checkout, where the wheel's build finds them.
+    """
     if (PACKAGE / TEMPLATE).is_dir():
         return files_under(PACKAGE / TEMPLATE)
     checkout = PACKAGE.parents[1]
     project = tomllib.loads((checkout / "pyproject.toml").read_text(encoding="utf-8"))
-    files = {}
-    for name in project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]:
-        for path in files_under(checkout / name).values() or [checkout / name]:
-            files[path.relative_to(checkout).as_posix()] = path
-    return files
-
-
-def _forget_hub_repo(path: Path) -> None:
-    """A new workspace must not publish to the repository of the one that it came from."""
-    params = Editable.read(path)
-    if params.data["release"].get("hub_repo"):
-        params.data["release"]["hub_repo"] = None
-        path.write_bytes(params.content())
+    included = project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
+    return {name: checkout / name for name in included}
 
 
 def _write_wheel(folder: Path) -> None:
-    """With its code in git, a workspace can build its image, and any old tag, by itself."""
+    """Pack the running causalmint, with its catalogue, into a wheel in `folder`.
+
+    With that wheel in git, a workspace can build its image, and any old tag, by itself.
+    """
     installed = distribution("causalmint")
-    info = f"causalmint-{installed.version}.dist-info"
-    files = files_under(PACKAGE) | {f"{TEMPLATE}/{n}": p for n, p in template_files().items()}
+    release = f"causalmint-{installed.version}"
+    templates = {f"{TEMPLATE}/{name}": path for name, path in template_files().items()}
+    files = files_under(PACKAGE) | templates
     folder.mkdir()
-    with WheelFile(folder / f"causalmint-{installed.version}-py3-none-any.whl", "w") as wheel:
+    with WheelFile(folder / f"{release}-py3-none-any.whl", "w") as wheel:
         for name, path in sorted(files.items()):
             if "__pycache__" not in name:
                 wheel.writestr(f"causalmint/{name}", path.read_bytes())
         for name in ("METADATA", "entry_points.txt", "licenses/LICENSE"):
-            wheel.writestr(f"{info}/{name}", installed.read_text(name) or "")
-        wheel.writestr(f"{info}/WHEEL", WHEEL)
+            wheel.writestr(f"{release}.dist-info/{name}", installed.read_text(name) or "")
+        wheel.writestr(f"{release}.dist-info/WHEEL", WHEEL)

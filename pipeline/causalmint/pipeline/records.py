@@ -17,6 +17,7 @@ from causalmint.io.hashing import hash_json, hash_path
 from causalmint.pipeline.digests import code_digest
 from causalmint.pipeline.workspace import Workspace, move_in, scratch
 from causalmint.schema import layout
+from causalmint.schema.base import Document
 from causalmint.schema.release import BLOCKS, SourceFile, Stage, StageRecord
 from causalmint.tables.files import anonymous
 
@@ -63,7 +64,7 @@ def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Job]:
     The old outputs go first, as under DVC, so that no verdict outlives a check that fails.
     """
     contract, data = CONTRACTS[stage], workspace.data(name)
-    params = _params(workspace, stage, name)
+    params = published(stage_params(workspace, stage, name))
     inputs = _hashes(data, contract.inputs)
     kind = workspace.kind(name)
     code = code_digest(stage, kind)
@@ -127,7 +128,7 @@ def checked_records(workspace: Workspace, name: str) -> dict[Stage, StageRecord]
         if not _record_path(data, stage).is_file():
             raise _out_of_date(stage, name, "has not finished")
         record = records[stage] = read_json(StageRecord, _record_path(data, stage))
-        if record.params != _params(workspace, stage, name):
+        if record.params != published(stage_params(workspace, stage, name)):
             raise _out_of_date(stage, name, "ran with other parameters, or another datacard")
         if record.inputs != {key: written[key] for key in contract.inputs}:
             raise _out_of_date(stage, name, "ran before its inputs last changed")
@@ -152,10 +153,12 @@ def published(params: BaseModel) -> dict[str, Any]:
     return anonymous(params).model_dump(mode="json", context={"base_names": True})
 
 
-def _params(workspace: Workspace, stage: Stage, name: str) -> dict[str, Any]:
-    """The stage's block or, for the one without a block, the datacard that it reads."""
-    block = BLOCKS.get(stage)
-    return published(getattr(workspace.dataset(name), block) if block else workspace.datacard(name))
+def stage_params(workspace: Workspace, stage: Stage, name: str) -> Document:
+    """Return the block of parameters that a stage reads or, for `assess`, the datacard."""
+    if stage not in BLOCKS:
+        return workspace.datacard(name)
+    block: Document = getattr(workspace.dataset(name), BLOCKS[stage])
+    return block
 
 
 def _record_path(data: Path, stage: Stage) -> Path:

@@ -1,6 +1,7 @@
-"""A workspace: its parameters, and where each stage's files lie.
+"""A workspace is a folder with a params.yaml, in which datasets are built.
 
-Outputs are built aside, and moved in only when they are whole.
+`Workspace` reads its parameters and datacards, and says where each stage's files lie. Outputs are
+built in a scratch folder under a lock, and are moved into place only when they are whole.
 """
 
 import os
@@ -10,26 +11,144 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.interface import (
-    Generator,
-    generator_of,
-    parse_params,
-)
+from causalmint.generators.interface import Generator, generator_of, parse_params
 from causalmint.io.documents import parse, read_yaml
+from causalmint.pipeline import catalogue
 from causalmint.schema.base import Document, Sha256, nearest
 from causalmint.schema.datacard import Datacard
 from causalmint.schema.params import DatasetParams, Params, Runtime
 from causalmint.schema.release import Image
 
+RUNTIME_VARIABLES = {f"CAUSALMINT_{key.upper()}": key for key in Runtime.model_fields}
+"""Each of these environment variables overrides the key of `runtime` that it is named after."""
+
+
+class Handoff(Document):
+    """This is what the host tells a stage that runs in a container."""
+
+    image: Image
+    device: str
+    code_digest: Sha256
+    """The digest of the stage's code and of the catalogue, as the host has them."""
+    sources: dict[str, str]
+    """The checked copy of each source file in the workspace, by the SHA-256 of its parameters."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A workspace knows its own datasets, and those of the catalogue that it does not redefine."""
+
+    root: Path
+    handoff: Handoff | None = None
+    """It is given only to a stage that runs in a container."""
+
+    @property
+    def params_path(self) -> Path:
+        """The path of params.yaml."""
+        return self.root / "params.yaml"
+
+    @cached_property
+    def params(self) -> Params[DatasetParams]:
+        """The validated parameters, with a full entry for each dataset that params.yaml names."""
+        resolved = catalogue.resolve_params(self._written_params, self.params_path)
+        return parse_params(resolved, self.params_path)
+
+    @property
+    def own_entries(self) -> dict[str, Any]:
+        """The entries under `datasets` in params.yaml, as they are written there."""
+        validated = self.params.datasets
+        written = self._written_params["datasets"] or {}
+        return {name: written[name] for name in validated if name in written}
+
+    @property
+    def runtime(self) -> Runtime:
+        """Where to run, according to the host, or else to the environment and params.yaml."""
+        if self.handoff:
+            return parse(Runtime, {"device": self.handoff.device}, "the host")
+        variables = [name for name in RUNTIME_VARIABLES if os.getenv(name)]
+        overrides = {RUNTIME_VARIABLES[name]: os.environ[name] for name in variables}
+        return parse(Runtime, dict(self.params.runtime) | overrides, ", ".join(variables))
+
+    @property
+    def image(self) -> Image | None:
+        """The container image that this process runs in, if there is one."""
+        return self.handoff.image if self.handoff else None
+
+    @property
+    def candidate(self) -> Path:
+        """The folder in which the stage `package` puts the next release."""
+        return self.root / "release" / "candidate"
+
+    def data(self, name: str) -> Path:
+        """Return the folder that holds the outputs of a dataset's stages."""
+        return self.root / "data" / name
+
+    def dataset(self, name: str) -> DatasetParams:
+        """Return the parameters of a dataset, from params.yaml or else from the catalogue."""
+        if name in self.params.datasets:
+            return self.params.datasets[name]
+        if name in catalogue.names():
+            return catalogue.dataset(name)
+        known = [*self.params.datasets, *catalogue.names()]
+        raise CausalmintError(
+            f'params.yaml has no dataset "{name}", and nor has the catalogue. '
+            f'Did you mean "{nearest(name, known)}"?'
+        )
+
+    def kind(self, name: str) -> str:
+        """Return the kind of a dataset, which names its generator."""
+        return self.dataset(name).kind
+
+    def generator(self, name: str) -> Generator:
+        """Return the generator of a dataset."""
+        return generator_of(self.kind(name))
+
+    def catalogue_name(self, name: str) -> str | None:
+        """Return the catalogue's dataset that this one names under `from`, or is named after."""
+        base: str = self.own_entries.get(name, {}).get("from", name)
+        return base if base in catalogue.names() else None
+
+    def own_datacard_path(self, name: str) -> Path:
+        """Return where the workspace keeps its own datacard of a dataset, if it has one."""
+        return self.root / "datacards" / f"{name}.yaml"
+
+    def datacard(self, name: str) -> Datacard:
+        """Return the workspace's own datacard of a dataset, or else the catalogue's."""
+        path = self.own_datacard_path(name)
+        if not path.is_file():
+            base = self.catalogue_name(name)
+            if base is None:
+                raise CausalmintError(
+                    f"{path} is missing.\nEvery dataset needs a datacard. To start from one of "
+                    f"the catalogue, run `causalmint copy weather {name} --datacard` and edit it."
+                )
+            if not catalogue.describes(base, self.dataset(name)):
+                raise CausalmintError(
+                    f"{path} is missing, and {name} has another source than the catalogue's "
+                    f"{base}.\nRun `causalmint copy {name} --datacard`, and correct the copy."
+                )
+            path = catalogue.datacard_path(base)
+        return parse(Datacard, read_yaml(path), path)
+
+    @cached_property
+    def _written_params(self) -> Any:
+        if not self.params_path.is_file():
+            raise CausalmintError(
+                f"{self.params_path} is missing. Run this in the folder that holds dvc.yaml."
+            )
+        return read_yaml(self.params_path)
+
 
 @contextmanager
 def locked(root: Path, job: str) -> Iterator[None]:
-    """The system frees the lock however its process ends."""
-    (folder := root / ".scratch").mkdir(exist_ok=True)
+    """Keep other processes from working on `job`. The system frees the lock however this ends."""
+    folder = root / ".scratch"
+    folder.mkdir(exist_ok=True)
     try:
         lock = FileLock(folder / f"{job}.lock").acquire(blocking=False)
     except Timeout:
@@ -42,7 +161,10 @@ def locked(root: Path, job: str) -> Iterator[None]:
 
 @contextmanager
 def scratch(root: Path, job: str) -> Iterator[Path]:
-    """An empty folder on the workspace's disk, outside every output. A killed run's is reused."""
+    """Lock `job`, and give it an empty folder on the workspace's disk, outside every output.
+
+    Whatever a killed run left in that folder is removed first.
+    """
     folder = root / ".scratch" / job
     with locked(root, job):
         shutil.rmtree(folder, ignore_errors=True)
@@ -62,75 +184,10 @@ def move_in(built: Path, destination: Path) -> None:
 
 
 def copy_files(files: Mapping[str, Path], folder: Path) -> None:
-    """Each under its name. Unlike `shutil.copytree`, it stops at an error, and keeps its cause."""
+    """Copy each file into `folder`, under the relative path that is its key.
+
+    Unlike `shutil.copytree`, this stops at the first error, and keeps its cause.
+    """
     for name, path in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / name)
-
-
-# Each overrides the key of `runtime` that it is named after.
-OVERRIDES = {f"CAUSALMINT_{key.upper()}": key for key in Runtime.model_fields}
-
-
-class Handoff(Document):
-    """What the host tells a stage that runs in a container."""
-
-    image: Image
-    device: str
-    code_digest: Sha256
-    sources: dict[str, str]
-    """By SHA-256 of a file's entry in params.yaml, its checked copy inside the workspace."""
-
-
-@dataclass(frozen=True)
-class Workspace:
-    root: Path
-    handoff: Handoff | None = None
-
-    @cached_property
-    def params(self) -> Params[DatasetParams]:
-        path = self.root / "params.yaml"
-        if not path.is_file():
-            raise CausalmintError(f"{path} is missing. Run this in the folder that holds dvc.yaml.")
-        return parse_params(read_yaml(path), path)
-
-    @property
-    def runtime(self) -> Runtime:
-        if self.handoff:
-            return parse(Runtime, {"device": self.handoff.device}, "the host")
-        overrides = {key: os.environ[name] for name, key in OVERRIDES.items() if os.getenv(name)}
-        origin = ", ".join(name for name in OVERRIDES if os.getenv(name))
-        return parse(Runtime, dict(self.params.runtime) | overrides, origin)
-
-    @property
-    def image(self) -> Image | None:
-        return self.handoff.image if self.handoff else None
-
-    @property
-    def candidate(self) -> Path:
-        return self.root / "release" / "candidate"
-
-    def dataset(self, name: str) -> DatasetParams:
-        if name not in (catalogue := self.params.datasets):
-            raise CausalmintError(
-                f'params.yaml has no dataset "{name}". '
-                f'Did you mean "{nearest(name, list(catalogue))}"?'
-            )
-        return catalogue[name]
-
-    def kind(self, name: str) -> str:
-        return self.dataset(name).kind
-
-    def generator(self, name: str) -> Generator:
-        return generator_of(self.kind(name))
-
-    def datacard(self, name: str) -> Datacard:
-        path = self.root / "datacards" / f"{name}.yaml"
-        if not path.is_file():
-            raise CausalmintError(
-                f"{path} is missing.\nEvery dataset needs a datacard: copy another, and edit it."
-            )
-        return parse(Datacard, read_yaml(path), path)
-
-    def data(self, name: str) -> Path:
-        return self.root / "data" / name

@@ -1,0 +1,7 @@
+from: aqi
+model:
+  mode: direct
+  noise: shared
+  graph: {method: deepshap, density: 0.2}
+  training: {epochs: 10, batch_size: 128, learning_rate: 0.01, scheduled_sampling: 0.1}
+  refinement: {updates: 400, settling: 8}

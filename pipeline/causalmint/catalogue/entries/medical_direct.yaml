@@ -1,0 +1,4 @@
+from: medical
+model:
+  mode: direct
+  noise: shared

@@ -1,0 +1,23 @@
+kind: causaltime
+source:
+  files:
+    - path: weather.csv.gz
+      bundled: true
+      sha256: 34704f5d940db8919fee8df0033c0b557765decc806dd789329eeb2ecc33237d
+  time: time_hour
+  entity: origin
+  columns: [temp, dewp, wind_speed, pressure]
+  valid:
+    wind_speed: {max: 200}  # one reading is 1,048 mph
+model:
+  mode: residual
+  noise: independent
+  graph: {method: deepshap, density: 0.2}
+  lags: 8
+  transform: normal_scores
+  clocks: {day: 24}
+  network: {backbone: mlp, sharing: none, hidden: 16, layers: 1}
+  training: {epochs: 12, batch_size: 128, learning_rate: 0.01, scheduled_sampling: 0.1}
+  refinement: {updates: 400, settling: 12}
+  seed: 0
+sample: {count: 480, length: 40, seed: 0}

@@ -1,0 +1,7 @@
+from: weather
+model:
+  mode: direct
+  noise: shared
+  graph: {method: deepshap, density: 0.3}
+  lags: 4
+  clocks: null
