@@ -13,7 +13,7 @@ INSTALLED := .venv/.installed
 # A workspace from `causalmint init` has causalmint as a wheel, and a checkout has its source.
 WHEEL := $(wildcard vendor/causalmint-*.whl)
 
-.PHONY: repro image repro-gpu test test-slow test-slowest gpu-check test-container lint schemas lock
+.PHONY: repro image repro-gpu test test-slow test-slowest gpu-check test-container test-light lint docs schemas lock
 
 repro: $(INSTALLED)  ## build release/candidate from params.yaml
 	@git rev-parse --git-dir >/dev/null 2>&1 || .venv/bin/dvc config --local core.no_scm true
@@ -34,7 +34,7 @@ repro-gpu: $(INSTALLED) image  ## as repro, but fit and generate run afresh, on 
 # The targets below are for a checkout of causalmint.
 
 test: $(INSTALLED)
-	$(PYTEST) -m 'not slow and not slowest'
+	$(PYTEST) -m 'not slow and not slowest and not light'
 
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow
@@ -51,6 +51,13 @@ gpu-check: $(INSTALLED)  ## the CUDA tests and benchmarks; needs a GPU and the s
 
 test-container: $(INSTALLED)  ## needs root, buildah, debootstrap and Apptainer
 	.venv/bin/pytest tests/image
+
+test-light: $(INSTALLED)  ## installs packages into a new environment; run `make repro` first
+	.venv/bin/pytest -m light tests/test_light_install.py
+
+docs: $(INSTALLED)  ## the manual as a site, in site/
+	test -x .venv/bin/mkdocs || .venv/bin/pip install --quiet --constraint requirements.lock -e '.[docs]'
+	.venv/bin/mkdocs build
 
 lint: $(INSTALLED)
 	.venv/bin/ruff check .

@@ -1,0 +1,67 @@
+# `make docs` builds the manual into site/. A broken link or an unlisted page fails the build.
+site_name: causalmint
+site_description: Causal-discovery benchmarks whose graphs can be checked
+strict: true
+use_directory_urls: false  # so that the pages also open from a folder
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false  # The pages fetch nothing.
+  features: [navigation.sections, content.code.copy]
+markdown_extensions:
+  - tables
+  - pymdownx.superfences
+  - toc: {permalink: true}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [pipeline]
+          options:
+            heading_level: 3
+            members_order: source
+            separate_signature: true
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Start: index.md
+  - Glossary: glossary.md
+  - Compare methods:
+      - Choosing a dataset: choosing.md
+      - Loading: loading.md
+      - Scoring: scoring.md
+      - Results: results.md
+  - Build a benchmark:
+      - Adding your own data: adding.md
+      - Reading tables: reading.md
+      - The catalogue: catalogue.md
+      - Building: building.md
+      - Container: container.md
+      - Releasing: releasing.md
+      - Privacy: privacy.md
+  - Check a release:
+      - Auditing: auditing.md
+      - The certificate: certificate.md
+      - Fidelity: fidelity.md
+  - The generators:
+      - CausalTime: causaltime.md
+      - Dynamical systems: dynamics.md
+      - Blicket problems: acre.md
+      - Adding a generator: new-kind.md
+  - Reference:
+      - Python API: api.md
+      - Parameters: parameters.md
+      - Formats: formats.md
+      - Architecture: architecture.md
+      - Contributing: CONTRIBUTING.md
+      - Changelog: CHANGELOG.md
