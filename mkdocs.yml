@@ -13,9 +13,8 @@ validation:
   anchors: warn
 
 theme:
-  name: material
-  font: false  # The pages fetch nothing.
-  features: [navigation.sections, content.code.copy]
+  name: readthedocs
+  highlightjs: false  # The pages fetch nothing.
 markdown_extensions:
   - tables
   - pymdownx.superfences
