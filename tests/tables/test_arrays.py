@@ -1,4 +1,4 @@
-"""NumPy, MATLAB, HDF5 and NetCDF files as tables."""
+"""NumPy, MATLAB, HDF5 and NetCDF files are read as tables."""
 
 import struct
 from pathlib import Path
@@ -20,14 +20,16 @@ from causalmint.tables.doubts import Doubts
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 X = np.arange(12.0).reshape(6, 2)
-"""Also in matlab_v73.mat and pandas_*.h5, which hdf5storage and PyTables wrote."""
+"""These values are also in matlab_v73.mat and pandas_*.h5, which hdf5storage and PyTables wrote."""
 FORMATS = ["npz", "mat", "h5"]
 
 
 def read(path, notes=None, **options):
+    """Read a file with the reader of its format, and add what that notes to `notes`."""
+    notes = [] if notes is None else notes
     source = SeriesSource.model_validate({"files": [{"path": path.name}]} | options)
     reader = read_netcdf if path.suffix == ".nc" else read_arrays
-    table = reader(path, source, ([] if notes is None else notes).append)
+    table = reader(path, source, notes.append)
     assert isinstance(table.index, pd.RangeIndex)
     assert all(isinstance(name, str) for name in table)
     return table
@@ -47,7 +49,13 @@ def save(folder, suffix, **arrays):
     return path
 
 
+def names_in(notes):
+    """Return the first name that each note quotes."""
+    return [note.split('"')[1] for note in notes]
+
+
 def answers(path, **options):
+    """Return the options of each answer to the one question that a file raises."""
     with pytest.raises(Doubts) as caught:
         read(path, **options)
     (question,) = caught.value.questions
@@ -73,7 +81,7 @@ def test_the_samples_hold_one_table(name):
 def test_scalars_and_text_are_passed_over_and_named(tmp_path, suffix):
     notes = []
     assert_array_equal(read(save(tmp_path, suffix, rate=2.0, x=X, by="me"), notes), X)
-    assert sorted(note.split('"')[1] for note in notes) == ["by", "rate"]
+    assert sorted(names_in(notes)) == ["by", "rate"]
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
@@ -86,24 +94,24 @@ def test_vectors_of_one_length_are_columns(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_each_answer_about_several_arrays_gives_its_values(tmp_path, suffix):
     path = save(tmp_path, suffix, gains=[1.0, 2.0], t=np.arange(6), x=X, z=X[:5].T)
-    joined, alone, turned, short = answers(path)
+    joined, alone, transposed, short = answers(path)
     assert list(read(path, **joined)) == ["t", "x_1", "x_2"]
     assert_array_equal(read(path, **joined), np.column_stack([range(6), X]))
-    assert_array_equal(read(path, **turned), X[:5])
+    assert_array_equal(read(path, **transposed), X[:5])
     assert_array_equal(read(path, **short), [[1], [2]])
     notes = []
     assert_array_equal(read(path, notes, **alone), X)
-    assert [note.split('"')[1] for note in notes] == ["gains", "t", "z"]
+    assert names_in(notes) == ["gains", "t", "z"]
     assert answers(path, array="y")[0] == joined
     with pytest.raises(CausalmintError, match='"gains" does not fit beside'):
         read(path, array="t,gains")
 
 
 @pytest.mark.parametrize("suffix", ["npy", *FORMATS])
-def test_more_variables_than_steps_is_a_doubt(tmp_path, suffix):
+def test_more_variables_than_steps_is_asked_about(tmp_path, suffix):
     path = save(tmp_path, suffix, x=X.T)
-    turned, kept = answers(path)
-    assert_array_equal(read(path, **turned), X)
+    transposed, kept = answers(path)
+    assert_array_equal(read(path, **transposed), X)
     assert_array_equal(read(path, **kept), X.T)
 
 
@@ -136,7 +144,7 @@ def test_a_matlab_struct_of_vectors(tmp_path):
 def test_matlab_in_hdf5_has_its_axes_reversed():
     notes = []
     assert_array_equal(read(INPUTS / "matlab_v73.mat", notes), X)
-    assert [note.split('"')[1] for note in notes] == ["c", "e", "fs", "s"]
+    assert names_in(notes) == ["c", "e", "fs", "s"]
 
 
 def test_the_bytes_of_a_matlab_table_are_no_series(tmp_path):
@@ -307,4 +315,4 @@ def test_places_are_columns_and_unused_arrays_are_named(tmp_path, attributes):
     notes = []
     table = read(tmp_path / "x.nc", notes, columns=["u_p", "u_q"])
     assert_array_equal(table.drop(columns="time"), X)
-    assert [note.split('"')[1] for note in notes[:2]] == ["v", "height"]
+    assert names_in(notes[:2]) == ["v", "height"]

@@ -1,4 +1,4 @@
-"""Finding source files: locally, in a mirror, and from a server on loopback."""
+"""Source files are found in a mirror, or downloaded from a server on loopback, and checked."""
 
 import functools
 import hashlib
@@ -17,10 +17,11 @@ SHA256 = hashlib.sha256(CONTENT).hexdigest()
 
 @pytest.fixture
 def served(tmp_path, monkeypatch):
-    """A file's entry, and the file that the server holds for it."""
+    """Give a file's entry, and the file that the server holds for it."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    (original := tmp_path / "site/set/table.csv").parent.mkdir(parents=True)
+    original = tmp_path / "site/set/table.csv"
+    original.parent.mkdir(parents=True)
     original.write_bytes(CONTENT)
     handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
     with HTTPServer(("127.0.0.1", 0), handler) as server:
@@ -58,7 +59,8 @@ def test_the_mirror_replaces_the_download_and_is_checked_too(served, tmp_path, m
     monkeypatch.setenv("CAUSALMINT_MIRROR", str(tmp_path / "mirror"))
     with pytest.raises(CausalmintError, match=r"mirror/set/table\.csv is missing"):
         locate(file, tmp_path)
-    (mirrored := tmp_path / "mirror/set/table.csv").parent.mkdir(parents=True)
+    mirrored = tmp_path / "mirror/set/table.csv"
+    mirrored.parent.mkdir(parents=True)
     mirrored.write_bytes(b"other")
     with pytest.raises(CausalmintError, match="wrong hash"):
         locate(file, tmp_path)

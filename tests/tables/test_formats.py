@@ -1,4 +1,4 @@
-"""Excel, Parquet, NetCDF and .npy, and the limits on a source's size."""
+"""Excel, Parquet, NetCDF and .npy files give the same table, within the limits on size."""
 
 import subprocess
 import sys
@@ -20,7 +20,7 @@ X[4, 1] = np.nan
 TABLE = pd.DataFrame(X, pd.date_range("2020-01-01", periods=30, freq="h", name="t"), ["a", "温度"])
 
 
-def with_a_title(path):
+def save_with_a_title(path):
     with pd.ExcelWriter(path) as book:
         TABLE.to_excel(book, sheet_name="Data", startrow=3, startcol=1)
         book.sheets["Data"]["A1"] = "Readings"
@@ -31,7 +31,7 @@ def with_a_title(path):
     ("name", "save"),
     [
         ("plain.xlsx", TABLE.to_excel),
-        ("titled.xlsx", with_a_title),
+        ("titled.xlsx", save_with_a_title),
         ("indexed.parquet", TABLE.to_parquet),
         ("zoned.parquet", TABLE.tz_localize("Asia/Tokyo").reset_index()[::-1].to_parquet),
         ("long.parquet", TABLE.reset_index().melt("t").astype({"variable": "category"}).to_parquet),
@@ -120,7 +120,8 @@ def test_an_array_is_never_unpickled(read):
     ],
 )
 def test_each_limit_is_named(read, monkeypatch, suffix, limit, value, what):
-    getattr(TABLE, f"to_{suffix.replace('xlsx', 'excel')}")(read.folder / f"x.{suffix}")
+    writers = {"csv": TABLE.to_csv, "xlsx": TABLE.to_excel, "parquet": TABLE.to_parquet}
+    writers[suffix](read.folder / f"x.{suffix}")
     monkeypatch.setattr(limits, limit, value)
     with pytest.raises(CausalmintError, match=f"{what}.*, and the limit is {value}"):
         read.files(f"x.{suffix}")
@@ -133,7 +134,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         locate(File(path="x.csv"), tmp_path)
 
 
-def test_arrays_whose_axes_are_in_doubt_and_a_folder_without_tables(read):
+def test_arrays_whose_axes_are_ambiguous_and_a_folder_without_tables(read):
     for name, shape in {"a.npy": (2, 3, 2), "b.npy": (2, 3, 2), "c.npy": (2, 2, 2, 2)}.items():
         np.save(read.folder / name, np.ones(shape))
     xr.Dataset({"u": (("p", "q"), X)}).to_netcdf(read.folder / "d.nc")

@@ -1,4 +1,4 @@
-"""Tables in the manner of statistics offices, climate archives, loggers and R."""
+"""Tables are read as statistics offices, climate archives, loggers and R write them."""
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ HOURLY = Series(ABC, HOUR, "2021-03-13")
 
 
 def rows(separator=",", **times):
+    """Return the text of a table that has these columns of times, and then those of ABC."""
     return pd.DataFrame(times).join(ABC).to_csv(index=False, sep=separator, lineterminator="\n")
 
 
@@ -100,7 +101,7 @@ def test_labels_that_cannot_be_read_still_tell_the_direction(read, labels):
     Series(ABC).check(read(rows(when=labels)))
     with pytest.raises(Doubts) as raised:
         read(newest_first(rows(when=labels)))
-    options = raised.value.questions[0].likeliest
+    options = raised.value.first_question.likeliest
     Series(ABC).check(read(newest_first(rows(when=labels)), **options))
 
 
@@ -121,7 +122,7 @@ def test_an_age_that_is_left_out_tells_the_direction(read):
 def test_a_count_down_is_not_taken_for_the_time(read):
     with pytest.raises(Doubts) as raised:
         read(rows(life=range(48, 0, -1)), drop=["life"])
-    assert raised.value.questions[0].likeliest == {"order": "oldest-first"}
+    assert raised.value.first_question.likeliest == {"order": "oldest-first"}
 
 
 def test_rows_of_mostly_words_at_either_end_are_data(read):
@@ -177,7 +178,7 @@ def test_a_nameless_day_of_the_year_is_not_taken_for_the_month(read):
     assert (real.attrs["step_seconds"], real.sizes["time"]) == (60, 48)
 
 
-def test_a_minus_sign_parts_columns_that_touch(read):
+def test_a_minus_sign_separates_columns_that_touch(read):
     real = read(" SST SSTA\n25.1-0.3\n24.9 0.2\n26.0-1.5\n")
     np.testing.assert_array_equal(real["x"][0], [[25.1, -0.3], [24.9, 0.2], [26, -1.5]])
 

@@ -68,22 +68,25 @@ def test_the_recipe_and_the_record_of_ingest_give_a_private_folder_one_name():
 
 
 def test_files_named_one_by_one_share_a_hash_and_build_again_from_a_folder(fresh):
-    (folder := fresh.root / "ward").mkdir()
+    folder = fresh.root / "ward"
+    folder.mkdir()
     for number, stay in toy_table().groupby(np.arange(900) // 150):
         stay.to_csv(folder / f"Smith{number}.csv", index=False, sep=";" if number == 4 else ",")
     assert command("add", "mine", *sorted(folder.iterdir()), folder=fresh.root).exit_code == 0
     fresh.run("ingest", "mine")
     path = fresh.root / "data/mine/records/ingest.json"
-    record, written = load_json(path), path.read_text()
+    record = load_json(path)
+    written = path.read_text()
     files = read_yaml(fresh.root / "params.yaml")["datasets"]["mine"]["source"]["files"]
     assert len(files) == 6
     assert "1-4 6" in (fresh.root / "params.yaml").read_text()
     assert not record["params"].get("layouts")
     assert not [word for file in files for word in ("Smith", file["sha256"]) if word in written]
-    (entry,), (source,) = record["params"]["files"], record["sources"]
+    (entry,) = record["params"]["files"]
+    (source,) = record["sources"]
     assert (entry["path"], entry["sha256"]) == (source["name"], source["sha256"])
 
-    recorded = read_source(Workspace(fresh.root), "mine")[1]
+    _, recorded = read_source(Workspace(fresh.root), "mine")
     shutil.copytree(folder, fresh.root / entry["path"])
     assert list(changed_sources(Workspace(fresh.root), "mine", recorded)) == []
     (folder / "Smith3.csv").write_text("other")

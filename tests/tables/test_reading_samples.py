@@ -1,4 +1,4 @@
-"""Series as people save them, from `causalmint add` to the values that its entry reads.
+"""`causalmint add` drafts an entry for each sample file, and that entry reads the right values.
 
 The samples of priors are in test_priors.py, and those of predictions in test_predictions.py.
 """
@@ -24,7 +24,7 @@ from adding import (
     named,
     nameless,
 )
-from causalmint.tables.layout import Top
+from causalmint.tables.layout import HeaderFinder
 
 
 def table(name, **options):
@@ -37,6 +37,7 @@ def values(name):
 
 
 def default_fill():
+    """Return the values of default_fill.nc, with gaps where nothing was written."""
     with xr.open_dataset(INPUTS / "default_fill.nc", decode_cf=False) as raw:
         return PLAIN.mask(raw.to_dataframe()[list(PLAIN)].to_numpy() > 1e36)
 
@@ -91,7 +92,7 @@ BINARY = {
     "matlab.mat": Series(nameless(PLAIN)),
     "table.h5": Series(nameless(PLAIN)),
 }
-SAID = {
+EXPECTED_NOTES = {
     "stuck.csv": '"c" is frozen at 20 from step 151 to 300',
     "rare_words.csv": 'left out "stopped"',
     "summary_row.csv": 'left out 1 line(s) below the data, from "Average',
@@ -125,7 +126,7 @@ def forbid_guessing(patch):
         pytest.fail("Something was guessed.")
 
     modules = [module for name, module in sys.modules.items() if "causalmint.tables." in name]
-    patch.setattr(Top, "find_header", guess)
+    patch.setattr(HeaderFinder, "find_header", guess)
     for name in GUESSERS:
         holders = [module for module in modules if hasattr(module, name)]
         assert holders, name
@@ -140,7 +141,7 @@ def check_entry(desk, expected):
     with pytest.MonkeyPatch.context() as patch:
         forbid_guessing(patch)
         expected.check(desk.ingest())
-    if "time" not in desk.entry["source"]:  # so the look for a time that falls is due
+    if "time" not in desk.entry["source"]:  # Then the check of the rows' direction must pass too.
         expected.check(desk.ingest())
 
 
@@ -148,8 +149,8 @@ def check_entry(desk, expected):
 def test_a_sample_is_read_without_options(desk, name):
     output = desk.add(INPUTS / name)
     check_entry(desk, READ_WITHOUT_OPTIONS[name])
-    if name in SAID:
-        assert SAID[name] in output
+    if name in EXPECTED_NOTES:
+        assert EXPECTED_NOTES[name] in output
 
 
 @pytest.mark.parametrize("name", BINARY)
@@ -159,7 +160,7 @@ def test_a_binary_sample_is_read_without_options(desk, name):
 
 
 @pytest.mark.parametrize("name", ASKED_ABOUT)
-def test_a_sample_in_doubt_is_read_by_the_printed_command(desk, name):
+def test_an_ambiguous_sample_is_read_by_the_printed_command(desk, name):
     phrases, expected = ASKED_ABOUT[name]
     message = desk.refusal(INPUTS / name)
     assert all(phrase in message for phrase in phrases), message
@@ -188,9 +189,9 @@ def test_years_of_this_century_are_not_times_of_day(desk):
 
 
 def test_day_numbers_of_a_spreadsheet_are_dates(desk):
-    twin = table("unix_seconds_twin.csv", parse_dates=["timestamp"])
-    days = (twin["timestamp"] - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")
-    desk.write({"days.csv": twin.assign(timestamp=days.round(6))})
+    dated = table("unix_seconds_twin.csv", parse_dates=["timestamp"])
+    days = (dated["timestamp"] - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")
+    desk.write({"days.csv": dated.assign(timestamp=days.round(6))})
     assert "clocks: day" in desk.add("days.csv")
     check_entry(desk, WITH_A_DAILY_CYCLE)
 

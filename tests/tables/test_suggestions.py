@@ -31,7 +31,8 @@ from causalmint.tables import limits
 from causalmint.tables.doubts import Question
 
 PACKAGE = Path(causalmint.__file__).parent
-ABC, LATER = PLAIN[:48], PLAIN[48:96].reset_index(drop=True)
+ABC = PLAIN[:48]
+LATER = PLAIN[48:96].reset_index(drop=True)
 BACKWARDS = ABC[::-1]
 DAYS = pd.date_range("2021-01-01", periods=48)
 DATED = ABC.assign(date=DAYS)[["date", *ABC]]
@@ -71,7 +72,7 @@ def write_workbook(path):
 
 @dataclass
 class Case:
-    """Files that raise one question."""
+    """These files raise one question."""
 
     files: dict
     answers: dict[str, Series]
@@ -319,13 +320,15 @@ def few_columns():
 
 @pytest.fixture(scope="module")
 def ask(tmp_path_factory):
-    """A function from a case's name to its message, and the places that built what that says."""
+    """Give a function from a case's name to its message, and the lines of code that asked it."""
 
     @cache
     def ask(name):
-        desk, case = Desk(tmp_path_factory.mktemp("asked")), CASES[name]
+        desk = Desk(tmp_path_factory.mktemp("asked"))
+        case = CASES[name]
         arguments = case.prepare(desk)
-        build, built = Question.__new__, []
+        build = Question.__new__
+        built = []
 
         def build_and_record(cls, finding, answers):
             caller = sys._getframe(1)
@@ -367,11 +370,11 @@ def test_each_answer_gives_its_values(desk, ask, name, phrase):
 
 
 def places_that_ask(folder):
-    """Return the file and line of each call of `Question` in the code that knows of doubts."""
+    """Return the file and line of each call of `Question` in the modules that import it."""
     places = set()
     for path in folder.rglob("*.py"):
         code = path.read_text(encoding="utf-8")
-        if "Question" in code and "doubts" in code:  # scoring has another class of that name
+        if Question.__module__ in code:
             calls = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call)]
             asking = [call for call in calls if ast.unparse(call.func).endswith("Question")]
             places |= {(path, call.lineno) for call in asking}
@@ -387,7 +390,7 @@ def test_every_place_that_asks_has_a_case(ask, tmp_path):
     assert places_that_ask(tmp_path) - reached == {(planted, 2)}
 
 
-def test_five_doubts_are_settled_in_one_round(desk):
+def test_five_questions_are_settled_in_one_round(desk):
     table = with_cells(CODED, 20, "b", "défaut")
     table.insert(0, "time", times("2021-02-01", "min", "%d/%m/%Y %H:%M"))
     cut_short = re.sub("(00:10,[^,]*),.*", r"\1", text(table))
@@ -508,7 +511,8 @@ def test_the_options_that_forget_what_was_kept(desk):
     desk.write_entry(drafted["source"])  # with a model and a sample of its own
     output = desk.add("--replace")
     assert desk.entry["sample"] != drafted["sample"]
-    model, sample = advised(output, "--unset model"), advised(output, "--unset sample")
+    model = advised(output, "--unset model")
+    sample = advised(output, "--unset sample")
     desk.add("--replace", *model, *sample, *advised(output, "--unset"), "drop")
     assert [desk.entry[key] for key in ("model", "sample")] == [drafted["model"], drafted["sample"]]
     daily(ABC).check(desk.ingest())

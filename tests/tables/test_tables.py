@@ -1,4 +1,4 @@
-"""Text as people save it: the right values, or a message that names the place."""
+"""Text as people save it gives the right values, or a message that names the bad line."""
 
 import gzip
 import io
@@ -154,7 +154,7 @@ def test_names_are_kept_as_written(read, pair):
     assert names(real) == pair
 
 
-def test_whatever_is_left_out_is_said(read):
+def test_whatever_is_left_out_is_noted(read):
     read("Readings\n" + CLEAN.replace("\n", ",fine\n").replace("b,fine\n", "b,remark\n"))
     assert 'above the data, from "Readings"' in read.notes[0]
     assert 'left out "remark", which holds words' in read.notes[1]
@@ -213,9 +213,9 @@ def test_long_form_with_episodes_and_a_valid_range(read):
 def test_values_keep_every_digit(read, seed, marks):
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(20, 3)) * 10.0 ** rng.integers(-8, 8, size=3)
-    text = pd.DataFrame(values, columns=list("abc")).to_csv(
-        index=False, sep=marks[0], decimal=marks[1]
-    )
+    separator, decimal = marks
+    table = pd.DataFrame(values, columns=list("abc"))
+    text = table.to_csv(index=False, sep=separator, decimal=decimal)
     np.testing.assert_array_equal(read(text)["x"][0], values)
 
 
@@ -278,7 +278,7 @@ def test_a_header_that_repeats_a_name_is_still_the_header(read):
     assert names(read(f"{details}time,EMG,EMG,force\n{rows}")) == ["EMG", "EMG_2", "force"]
 
 
-def test_a_first_row_of_codes_is_in_doubt(read):
+def test_a_first_row_of_codes_is_asked_about(read):
     rows = "".join(f"{i % 3}\t12\t-2{i}.5\t12\n" for i in range(9))
     with pytest.raises(CausalmintError, match=r"line 1 could hold column names.*\n.*--header 1"):
         read("1000\t0\t7008\t0\n" + rows)
@@ -290,8 +290,8 @@ def test_a_first_row_of_codes_is_in_doubt(read):
 def test_a_first_row_of_whole_values_is_a_step(read, first):
     rows = "".join(f"{i % 3},1{i},-2{i}.5,{i % 4}\n" for i in range(9))
     source = SeriesSource(files=[read.write("t.csv", f"{first}\n{rows}")])
-    steps = ingest(source, read.locate)["x"][0]
-    np.testing.assert_array_equal(steps[0], list(map(int, first.split(","))))
+    first_step = ingest(source, read.locate)["x"].isel(episode=0, time=0)
+    np.testing.assert_array_equal(first_step, list(map(int, first.split(","))))
 
 
 def test_large_values_above_whole_numbers_are_a_step(read):

@@ -1,4 +1,4 @@
-"""Spellings of time, zones and clock changes, and the grid of steps."""
+"""Times in any format or zone are read, and their rows land on the right steps."""
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,15 @@ STEPS = [0, 1, 2, *range(4, 20)]
 
 
 def table(times, header="t"):
+    """Return CSV text with these times, beside each row's number and its negative."""
     return f"{header},a,b\n" + "".join(f"{time},{i},{-i}\n" for i, time in enumerate(times))
 
 
 def steps_of(real):
-    """Where each row went."""
-    a = real["x"].values[0, :, 0]
-    return np.argsort(a)[: np.isfinite(a).sum()].tolist()
+    """Return the step of each row of a `table`, whose column "a" holds the row's number."""
+    row_numbers = real["x"].sel(variable="a").isel(episode=0).values
+    rows = np.isfinite(row_numbers).sum()
+    return np.argsort(row_numbers)[:rows].tolist()
 
 
 @pytest.mark.parametrize(
@@ -142,7 +144,7 @@ AUTUMN = ["2021-10-31 01:00", "2021-10-31 02:00", "2021-10-31 02:00", "2021-10-3
         (TIMES, {"step": "2"}, '"2" is not a step'),
     ],
 )
-def test_a_time_in_doubt_is_refused_with_its_cause(read, times, options, message):
+def test_a_bad_or_ambiguous_time_is_refused_with_its_cause(read, times, options, message):
     with pytest.raises(CausalmintError, match=f"(?s){message}"):
         read(table(times), time="t", **options)
 
@@ -153,7 +155,10 @@ def test_two_columns_of_times_need_a_choice(read):
 
 
 def test_entities_that_are_read_in_turn_share_a_step(read):
-    rows = [f"2020-01-01 00:0{m}:0{s},{'pq'[s]},{m + s / 2}" for m in range(3) for s in range(2)]
+    rows = []
+    for minute in range(3):
+        rows.append(f"2020-01-01 00:0{minute}:00,p,{minute}")
+        rows.append(f"2020-01-01 00:0{minute}:01,q,{minute + 0.5}")
     real = read("\n".join(["t,sensor,value", *rows]), entity="sensor")
     np.testing.assert_array_equal(real["x"][0], [[0, 0.5], [1, 1.5], [2, 2.5]])
 

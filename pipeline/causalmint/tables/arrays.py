@@ -1,6 +1,10 @@
-"""NetCDF files as tables, with the gaps and the calendars of the CF conventions.
+"""Files of named arrays are read here as tables: NumPy, MATLAB, HDF5 and NetCDF.
 
-NumPy, MATLAB and HDF5 files as named arrays, and those as a table. No pickle is loaded.
+`read_arrays` lists what a NumPy, MATLAB or HDF5 file holds, and loads only the arrays that make up
+the series. It never loads a pickle. `read_netcdf` follows the CF conventions for gaps and
+calendars.
+
+The light install lacks h5py, netCDF4 and cftime, so each is imported where it is needed.
 """
 
 from __future__ import annotations
@@ -26,7 +30,7 @@ from causalmint.durations import MONTH
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
 from causalmint.tables import limits
-from causalmint.tables.cells import Note, as_text, reading, setting
+from causalmint.tables.cells import Note, as_text, reading_as, setting
 from causalmint.tables.doubts import Doubts, Options, Question
 from causalmint.tables.files import kind_of
 
@@ -35,83 +39,125 @@ if TYPE_CHECKING:
     import h5py
 
 EPISODE = "episode"
-"""The column that the first of three axes becomes."""
+"""The first of three axes becomes a column with this name."""
+FORMAT_NAMES = {".npy": "an array of numbers", ".npz": "NumPy arrays", ".mat": "a MATLAB file"}
 MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
+"""The names of MATLAB's classes of numbers start with these."""
 ADVICE = (
     "Save numbers as (time, variable) or (episode, time, variable). Save a table with MATLAB's "
     "writetable or pandas' to_parquet."
 )
+PANDAS_TIME = re.compile(r"(?P<type>datetime64|timedelta64)(?:\[(?P<unit>\w+))?")
+"""This matches how pandas names a type of time in HDF5, such as "datetime64[us, UTC]"."""
+
+CF_TIME_UNITS = re.compile(
+    r"\s*(?P<unit>\w+) +since +(?P<year>-?\d+)(?:-(?P<month>\d+))?", re.IGNORECASE
+)
+"""This matches the start of the units of a time in NetCDF, such as "days since 1950-01-01"."""
+SKIPPED_DAY = re.compile(r"1582-10-(0?[5-9]|1[0-4])\b")
+"""This finds a day that the Gregorian reform of the calendar skipped, such as "1582-10-05"."""
+MONTHS_IN = {"month": 1, "year": 12}
+MOST_OUTSIDE_RANGE = 0.1
+"""A valid range that leaves out a larger share of the values was written for other units."""
 
 
-class Array(NamedTuple):
-    """An array that could be a series, and is not yet loaded. A table has rows and columns."""
+class LazyArray(NamedTuple):
+    """This is an array that could be a series, and is not yet loaded."""
 
     shape: tuple[int, ...]
+    """Its sizes along (time), (time, variable) or (episode, time, variable), unless transposed."""
     load: Callable[[], Any]
     is_table: bool = False
+    """Whether it has named columns, so that its orientation is certain."""
+
+    @property
+    def ndim(self) -> int:
+        """This is the number of axes."""
+        return len(self.shape)
+
+    @property
+    def is_wide(self) -> bool:
+        """This says whether it has more variables than steps, and so may be transposed."""
+        if self.ndim == 1 or self.is_table:
+            return False
+        *_, steps, variables = self.shape
+        return variables > steps
 
 
-Contents = Iterator[tuple[str, Array | str]]
-"""The name of each thing in a file, with its array or else a few words on what it is."""
+Arrays = dict[str, LazyArray]
+Contents = Iterator[tuple[str, LazyArray | str]]
+"""This yields the name of each thing in a file, with its array or a few words on what it is."""
 
 
 def read_arrays(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
     """Read a file's only series, or the arrays that `source.array` names, side by side."""
-    kinds = {".npy": "an array of numbers", ".npz": "NumPy arrays", ".mat": "a MATLAB file"}
-    with reading(path, kinds.get(kind_of(path), "HDF5")), ExitStack() as stack:
-        contents = dict(_contents(path, stack))
-        arrays = {name: each for name, each in contents.items() if isinstance(each, Array)}
+    with reading_as(path, FORMAT_NAMES.get(kind_of(path), "HDF5")), ExitStack() as stack:
+        contents = dict(_list_contents(path, stack))
+        arrays = {name: item for name, item in contents.items() if isinstance(item, LazyArray)}
         if not arrays:
             found = "; ".join(f'"{name}" is {what}' for name, what in contents.items())
             raise CausalmintError(
                 f"{path.name} holds no series: {found or 'it is empty'}.\n{ADVICE}"
             )
-        chosen = _choose(arrays, source.array, path)
-        for name, each in contents.items():
+        chosen = _choose_arrays(arrays, source.array, path)
+        for name, item in contents.items():
             if name not in chosen:
-                what = each if isinstance(each, str) else f"an array of the shape {each.shape}"
+                what = item if isinstance(item, str) else f"an array of the shape {item.shape}"
                 note(f'{path.name}: left out "{name}", which is {what}.')
-        wide = next(filter(_is_wide, chosen.values()), None)
+        wide = next((array for array in chosen.values() if array.is_wide), None)
         if wide and not (source.transpose or source.order or source.key_columns):
-            _check_orientation(wide, source, path, note)
-        return _table(chosen, source.transpose, path)
+            _question_orientation(wide, source, path, note)
+        return _load_side_by_side(chosen, source.transpose, path)
 
 
-def _choose(arrays: dict[str, Array], wanted: str | None, path: Path) -> dict[str, Array]:
-    """Return the arrays that are wanted, or the only ones that make a table."""
-    names = [wanted] if wanted in arrays else (wanted or "").split(",")
-    if wanted and set(names) <= set(arrays):
-        return {name: arrays[name] for name in names}
-    alike: dict[tuple[str, int], dict[str, Array]] = defaultdict(dict)
-    for name, array in arrays.items():
-        if len(array.shape) < 3 and not array.is_table:
-            alike[name.rpartition("/")[0], max(array.shape)][name] = array
-    choices = [each for each in alike.values() if any(len(a.shape) == 1 for a in each.values())]
-    choices += [{name: array} for name, array in arrays.items() if len(array.shape) > 1]
+def _choose_arrays(arrays: Arrays, wanted: str | None, path: Path) -> Arrays:
+    """Return the arrays that are `wanted`, or the only ones that make a table, or else ask."""
+    if wanted:
+        names = [wanted] if wanted in arrays else wanted.split(",")
+        if set(names) <= set(arrays):
+            return {name: arrays[name] for name in names}
+    choices = _possible_series(arrays)
     if len(choices) == 1 and not wanted:
-        return choices[0]
-    choices.sort(key=lambda each: -sum(math.prod(array.shape) for array in each.values()))
+        return choices.pop()
+
+    def count_values(choice: Arrays) -> int:
+        return sum(math.prod(array.shape) for array in choice.values())
+
     answers: dict[str, Options] = {}
-    for each in choices:
-        listed = " beside ".join(f'"{name}" {array.shape}' for name, array in each.items())
-        is_transposed = any(len(array.shape) == 2 and _is_wide(array) for array in each.values())
-        options = {"transpose": True} if is_transposed else {}
-        answers[f"the series is {listed}"] = {"array": ",".join(each), **options}
+    for choice in sorted(choices, key=count_values, reverse=True):
+        options: dict[str, Any] = {"array": ",".join(choice)}
+        if any(array.ndim == 2 and array.is_wide for array in choice.values()):
+            options["transpose"] = True
+        shown = " beside ".join(f'"{name}" {array.shape}' for name, array in choice.items())
+        answers[f"the series is {shown}"] = options
     finding = f'has no series "{wanted}"' if wanted else "holds several arrays"
     raise Doubts(Question(f"{path.name} {finding}.", answers))
 
 
-def _is_wide(array: Array) -> bool:
-    """Return whether an array has more variables than steps."""
-    return len(array.shape) > 1 and not array.is_table and array.shape[-1] > array.shape[-2]
+def _possible_series(arrays: Arrays) -> list[Arrays]:
+    """Return each vector with the equally long arrays of its group, and each other array alone."""
+    alike: dict[tuple[str, int], Arrays] = defaultdict(dict)
+    alone = []
+    for name, array in arrays.items():
+        group, _, _ = name.rpartition("/")
+        if array.ndim < 3 and not array.is_table:
+            alike[group, max(array.shape)][name] = array
+        if array.ndim > 1:
+            alone.append({name: array})
+    with_vectors = []
+    for choice in alike.values():
+        if any(array.ndim == 1 for array in choice.values()):
+            with_vectors.append(choice)
+    return with_vectors + alone
 
 
-def _check_orientation(array: Array, source: SeriesSource, path: Path, note: Note) -> None:
-    """Doubt a lone series with more variables than steps. Episodes are often that short."""
+def _question_orientation(array: LazyArray, source: SeriesSource, path: Path, note: Note) -> None:
+    """Ask about a lone series with more variables than steps. Of episodes, only warn."""
     *episodes, steps, variables = array.shape
     finding = f"{path.name} has {variables:,} variables, and only {steps:,} steps."
-    is_in_folder = kind_of(Path(source.files[0].path or path.name)) != kind_of(path)
-    if episodes or is_in_folder or len(source.files) > 1:
+    entry, *other_entries = source.files
+    is_in_folder = kind_of(Path(entry.path or path.name)) != kind_of(path)
+    if episodes or is_in_folder or other_entries:  # Episodes are often that short.
         note(f"Warning: {finding} If its last axis is time, use --transpose.")
         return
     answers: dict[str, Options] = {
@@ -121,110 +167,131 @@ def _check_orientation(array: Array, source: SeriesSource, path: Path, note: Not
     raise Doubts(Question(finding, answers))
 
 
-def _table(arrays: dict[str, Array], transpose: bool, path: Path) -> pd.DataFrame:
-    """Load arrays as the columns of one table."""
+def _load_side_by_side(arrays: Arrays, transpose: bool, path: Path) -> pd.DataFrame:
+    """Load arrays as the columns of one table, with any episodes one below the other."""
     parts: list[pd.DataFrame] = []
-    for name, (shape, load, is_table) in arrays.items():
-        is_swapped = transpose and len(shape) > 1 and not is_table
-        width = shape[-2 if is_swapped else -1] if len(shape) > 1 else 1
-        rows = math.prod(shape) // width
-        if parts and (rows != len(parts[0]) or len(shape) == 3):
+    for name, array in arrays.items():
+        is_swapped = transpose and array.ndim > 1 and not array.is_table
+        variable_axis = -2 if is_swapped else -1
+        width = array.shape[variable_axis] if array.ndim > 1 else 1
+        rows = math.prod(array.shape) // width
+        if any(len(part) != rows or array.ndim == 3 for part in parts):
             raise CausalmintError(f'{path.name}: "{name}" does not fit beside the other arrays.')
-        limits.require_table(path.name, rows, width + sum(part.shape[1] for part in parts))
-        values = load()
+        earlier_width = sum(len(part.columns) for part in parts)
+        limits.require_table(path.name, rows, earlier_width + width)
+
+        values = array.load()
         if isinstance(values, np.ndarray):
             values = values.astype(values.dtype.newbyteorder("="))
-        if is_table:
+        if array.is_table:
             parts.append(pd.DataFrame(values).rename(columns=str))
             continue
-        if values.dtype.kind == "c":  # MATLAB's list of variables does not tell
+        if values.dtype.kind == "c":  # MATLAB's list of variables does not tell.
             raise CausalmintError(f'{path.name}: "{name}" holds complex numbers.\n{ADVICE}')
-        values = values.swapaxes(-1, -2) if is_swapped else values
-        own_name = name.rpartition("/")[-1]
-        stem = own_name if len(arrays) > 1 else "column"
-        names = [f"{stem}_{number}" for number in range(1, width + 1)]
-        if len(shape) == 1 and kind_of(path) != ".npy":
-            names = [own_name]
-        parts.append(pd.DataFrame(values.reshape(rows, width), columns=names))
-        if len(shape) == 3:
-            parts[-1].insert(0, EPISODE, np.arange(shape[0]).repeat(rows // shape[0]))
+        if is_swapped:
+            values = values.swapaxes(-1, -2)
+
+        _, _, own_name = name.rpartition("/")
+        if array.ndim == 1 and kind_of(path) != ".npy":
+            columns = [own_name]
+        else:
+            stem = own_name if len(arrays) > 1 else "column"
+            columns = [f"{stem}_{number}" for number in range(1, width + 1)]
+        part = pd.DataFrame(values.reshape(rows, width), columns=columns)
+        if array.ndim == 3:
+            episodes, steps, _ = values.shape
+            part.insert(0, EPISODE, np.arange(episodes).repeat(steps))
+        parts.append(part)
     return pd.concat(parts, axis=1)
 
 
-def _array(shape: tuple[int, ...], dtype: np.dtype[Any], load: Callable[[], Any]) -> Array | str:
+# What a NumPy, MATLAB or HDF5 file holds
+
+
+def _list_contents(path: Path, stack: ExitStack) -> Contents:
+    """List what a file holds. The `stack` keeps it open, so that its arrays can be loaded."""
+    suffix = kind_of(path)
+    if suffix == ".npy":
+        mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+        yield path.stem, _classify(mapped.shape, mapped.dtype, partial(np.asarray, mapped))
+    elif suffix == ".npz":
+        stream = stack.enter_context(path.open("rb"))
+        yield from _list_npz(np.lib.npyio.NpzFile(stream, allow_pickle=False))
+    else:
+        import h5py
+
+        if suffix == ".mat" and not h5py.is_hdf5(path):
+            yield from _list_matlab(path)
+        else:
+            file = stack.enter_context(h5py.File(path, "r"))
+            _refuse_external_data(file, path)
+            yield from _list_hdf5(file)
+
+
+def _classify(
+    shape: tuple[int, ...], dtype: np.dtype[Any], load: Callable[[], Any]
+) -> LazyArray | str:
     """Return an array that could be a series, or else say what it is."""
     if dtype.names and len(shape) == 1:
-        return Array((*shape, len(dtype.names)), load, is_table=True)
+        return LazyArray((*shape, len(dtype.names)), load, is_table=True)
     if dtype.kind not in "biufMm":
         return "text" if dtype.kind in "SU" else f"an array of the type {dtype}"
     if math.prod(shape) == 1:
         return "a scalar"
     if 0 in shape or len(shape) > 3:
         return f"an array of the shape {shape}"
-    if len(shape) == 2 and 1 in shape:  # MATLAB has no other kind of vector
-        return Array((max(shape),), load)
-    return Array(shape, load)
+    if len(shape) == 2 and 1 in shape:  # MATLAB has no other kind of vector.
+        return LazyArray((max(shape),), load)
+    return LazyArray(shape, load)
 
 
-def _contents(path: Path, stack: ExitStack) -> Contents:
-    """List what a file holds. The `stack` keeps it open, so that its arrays can be loaded."""
-    if kind_of(path) == ".npy":
-        mapped = np.load(path, mmap_mode="r", allow_pickle=False)
-        yield path.stem, _array(mapped.shape, mapped.dtype, lambda: np.asarray(mapped))
-    elif kind_of(path) == ".npz":
-        stream = stack.enter_context(path.open("rb"))
-        archive: Any = np.lib.npyio.NpzFile(stream, allow_pickle=False)
-        for name, member in zip(archive.files, archive.zip.namelist(), strict=True):
-            with archive.zip.open(member) as file:
-                if np.lib.format.read_magic(file) == (1, 0):
-                    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-                else:
-                    shape, _, dtype = np.lib.format.read_array_header_2_0(file)
-            yield name, _array(shape, dtype, partial(archive.get, name))
-    else:
-        import h5py
-
-        if kind_of(path) == ".mat" and not h5py.is_hdf5(path):
-            yield from _matlab_file(path)
-            return
-        file = stack.enter_context(h5py.File(path, "r"))
-        _refuse_other_files(file, path)
-        yield from _hdf5_contents(file)
+def _list_npz(archive: Any) -> Contents:
+    """List an .npz file from the headers of its arrays, so that none is unpacked."""
+    for name, member in zip(archive.files, archive.zip.namelist(), strict=True):
+        with archive.zip.open(member) as file:
+            version = np.lib.format.read_magic(file)
+            if version == (1, 0):
+                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            else:
+                shape, _, dtype = np.lib.format.read_array_header_2_0(file)
+        yield name, _classify(shape, dtype, partial(archive.get, name))
 
 
-def _matlab_file(path: Path) -> Contents:
+def _list_matlab(path: Path) -> Contents:
     """List a file of up to version 7. Structs have to be read before their sizes are known."""
 
     def load(name: str) -> Any:
         return scipy.io.loadmat(path, variable_names=[name])[name]
 
     try:
-        listed = scipy.io.whosmat(path)
-    except TypeError:  # scipy finds no shape for an object, such as a table
-        yield from _matlab_contents(scipy.io.loadmat(path))
+        variables = scipy.io.whosmat(path)
+    except TypeError:  # SciPy finds no shape for an object, such as a table.
+        yield from _list_matlab_values(scipy.io.loadmat(path))
         return
-    for name, shape, matlab_class in listed:
+    for name, shape, matlab_class in variables:
         if matlab_class.startswith(MATLAB_NUMBERS) and not name.startswith("__"):
-            yield name, _array(shape, np.dtype(float), partial(load, name))
+            yield name, _classify(shape, np.dtype(float), partial(load, name))
         else:
-            yield from _matlab_contents({name: load(name)})
+            yield from _list_matlab_values({name: load(name)})
 
 
-def _matlab_contents(variables: dict[str, Any], prefix: str = "") -> Contents:
+def _list_matlab_values(variables: dict[str, Any], prefix: str = "") -> Contents:
+    """List variables that are already loaded. A struct's fields are named as "struct/field"."""
     for name, value in variables.items():
-        if name.startswith("__"):  # the file's header, and the bytes of its objects
+        if name.startswith("__"):  # These are the file's header, and the bytes of its objects.
             continue
         is_plain = type(value) is np.ndarray
         if is_plain and value.dtype.names and value.size == 1:
             fields = dict(zip(value.dtype.names, value.item(), strict=True))
-            yield from _matlab_contents(fields, f"{prefix}{name}/")
+            yield from _list_matlab_values(fields, f"{prefix}{name}/")
         elif is_plain and not value.dtype.hasobject:
-            yield prefix + name, _array(value.shape, value.dtype, value.view)
+            yield prefix + name, _classify(value.shape, value.dtype, value.view)
         else:
             yield prefix + name, "a MATLAB table, cell array, sparse matrix or other object"
 
 
-def _refuse_other_files(file: h5py.File, path: Path) -> None:
+def _refuse_external_data(file: h5py.File, path: Path) -> None:
+    """Refuse an HDF5 file that takes values from another, which its hash would not cover."""
     import h5py
 
     links: dict[str, Any] = {}
@@ -239,7 +306,8 @@ def _refuse_other_files(file: h5py.File, path: Path) -> None:
             )
 
 
-def _hdf5_contents(group: h5py.Group) -> Contents:
+def _list_hdf5(group: h5py.Group) -> Contents:
+    """List a group at any depth, with what pandas or MATLAB 7.3 wrote into it."""
     import h5py
 
     for key in group:
@@ -248,143 +316,153 @@ def _hdf5_contents(group: h5py.Group) -> Contents:
             continue
         item = group[key]
         name = item.name.lstrip("/")
-        matlab_class = "sparse" if "MATLAB_sparse" in item.attrs else _text(item, "MATLAB_class")
+        is_sparse = "MATLAB_sparse" in item.attrs
+        matlab_class = "sparse" if is_sparse else _attribute(item, "MATLAB_class")
         if "pandas_type" in item.attrs:
             yield name, _pandas_table(item)
         elif matlab_class and not matlab_class.startswith(("struct", *MATLAB_NUMBERS)):
             yield name, f"a MATLAB {matlab_class}"
         elif isinstance(item, h5py.Group):
-            yield from _hdf5_contents(item)
+            yield from _list_hdf5(item)
         elif not isinstance(item, h5py.Dataset) or not item.size or "MATLAB_empty" in item.attrs:
             yield name, "empty"
         elif item.is_scale:
             yield name, "a dimension scale"
-        elif matlab_class:
-            yield name, _array(item.shape[::-1], item.dtype, partial(np.transpose, item))
+        elif matlab_class:  # MATLAB stores the axes in reverse.
+            yield name, _classify(item.shape[::-1], item.dtype, partial(np.transpose, item))
         else:
-            yield name, _array(item.shape, item.dtype, partial(np.asarray, item))
+            yield name, _classify(item.shape, item.dtype, partial(np.asarray, item))
 
 
-def _pandas_table(group: h5py.Group) -> Array | str:
+def _pandas_table(group: h5py.Group) -> LazyArray | str:
     """Return what `DataFrame.to_hdf` wrote: an index, and a block of columns for each dtype."""
-    is_plain = _text(group, "pandas_type") == "frame" and {"axis0", "axis1"} <= set(group)
-    if not is_plain or any(
-        item.dtype.hasobject
-        or _text(item, "index_class") == "period"
-        or _text(item, "kind") == "date"
-        for item in group.values()
-    ):
+    is_frame = _attribute(group, "pandas_type") == "frame" and {"axis0", "axis1"} <= set(group)
+    if not is_frame or any(map(_needs_pandas_to_decode, group.values())):
         return "a pandas object that needs a pickle, or is no plain table in the fixed format"
+    column_axis = group["axis0"]
+    row_axis = group["axis1"]
 
     def load() -> pd.DataFrame:
         columns: dict[Any, Any] = {}
         for block in range(group.attrs["nblocks"]):
             names = _pandas_values(group[f"block{block}_items"])
-            values = _pandas_values(group[f"block{block}_values"])
-            columns |= dict(zip(names, values.reshape(-1, len(names)).T, strict=True))
-        table = pd.DataFrame(columns)[_pandas_values(group["axis0"])]
-        index = pd.Index(_pandas_values(group["axis1"]))
-        if "tz" in group["axis1"].attrs:
+            values = _pandas_values(group[f"block{block}_values"]).reshape(-1, len(names))
+            columns |= dict(zip(names, values.T, strict=True))
+        table = pd.DataFrame(columns)[_pandas_values(column_axis)]
+        index = pd.Index(_pandas_values(row_axis))
+        if "tz" in row_axis.attrs:
             index = index.tz_localize("UTC")
-        name = _text(group["axis1"], "name")
-        is_named = name != "N."  # which is None, pickled
+        name = _attribute(row_axis, "name")
+        is_named = name != "N."  # This is None, pickled.
         if is_named or index.dtype.kind not in "iu":
             table.insert(0, name if is_named else "index", index)
         return table
 
-    return Array((len(group["axis1"]), len(group["axis0"])), load, is_table=True)
+    return LazyArray((len(row_axis), len(column_axis)), load, is_table=True)
+
+
+def _needs_pandas_to_decode(dataset: h5py.Dataset) -> bool:
+    is_period = _attribute(dataset, "index_class") == "period"
+    return bool(dataset.dtype.hasobject or is_period or _attribute(dataset, "kind") == "date")
 
 
 def _pandas_values(dataset: h5py.Dataset) -> Any:
     """Return text as strings, and the integers that stand for times as times."""
     values = dataset[()]
-    kind = _text(dataset, "kind") or _text(dataset, "value_type")
-    time = re.match(r"(datetime64|timedelta64)(?:\[(\w+))?", kind)
+    time = PANDAS_TIME.match(_attribute(dataset, "kind") or _attribute(dataset, "value_type"))
     if time:
-        return values.view(f"{time[1]}[{time[2] or 'ns'}]")
+        return values.view(f"{time['type']}[{time['unit'] or 'ns'}]")
     return np.strings.decode(values, "utf-8") if values.dtype.kind == "S" else values
 
 
-def _text(item: h5py.HLObject, attribute: str) -> str:
-    value = item.attrs.get(attribute, "")
+def _attribute(item: h5py.HLObject, name: str) -> str:
+    """Return an HDF5 attribute as text, which is empty if the attribute is absent."""
+    value = item.attrs.get(name, "")
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-SINCE = re.compile(r"\s*(?P<unit>\w+) +since +(?P<year>-?\d+)(?:-(?P<month>\d+))?", re.IGNORECASE)
-MONTHS_IN = {"month": 1, "year": 12}
-STALE_RANGE = 0.1
-"""A valid range that leaves out a larger share of the values was written for other units."""
+# NetCDF
 
 
 def read_netcdf(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
-    """Read each array that varies in time. Each place along its other axes is a column."""
-    with reading(path, "NetCDF"), xr.open_dataset(path, decode_cf=False) as stored:
+    """Read each array that varies in time, with a column for each place along its other axes.
+
+    For example, u(site, time) at the sites p and q gives the columns "u_p" and "u_q".
+    """
+
+    def note_of_file(message: str) -> None:
+        note(f"{path.name}: {message}")
+
+    with reading_as(path, "NetCDF"), xr.open_dataset(path, decode_cf=False) as stored:
         durations = xr.coders.CFTimedeltaCoder(decode_via_units=False)
         data = xr.decode_cf(
             stored, decode_coords="all", decode_times=False, decode_timedelta=durations
         )
 
-        def tell(message: str) -> None:
-            note(f"{path.name}: {message}")
-
-        def values(name: Any) -> xr.DataArray:
+        def load(name: Any) -> xr.DataArray:
             array: xr.DataArray = data[name]
             if name in data.data_vars and array.dtype.kind in "iuf":
-                array = _with_gaps(array, stored[name], tell)
+                array = _mask_gaps(array, stored[name], note_of_file)
             if not _is_time(array):
                 return array
-            dates = _dates(array, source.each_file == "part", tell)
+            dates = _to_dates(array, source.each_file == "part", note_of_file)
             return xr.DataArray(dates.reshape(array.shape), dims=array.dims)
 
-        along = _time_axis(data, source, path.name)
-        rows = {axis: data.sizes[axis] for axis in (source.episode, along) if axis in data.dims}
-        names = _used_names(data, along, source, tell)
-        length = math.prod(rows.values())
-        width = sum(data[name].size for name in names) // max(length, 1)
-        limits.require_table(path.name, length, width)
-        index = pd.MultiIndex.from_product([values(axis).values for axis in rows], names=[*rows])
-        keys = [axis for axis in rows if axis in data.coords or axis != along]
-        parts = [index.to_frame(index=False)[keys]]
+        time = _time_axis(data, source, path.name)
+        row_axes = [axis for axis in (source.episode, time) if axis in data.dims]
+        row_sizes = {axis: data.sizes[axis] for axis in row_axes}
+        names = _names_to_read(data, time, source, note_of_file)
+        rows = math.prod(row_sizes.values())
+        width = sum(data[name].size for name in names) // max(rows, 1)
+        limits.require_table(path.name, rows, width)
+
+        row_labels = [load(axis).values for axis in row_sizes]
+        keys = pd.MultiIndex.from_product(row_labels, names=list(row_sizes)).to_frame(index=False)
+        if time not in data.coords:  # Its labels would only count the steps.
+            keys = keys.drop(columns=time)
+        parts = [keys]
         for name in names:
-            array = values(name).variable.set_dims(rows | dict(data[name].sizes))
-            places = [as_text(pd.Series(values(axis).values)) for axis in array.dims[len(rows) :]]
-            labels = pd.MultiIndex.from_product([[name], *places]).map("_".join)
-            parts.append(pd.DataFrame(array.values.reshape(length, len(labels)), columns=labels))
+            array = load(name).variable.set_dims(row_sizes | dict(data[name].sizes))
+            column_axes = array.dims[len(row_sizes) :]
+            places = [as_text(pd.Series(load(axis).values)) for axis in column_axes]
+            columns = pd.MultiIndex.from_product([[name], *places]).map("_".join)
+            parts.append(pd.DataFrame(array.values.reshape(rows, len(columns)), columns=columns))
     return pd.concat(parts, axis=1)
 
 
 def _is_time(array: xr.DataArray) -> bool:
-    return bool(SINCE.match(str(array.attrs.get("units"))))
+    return bool(CF_TIME_UNITS.match(str(array.attrs.get("units"))))
 
 
 def _time_axis(data: xr.Dataset, source: SeriesSource, file: str) -> str:
+    """Return the axis of the source's time, or else the only one that could be time."""
+    given = next((name for name in source.time_columns if name in data.variables), None)
+    if given and data[given].dims:
+        first_axis, *_ = data[given].dims
+        return str(first_axis)
     axes = [str(axis) for axis in data.dims]
-    named = [data[name].dims for name in source.time_columns if name in data.variables]
-    for found in (
-        [str(dims[0]) for dims in named[:1] if dims],
-        [axis for axis in axes if _is_time(data[axis])],
-        [axis for axis in axes if axis.lower() == "time"],
-        axes,
-    ):
+    by_units = [axis for axis in axes if _is_time(data[axis])]
+    by_name = [axis for axis in axes if axis.lower() == "time"]
+    for found in (by_units, by_name, axes):
         if len(found) == 1:
-            return found[0]
+            return found.pop()
     raise CausalmintError(
         f"{file} has the axes {', '.join(axes)}. Say which is time with {setting('time')}."
     )
 
 
-def _used_names(data: xr.Dataset, along: str, source: SeriesSource, note: Note) -> list[str]:
-    """Return the arrays to read, and name the others."""
+def _names_to_read(data: xr.Dataset, time: str, source: SeriesSource, note: Note) -> list[str]:
+    """Return the arrays to read, given the axis of `time`, and note the others."""
     wanted = [*source.key_columns, *(source.columns or [])]
-    coordinates = [name for name in data.coords if name != along and data[name].dims == (along,)]
+    coordinates = [name for name in data.coords if name != time and data[name].dims == (time,)]
     used = []
     for name in map(str, [*data.data_vars, *coordinates]):
-        if along not in data[name].dims:
-            note(f'left out "{name}", which does not vary along {along}.')
+        if time not in data[name].dims:
+            note(f'left out "{name}", which does not vary along {time}.')
         elif name in wanted:
             used.append(name)
-        elif name in coordinates or name in (f"{along}_bnds", f"{along}_bounds"):
-            note(f'left out "{name}", which describes the steps of {along}.')
+        elif name in coordinates or name in (f"{time}_bnds", f"{time}_bounds"):
+            note(f'left out "{name}", which describes the steps of {time}.')
         elif not source.columns or any(column.startswith(f"{name}_") for column in source.columns):
             used.append(name)
         else:
@@ -392,88 +470,102 @@ def _used_names(data: xr.Dataset, along: str, source: SeriesSource, note: Note) 
     return used
 
 
-def _with_gaps(array: xr.DataArray, stored: xr.DataArray, note: Note) -> xr.DataArray:
-    """Mask what xarray leaves: the default fill, which bytes lack, and values out of range."""
+def _mask_gaps(array: xr.DataArray, stored: xr.DataArray, note: Note) -> xr.DataArray:
+    """Mask the gaps that xarray leaves: the default fill value, and values out of range.
+
+    `stored` is the same array before it was decoded.
+    """
     import netCDF4
 
     gaps = np.zeros(array.shape, dtype=bool)
-    if "_FillValue" not in stored.attrs and stored.dtype.itemsize > 1:
-        gaps = stored.values == stored.dtype.type(netCDF4.default_fillvals[stored.dtype.str[1:]])
-    ends = [stored.attrs.get("valid_min", -np.inf), stored.attrs.get("valid_max", np.inf)]
-    ends = list(np.ravel(stored.attrs["valid_range"])) if "valid_range" in stored.attrs else ends
+    if "_FillValue" not in stored.attrs and stored.dtype.itemsize > 1:  # Bytes have no default.
+        default_fill = netCDF4.default_fillvals[f"{stored.dtype.kind}{stored.dtype.itemsize}"]
+        gaps = stored.values == stored.dtype.type(default_fill)
+    if "valid_range" in stored.attrs:
+        ends = list(np.ravel(stored.attrs["valid_range"]))
+    else:
+        ends = [stored.attrs.get("valid_min", -np.inf), stored.attrs.get("valid_max", np.inf)]
     if len(ends) == 2 and not any(isinstance(end, str) for end in ends):
         # A range is of packed values, though some archives give it unpacked, as floats.
         is_packed = any(isinstance(end, np.integer) for end in ends)
-        values = (stored if is_packed else array).values
+        values = stored.values if is_packed else array.values
         present = ~gaps & array.notnull().values
         outside = present & ((values < min(ends)) | (values > max(ends)))
-        if outside.sum() > STALE_RANGE * present.sum():
+        if outside.sum() > MOST_OUTSIDE_RANGE * present.sum():
             note(f'"{array.name}" is often outside its valid range, so that range is ignored.')
         elif outside.any():
             note(f'{outside.sum():,} value(s) outside the valid range of "{array.name}" are gaps.')
             gaps |= outside
-    return array.copy(data=np.where(gaps, np.nan, array.values)) if gaps.any() else array
+    if not gaps.any():
+        return array
+    return array.copy(data=np.where(gaps, np.nan, array.values))
 
 
-def _dates(array: xr.DataArray, is_part: bool, note: Note) -> NDArray[np.datetime64]:
-    """Return times in any calendar as real dates, whose steps are as regular as theirs."""
+def _to_dates(array: xr.DataArray, is_part: bool, note: Note) -> NDArray[np.datetime64]:
+    """Return times in any calendar as a vector of real dates, with steps as regular as theirs.
+
+    `is_part` says that the file holds one of several parts of a series.
+    """
     numbers = array.values.ravel()
     known = np.isfinite(numbers)
     units = array.attrs["units"]
-    calendar = array.attrs.get("calendar", "standard").lower()
-    since = SINCE.match(units)
+    since = CF_TIME_UNITS.match(units)
     assert since
     unit = since["unit"].lower().removesuffix("s")
     if unit in MONTHS_IN:
         origin = np.datetime64(since["year"], "M") + int(since["month"] or 1) - 1
-        found = _after_months(origin, numbers[known].astype(float) * MONTHS_IN[unit])
+        found = _add_months(origin, numbers[known].astype(float) * MONTHS_IN[unit])
     else:
-        found = _decoded(numbers[known], units, calendar)
+        calendar = array.attrs.get("calendar", "standard").lower()
+        found = _decode_times(numbers[known], units, calendar)
     if found.dtype == object:
-        found = _real_dates(found, is_part, note)
+        found = _to_real_calendar(found, is_part, note)
     dates = np.full(len(numbers), "NaT", found.dtype)
     dates[known] = found
     return dates
 
 
-def _after_months(origin: np.datetime64, months: NDArray[np.float64]) -> NDArray[Any]:
-    """Return the start of each month, or the very time where a month has several."""
-    whole = np.floor(months + 0.05).astype(int)  # a twelfth of a year may be written as 0.08
+def _add_months(origin: np.datetime64, months: NDArray[np.float64]) -> NDArray[Any]:
+    """Return the start of each month after `origin`, or the very time if a month has several."""
+    whole = np.floor(months + 0.05).astype(int)  # A twelfth of a year may be written as 0.08.
     if len(set(whole)) == len(set(months)):
         return np.asarray(origin + whole, "datetime64[us]")
-    return np.asarray(origin + (months * MONTH * 1e6).astype("timedelta64[us]"))
+    microseconds = (months * MONTH * 1e6).astype("timedelta64[us]")
+    return np.asarray(origin + microseconds)
 
 
-def _decoded(numbers: NDArray[Any], units: str, calendar: str) -> NDArray[Any]:
+def _decode_times(numbers: NDArray[Any], units: str, calendar: str) -> NDArray[Any]:
     """Return NumPy's dates where they can hold the times, and otherwise those of cftime."""
     import cftime
 
-    if calendar in ("standard", "gregorian") and re.search(r"1582-10-(0?[5-9]|1[0-4])\b", units):
-        # The reform of the calendar skipped these days, so such an origin is a Julian date.
+    if calendar in ("standard", "gregorian") and SKIPPED_DAY.search(units):
+        # Such an origin can only be a Julian date.
         origin = cftime.num2date(0, units, "julian").change_calendar("standard")
-        units = f"{units.split()[0]} since {origin}"
+        unit, *_ = units.split()
+        units = f"{unit} since {origin}"
     variable = xr.Variable("time", numbers, {"units": units, "calendar": calendar})
-    with warnings.catch_warnings(action="ignore"):  # of short years, and of the use of cftime
+    with warnings.catch_warnings(action="ignore"):  # xarray warns of short years, and of cftime.
         return np.asarray(xr.coders.CFDatetimeCoder().decode(variable).values)
 
 
-def _real_dates(times: NDArray[Any], is_part: bool, note: Note) -> NDArray[Any]:
-    """Keep the months of monthly or yearly times, and the intervals between any others."""
+def _to_real_calendar(times: NDArray[Any], is_part: bool, note: Note) -> NDArray[Any]:
+    """Convert cftime's dates. Monthly or yearly ones keep their months, and others intervals."""
     days = [time.day for time in times]
     months = {(time.year, time.month) for time in times}
-    if len(months) == len(set(times)) and max(days) - min(days) <= 3:
-        return np.array([_same_date(time) for time in times])
+    has_one_a_month = len(months) == len(set(times))
+    if has_one_a_month and max(days) - min(days) <= 3:
+        return np.array([_real_date(time) for time in times])
     first = times.min()
-    if is_part:  # the files of one series must count from one time, or they would not meet
+    if is_part:  # The files of one series must count from one time, or they would not meet.
         first = first.replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
     note(
         f"times are in the calendar {first.calendar}. To keep the steps regular, each is taken as "
         f"the real date {first} plus the time since then in that calendar."
     )
-    return np.asarray(_same_date(first) + (times - first).astype("timedelta64[us]"))
+    return np.asarray(_real_date(first) + (times - first).astype("timedelta64[us]"))
 
 
-def _same_date(time: cftime.datetime) -> np.datetime64:
+def _real_date(time: cftime.datetime) -> np.datetime64:
     """Return the real date of the same name, or the month's last day for one like 30 February."""
     _, last_day = monthrange(time.year, time.month)
     day = f"{time.year}-{time.month:02}-{min(time.day, last_day):02}"

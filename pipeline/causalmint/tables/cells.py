@@ -1,13 +1,13 @@
-"""Cells as numbers, with a decimal point or a decimal comma.
+"""The cells of a table are classified here, read as numbers, and named in messages.
 
-Tables whose rows remember their file and line, and messages that name a file or a cell.
-
-What a cell of text looks like, and what a column's name suggests.
+A column is a pandas Series whose index gives the (file, line) of each row, so that a message can
+say where a bad cell is. A gap is a missing value. The patterns tell what a cell holds, and what a
+column's name suggests.
 """
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,31 +20,92 @@ from causalmint.schema.sources import SeriesSource
 from causalmint.tables.doubts import Doubts, Options, Question
 from causalmint.tables.files import BINARY, EXCEL, kind_of
 
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Note = Callable[[str], None]
+"""This is called with a sentence about whatever was left out or changed."""
+
+MOST_LISTED = 10
+"""A message lists at most this many names or cells."""
+MOST_SKIPPED = 50
+"""An error offers to skip at most this many lines."""
+DECIMAL_SAMPLE = 2000
+"""About this many cells of a column are searched for its decimal mark."""
+
 GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+"""These always stand for a gap, in upper or lower case."""
 GAP_MARK = re.compile(r"[.:?*_/…]+|-{2,}|#[A-Z/0]+[!?]|n\.a\.|missing", re.IGNORECASE)
-"""More ways to write a gap, which `add` records. One dash is not among them: it can mean 0."""
+"""This matches more ways to write a gap, such as ".." or "#DIV/0!", which `add` records.
+
+One dash is not among them, since it can mean 0.
+"""
 BOOLEANS = {"true": "1", "false": "0"}
+SWITCHES = ({"yes": "1", "no": "0"}, {"on": "1", "off": "0"})
+"""Each pair of words is read as numbers only in a column that holds nothing else."""
+
+MARK_NAMES = {".": "point", ",": "comma"}
+OTHER_MARK = {".": ",", ",": "."}
 GROUPING = "' \u00a0\u202f\u2019"
-SYMBOL = r"^[$€£¥] ?| ?[%$€£¥]$"
-NUMBER = re.compile(
+"""Besides the point and the comma, these apostrophes and spaces can separate thousands."""
+NUMBER_BY_MARK = {
+    mark: (
+        "[-+\u2212]?"
+        f"(?:(?:[1-9][0-9]{{0,2}}(?:[{other}{GROUPING}][0-9]{{3}})+|[0-9]+)(?:[{mark}][0-9]*)?"
+        f"|[{mark}][0-9]+)"
+        "(?:[eE][-+]?[0-9]+)?"
+    )
+    for mark, other in OTHER_MARK.items()
+}
+"""By decimal mark, this matches a number that can be read, such as "-1,234.5e3" for the point.
+
+Its lines are the sign, a whole part with any fraction, a fraction alone, and the exponent.
+"""
+LOOSE_NUMBER = re.compile(
     rf"[-+\u2212]?(\d+([.,{GROUPING}]\d{{3}})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII
 )
-"""It fits more than can be read, so that a row with 1.013.05 is refused, not taken for a note."""
+"""This matches whatever is meant as a number, even if it cannot be read, such as "1.013.05".
+
+A row with such a cell is then refused, and not taken for a note.
+"""
+SYMBOL = r"^[$€£¥] ?| ?[%$€£¥]$"
+"""This finds a currency or percent sign beside a number, as in "$5" or "12 %"."""
+FLAG = r"([*#]+| [a-z])$"
+"""This finds a footnote's mark after a number, as in "12.5*" or "12.5 p"."""
+NUMBER_WITH_SUFFIX = r"^[-+]?[\d.,]*\d ?(?![kKMB]$)([^-\d\s.,:/)][^\d]{0,7})$"
+"""This captures the flag or unit after a number, as in "30 mg".
+
+It does not match 1.5M, whose suffix changes the value.
+"""
+NOT_A_GAP = re.compile(r"\(?[\d.,\uff0e]+[)-]?|.*=.*")
+"""This matches a number in another style, such as "(1.5)", or a cell such as "error=5".
+
+`--missing` would take the latter for NAME=CODE.
+"""
+
 MONTH_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+"""This matches a month in English, such as "jan." or "january"."""
 DATE = (
     r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}[-/]\d\d?|\d\d?/\d{4}|\d{4}年\d\d?月\d\d?日"
     rf"|([a-z]{{3,9}},? )?(\d\d?[ -]?)?{MONTH_NAME}[ -]?(\d\d?,? )?\d{{2,4}}"
     rf"|\d{{4}}[- ]{MONTH_NAME}([- ]\d\d?)?|{MONTH_NAME}-\d\d?-\d{{4}}"
 )
+"""This matches a day or a month, such as "31.1.2024", "wed, 31 jan 2024" or "2024-jan"."""
 PERIOD = r"\d{4}[- :]?[qktmw]\d\d?|(q[1-4]|[1-4]q)[- /]?\d{4}"
+"""This matches a numbered quarter, month or week, such as "q1 2024", "2024m01" or "2024-w05"."""
 CLOCK = r"(\d+:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m?)?|\d\d? ?[ap]m)( ?(z|[a-z]{3,4}|[-+]\d\d(:?\d\d)?))?"
-_SPAN_END = r" - .*|/\d{4}-.*"
+"""This matches a time of day with any zone, such as "13:00:05.2+01:00" or "1 pm est"."""
 TIME = re.compile(
-    rf"({DATE})([t ,]+({CLOCK}|\d\d?))?({_SPAN_END})?|{PERIOD}|{CLOCK}|\d{{8}}[t:]\d{{4,6}}z?",
+    rf"({DATE})([t ,]+({CLOCK}|\d\d?))?( - .*|/\d{{4}}-.*)?"
+    rf"|{PERIOD}|{CLOCK}|\d{{8}}[t:]\d{{4,6}}z?",
     re.IGNORECASE,
 )
+"""This matches a time in any of these forms, such as "2024-01-31 13:00" or "20240131T1300".
+
+A date may be followed by the end of a span, as in "1.1.2024 - 7.1.2024".
+"""
+
 TIME_NAME = re.compile(r"(time|date|datetime|timestamp)([ _(\[].*)?", re.IGNORECASE)
-"""A column with such a name is the time if it moves one way."""
+"""A column with a name such as "Date" or "time (s)" is the time if it moves one way."""
 UNIT_NAMES = {
     "milliseconds": "ms|msec|millis(econds?)?",
     "seconds": "s|secs?|seconds?",
@@ -52,56 +113,53 @@ UNIT_NAMES = {
     "hours": "h|hrs?|hours?",
     "days": "d|days?",
 }
-_UNIT = "|".join(UNIT_NAMES.values())
+"""By time format, this matches the names of its unit, such as "hrs" for hours."""
+ANY_UNIT = "|".join(UNIT_NAMES.values())
 COUNTED_TIME = re.compile(
     r".*(time|date|zeit|datum|fecha|epoch|elapsed|step|period|year).*"
-    rf"|(t|x_value|tick|frame|week|month|{_UNIT})([ _(\[/]+({_UNIT}|no|nr|number)[)\]]?)?",
+    rf"|(t|x_value|tick|frame|week|month|{ANY_UNIT})([ _(\[/]+({ANY_UNIT}|no|nr|number)[)\]]?)?",
     re.IGNORECASE,
 )
-"""A column of numbers with such a name is the time if it counts in even steps."""
+"""Numbers under a name such as "t [ms]" or "sim_step" are the time if they count evenly."""
 AGE = re.compile(r"(.*[^a-z])?age([^a-z].*)?", re.IGNORECASE)
+"""This matches a name that has age as a word, such as "gas_age", and so not voltage."""
 BEFORE_PRESENT = re.compile(
     r"(?=.*(age|time|year|yr)).*(?<![a-z])(bp|b2k|ka|kyr|ma|myr|ago|before)(?![a-z]).*",
     re.IGNORECASE,
 )
-"""The name of an age that counts back from the present, as in an ice core."""
+"""This matches an age that counts back from the present, such as an ice core's "Age [ka BP]"."""
 SUBJECT = re.compile(
     r"(subj(ect)?|patient|participant|person|animal|trial|run|session|episode|experiment|batch"
     r"|stay|case|unit)([ _.]?(id|no|nr|num(ber)?))?|id|(?!row|record).*[ _.]id",
     re.IGNORECASE,
 )
+"""This matches the name of a column that may tell episodes apart, such as "patient_id"."""
 COUNTER = re.compile(
     r"column_1|unnamed: 0|#|x|n[or]?\.?|id|(record|index|row|line|scan|sample|obs|seq|count).*",
     re.IGNORECASE,
 )
+"""This matches the name of a column that may only number the rows, such as "No." or "index"."""
+
+
+# What a cell or a column holds
 
 
 def kind_of_cell(cell: str, missing: Collection[str] = ()) -> str:
     """Return "gap", "number", "time" or "word". The cells in `missing` are gaps too."""
     if cell.lower() in GAPS or cell in missing or GAP_MARK.fullmatch(cell):
         return "gap"
-    if NUMBER.fullmatch(re.sub(SYMBOL, "", cell)) or cell.lower() in BOOLEANS:
+    if LOOSE_NUMBER.fullmatch(re.sub(SYMBOL, "", cell)) or cell.lower() in BOOLEANS:
         return "number"
     if TIME.fullmatch(cell):
         return "time"
-    return "number" if NUMBER.fullmatch(re.sub(r"([*#]+| [a-z])$", "", cell)) else "word"  # a flag
+    if LOOSE_NUMBER.fullmatch(re.sub(FLAG, "", cell)):
+        return "number"
+    return "word"
 
 
-Note = Callable[[str], None]
-"""Told of whatever was left out or changed."""
-
-MOST_LISTED = 10
-MOST_SKIPPED = 50
-
-
-def setting(key: str) -> str:
-    """Name an option of `causalmint add`, and the same as a key of params.yaml."""
-    return f"--{key.replace('_', '-')} (source.{key})"
-
-
-def listed(names: Iterable[str]) -> str:
-    """Return names in quotes, with commas between them."""
-    return ", ".join(f'"{name}"' for name in names)
+def looks_numeric(column: pd.Series) -> pd.Series:
+    """Say which cells of a column of text are numbers, with either decimal mark."""
+    return column.str.fullmatch("|".join(NUMBER_BY_MARK.values()))
 
 
 def is_text(column: pd.Series) -> bool:
@@ -118,20 +176,241 @@ def as_text(column: pd.Series) -> pd.Series:
     return column.astype("str").fillna("")
 
 
-@contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Report any failure inside the block as a file that cannot be read as `kind`."""
+def spread_sample(column: pd.Series, size: int) -> pd.Series:
+    """Return at most `size` cells, taken at even intervals from the whole column."""
+    return column.iloc[:: len(column) // size + 1]
+
+
+# Cells as numbers
+
+
+def to_numbers(
+    column: pd.Series, source: SeriesSource, entities: pd.Series | None = None
+) -> Floats:
+    """Return a column as finite numbers, with NaN in gaps, and refuse any other cell.
+
+    In long form, `entities` says whose each value is. The error can then offer to leave out an
+    entity whose values are words.
+    """
+    if column.dtype.kind in "Mm":
+        raise _ask_about_non_numbers(column, np.ones(len(column), dtype=bool))
+    if is_text(column):
+        decimal = source.decimal or "."
+        text = bare(column, source)
+        values = parse_numbers(text, decimal)
+        wrong = np.isnan(values) & text.notna().to_numpy()
+        if wrong.any():
+            problem = f"has a decimal {MARK_NAMES[OTHER_MARK[decimal]]}"
+            advice = f'Write all numbers one way. {setting("decimal")} is "{decimal}".'
+            refuse(column, wrong & looks_numeric(text), problem, advice)
+            raise _ask_about_non_numbers(column, wrong, entities)
+    else:
+        values = column.to_numpy(np.float64, na_value=np.nan)
+    if source.missing:  # Codes are compared as numbers too, so that -999 also covers -999.0.
+        written = [str(code).replace(",", ".") for code in source.missing]
+        # A code such as -999.9 is another number in float32 than in float64.
+        precision = "f4" if str(column.dtype).lower() == "float32" else "f8"
+        codes = pd.to_numeric(written, errors="coerce").astype(precision)
+        values = np.where(np.isin(values, codes), np.nan, values)
+    if np.isinf(values).any():
+        raise _ask_about_non_numbers(column, np.isinf(values))
+    return values
+
+
+def as_numbers(cells: pd.DataFrame) -> Floats:
+    """Return part of a table from `graphs.read_grid` as a (row, column) array, with NaN in gaps."""
+    columns = [column for _, column in cells.items()]
+    source = SeriesSource.model_construct(files=[])
     try:
-        yield
-    except CausalmintError:
-        raise
-    except Exception as error:  # these libraries have no base class in common
-        reason = (str(error).splitlines() or [type(error).__name__])[0]
-        raise CausalmintError(f"{path.name} cannot be read as {kind}: {reason}") from None
+        decimal = find_decimal(columns, source, cells.attrs.get("separator", ","))
+        source = source.model_copy(update={"decimal": decimal})
+        return np.stack([to_numbers(column, source) for column in columns], axis=1)
+    except Doubts as error:  # The options that it offers apply only to series.
+        raise CausalmintError(f"{error.first_question.finding}\nCorrect it.") from None
+
+
+def parse_numbers(text: pd.Series, decimal: str) -> Floats:
+    """Return the number in each cell, given the decimal mark, or NaN where there is none."""
+    if decimal == ".":
+        with suppress(ValueError):  # Most columns need no rewriting.
+            return _parse_with_arrow(text)
+    text = text.where(text.str.fullmatch(NUMBER_BY_MARK[decimal]))
+    ungrouped = text.str.replace(f"[{OTHER_MARK[decimal]}{GROUPING}]", "", regex=True)
+    return _parse_with_arrow(ungrouped.str.replace(",", ".").str.replace("\u2212", "-"))
+
+
+def _parse_with_arrow(text: pd.Series) -> Floats:
+    """Parse plain numbers. Arrow is quick, and keeps every digit where pandas loses the last."""
+    return np.asarray(text.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan))
+
+
+def without_gaps(column: pd.Series, source: SeriesSource) -> pd.Series:
+    """Return a column of text with NaN in its gaps, which include those of `source.missing`."""
+    codes = [str(code) for code in source.missing]
+    return column.mask(column.str.lower().isin(GAPS) | column.isin(codes))
+
+
+def bare(column: pd.Series, source: SeriesSource) -> pd.Series:
+    """Prepare a column of text for `parse_numbers`.
+
+    Gaps become NaN, and truth values become 1 and 0. The flags in `source.suffix` are removed,
+    and so are currency and percent signs if every cell has one.
+    """
+    if source.suffix:
+        suffixes = "|".join(map(re.escape, source.suffix))
+        column = column.str.replace(rf"(\d) ?({suffixes})$", r"\1", regex=True)
+    text = without_gaps(column, source)
+    lower = text.str.lower()
+    truth_values = BOOLEANS
+    for switch in SWITCHES:
+        if _holds_for_all(lower, lambda cells, switch=switch: cells.isin(switch)):
+            truth_values = switch
+    is_truth_value = lower.isin(truth_values)
+    if is_truth_value.any():
+        text = text.mask(is_truth_value, lower.map(truth_values))
+    if _holds_for_all(text, lambda cells: cells.str.contains(SYMBOL)):
+        text = text.str.replace(SYMBOL, "", regex=True)
+    return text
+
+
+def _holds_for_all(text: pd.Series, test: Callable[..., pd.Series]) -> bool:
+    """Say whether there are filled cells, and all pass. The first is tried alone, for speed."""
+    filled = text.dropna()
+    return bool(test(filled.head(1)).any() and test(filled).all())
+
+
+def find_decimal(columns: Iterable[pd.Series], source: SeriesSource, separator: str) -> str:
+    """Return a table's decimal mark, which is "." or ",".
+
+    A cell such as 1,5 proves the mark, while 1,234 can be read with either. Without a proof, the
+    `separator` between cells decides, or else the file's owner is asked.
+    """
+    proofs: dict[str, str] = {}  # These two hold the first such cell for each mark.
+    examples: dict[str, str] = {}
+    has_whole_numbers = False  # Beside 1.234, a cell such as 999 suggests that both are whole.
+    for column in filter(is_text, columns):
+        marked = column[column.str.contains(".", regex=False) | column.str.contains(",")]
+        marked = bare(spread_sample(marked, DECIMAL_SAMPLE), source)
+        if len(marked):
+            has_whole_numbers |= column.head(DECIMAL_SAMPLE).str.fullmatch(r"-?\d{1,3}").any()
+        fits = {mark: marked.str.fullmatch(NUMBER_BY_MARK[mark]).to_numpy() for mark in MARK_NAMES}
+        for mark, other in OTHER_MARK.items():
+            is_example = fits[mark] & marked.str.contains(mark, regex=False).to_numpy()
+            is_proof = is_example & ~fits[other]
+            if is_example.any():
+                examples.setdefault(mark, _quote_first(marked, is_example))
+            if is_proof.any():
+                proofs.setdefault(mark, _quote_first(marked, is_proof))
+        if proofs:  # A later cell with the other mark is refused when it is read.
+            break
+    if len(proofs) == 2:
+        raise CausalmintError(
+            f"{proofs['.']} has a decimal point, and {proofs[',']} a decimal comma.\n"
+            "Write all numbers one way."
+        )
+    if proofs:
+        return next(iter(proofs))
+    if not examples:
+        return "."
+    # Semicolons are what a spreadsheet uses where the comma is taken.
+    if list(examples) == [","] and separator == ";" and not has_whole_numbers:
+        return ","
+    if list(examples) == ["."] and (separator == "," or not has_whole_numbers):
+        return "."
+    marks = ",." if separator == ";" else ".,"
+    answers = {f"the decimal mark is a {MARK_NAMES[mark]}": {"decimal": mark} for mark in marks}
+    example, *_ = examples.values()
+    raise Doubts(Question(f"{example} could have a decimal mark or a mark of thousands.", answers))
+
+
+def _ask_about_non_numbers(
+    column: pd.Series, wrong: Mask, entities: pd.Series | None = None
+) -> Doubts:
+    """Return the question whether the `wrong` cells are flagged numbers, gaps or not needed."""
+    words = column[wrong].astype("str").drop_duplicates()
+    suffixes = words.str.extract(NUMBER_WITH_SUFFIX, expand=False)
+    flags = suffixes.dropna().unique().tolist()
+    unflagged = words[suffixes.isna()].tolist()
+    answers: dict[str, Options] = {}
+    if entities is not None:
+        suspects = entities[wrong]
+        if wrong[entities.isin(suspects)].mean() > 0.5:
+            answers["such variables are not needed"] = {"drop": suspects.unique().tolist()}
+    could_be_gaps = len(unflagged) <= MOST_LISTED and not any(map(NOT_A_GAP.fullmatch, unflagged))
+    if flags:  # The other words are asked about once this is answered.
+        wrong = column.isin(words[suffixes.notna()]).to_numpy()
+        answers["what follows such numbers is a flag"] = {"suffix": flags}
+    elif could_be_gaps and not wrong.all():
+        answers["such cells are gaps"] = {"missing": unflagged}
+    if entities is None or not answers:
+        answers["the column is not needed"] = {"drop": [str(column.name)]}
+    return Doubts(Question(describe(column, wrong, "is not a number"), answers))
+
+
+# Messages that name a file or a cell
+
+
+def setting(key: str) -> str:
+    """Name a setting as both an option and a key of params.yaml, as in "--step (source.step)"."""
+    return f"--{key.replace('_', '-')} (source.{key})"
+
+
+def listed(names: Iterable[str]) -> str:
+    """Return names in quotes, with commas between them."""
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def place(cells: pd.Series | pd.DataFrame, row: int) -> str:
+    """Say where the row at this position came from, as in "a.csv, line 7"."""
+    file, line = cells.index[row]
+    unit = "row" if kind_of(Path(file)) in BINARY else "line"
+    return f"{file}, {unit} {line}"
+
+
+def _quote_first(column: pd.Series, chosen: pd.Series | Mask) -> str:
+    row = int(np.argmax(chosen))
+    return f'{place(column, row)}: "{column.iloc[row]}"'
+
+
+def describe(column: pd.Series, wrong: pd.Series, problem: str) -> str:
+    """Return a sentence on the first `wrong` cell. A `problem` is such as "is not a time"."""
+    return f'{_quote_first(column, wrong)} in column "{column.name}" {problem}.'
+
+
+def refuse(column: pd.Series, wrong: pd.Series, problem: str, advice: str) -> None:
+    """Raise an error about the first cell of `column` that is `wrong`, if there is one."""
+    if np.any(wrong):
+        raise CausalmintError(f"{describe(column, wrong, problem)}\n{advice}")
+
+
+def refuse_rows(column: pd.Series, wrong: pd.Series, problem: str, advice: str) -> None:
+    """Raise as `refuse` does, and offer to skip the lines if they are of one text file or sheet."""
+    if not np.any(wrong):
+        return
+    finding = f"{describe(column, wrong, problem)}\n{advice}"
+    (file, *other_files), _ = column.index.levels
+    if other_files or kind_of(Path(file)) in BINARY - EXCEL:
+        raise CausalmintError(finding)
+    _, lines = column.index.codes
+    wrong_lines = lines[np.asarray(wrong)].tolist()
+    count = len(wrong_lines)
+    are_at_the_top = np.all(wrong[:count])
+    if are_at_the_top and MOST_LISTED < count < len(column):
+        answers = {"the table starts below": {"first_row": int(lines[count])}}
+        raise Doubts(Question(finding, answers))
+    raise bad_lines_error(finding, wrong_lines)
+
+
+def bad_lines_error(finding: str, lines: list[int]) -> CausalmintError:
+    """Return the error for some bad lines, which offers to skip them if they are few."""
+    lines = list(dict.fromkeys(lines))
+    if len(lines) > MOST_SKIPPED:
+        return CausalmintError(finding)
+    return Doubts(Question(finding, {f"{len(lines)} such line(s) can go": {"skip": lines}}))
 
 
 def require_columns(cells: pd.DataFrame, names: Iterable[str], file: str) -> None:
-    """Refuse the first of `names` that is no column."""
+    """Refuse the first of `names` that is not a column, and suggest the nearest that is."""
     for name in names:
         if name not in cells:
             raise CausalmintError(
@@ -139,207 +418,13 @@ def require_columns(cells: pd.DataFrame, names: Iterable[str], file: str) -> Non
             )
 
 
-def place(cells: pd.Series | pd.DataFrame, row: int) -> str:
-    """Return the file and line of a row."""
-    file, line = cells.index[row]
-    return f"{file}, {'row' if kind_of(Path(file)) in BINARY else 'line'} {line}"
-
-
-def describe(column: pd.Series, wrong: pd.Series, problem: str) -> str:
-    """Return a sentence on the first cell of `column` that is `wrong`."""
-    row = int(np.argmax(wrong))
-    return f'{place(column, row)}: "{column.iloc[row]}" in column "{column.name}" {problem}.'
-
-
-def refuse(column: pd.Series, wrong: pd.Series, problem: str, advice: str) -> None:
-    """Raise for the first cell of `column` that is `wrong`."""
-    if np.any(wrong):
-        raise CausalmintError(f"{describe(column, wrong, problem)}\n{advice}")
-
-
-def refuse_rows(column: pd.Series, wrong: pd.Series, problem: str, advice: str) -> None:
-    """Raise as `refuse` does, and offer to skip the lines where that can be done."""
-    if np.any(wrong):
-        file, *others = column.index.levels[0]
-        has_lines = not others and kind_of(Path(file)) not in BINARY - EXCEL
-        lines = column.index.codes[1][np.asarray(wrong)].tolist() if has_lines else []
-        finding = f"{describe(column, wrong, problem)}\n{advice}"
-        if MOST_LISTED < len(lines) < len(column) and np.all(wrong[: len(lines)]):
-            first_row = int(column.index.codes[1][len(lines)])
-            raise Doubts(Question(finding, {"the table starts below": {"first_row": first_row}}))
-        raise skipping(finding, lines)
-
-
-def skipping(finding: str, lines: list[int]) -> CausalmintError:
-    """Return the error for some bad lines, which offers to skip them if they are few."""
-    lines = list(dict.fromkeys(lines))
-    if not 0 < len(lines) <= MOST_SKIPPED:
-        return CausalmintError(finding)
-    return Doubts(Question(finding, {f"{len(lines)} such line(s) can go": {"skip": lines}}))
-
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-
-CELLS_FOR_PROOF = 2000
-OTHER = {".": ",", ",": "."}
-MARK_NAMES = {".": "point", ",": "comma"}
-SUFFIXED = r"^[-+]?[\d.,]*\d ?(?![kKMB]$)([^-\d\s.,:/)][^\d]{0,7})$"
-"""A number with a flag or unit. One such as the M of 1.5M would change its value."""
-NO_GAP = re.compile(r"\(?[\d.,\uff0e]+[)-]?|.*=.*")
-"""A number in another style, such as (1.5), or what `--missing` would take for NAME=CODE."""
-SWITCHES = ({"yes": "1", "no": "0"}, {"on": "1", "off": "0"})
-"""These are numbers only in a column that holds nothing else."""
-
-
-def _form(decimal: str) -> str:
-    whole = f"[1-9][0-9]{{0,2}}(?:[{OTHER[decimal]}{GROUPING}][0-9]{{3}})+|[0-9]+"
-    return f"[-+\u2212]?(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-
-
-FORMS = {decimal: _form(decimal) for decimal in OTHER}
-
-
-def to_numbers(
-    column: pd.Series, source: SeriesSource, entities: pd.Series | None = None
-) -> Floats:
-    """Return a column as finite numbers, with NaN in gaps.
-
-    In long form, `entities` says whose each value is, so that one of words can be left out.
-    """
-    decimal = source.decimal or "."
-    if column.dtype.kind in "Mm":
-        raise _not_numbers(column, np.ones(len(column), dtype=bool), None)
-    if is_text(column):
-        text = bare(column, source)
-        values = parse_numbers(text, decimal)
-        wrong = np.isnan(values) & text.notna().to_numpy()
-        if wrong.any():
-            problem = f"has a decimal {MARK_NAMES[OTHER[decimal]]}"
-            advice = f'Write all numbers one way. {setting("decimal")} is "{decimal}".'
-            refuse(column, wrong & looks_numeric(text), problem, advice)
-            raise _not_numbers(column, wrong, entities)
-    else:
-        values = column.to_numpy(np.float64, na_value=np.nan)
-    if source.missing:  # so that -999 also covers -999.0
-        codes = pd.to_numeric([str(c).replace(",", ".") for c in source.missing], errors="coerce")
-        is_single = str(column.dtype).lower() == "float32"  # there, -999.9 is another number
-        is_code = np.isin(values, codes.astype("f4" if is_single else "f8"))
-        values = np.where(is_code, np.nan, values)
-    if np.isinf(values).any():
-        raise _not_numbers(column, np.isinf(values), None)
-    return values
-
-
-def as_numbers(cells: pd.DataFrame) -> Floats:
-    """Return a part of a table from `read_grid` as numbers, with NaN in gaps."""
-    columns = [column for _, column in cells.items()]
-    source = SeriesSource.model_construct(files=[])
+@contextmanager
+def reading_as(path: Path, kind: str) -> Iterator[None]:
+    """Report any failure inside the block as a file that cannot be read as `kind`."""
     try:
-        decimal = find_decimal(columns, source, cells.attrs.get("separator", ","))
-        source = source.model_copy(update={"decimal": decimal})
-        return np.stack([to_numbers(column, source) for column in columns], axis=1)
-    except Doubts as doubts:  # the options of `add` are for the series
-        raise CausalmintError(f"{doubts.questions[0].finding}\nCorrect it.") from None
-
-
-def parse_numbers(text: pd.Series, decimal: str) -> Floats:
-    """Return the number in each cell, or NaN where there is none."""
-    if decimal == ".":
-        try:
-            return _plain(text)
-        except ValueError:
-            pass
-    text = text.where(text.str.fullmatch(FORMS[decimal]))
-    digits = text.str.replace(f"[{OTHER[decimal]}{GROUPING}]", "", regex=True)
-    return _plain(digits.str.replace(",", ".").str.replace("\u2212", "-"))
-
-
-def without_gaps(column: pd.Series, source: SeriesSource) -> pd.Series:
-    """Return a column of text with NaN in its gaps."""
-    return column.mask(column.str.lower().isin(GAPS) | column.isin([*map(str, source.missing)]))
-
-
-def bare(column: pd.Series, source: SeriesSource) -> pd.Series:
-    """Return text with NaN in gaps, 1 and 0 for truth values, and no flags or common % or $."""
-    if source.suffix:
-        suffixes = "|".join(map(re.escape, source.suffix))
-        column = column.str.replace(rf"(\d) ?({suffixes})$", r"\1", regex=True)
-    text = without_gaps(column, source)
-    lower = text.str.lower()
-    words = BOOLEANS
-    for switch in SWITCHES:
-        if lower.dropna().iloc[:1].isin(switch).any() and lower.dropna().isin(switch).all():
-            words = switch
-    if lower.isin(words).any():
-        text = text.mask(lower.isin(words), lower.map(words))
-    filled = text.dropna()
-    if filled.iloc[:1].str.contains(SYMBOL).any() and filled.str.contains(SYMBOL).all():
-        text = text.str.replace(SYMBOL, "", regex=True)
-    return text
-
-
-def looks_numeric(column: pd.Series) -> pd.Series:
-    """Say which cells are numbers, with either decimal mark."""
-    return column.str.fullmatch("|".join(FORMS.values()))
-
-
-def find_decimal(columns: Iterable[pd.Series], source: SeriesSource, separator: str) -> str:
-    """Return a table's decimal mark, from cells that only one explains. Both explain 1,234."""
-    proof: dict[str, str] = {}
-    doubt: dict[str, str] = {}
-    has_whole_numbers = False  # beside 1.234, they suggest that it is whole too
-    for column in filter(is_text, columns):
-        marked = column[column.str.contains(".", regex=False) | column.str.contains(",")]
-        marked = bare(marked.iloc[:: len(marked) // CELLS_FOR_PROOF + 1], source)
-        if len(marked):
-            has_whole_numbers |= column.iloc[:CELLS_FOR_PROOF].str.fullmatch(r"-?\d{1,3}").any()
-        fits = {mark: marked.str.fullmatch(form).to_numpy() for mark, form in FORMS.items()}
-        for mark in FORMS:
-            has_mark = fits[mark] & marked.str.contains(mark, regex=False).to_numpy()
-            for found, rows in ((proof, has_mark & ~fits[OTHER[mark]]), (doubt, has_mark)):
-                if rows.any():
-                    row = int(rows.argmax())
-                    found.setdefault(mark, f'{place(marked, row)}: "{marked.iloc[row]}"')
-        if proof:  # a later cell with the other mark is refused when it is read
-            break
-    if len(proof) == 2:
-        raise CausalmintError(
-            f"{proof['.']} has a decimal point, and {proof[',']} a decimal comma.\n"
-            "Write all numbers one way."
-        )
-    if proof or not doubt:
-        return next(iter(proof), ".")
-    # Semicolons are what a spreadsheet uses where the comma is taken.
-    if list(doubt) == [","] and separator == ";" and not has_whole_numbers:
-        return ","
-    if list(doubt) == ["."] and (separator == "," or not has_whole_numbers):
-        return "."
-    marks = ",." if separator == ";" else ".,"
-    answers = {f"the decimal mark is a {MARK_NAMES[mark]}": {"decimal": mark} for mark in marks}
-    finding = f"{next(iter(doubt.values()))} could have a decimal mark or a mark of thousands."
-    raise Doubts(Question(finding, answers))
-
-
-def _plain(text: pd.Series) -> Floats:
-    """Parse with Arrow, which is quick, and keeps every digit where pandas loses the last."""
-    return np.asarray(text.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan))
-
-
-def _not_numbers(column: pd.Series, wrong: Mask, entities: pd.Series | None) -> Doubts:
-    """Return the question about a column's cells that are no numbers."""
-    words = column[wrong].astype("str").drop_duplicates()
-    suffixes = words.str.extract(SUFFIXED)[0]
-    flags = suffixes.dropna().unique().tolist()
-    plain = words[suffixes.isna()].tolist()
-    answers: dict[str, Options] = {}
-    if entities is not None and wrong[entities.isin(entities[wrong])].mean() > 0.5:
-        answers["such variables are not needed"] = {"drop": entities[wrong].unique().tolist()}
-    if flags:  # the other words are asked about next
-        wrong = column.isin(words[suffixes.notna()]).to_numpy()
-        answers["what follows such numbers is a flag"] = {"suffix": flags}
-    elif len(plain) <= MOST_LISTED and not wrong.all() and not any(map(NO_GAP.fullmatch, plain)):
-        answers["such cells are gaps"] = {"missing": plain}
-    if entities is None or not answers:
-        answers["the column is not needed"] = {"drop": [str(column.name)]}
-    return Doubts(Question(describe(column, wrong, "is not a number"), answers))
+        yield
+    except CausalmintError:
+        raise
+    except Exception as error:  # The formats' libraries have no base class in common.
+        reason, *_ = str(error).splitlines() or [type(error).__name__]
+        raise CausalmintError(f"{path.name} cannot be read as {kind}: {reason}") from None

@@ -1,6 +1,7 @@
-"""How large a source may be. Each limit is checked before the memory that it guards is taken.
+"""Where a file can be read in several ways, its owner is asked which is right.
 
-What only a file's owner can settle, and the options of `causalmint add` that settle it.
+Each answer to such a question is a set of options of `causalmint add`. An error can therefore
+print the command to run next, and `add` can try the likeliest answer to find further questions.
 """
 
 import shlex
@@ -10,17 +11,19 @@ from typing import Any, NamedTuple
 from causalmint.errors import CausalmintError
 
 Options = Mapping[str, Any]
-"""Options of `causalmint add` by their keys, such as {"time_format": "%Y", "skip": [2, 3]}."""
+"""These are options of `causalmint add` by key, such as {"time_format": "%Y", "skip": [2, 3]}."""
+
 OVERRULED = {
     "order": ("time", "time_format", "timezone"),
     "time": ("order",),
     "header": ("first_row",),
 }
-"""By option, the earlier ones that it replaces."""
+"""For each option, this gives the earlier options that it replaces."""
+SEPARATOR_NAMES = {"\t": "tab", " ": "space"}
 
 
 class Question(NamedTuple):
-    """One thing that a file leaves open."""
+    """This is one thing that a file leaves open, with the possible answers."""
 
     finding: str
     """What was found and where, in a whole sentence."""
@@ -29,7 +32,7 @@ class Question(NamedTuple):
 
     @property
     def likeliest(self) -> Options:
-        """The options of the first answer."""
+        """These are the options of the first answer."""
         return next(iter(self.answers.values()))
 
 
@@ -42,36 +45,49 @@ class Doubts(CausalmintError):
         lines = []
         for finding, answers in questions:
             lines.append(finding)
-            lines += [f"  If {case}: {spell_options(options)}" for case, options in answers.items()]
+            for case, options in answers.items():
+                lines.append(f"  If {case}: {spell_options(options)}")
         if command:
             lines += ["This gives the first answer to each. Check them, then run:", f"  {command}"]
         super().__init__("\n".join(lines))
 
+    @property
+    def first_question(self) -> Question:
+        """This is the question that came up first. A reader raises only one at a time."""
+        return self.questions[0]
+
 
 def combined(*all_options: Options) -> dict[str, Any]:
-    """Return options given one after another. Lists and tables add up, and else the last holds."""
-    options: dict[str, Any] = {}
-    for key, value in (item for each in all_options for item in each.items()):
-        if value:
-            for overruled in OVERRULED.get(key, ()):
-                options.pop(overruled, None)
-        if isinstance(value, dict):
-            value = (options.get(key) or {}) | value
-        elif isinstance(value, list) and key not in ("time", "header"):
-            value = list(dict.fromkeys([*(options.get(key) or []), *value]))
-        options[key] = value
-    return options
+    """Merge sets of options that were given one after another.
+
+    Lists and mappings add up, except for the lists that make up one time or one header. For any
+    other option the last value holds.
+    """
+    merged: dict[str, Any] = {}
+    for options in all_options:
+        for key, value in options.items():
+            if value:
+                for overruled in OVERRULED.get(key, ()):
+                    merged.pop(overruled, None)
+            if isinstance(value, dict):
+                value = (merged.get(key) or {}) | value
+            elif isinstance(value, list) and key not in ("time", "header"):
+                earlier = merged.get(key) or []
+                value = list(dict.fromkeys([*earlier, *value]))
+            merged[key] = value
+    return merged
 
 
 def spell_options(options: Options) -> str:
-    """Return options as they are typed in a shell."""
+    """Return options as they are typed in a shell, such as "--skip 2 --skip 3"."""
     words = []
     for key, value in options.items():
-        flag = f"--{key.replace('_', '-')}"
+        flag = "--" + key.replace("_", "-")
         if value is True:
             words.append(flag)
         elif value is not None and value is not False:
-            words += [word for each in _arguments(key, value) for word in (flag, each)]
+            for argument in _arguments(key, value):
+                words += [flag, argument]
     return shlex.join(words)
 
 
@@ -82,5 +98,7 @@ def _arguments(key: str, value: Any) -> list[str]:
             f"{name}={ends.get('min', '')}:{ends.get('max', '')}" for name, ends in value.items()
         ]
     if key == "separator":
-        return [{"\t": "tab", " ": "space"}.get(value, value)]
-    return [str(each) for each in value] if isinstance(value, list) else [str(value)]
+        return [SEPARATOR_NAMES.get(value, value)]
+    if isinstance(value, list):
+        return [str(item) for item in value]
+    return [str(value)]

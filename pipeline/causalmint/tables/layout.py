@@ -1,8 +1,8 @@
-"""Where the table is in a file: its header, its first row, and the notes below it.
+"""The table in a file is told here from the titles, units, totals and notes around it.
 
-Which of the lines above a table's data name its columns, and which name is whose.
-
-What the rows of a table look like, which tells them from the titles and notes around them.
+The rows with the most digits show what each column usually holds, which is the `RowPattern`. The
+data start where rows begin to fit it, and the header is looked for above them. `find_layout` does
+both, and `count_footer` finds where the data end. Lines are counted from 1.
 """
 
 import heapq
@@ -22,146 +22,337 @@ from causalmint.tables.doubts import Doubts, Question
 
 Row = list[str]
 Lines = dict[int, Row]
-"""Stripped cells by line, without the lines that are empty or skipped."""
+"""These are stripped cells by line, without the lines that are empty or skipped."""
 
-VALUES = ("number", "time")
+VALUE_KINDS = {"number", "time"}
+CONTINUED = "\0"
+"""This names a column that is the rest of the time before it, as "1990" is after "Jan"."""
 
-
-def fullest(rows: Iterable[Row]) -> list[Row]:
-    """Return some of the rows with the most digits, which are seldom titles or notes."""
-    rows = list(rows)
-    sample = rows[:: len(rows) // 100 + 1]
-    return heapq.nlargest(20, sample, key=lambda row: len(re.findall(r"\d", "".join(row)[:500])))
+UNIT = re.compile(r"[\[(].*[\])]|.*[/%°^].*|deg.*|\d+[a-z]|[a-z]{0,3}|units?|-", re.IGNORECASE)
+"""This matches a cell in a line of units, such as "[kg]", "m/s" or "hPa"."""
+TOTAL = re.compile(
+    r"(grand |sub)?(totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|std|stdev"
+    r"|count|gesamt|insgesamt|mittelwert|moyenne)\b",
+    re.IGNORECASE,
+)
+"""This matches the label of a row that sums up the others, such as "Grand total" or "Mean"."""
+RULE = re.compile("-{3,}")
+"""This matches a cell of a horizontal rule, such as "-----"."""
+STARTS_AS_NUMBER = re.compile(r"[-+]?\d\S*")
+"""This matches a word that may be a mistyped number, such as "1.2x"."""
+TITLE_WORD = re.compile(r"^[#\d]|[:.,]$")
+"""This finds a word that suits a title and not a column's name, such as "2020" or "Site:"."""
+WHOLE_PART = re.compile(r"^[-+]?(\d{1,18})", re.MULTILINE)
+"""This captures the digits that a line starts with, such as the 12 of "-12.5"."""
 
 
 @dataclass(frozen=True)
-class Shape:
-    """What each column of a table usually holds: a "number", a "time", a "word" or a "gap"."""
+class RowPattern:
+    """This says what the rows of a table look like."""
 
     kinds: list[str]
+    """What each column usually holds: a "number", a "time", a "word" or a "gap"."""
     missing: list[str]
     """More ways in which a gap is written."""
 
     @classmethod
-    def of(cls, lines: Lines, missing: list[str], is_aligned: bool) -> Self:
-        """Learn the shape from the fullest of a file's first lines."""
-        sample = [[kind_of_cell(cell, missing) for cell in row] for row in fullest(lines.values())]
-        sample = [row for row in sample if set(row) & set(VALUES)] or sample
+    def infer(cls, lines: Lines, missing: list[str], is_aligned: bool) -> Self:
+        """Learn the pattern from those of a file's first lines that have the most digits."""
+        sample = []
+        for row in rows_with_most_digits(lines.values()):
+            sample.append([kind_of_cell(cell, missing) for cell in row])
+        sample = [row for row in sample if VALUE_KINDS.intersection(row)] or sample
         values_by_width: Counter[int] = Counter()
         for row in sample:
             values_by_width[len(row)] += len(row) - row.count("word")
         width = max(values_by_width, key=values_by_width.__getitem__)
-        if is_aligned:  # an empty cell makes its row shorter
+        if is_aligned:  # An empty cell makes its row shorter, so the longest rows are whole.
             words = min(row.count("word") for row in sample if len(row) == width)
             width = max(len(row) for row in sample if row.count("word") <= words)
-        columns = zip(*(row for row in sample if len(row) == width), strict=True)
-        filled = ([kind for kind in column if kind != "gap"] for column in columns)
-        return cls([mode(kinds or ["gap"]) for kinds in filled], missing)
+        whole_rows = [row for row in sample if len(row) == width]
+        kinds = []
+        for column in zip(*whole_rows, strict=True):
+            filled = [kind for kind in column if kind != "gap"]
+            kinds.append(mode(filled) if filled else "gap")
+        return cls(kinds, missing)
 
     @property
     def width(self) -> int:
-        """How many cells a row has."""
+        """This is the number of cells in a row."""
         return len(self.kinds)
 
+    @property
+    def key_kind(self) -> str:
+        """This is what the first column holds, whose cell is called the row's key."""
+        return self.kinds[0]
+
     def must_be_data(self, row: Row) -> bool:
-        """Say whether a row could be no title or header, unless it is one of numbers."""
+        """Say whether a row cannot be a title or a header, unless it is a header of numbers."""
         values, misfits = self._compare(row)
-        is_clean = values and not misfits and len(row) > self.width / 2
+        is_clean = len(values) > 0 and misfits == 0 and len(row) > self.width / 2
         is_all_gaps = len(row) == self.width and all(cell.lower() in GAPS for cell in row)
-        return bool(is_clean or is_all_gaps or self._has_key(row))
+        return is_clean or is_all_gaps or self._has_key(row)
 
     def could_be_data(self, row: Row) -> bool:
         """Say whether a row is data, though perhaps with a bad cell, and not units or a note."""
-        if all(re.fullmatch("-{3,}", cell) for cell in row) and self.kinds[0] != "number":
-            return False  # a rule under the header
+        if all(map(RULE.fullmatch, row)) and self.key_kind != "number":
+            return False
         values, misfits = self._compare(row)
         if "time" in values or len(values) > misfits or self._has_key(row):
             return True
         words = [cell for cell in row if kind_of_cell(cell, self.missing) == "word"]
-        are_mistyped_numbers = all(re.fullmatch(r"[-+]?\d\S*", word) for word in words)
-        return not words or (bool(values) and are_mistyped_numbers)
+        if not words:
+            return True
+        return len(values) > 0 and all(map(STARTS_AS_NUMBER.fullmatch, words))
 
     def _has_key(self, row: Row) -> bool:
         """Say whether a whole row starts with a number or a time, as the others do."""
-        first = self.kinds[0]
-        return len(row) >= self.width and first in VALUES and kind_of_cell(row[0]) == first
+        if len(row) < self.width or self.key_kind not in VALUE_KINDS:
+            return False
+        return kind_of_cell(_key(row)) == self.key_kind
 
     def _compare(self, row: Row) -> tuple[list[str], int]:
         """Return the kinds of a row's values, and how many cells do not suit their column."""
-        found = (kind_of_cell(cell, self.missing) for cell in row)
-        values, misfits = [], 0
-        for kind, usual in zip_longest(found, self.kinds, fillvalue="gap"):
-            if kind == usual and kind in VALUES:
+        kinds = [kind_of_cell(cell, self.missing) for cell in row]
+        values = []
+        misfits = 0
+        for kind, usual in zip_longest(kinds, self.kinds, fillvalue="gap"):
+            if kind == usual and kind in VALUE_KINDS:
                 values.append(kind)
-            elif (kind == "word" and usual != "word") or (kind, usual) == ("time", "number"):
+            elif (kind == "word" and usual != "word") or (kind == "time" and usual == "number"):
                 misfits += 1
         return values, misfits
 
 
-CONTINUED = "\0"
-"""The name of a column that is the rest of the time before it, as "1990" is after "Jan"."""
-UNIT = re.compile(r"[\[(].*[\])]|.*[/%°^].*|deg.*|\d+[a-z]|[a-z]{0,3}|units?|-", re.IGNORECASE)
+@dataclass(frozen=True)
+class Layout:
+    """This says where a table starts in its file, and what its columns are called."""
+
+    header: list[int]
+    """The lines of the column names."""
+    first_row: int
+    """The line on which the data start."""
+    names: Row
+    """One for each column, and empty where it has none."""
+    pattern: RowPattern
+    lines: Lines
+    """The file's first lines."""
+
+
+def find_layout(
+    lines: Lines, source: SeriesSource, file: str, spaced: Lines | None = None
+) -> Layout:
+    """Find whatever `source` leaves open about the top of a table, from a file's first lines.
+
+    For aligned text, `spaced` holds the same lines split at two spaces.
+    """
+    missing = [str(code) for code in source.missing]
+    pattern = RowPattern.infer(lines, missing, is_aligned=spaced is not None)
+    finder = HeaderFinder(file, lines, pattern, spaced)
+    header = finder.find_header() if source.header_lines is None else source.header_lines
+    for line in header:
+        if line not in lines:
+            raise CausalmintError(f"{file} has nothing on line {line}, for its header.")
+    below = [line for line in lines if line > max(header, default=0)]
+    if not below:
+        raise CausalmintError(f"{file} has no rows below its header.")
+    next_line = min(below)
+
+    header_rows = [finder.names_on(line) for line in header]
+    if not all(header_rows):
+        finding = (
+            f"{file}, line {header[0]}: these names do not fit the {pattern.width} columns below. "
+            "If they are names, leave none blank, and put two spaces between them."
+        )
+        raise Doubts(Question(finding, {"it is a title": {"header": 0}}))
+    names = [" ".join(parts).strip() for parts in zip_longest(*header_rows, fillvalue="")]
+    names += [""] * (pattern.width - len(names))
+    index_name, *other_cells = lines[next_line]
+    if len(header) > 1 and not any(other_cells):  # pandas names its index below such a header.
+        names[0] = index_name
+
+    is_data = pattern.could_be_data if header else pattern.must_be_data
+    data_lines = (line for line in below if is_data(lines[line]))
+    first_row = source.first_row or next(data_lines, next_line)
+    return Layout(header, first_row, names, pattern, lines)
+
+
+def count_footer(upwards: Iterable[Row], layout: Layout, is_transposed: bool) -> int:
+    """Return how many of a table's last rows are notes or totals. They come last row first."""
+    pattern = layout.pattern
+    key_counts = Counter(map(_key, layout.lines.values()))
+    totals = set()
+    count = 0
+    for row in upwards:
+        label = _total_label(row, pattern)
+        # A name such as "max" is a variable if it labels several rows, or if each row is one.
+        is_among_names = pattern.key_kind == "word" and label == _key(row)
+        is_variable = is_among_names and (is_transposed or key_counts[_key(row)] > 1)
+        if label and not is_variable:
+            if label in totals and is_among_names:
+                return count - 1
+            totals.add(label)
+        elif pattern.could_be_data(row):
+            # Climate archives write their missing-value code alone, between the data and the notes.
+            filled = [cell for cell in row if cell]
+            is_lone_code = count > 0 and len(filled) == 1 and pattern.width > 1
+            if not is_lone_code:
+                break
+        count += 1
+    return count
+
+
+def starts_other_table(rows: list[Row], first: Row, layout: Layout) -> bool:
+    """Say whether rows that follow an empty line are a title or a header, and then other data.
+
+    A logger that starts again is not another table. It repeats its header, and goes on with later
+    times of the same form as that of the table's `first` row.
+    """
+    pattern = layout.pattern
+    top, *lower = rows
+    data = next(filter(pattern.could_be_data, lower), None)
+    if data is None or pattern.could_be_data(top) or _is_comment(top):
+        return False
+    has_times = pattern.key_kind == "time" or _key(first).isdigit()
+    is_coarser = has_times and len(_key(data)) < len(_key(first))
+    goes_on = pattern.key_kind != "word" and _key(data) != _key(first) and not is_coarser
+    repeats_header = any(row[:2] == layout.names[:2] for row in rows)
+    return not (goes_on and repeats_header)
+
+
+def rows_with_most_digits(rows: Iterable[Row]) -> list[Row]:
+    """Return up to 20 of the rows with the most digits, which are seldom titles or notes."""
+
+    def count_digits(row: Row) -> int:
+        return sum(map(str.isdecimal, "".join(row)[:500]))
+
+    rows = list(rows)
+    stride = len(rows) // 100 + 1
+    return heapq.nlargest(20, rows[::stride], key=count_digits)
 
 
 @dataclass(frozen=True)
-class Top:
-    """The first lines of a file."""
+class HeaderFinder:
+    """This finds which of a file's first lines name the columns, and which name is whose."""
 
     file: str
     lines: Lines
-    shape: Shape
+    pattern: RowPattern
     spaced: Lines | None = None
     """For aligned text, the same lines split at two spaces, since a name may hold one."""
 
     def find_header(self) -> list[int]:
-        """Return the lines of the column names, or none."""
-        start = next((n for n, row in self.lines.items() if self.shape.must_be_data(row)), None)
+        """Return the lines of the column names, or an empty list if there are none."""
+        data_lines = (line for line, row in self.lines.items() if self.pattern.must_be_data(row))
+        start = next(data_lines, None)
         if start is None:
             return [min(self.lines)]
-        candidates = self._full_lines(start)
+        candidates = self._candidates(start)
         if candidates:
-            return self._best(candidates)
+            return self._choose(candidates)
         above = max((line for line in self.lines if line < start), default=None)
-        is_text = self.spaced and above and not re.match(r"[#\d]", self.lines[above][0])
-        if above and is_text and (above == start - 1 or self._has_blank_names(above)):
-            return [above]  # whose names do not fit, so its owner will be asked
+        if above and self.spaced:
+            is_comment_or_number = re.match(r"[#\d]", _key(self.lines[above]))
+            if not is_comment_or_number and (above == start - 1 or self._has_blank_names(above)):
+                return [above]  # Its names do not fit, so the file's owner will be asked.
         return [start] if self._has_numbers_as_names(start) else []
 
-    def names(self, line: int) -> Row:
+    def names_on(self, line: int) -> Row:
         """Return a line's cells, each over its column. In aligned text, none if they do not fit."""
-        row, width = self.lines[line], self.shape.width
-        starts: list[Row] = [[]]
-        if len(row) < width and self._could_have_row_names(row):
-            starts.append([""])
+        row = self.lines[line]
+        width = self.pattern.width
+        may_lack_first = len(row) < width and self._could_have_row_names(row)
         if self.spaced is None:
-            return starts[-1] + row if len(row) == width - 1 else row
+            return ["", *row] if may_lack_first and len(row) == width - 1 else row
         if len(row) < width and self._has_names_of_several_words(line - 1):
-            return []  # nothing tells which column is blank in the second line of such a header
-        words = [cell for cell in (row[0].lstrip("#"), *row[1:]) if cell]
-        for start in starts:
-            for names in (start + words, start + self.spaced[line]):
-                lacking = width - len(names)
-                if 0 <= lacking <= len(self._joints):
-                    for joint in self._joints[len(self._joints) - lacking :]:
-                        names.insert(joint, CONTINUED)
-                    return names
+            return []  # Nothing tells which column is blank in the second line of such a header.
+        first, *others = row
+        words = [cell for cell in (first.lstrip("#"), *others) if cell]
+        readings = [words, list(self.spaced[line])]
+        if may_lack_first:
+            readings += [["", *names] for names in readings]
+        for names in readings:
+            spare = len(names) + len(self._continued_columns) - width
+            if len(names) <= width and spare >= 0:
+                for position in self._continued_columns[spare:]:
+                    names.insert(position, CONTINUED)
+                return names
         return []
 
     @cached_property
     def _whole_rows(self) -> list[Row]:
-        return [row for row in self.lines.values() if len(row) == self.shape.width]
+        return [row for row in self.lines.values() if len(row) == self.pattern.width]
 
     @cached_property
-    def _joints(self) -> list[int]:
-        """The places of the cells that make a time together with the one before."""
-        pairs = enumerate(pairwise(fullest(self._whole_rows)[0]), 1)
-        return [place for place, pair in pairs if TIME.fullmatch(" ".join(pair))]
+    def _continued_columns(self) -> list[int]:
+        """These are the positions of the cells that make a time together with the one before."""
+        typical, *_ = rows_with_most_digits(self._whole_rows)
+        pairs = enumerate(pairwise(typical), 1)
+        return [position for position, pair in pairs if TIME.fullmatch(" ".join(pair))]
+
+    def _candidates(self, start: int) -> Lines:
+        """Return the last block of lines above `start` that name nearly every column in use."""
+        in_use = [position for position, kind in enumerate(self.pattern.kinds) if kind != "gap"]
+        names = {}
+        for line in self.lines:
+            if line >= start:
+                break
+            row = self.names_on(line)
+            # Metadata hold numbers too, but those that name sensors stand just above their values.
+            is_metadata = start - line > 4 and list(map(kind_of_cell, row)).count("number") > 2
+            if len(row) > max(in_use, default=0) and not is_metadata:
+                names[line] = [row[position] for position in in_use if row[position]]
+        most = max(map(len, names.values()), default=0)
+        if most <= len(in_use) / 2:
+            return {}
+        enough = most - 1 if most > 2 else most
+        full = [line for line in names if len(names[line]) >= enough]
+        last = max(full)
+        # An empty line ends a title.
+        return {line: names[line] for line in full if self.lines.keys() >= set(range(line, last))}
+
+    def _choose(self, candidates: Lines) -> list[int]:
+        """Choose the line of names among lines of groups, metadata and units."""
+        distinct_share = {line: len(set(row)) / len(row) for line, row in candidates.items()}
+        if max(distinct_share.values()) < 1:  # Only several lines together tell the columns apart.
+            return list(candidates)
+        varied = [line for line in candidates if distinct_share[line] > 0.6]
+        pairs = combinations(varied, 2)
+        units = {lower for upper, lower in pairs if self._are_units(lower, upper, candidates)}
+        merits = {}
+        for line in varied:
+            if line not in units:
+                are_words = all(kind_of_cell(name) == "word" for name in candidates[line])
+                is_comment = _is_comment(self.lines[line])
+                merits[line] = (len(candidates[line]), are_words, not is_comment)
+        best = [line for line in merits if merits[line] == max(merits.values())]
+        if len(best) < 2:
+            return best
+        if len(best) > 2:  # They are a block of metadata, which the names follow.
+            best.reverse()
+        answers = {}
+        for line in best:
+            shown = ", ".join(candidates[line][:3])
+            answers[f'the names are "{shown}"'] = {"header": line}
+        raise Doubts(Question(f"{self.file}: several lines could hold the column names.", answers))
+
+    def _are_units(self, line: int, above: int, candidates: Lines) -> bool:
+        """Say whether a line holds units, below one that is as full and could be their names."""
+        cells = candidates[line]
+        names = candidates[above]
+        if len(names) < len(cells) or len(self.lines[above]) > len(self.lines[line]):
+            return False
+        if any(map(TIME.fullmatch, names)):
+            return False
+        if _is_comment(self.lines[above]) and not _is_comment(self.lines[line]):
+            return False
+        units = list(filter(UNIT.fullmatch, cells))
+        return len(units) > len(cells) / 2
 
     def _has_blank_names(self, line: int) -> bool:
         """Say whether an aligned line has one word over most columns, and none over the others."""
-        if not self.spaced:
-            return False
-        width = self.shape.width
+        assert self.spaced
+        width = self.pattern.width
         covers_most_columns = len(self.spaced[line]) > max(width / 2, 2)
         return covers_most_columns and len(self.lines[line]) < width
 
@@ -172,80 +363,33 @@ class Top:
         """
         if not self.spaced or line not in self.lines:
             return False
-        words, width = self.lines[line], self.shape.width
-        is_title = any(re.search(r"^[#\d]|[:.,]$", word) for word in words)
+        words = self.lines[line]
+        width = self.pattern.width
+        is_title = any(map(TITLE_WORD.search, words))
         two_spaces_give_too_few = 1 < len(self.spaced[line]) < width
         one_space_gives_a_few_more = width < len(words) <= width + 2
         return not is_title and two_spaces_give_too_few and one_space_gives_a_few_more
 
     def _could_have_row_names(self, header: Row) -> bool:
         """Say whether the first column could name the rows, so that R or pandas gave it no name."""
-        kinds = self.shape.kinds
-        if kinds[-1] == "gap" or (kinds[0] == "time" and TIME_NAME.fullmatch(header[0])):
+        key_kind = self.pattern.key_kind
+        if self.pattern.kinds[-1] == "gap":
             return False
-        first = [row[0] for row in self._whole_rows]
-        repeats = kinds[0] == "word" and len(set(first)) < len(first) / 2
-        if self.spaced and repeats and not self._joints:
-            return False  # words that repeat name no rows, so another name may be the blank one
-        are_years = all(len(cell) == 4 for cell in first)
-        are_labels = are_years or len(set(first)) == len(first)
-        return kinds[0] != "number" or ("".join(first).isdigit() and are_labels)
-
-    def _full_lines(self, start: int) -> Lines:
-        """Return the last block of lines above `start` that name nearly every column in use."""
-        in_use = [place for place, kind in enumerate(self.shape.kinds) if kind != "gap"]
-        names = {}
-        for line in (line for line in self.lines if line < start):
-            row = self.names(line)
-            # Details hold numbers too, but those that name sensors stand just above their values.
-            is_detail = start - line > 4 and list(map(kind_of_cell, row)).count("number") > 2
-            if len(row) > max(in_use, default=0) and not is_detail:
-                names[line] = [row[place] for place in in_use if row[place]]
-        most = max(map(len, names.values()), default=0)
-        if most <= len(in_use) / 2:
-            return {}
-        full = [line for line in names if len(names[line]) >= max(most - 1, min(most, 2))]
-        # An empty line ends a title.
-        block = [line for line in full if self.lines.keys() >= set(range(line, full[-1]))]
-        return {line: names[line] for line in block}
-
-    def _best(self, candidates: Lines) -> list[int]:
-        """Choose the line of names among lines of groups, details and units."""
-        variety = {line: len(set(row)) / len(row) for line, row in candidates.items()}
-        if max(variety.values()) < 1:  # only several lines together tell the columns apart
-            return list(candidates)
-
-        def merit(line: int) -> tuple[int, bool]:
-            row = candidates[line]
-            return len(row), all(kind_of_cell(name) == "word" for name in row)
-
-        varied = [line for line in candidates if variety[line] > 0.6]
-        pairs = combinations(varied, 2)
-        units = {lower for upper, lower in pairs if self._are_units(lower, upper, candidates)}
-        varied = [line for line in varied if line not in units]
-        best = [line for line in varied if merit(line) == max(map(merit, varied))]
-        best = [line for line in best if not self.lines[line][0].startswith("#")] or best
-        if len(best) > 1:
-            shown = {line: ", ".join(candidates[line][:3]) for line in best}
-            if len(best) > 2:  # they are a block of details, which the names follow
-                shown = dict(reversed(shown.items()))
-            answers = {f'the names are "{text}"': {"header": line} for line, text in shown.items()}
-            finding = f"{self.file}: several lines could hold the column names."
-            raise Doubts(Question(finding, answers))
-        return best
-
-    def _are_units(self, line: int, above: int, candidates: Lines) -> bool:
-        """Say whether a line holds units, below one that is as full and is no comment or detail."""
-        row, names = candidates[line], candidates[above]
-        is_under_names = len(names) >= len(row) and len(self.lines[above]) <= len(self.lines[line])
-        is_under_names &= not any(map(TIME.fullmatch, names))
-        is_under_names &= self.lines[above][0][:1] != "#" or self.lines[line][0][:1] == "#"
-        return is_under_names and sum(bool(UNIT.fullmatch(cell)) for cell in row) > len(row) / 2
+        if key_kind == "time" and TIME_NAME.fullmatch(_key(header)):
+            return False
+        keys = [_key(row) for row in self._whole_rows]
+        distinct = len(set(keys))
+        if key_kind == "number":
+            are_years = all(len(key) == 4 for key in keys)
+            return "".join(keys).isdigit() and (are_years or distinct == len(keys))
+        # Words that repeat name no rows, so in aligned text another name may be the blank one.
+        repeats = key_kind == "word" and distinct < len(keys) / 2
+        return not (self.spaced and repeats and not self._continued_columns)
 
     def _has_numbers_as_names(self, start: int) -> bool:
         """Say whether the first row of numbers names the columns, as years or sensors do.
 
-        Where it could as well hold values, its owner is asked.
+        Where it could as well hold values, the file's owner is asked.
         """
         row = self.lines[start]
         cells = list(dropwhile(lambda cell: kind_of_cell(cell) != "number", row))
@@ -253,32 +397,33 @@ class Top:
         if not numbers or any(map(TIME.fullmatch, row)):
             return False
         labels = len(row) - len(cells)
-        rows_below = [self.lines.get(line, [])[labels:] for line in range(start + 1, start + 100)]
+        lines_below = range(start + 1, start + 100)
+        rows_below = [self.lines.get(line, [])[labels:] for line in lines_below]
         below = list(chain.from_iterable(rows_below))
 
         are_distinct = len(set(numbers)) == len(numbers)
-        dwarf_all_below = min(numbers) > 10 * max(_magnitudes(below), default=0)
-        if are_distinct and dwarf_all_below:
+        are_far_larger = min(numbers) > 10 * max(_magnitudes(below), default=0)
+        if are_distinct and are_far_larger:
             return True
 
-        counts_up = len(numbers) > 1 and all(b - a == 1 for a, b in pairwise(numbers))
-        is_sequence = counts_up and (len(numbers) > 4 or numbers[0] == 0)
+        counts_up = {right - left for left, right in pairwise(numbers)} == {1}
+        is_sequence = counts_up and (len(numbers) > 4 or min(numbers) == 0)
         if all(re.fullmatch(r"-?\d*", cell) for cell in below):
             # Among whole numbers, only a sequence such as 0, 1, 2 stands out.
             if is_sequence:
-                raise self._names_or_values(start, names_are_likelier=True)
+                raise self._ask_names_or_values(start, names_are_likelier=True)
             return False
 
         # Above fractions, a row of whole numbers stands out by itself.
         if is_sequence:
             return True
-        if counts_up or _has_codes(cells, rows_below):
-            raise self._names_or_values(start, names_are_likelier=True)
+        if counts_up or _has_sensor_codes(cells, rows_below):
+            raise self._ask_names_or_values(start, names_are_likelier=True)
         if are_distinct:
-            raise self._names_or_values(start, names_are_likelier=False)
+            raise self._ask_names_or_values(start, names_are_likelier=False)
         return False
 
-    def _names_or_values(self, line: int, names_are_likelier: bool) -> Doubts:
+    def _ask_names_or_values(self, line: int, names_are_likelier: bool) -> Doubts:
         """Return the question about a line of numbers, with the likelier answer first."""
         as_names = {"they are names": {"header": line}}
         as_values = {"they are values": {"header": 0}}
@@ -287,16 +432,38 @@ class Top:
         return Doubts(Question(finding, answers))
 
 
+def _key(row: Row) -> str:
+    """Return a row's first cell, which is often its time or its label."""
+    return row[0]
+
+
+def _is_comment(row: Row) -> bool:
+    return _key(row).startswith("#")
+
+
+def _total_label(row: Row, pattern: RowPattern) -> str | None:
+    """Return the word that marks a row without a time as one of totals, if it has such a word."""
+    if "time" in map(kind_of_cell, row):
+        return None
+    for position, (cell, usual) in enumerate(zip(row, pattern.kinds, strict=False)):
+        if usual != "word" and TOTAL.match(cell):
+            return cell
+        # In a column of words, "Min temperature" is a name, and so is any but the row's first.
+        if not any(row[:position]) and TOTAL.fullmatch(cell.rstrip(":")):
+            return cell
+    return None
+
+
 def _whole_numbers(row: Row) -> list[int]:
     """Return the numbers in a row's filled cells, or none unless all are whole and unsigned."""
     filled = [cell for cell in row if cell]
-    if all(re.fullmatch(r"\d{1,18}", cell) for cell in filled):
+    if all(cell.isdecimal() and len(cell) <= 18 for cell in filled):
         return list(map(int, filled))
     return []
 
 
-def _has_codes(row: Row, below: list[Row]) -> bool:
-    """Say whether many of a row's whole numbers dwarf their own columns, as codes of sensors do.
+def _has_sensor_codes(row: Row, below: list[Row]) -> bool:
+    """Say whether many of a row's whole numbers are far larger than the rest of their columns.
 
     A number that is all nines, or that fills the row, is more likely to stand for a gap.
     """
@@ -310,106 +477,4 @@ def _has_codes(row: Row, below: list[Row]) -> bool:
 
 def _magnitudes(cells: Iterable[str]) -> list[int]:
     """Return the whole part of each number, without its sign."""
-    return list(map(int, re.findall(r"^[-+]?(\d{1,18})", "\n".join(cells), re.MULTILINE)))
-
-
-TOTAL = re.compile(
-    r"(grand |sub)?(totals?|sum(me)?|average|avg|mean|median|min(imum)?|max(imum)?|std|stdev"
-    r"|count|gesamt|insgesamt|mittelwert|moyenne)\b",
-    re.IGNORECASE,
-)
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The top of a table."""
-
-    header: list[int]
-    """The lines of the column names."""
-    first_row: int
-    names: Row
-    """One for each column, and empty where it has none."""
-    shape: Shape
-    lines: Lines
-    """The file's first lines."""
-
-
-def find_layout(
-    lines: Lines, source: SeriesSource, file: str, spaced: Lines | None = None
-) -> Layout:
-    """Find whatever `source` leaves open, from a file's first lines.
-
-    For aligned text, `spaced` holds the same lines split at two spaces.
-    """
-    shape = Shape.of(lines, [str(code) for code in source.missing], is_aligned=spaced is not None)
-    top = Top(file, lines, shape, spaced)
-    header = top.find_header() if source.header_lines is None else source.header_lines
-    for line in header:
-        if line not in lines:
-            raise CausalmintError(f"{file} has nothing on line {line}, for its header.")
-    below = [line for line in lines if line > max(header, default=0)]
-    if not below:
-        raise CausalmintError(f"{file} has no rows below its header.")
-    parts = [top.names(line) for line in header]
-    if not all(parts):
-        finding = (
-            f"{file}, line {header[0]}: these names do not fit the {shape.width} columns below. "
-            "If they are names, leave none blank, and put two spaces between them."
-        )
-        raise Doubts(Question(finding, {"it is a title": {"header": 0}}))
-    names = [" ".join(cells).strip() for cells in zip_longest(*parts, fillvalue="")]
-    names += [""] * (shape.width - len(names))
-    if len(header) > 1 and not any(lines[below[0]][1:]):  # pandas names its index below them
-        names[0] = lines[below[0]][0]
-    is_data = shape.could_be_data if header else shape.must_be_data
-    first_row = source.first_row or next((n for n in below if is_data(lines[n])), below[0])
-    return Layout(header, first_row, names, shape, lines)
-
-
-def count_footer(upwards: Iterable[Row], layout: Layout, is_transposed: bool) -> int:
-    """Return how many of a table's last rows are notes or totals. They come last row first."""
-    # A name such as "max" is a variable if it labels several rows, or if each row is a variable.
-    uses = Counter(row[0] for row in layout.lines.values())
-    totals: list[str] = []
-    count = 0
-    for row in upwards:
-        label = _total_label(row, layout.shape)
-        is_among_names = layout.shape.kinds[0] == "word" and label == row[0]
-        if label and not (is_among_names and (is_transposed or uses[label] > 1)):
-            if label in totals and is_among_names:
-                return count - 1
-            totals.append(label)
-        elif layout.shape.could_be_data(row):
-            # Climate archives write their missing-value code alone, between the data and the notes.
-            is_lone_number = len(list(filter(None, row))) == 1 and layout.shape.width > 1
-            if not (count and is_lone_number):
-                break
-        count += 1
-    return count
-
-
-def starts_other_table(rows: list[Row], first: Row, layout: Layout) -> bool:
-    """Say whether rows that follow an empty line are a title or a header, and then other data.
-
-    A logger that starts again repeats its header, and goes on with later times of the same form
-    as that of its `first` row.
-    """
-    data = list(filter(layout.shape.could_be_data, rows))
-    if not data or data[0] is rows[0] or rows[0][0].startswith("#"):
-        return False
-    key, first_key, kind = data[0][0], first[0], layout.shape.kinds[0]
-    is_coarser = (kind == "time" or first_key.isdigit()) and len(key) < len(first_key)
-    goes_on = kind != "word" and key != first_key and not is_coarser
-    return not (goes_on and any(row[:2] == layout.names[:2] for row in rows))
-
-
-def _total_label(row: Row, shape: Shape) -> str | None:
-    """Return the word that marks a row without a time as one of totals, if it has such a word."""
-    if "time" in map(kind_of_cell, row):
-        return None
-    for place, (cell, usual) in enumerate(zip(row, shape.kinds, strict=False)):
-        # In a column of words, "Min temperature" is a name, and so is any but the row's first.
-        is_label = not any(row[:place]) and TOTAL.fullmatch(cell.rstrip(":"))
-        if is_label or (usual != "word" and TOTAL.match(cell)):
-            return cell
-    return None
+    return list(map(int, WHOLE_PART.findall("\n".join(cells))))

@@ -1,21 +1,31 @@
-"""How large a source may be. Each limit is checked before the memory that it guards is taken."""
+"""These limits bound the size of a source.
+
+Each is checked before the memory that it guards is taken.
+"""
 
 from causalmint.errors import CausalmintError
 from causalmint.tables.doubts import Doubts, Question
 
-BYTES = 2_000_000_000  # in one file or folder
+BYTES = 2_000_000_000
+"""This holds for one file, or for all the files of one folder."""
 ROWS = 50_000_000
 COLUMNS = 2_000
 CELLS = 200_000_000
 VARIABLES = 1_000
-VALUES = 100_000_000  # on the grid: episodes x longest episode x variables
+VALUES = 100_000_000
+"""This bounds the product of the episodes, the steps of the longest one, and the variables."""
 STEPS_PER_ROW = 100
-STRAY_SPANS, STRAY_GAP = 3, 500  # a time is a stray if it is past both: spans, and steps
+"""This bounds how sparse the rows may be on their grid of steps."""
+OUTLIER_STEPS = 500
+OUTLIER_SPANS = 3
+"""A time is refused if it is more than both of these from the rest of its episode.
 
-SMALLER = "Use a part of the data."
+One counts steps, and the other counts multiples of the span that the rest covers.
+"""
 
 
-def require(count: int, limit: int, what: str, advice: str = SMALLER) -> None:
+def require(count: int, limit: int, what: str, advice: str = "Use a part of the data.") -> None:
+    """Refuse a count above its limit. `what` completes "There are 5", as "rows in a.csv" does."""
     if count > limit:
         raise CausalmintError(f"There are {count:,} {what}, and the limit is {limit:,}.\n{advice}")
 
@@ -27,7 +37,7 @@ def require_table(name: str, rows: int, columns: int) -> None:
 
 
 def require_width(name: str, rows: int, columns: int) -> None:
-    """Refuse a table with too many columns. If it has few rows, they may be its variables."""
+    """Refuse a table with too many columns. If it has few rows, ask whether to transpose it."""
     if columns > COLUMNS and rows <= VARIABLES:
         finding = f"There are {columns:,} columns in {name}, and the limit is {COLUMNS:,}."
         raise Doubts(Question(finding, {"the steps are columns": {"transpose": True}}))

@@ -1,8 +1,8 @@
-"""A source's files as one table, whose rows are indexed by (file, line).
+"""A source's files are read here as one table, whose rows are indexed by (file, line).
 
-Tables whose steps are columns, turned into long form.
-
-One file of any format, as a table with named columns that is indexed by line or row.
+`read_table` is the entry point. It has `read_file` read each file, whatever its format, and then
+stacks the results. If the steps run along the rows, `unpivoted` turns the table into long form.
+No column has a role yet, and text is not yet checked to hold numbers or times.
 """
 
 import json
@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,27 +22,27 @@ import pyarrow.parquet as pq
 from causalmint.errors import CausalmintError
 from causalmint.io.hashing import is_clutter
 from causalmint.progress import track
-from causalmint.schema.sources import LAST_LINE, File, FileLayout, SeriesSource
+from causalmint.schema.sources import File, FileLayout, SeriesSource
 from causalmint.tables import limits, text
 from causalmint.tables.arrays import read_arrays, read_netcdf
 from causalmint.tables.cells import (
     Note,
     as_text,
+    bad_lines_error,
     is_text,
     kind_of_cell,
     listed,
     looks_numeric,
     place,
-    reading,
-    skipping,
+    reading_as,
 )
 from causalmint.tables.doubts import Doubts, Question
 from causalmint.tables.files import (
     ARRAYS,
-    COMPRESSED,
     EXCEL,
     NETCDF,
     PARQUET,
+    compression_of,
     kind_of,
     members,
     natural_order,
@@ -58,282 +58,23 @@ from causalmint.tables.layout import (
 )
 from causalmint.tables.time_formats import period_number
 
-FOOTER_CELLS = 300
-"""How many cells are turned into text at once, in the search for a footer."""
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """The table in one file."""
-
-    cells: pd.DataFrame
-    found: dict[str, Any]
-    """The keys of a source that say where the table is."""
-    top: list[str] | None = None
-    """The lines of a text file down to its header."""
-
-
-def read_file(
-    path: Path, source: SeriesSource, note: Note, keep_text: bool, like: Sheet | None = None
-) -> Sheet:
-    """Read the table in a file. Without `keep_text`, columns of values may come as numbers.
-
-    A text file that begins as `like` did is laid out as it was, since a short file tells little.
-    """
-    kind = kind_of(path)
-    if kind in EXCEL:
-        rows = read_workbook(path, source)
-        layout = find_layout(dict(islice(rows.items(), LAST_LINE + 100)), source, path.name)
-        body = ((line, row) for line, row in rows.items() if line >= layout.first_row)
-        cells = text.frame_of(body, len(layout.names), path.name)
-        return Sheet(*_table(cells, layout, source, path.name, note))
-    for kinds, reader in [(PARQUET, _read_parquet), (NETCDF, read_netcdf), (ARRAYS, read_arrays)]:
-        if kind in kinds:
-            return Sheet(_typed(reader(path, source, note), path.name, note), {})
-    return _read_text(path, source, note, keep_text, like)
-
-
-def read_workbook(path: Path, source: SeriesSource) -> Lines:
-    """Return a sheet's rows as text, since a cell can hold anything whatever its column does."""
-    with reading(path, "a spreadsheet"):
-        options = {"header": None, "dtype": object, "na_filter": False, "engine": "calamine"}
-        sheets = pd.read_excel(path, sheet_name=None, **options)
-    used = [name for name in sorted(sheets, key=lambda n: -sheets[n].size) if sheets[name].size]
-    if not used:
-        raise CausalmintError(f"{path.name} is empty.")
-    name = source.sheet or used[0]
-    if name not in used or (len(used) > 1 and not source.sheet):
-        answers = {f'the table is in "{name}"': {"sheet": name} for name in used}
-        finding = f"{path.name}: the sheets with data are {listed(used)}."
-        raise Doubts(Question(finding, answers))
-    limits.require_size(path.name, *sheets[name].shape)
-    rows = enumerate(sheets[name].map(_cell_text).to_numpy().tolist(), 1)
-    return {line: row for line, row in rows if any(row) and line not in source.skip}
-
-
-def _read_text(
-    path: Path, source: SeriesSource, note: Note, keep_text: bool, like: Sheet | None
-) -> Sheet:
-    lines = text.first_lines(path, source)
-    if like and like.top and lines[: len(like.top)] == like.top:
-        source = source.model_copy(update={key: like.found[key] for key in ("separator", "header")})
-    with reading(path, "text"):
-        separator = source.separator or text.find_separator(lines)
-        rows = dict(text.split(lines, separator, source.skip))
-    if not rows:
-        raise CausalmintError(f"{path.name} is empty.")
-    spaced = None
-    if separator == " ":
-        spaced = {n: re.split(r"\s{2,}|\t", lines[n - 1].lstrip("#").strip()) for n in rows}
-    layout = find_layout(rows, source, path.name, spaced)
-    if not source.transpose:
-        limits.require_width(path.name, len(rows), len(layout.names))
-
-    # As numbers, a row of NA cannot be told from an empty one but by its key, which a note lacks.
-    has_points = source.decimal == "." or (not source.decimal and separator == ",")
-    numeric = []
-    if has_points and source.key_columns and not (keep_text or source.transpose or source.footer):
-        values = set(source.value_columns(layout.names)) - {""}
-        numeric = [i for i, name in enumerate(layout.names) if name in values]
-    cells = text.read_body(path, source, separator, layout, numeric)
-    cells, found = _table(cells, layout, source, path.name, note)
-    return Sheet(cells, {"separator": separator} | found, lines[: max(layout.header, default=0)])
-
-
-def _table(
-    cells: pd.DataFrame, layout: Layout, source: SeriesSource, file: str, note: Note
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Return the cells under their names and without the footer, and the keys that say so."""
-    footer = source.footer
-    if footer is None:
-        footer = count_footer((row for _, row in _upwards(cells)), layout, source.transpose)
-    below = dict(reversed(list(islice(_upwards(cells), footer))))
-    above = {line: row for line, row in layout.lines.items() if line < layout.first_row}
-    above = {line: row for line, row in above.items() if line not in layout.header}
-    for where, left_out in {"above": above, "below": below}.items():
-        if left_out:
-            shown = " ".join(filter(None, next(iter(left_out.values()))))[:60]
-            note(f'{file}: left out {len(left_out)} line(s) {where} the data, from "{shown}".')
-    if not layout.header and source.header is None:
-        note(f"{file} seems to have no header. If it has one, give its line with --header.")
-    if below:
-        cells = cells[cells.index < min(below)]
-    if cells.empty:
-        raise CausalmintError(f"{file} has no rows below its header.")
-    if source.footer is None:
-        _refuse_second_table(cells, layout, footer, file)
-
-    names = list(layout.names)
-    kinds = layout.shape.kinds + ["gap"] * len(names)
-    while layout.header and not names[-1] and kinds[len(names) - 1] == "gap":
-        names.pop()  # a separator ends each line
-    cells = _whole_rows(cells, len(names), layout.shape.kinds, file, note)
-    for column in reversed(range(len(names))):
-        if names[column] == CONTINUED:
-            cells[column - 1] += " " + cells.pop(column)
-            names.pop(column)
-    header = layout.header if len(layout.header) > 1 else max(layout.header, default=0)
-    found = {"header": header, "first_row": layout.first_row, "footer": footer}
-    return cells.set_axis(_distinct(names, file, note), axis=1), found
-
-
-def _refuse_second_table(cells: pd.DataFrame, layout: Layout, footer: int, file: str) -> None:
-    """Refuse another table that follows an empty line."""
-    if any(dtype != "str" for dtype in cells.dtypes):  # a header is no number
-        return
-    if np.ptp(cells.index) < len(cells) and not (cells[0] == "").any():
-        return
-    lines = cells.index[(cells.fillna("") != "").any(axis=1)]
-    for i in np.flatnonzero(np.diff(lines) > 1)[:100] + 1:
-        first, *rows = _as_rows(cells.loc[[lines[0], *lines[i : i + 5]]])
-        if starts_other_table(rows, first, layout):
-            answer = {"it is not needed": {"footer": footer + len(lines) - int(i)}}
-            raise Doubts(Question(f"{file}: another table starts on line {lines[i]}.", answer))
-
-
-def _as_rows(cells: pd.DataFrame) -> list[Row]:
-    values = cells.to_numpy(object)
-    return [[str(cell) for cell in row] for row in np.where(pd.isna(values), "", values)]
-
-
-def _upwards(cells: pd.DataFrame) -> Iterator[tuple[int, Row]]:
-    """Yield the rows that are not empty, from the last, with their lines."""
-    at_once = FOOTER_CELLS // cells.shape[1] + 1
-    for end in range(len(cells), 0, -at_once):
-        part = cells.iloc[max(end - at_once, 0) : end][::-1]
-        yield from ((n, row) for n, row in zip(part.index, _as_rows(part), strict=True) if any(row))
-
-
-def _whole_rows(
-    cells: pd.DataFrame, width: int, kinds: list[str], file: str, note: Note
-) -> pd.DataFrame:
-    """Return the first `width` columns, without comments. Every row must be as long as most are."""
-    last, extra = cells[min(width, len(kinds)) - 1], cells.iloc[:, width:]
-    is_short = last.isna() & (last.dtype == "str")
-    if not extra.size and not is_short.any():
-        return cells
-    remarks = pd.Series("", cells.index)
-    if extra.size:
-        remarks = extra.fillna("").sum(axis=1).astype("str")
-    is_long = remarks != ""
-    if is_long.any() and kinds[-1] != "word" and not remarks.str.contains(r"\d").any():
-        example = remarks[is_long].iloc[0]
-        note(f'{file}: left out the words after {is_long.sum():,} row(s), such as "{example}".')
-        is_long[:] = False
-    is_comment = (is_short | is_long) & cells[0].astype("str").str.startswith("#")
-    for extent, is_wrong in {"fewer": is_short, "more": is_long}.items():
-        lines = cells.index[is_wrong & ~is_comment].tolist()
-        if lines:
-            raise skipping(
-                f"{file}, line {lines[0]}: this row has {extent} cells than the header. The file "
-                "may be cut short or damaged. Correct the row, with empty cells for gaps.",
-                lines,
-            )
-    return cells[~is_comment].iloc[:, :width]
-
-
-def _distinct(names: list[str], file: str, note: Note) -> list[str]:
-    """Call a column without a name by its place, and number those that repeat a name."""
-    names = [" ".join(name.split()) or f"column_{place}" for place, name in enumerate(names, 1)]
-    taken, seen = set(names), Counter[str]()
-    for i, name in enumerate(names):
-        seen[name] += 1
-        if seen[name] > 1:
-            while f"{name}_{seen[name]}" in taken:
-                seen[name] += 1
-            names[i] = f"{name}_{seen[name]}"
-            note(f'{file} has the name "{name}" again in column {i + 1}, which is "{names[i]}".')
-    return names
-
-
-def _read_parquet(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
-    with reading(path, "Parquet"):
-        file = pq.ParquetFile(path)
-        names, wanted = file.schema_arrow.names, [*source.key_columns, *(source.columns or [])]
-        columns = wanted if source.columns and set(wanted) <= set(names) else None
-        limits.require_table(path.name, file.metadata.num_rows, len(columns or names))
-        table = pd.read_parquet(path, columns=columns)
-    unread = [name for name in names if name not in table and not name.startswith("__index")]
-    if columns and unread:
-        note(f"{path.name}: left out {listed(unread)}, which source.columns does not list.")
-    has_labels = any(table.index.names) or table.index.dtype.kind not in "iu"
-    return table.reset_index(drop=not has_labels)
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, datetime):  # a spreadsheet keeps times as fractions of a day
-        rounded = pd.Timestamp(cell).round("10ms")
-        return str(rounded.date() if rounded.time() == time() else rounded)
-    if isinstance(cell, timedelta):
-        hours, seconds = divmod(round(cell.total_seconds()), 3600)
-        return f"{hours}:{seconds // 60:02}:{seconds % 60:02}"
-    return str(cell).strip()
-
-
-def _typed(table: pd.DataFrame, file: str, note: Note) -> pd.DataFrame:
-    """Keep the types of numbers and times, and turn everything else into text."""
-    names = _distinct([str(name) for name in table.columns], file, note)
-    columns = (table.iloc[:, i] for i in range(table.shape[1]))
-    kept = [c if c.dtype.kind in "biufMm" else c.astype("str").str.strip() for c in columns]
-    return pd.DataFrame(dict(zip(names, kept, strict=True))).set_axis(range(1, len(table) + 1))
-
-
-MONTHS = 12
-
-
-def month_columns(cells: pd.DataFrame) -> list[str]:
-    """Return the twelve columns from January to December, if the table has a row for each year."""
-    names = list(cells)
-    for i in range(1, len(names) - MONTHS + 1):
-        numbers = (period_number(name, "month") for name in names[i : i + MONTHS])
-        if names[i].isalpha() and list(numbers) == list(range(MONTHS)):
-            return names[i : i + MONTHS]
-    is_nameless = names == [f"column_{place}" for place in range(1, MONTHS + 2)]
-    if is_nameless and as_text(cells[names[0]]).str.fullmatch(r"[12]\d{3}").all():
-        return names[1:]
-    return []
-
-
-def named_steps(cells: pd.DataFrame) -> dict[str, str]:
-    """Return, by column, the time or number that names it, as in "1960" or "1960 [YR1960]"."""
-    labels = {name: re.sub(r" \[.*\]$|^[XYF](?=\d{4}$)", "", name) for name in cells}
-    return {name: label for name, label in labels.items() if kind_of_cell(label) != "word"}
-
-
-def unpivoted(cells: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each cell of the steps' columns, with its "time" or "month" and "value".
-
-    The steps are the columns of months, or else those that times name, or else all from the
-    first column with numbers. The other columns are repeated.
-    """
-    months = month_columns(cells)
-    steps = {name: str(number) for number, name in enumerate(months, 1)} or named_steps(cells)
-    if not steps:
-        names = dropwhile(lambda name: not looks_numeric(as_text(cells[name])).any(), cells)
-        # A name such as "FY2019" is kept, since it may show that the newest step is first.
-        steps = {n: str(i) if n.startswith("column_") else n for i, n in enumerate(names)}
-    labels = cells.drop(columns=list(steps))
-    if labels.empty:
-        labels = labels.assign(variable=[f"row_{line}" for _, line in cells.index])
-    added = {
-        "month" if months else "time": np.tile(list(steps.values()), len(cells)),
-        "value": cells[list(steps)].to_numpy(object).ravel(),
-    }
-    taken = [name for name in added if name in labels]
-    if taken:
-        raise CausalmintError(f"To be transposed, a table must have no column {listed(taken)}.")
-    long = labels.iloc[np.arange(len(cells)).repeat(len(steps))]
-    return long.assign(**{name: pd.array(each, "str").fillna("") for name, each in added.items()})
-
-
 Locate = Callable[[File], Path]
+"""This returns the path of a file's entry, as `files.locate` does within a workspace."""
 
 MANY_FILES = 100
+"""Reading more files than this shows a progress bar."""
+FOOTER_CELLS = 300
+"""This many cells are turned into text at once, in the search for a footer."""
+FIRST_COLUMN = 0
+"""Columns are labelled by their positions until they get their names."""
+MONTHS = 12
+STEP_DECORATION = re.compile(r" \[.*\]$|^[XYF](?=\d{4}$)")
+"""This finds what surrounds a time in a column's name, as in "1960 [YR1960]" or "X1960"."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of all of a source's files."""
+    """This holds the rows of all of a source's files."""
 
     cells: pd.DataFrame
     """Stripped text, or numbers and times where the format has them."""
@@ -351,154 +92,521 @@ class Table:
     """By episode's number, that of its subject, where episodes were cut from events."""
 
 
+class FileTable(NamedTuple):
+    """This is the table in one file."""
+
+    cells: pd.DataFrame
+    """Named columns, indexed by line or row."""
+    layout: dict[str, Any]
+    """The keys of a source that say where the table is."""
+    top: list[str] | None = None
+    """The lines of a text file down to its header."""
+
+
 def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool = False) -> Table:
-    """Read a source's files. With `keep_text`, no cell of text becomes a number yet."""
-    files = [(file, path) for file in source.files for path in _tables(file, locate(file), note)]
-    for path, count in Counter(path for _, path in files).most_common(1):
-        if count > 1:
-            raise CausalmintError(f"{path.name} is given twice.")
-    if source.other_columns == "refuse" or not source.time:  # the other columns are checked
-        source = source.model_copy(update={"columns": None})
-    has_unique_names = len({path.name for _, path in files}) == len(files)
-    numbered = _numbered(files, source)
+    """Read a source's files as one table. With `keep_text`, no text becomes a number yet."""
+    entries = _list_files(source, locate, note)
+    paths = list(entries)
+    if source.other_columns == "refuse" or not source.time:
+        source = source.model_copy(update={"columns": None})  # The others will be checked too.
+    has_unique_names = len({path.name for path in paths}) == len(paths)
+    private_labels = _private_labels(entries, source)
+
     tables: dict[str, pd.DataFrame] = {}
-    labels, layouts, rows, sheet, differ = {}, [], 0, None, None
-    to_read = list(zip(files, _by_file(source, len(files)), strict=True))
-    for (file, path), own in (
-        track(to_read, "reading files") if len(files) > MANY_FILES else to_read
-    ):
-        try:
-            sheet = read_file(path, own, note, keep_text, like=None if source.layouts else sheet)
-        except Doubts as doubts:
-            question, *_ = doubts.questions
-            if len(files) > 1 and question.likeliest.keys() & {"skip", "footer"}:
-                raise CausalmintError(question.finding) from None  # those apply to every file
-            raise
-        rows += len(sheet.cells)
-        limits.require_size("the files", rows, sheet.cells.shape[1])
-        first, known = next(iter(tables.items()), ("", sheet.cells))
-        unshared = set(known) ^ set(sheet.cells)
-        if unshared and not differ:
-            differ = f'Only one of {first} and {path.name} has the column "{min(unshared)}".'
+    labels = {}
+    layouts = []
+    columns_differ = None
+    for path, table in _read_each(paths, source, note, keep_text):
         name = path.name if has_unique_names else path.as_posix()
-        tables[name] = sheet.cells
-        labels[name] = file.label or numbered.get(_stem(path), _stem(path))
-        layouts.append(sheet.found)
+        tables[name] = table.cells
+        labels[name] = entries[path].label or private_labels.get(_stem(path), _stem(path))
+        layouts.append(table.layout)
+        first = next(iter(tables))
+        unshared = set(tables[first]) ^ set(table.cells)
+        if unshared and not columns_differ:
+            column = min(unshared)
+            columns_differ = f'Only one of {first} and {path.name} has the column "{column}".'
 
     cells = joined(tables)
-    others = cells.drop(columns=source.time_columns, errors="ignore")  # such a time is refused
-    has_line_breaks = _has_line_breaks(others, note)
-    cells = _tidied(cells, note)
+    # A time with a line break needs no warning, since it will be refused.
+    other_cells = cells.drop(columns=source.time_columns, errors="ignore")
+    has_line_breaks = _warn_of_line_breaks(other_cells, note)
+    cells = _drop_empty(cells, note)
     if not cells.size:
-        raise CausalmintError(f"{next(iter(tables))} has no rows below its header.")
-    if source.transpose and kind_of(files[0][1]) not in ARRAYS:
-        cells, differ = unpivoted(cells), None
-    limits.require_width(next(iter(tables)), *cells.shape)
-    private_names = {label: stem for stem, label in numbered.items()}
-    return Table(cells, labels, _as_keys(layouts), differ, has_line_breaks, private_names)
-
-
-def _by_file(source: SeriesSource, count: int) -> list[SeriesSource]:
-    """Return the source as it holds for each of its `count` files."""
-    if not source.layouts:
-        return [source] * count
-    listed = sorted(number for layout in source.layouts for number in layout.numbers)
-    if listed != list(range(1, count + 1)):
-        raise CausalmintError(
-            f"source.layouts must list each of the files 1 to {count} once.\n"
-            "If the files have changed, `causalmint add NAME --replace` finds their layouts again."
-        )
-    own = {n: layout.applied_to(source) for layout in source.layouts for n in layout.numbers}
-    return [own[number] for number in listed]
-
-
-def _as_keys(layouts: list[dict[str, Any]]) -> dict[str, Any]:
-    """Return the keys of a source that state each file's layout. What all share is stated once."""
-    first, *others = layouts
-    common = {k: v for k, v in first.items() if all(each.get(k) == v for each in others)}
-    groups = defaultdict(list)
-    for number, layout in enumerate(layouts, 1):
-        groups[json.dumps({k: v for k, v in layout.items() if k not in common})].append(number)
-    if len(groups) == 1:
-        return common
-    own = [FileLayout(files=_ranges(numbers), **json.loads(key)) for key, numbers in groups.items()]
-    return common | {"layouts": own}
-
-
-def _ranges(numbers: list[int]) -> str:
-    """Write rising numbers such as 1, 2, 3 and 7 as "1-3 7"."""
-    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    return " ".join(f"{min(run)}-{max(run)}" if len(run) > 1 else str(min(run)) for run in runs)
-
-
-def _numbered(files: list[tuple[File, Path]], source: SeriesSource) -> dict[str, str]:
-    """Return, by name, a label for each private file that would otherwise name variables."""
-    if source.each_file != "entity" or source.name_after_files:
-        return {}
-    stems = {_stem(path) for file, path in files if file.is_private and not file.label}
-    ordered = sorted(stems, key=natural_order)
-    return {stem: f"file_{number}" for number, stem in enumerate(ordered, 1)}
-
-
-def _stem(path: Path) -> str:
-    return Path(COMPRESSED.sub("", path.name)).stem
-
-
-def _tables(file: File, path: Path, note: Note) -> list[Path]:
-    found = members(file, path)
-    inside = path.glob("[!.]*") if path.is_dir() and not file.glob else []
-    others = sorted(other for other in set(inside) - set(found) if not is_clutter(other.name))
-    if others:
-        shown = ", ".join(other.name for other in others[:5])
-        note(f"Left out {len(others):,} other name(s) in the folder {path.name}, such as {shown}.")
-    return found
+        raise CausalmintError(f"{first} has no rows below its header.")
+    if source.transpose and kind_of(Path(first)) not in ARRAYS:  # Arrays are transposed already.
+        cells = unpivoted(cells)
+        columns_differ = None
+    limits.require_width(first, *cells.shape)
+    private_names = {label: stem for stem, label in private_labels.items()}
+    layout = _layout_keys(layouts)
+    return Table(cells, labels, layout, columns_differ, has_line_breaks, private_names)
 
 
 def joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Return the tables one below the other, indexed by (file, line)."""
+    """Return the tables of several files one below the other, indexed by (file, line)."""
     lines = np.concatenate([table.index for table in tables.values()])
     smallest_signed = np.min_scalar_type(-len(tables) - 1)
     lengths = [len(table) for table in tables.values()]
     files = np.arange(len(tables), dtype=smallest_signed).repeat(lengths)
     levels = [list(tables), pd.RangeIndex(lines.max(initial=0) + 1)]
-    index = pd.MultiIndex(levels, [files, lines], verify_integrity=False)
+    index = pd.MultiIndex(levels, codes=[files, lines], verify_integrity=False)
     return pd.concat(tables.values(), ignore_index=True).set_axis(index)
 
 
-def _tidied(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
+def _list_files(source: SeriesSource, locate: Locate, note: Note) -> dict[Path, File]:
+    """Return each file to read, with the source's entry for it or for its folder."""
+    entries = {}
+    for file in source.files:
+        path = locate(file)
+        found = members(file, path)
+        if path.is_dir() and not file.glob:
+            unread = sorted(set(path.glob("[!.]*")) - set(found))
+            others = [other.name for other in unread if not is_clutter(other.name)]
+            if others:
+                note(
+                    f"Left out {len(others):,} other name(s) in the folder {path.name}, "
+                    f"such as {', '.join(others[:5])}."
+                )
+        for member in found:
+            if member in entries:
+                raise CausalmintError(f"{member.name} is given twice.")
+            entries[member] = file
+    return entries
+
+
+def _read_each(
+    paths: list[Path], source: SeriesSource, note: Note, keep_text: bool
+) -> Iterator[tuple[Path, FileTable]]:
+    """Read the files in turn, and stop once they are too large together."""
+    jobs = list(zip(paths, _source_per_file(source, len(paths)), strict=True))
+    previous = None
+    rows = 0
+    for path, own_source in track(jobs, "reading files") if len(jobs) > MANY_FILES else jobs:
+        try:
+            table = read_file(path, own_source, note, keep_text, like=previous)
+        except Doubts as error:
+            question = error.first_question
+            applies_to_every_file = question.likeliest.keys() & {"skip", "footer"}
+            if len(paths) > 1 and applies_to_every_file:
+                raise CausalmintError(question.finding) from None
+            raise
+        rows += len(table.cells)
+        limits.require_size("the files", rows, len(table.cells.columns))
+        yield path, table
+        if not source.layouts:
+            previous = table
+
+
+def _source_per_file(source: SeriesSource, count: int) -> list[SeriesSource]:
+    """Return the source as it holds for each of its `count` files."""
+    if not source.layouts:
+        return [source] * count
+    numbers = sorted(number for layout in source.layouts for number in layout.numbers)
+    if numbers != list(range(1, count + 1)):
+        raise CausalmintError(
+            f"source.layouts must list each of the files 1 to {count} once.\n"
+            "If the files have changed, `causalmint add NAME --replace` finds their layouts again."
+        )
+    by_number: dict[int, SeriesSource] = {}
+    for layout in source.layouts:
+        by_number |= dict.fromkeys(layout.numbers, layout.applied_to(source))
+    return [by_number[number] for number in numbers]
+
+
+def _layout_keys(layouts: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the keys of a source that state each file's layout. What all share is stated once."""
+    first, *others = layouts
+    common = {}
+    for key, value in first.items():
+        if all(other.get(key) == value for other in others):
+            common[key] = value
+    files_by_layout = defaultdict(list)
+    for number, layout in enumerate(layouts, 1):
+        own = {key: value for key, value in layout.items() if key not in common}
+        files_by_layout[json.dumps(own)].append(number)  # JSON makes it hashable.
+    if len(files_by_layout) == 1:
+        return common
+    groups = [
+        FileLayout(files=_as_ranges(numbers), **json.loads(own_json))
+        for own_json, numbers in files_by_layout.items()
+    ]
+    return common | {"layouts": groups}
+
+
+def _as_ranges(numbers: list[int]) -> str:
+    """Write rising numbers such as 1, 2, 3 and 7 as "1-3 7"."""
+    starts = np.flatnonzero(np.diff(numbers) > 1) + 1
+    ranges = []
+    for first, *others in np.split(numbers, starts):
+        ranges.append(f"{first}-{max(others)}" if others else str(first))
+    return " ".join(ranges)
+
+
+def _private_labels(entries: dict[Path, File], source: SeriesSource) -> dict[str, str]:
+    """Return, by stem, a label for each private file that would otherwise name variables."""
+    if source.each_file != "entity" or source.name_after_files:
+        return {}
+    stems = {_stem(path) for path, file in entries.items() if file.is_private and not file.label}
+    ordered = sorted(stems, key=natural_order)
+    return {stem: f"file_{number}" for number, stem in enumerate(ordered, 1)}
+
+
+def _stem(path: Path) -> str:
+    """Return a file's name without its suffixes of format and compression."""
+    return Path(path.name.removesuffix(compression_of(path.name))).stem
+
+
+def _warn_of_line_breaks(cells: pd.DataFrame, note: Note) -> bool:
+    """Warn of the first cell that has several lines, and say whether there is one."""
+    for _, column in cells.items():
+        if is_text(column):
+            has_break = column.str.contains("\n", regex=False)
+            if has_break.any():
+                where = place(column, int(has_break.argmax()))
+                note(
+                    f"Warning: {where} has a cell of several lines. "
+                    "If its quotes are strays, the rows between them are lost."
+                )
+                return True
+    return False
+
+
+def _drop_empty(cells: pd.DataFrame, note: Note) -> pd.DataFrame:
     """Leave out empty rows, repeated headers and nameless empty columns."""
-    columns, is_used = {}, np.zeros(len(cells), dtype=bool)
+    columns = {}
+    has_data = np.zeros(len(cells), dtype=bool)
     for name, column in cells.items():
         if column.dtype == object or is_text(column):
             column = as_text(column).fillna("")
             if name.startswith("column_") and (column == "").all():
                 continue
-            if not is_used.all():
-                is_used |= (column != "").to_numpy()
-        elif not is_used.all():  # an array's row of NaN is a step, and Arrow's is an empty line
-            is_used |= column.notna().to_numpy() | (column.dtype != "float64[pyarrow]")
+            if not has_data.all():
+                has_data |= (column != "").to_numpy()
+        elif not has_data.all():
+            # A row of NaN is a step in a binary file, and an empty line where Arrow read text.
+            is_from_text = column.dtype == "float64[pyarrow]"
+            has_data |= column.notna().to_numpy() if is_from_text else True
         columns[name] = column
     cells = pd.DataFrame(columns, copy=False)
-    named = [name for name in list(cells)[:2] if is_text(cells[name]) and not name[0].isdigit()]
-    if len(named) == 2 and (cells[named[1]] == named[1]).any():
-        is_used &= ~(cells[named] == named).all(axis=1).to_numpy()
-    cells = cells if is_used.all() else cells[is_used]
+
+    # A header is known by its first two names, unless they could be values.
+    names = [name for name in cells.columns[:2] if is_text(cells[name])]
+    names = [name for name in names if not name[:1].isdigit()]
+    if len(names) == 2:
+        _, second = names
+        if (cells[second] == second).any():
+            has_data &= ~(cells[names] == names).all(axis=1).to_numpy()
+    if not has_data.all():
+        cells = cells[has_data]
+
     # Between the first and the last row of a file, an absent line may have been meant as a step.
     files, lines = cells.index.codes
-    absent = int(np.sum(lines[1:] > lines[:-1] + 1, where=files[1:] == files[:-1]))
+    is_same_file = files[1:] == files[:-1]
+    absent = np.sum(lines[1:] > lines[:-1] + 1, where=is_same_file)
     if absent:
         note(f"Left out lines without data in {absent:,} place(s). For an empty step, write NA.")
     return cells
 
 
-def _has_line_breaks(cells: pd.DataFrame, note: Note) -> bool:
-    """Say whether a cell has several lines, and warn of the first."""
-    for column in filter(is_text, (cells[name] for name in cells)):
-        has_break = column.str.contains("\n", regex=False)
-        if has_break.any():
-            note(
-                f"Warning: {place(column, int(has_break.argmax()))} has a cell of several lines. "
-                "If its quotes are strays, the rows between them are lost."
+# One file
+
+
+def read_file(
+    path: Path, source: SeriesSource, note: Note, keep_text: bool, like: FileTable | None = None
+) -> FileTable:
+    """Read the table in a file. Without `keep_text`, columns of values may come as numbers.
+
+    A text file that begins as `like` did is laid out as it was, since a short file tells little.
+    """
+    suffix = kind_of(path)
+    if suffix in EXCEL:
+        rows = read_workbook(path, source)
+        layout = find_layout(dict(islice(rows.items(), text.LINES_FOR_LAYOUT)), source, path.name)
+        body = ((line, row) for line, row in rows.items() if line >= layout.first_row)
+        cells = text.frame_of(body, len(layout.names), path.name)
+        return _apply_layout(cells, layout, source, path.name, note)
+    if suffix in PARQUET:
+        table = _read_parquet(path, source, note)
+    elif suffix in NETCDF:
+        table = read_netcdf(path, source, note)
+    elif suffix in ARRAYS:
+        table = read_arrays(path, source, note)
+    else:
+        return _read_text(path, source, note, keep_text, like)
+    return FileTable(_normalise_binary(table, path.name, note), layout={})
+
+
+def read_workbook(path: Path, source: SeriesSource) -> Lines:
+    """Return a sheet's rows as text, since a cell can hold anything whatever its column does."""
+    with reading_as(path, "a spreadsheet"):
+        sheets = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    used = [name for name, sheet in sheets.items() if sheet.size]
+    if not used:
+        raise CausalmintError(f"{path.name} is empty.")
+    used.sort(key=lambda name: sheets[name].size, reverse=True)
+    largest, *others = used
+    chosen = source.sheet or largest
+    if chosen not in used or (others and not source.sheet):
+        answers = {f'the table is in "{name}"': {"sheet": name} for name in used}
+        raise Doubts(Question(f"{path.name}: the sheets with data are {listed(used)}.", answers))
+    limits.require_size(path.name, *sheets[chosen].shape)
+    rows = sheets[chosen].map(_spreadsheet_text).to_numpy().tolist()
+    return {line: row for line, row in enumerate(rows, 1) if any(row) and line not in source.skip}
+
+
+def _spreadsheet_text(cell: object) -> str:
+    """Write a spreadsheet's cell as a text file would hold it."""
+    if isinstance(cell, datetime):
+        rounded = pd.Timestamp(cell).round("10ms")  # It was kept as a fraction of a day.
+        is_midnight = rounded.time() == time()
+        return str(rounded.date() if is_midnight else rounded)
+    if isinstance(cell, timedelta):
+        hours, seconds = divmod(round(cell.total_seconds()), 3600)
+        return f"{hours}:{seconds // 60:02}:{seconds % 60:02}"
+    return str(cell).strip()
+
+
+def _read_parquet(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
+    """Read only the columns that the source lists, if it lists any and the file has them all."""
+    wanted = [*source.key_columns, *(source.columns or [])]
+    with reading_as(path, "Parquet"):
+        file = pq.ParquetFile(path)
+        names = file.schema_arrow.names
+        columns = wanted if source.columns and set(wanted) <= set(names) else None
+        limits.require_table(path.name, file.metadata.num_rows, len(columns or names))
+        table = pd.read_parquet(path, columns=columns)
+    unread = [name for name in names if name not in table and not name.startswith("__index")]
+    if columns and unread:
+        note(f"{path.name}: left out {listed(unread)}, which source.columns does not list.")
+    has_labels = any(table.index.names) or table.index.dtype.kind not in "iu"
+    return table.reset_index(drop=not has_labels)
+
+
+def _normalise_binary(table: pd.DataFrame, file: str, note: Note) -> pd.DataFrame:
+    """Give a table distinct names and rows from 1, and turn all but numbers and times into text."""
+    names = _distinct_names([str(name) for name in table.columns], file, note)
+    columns = {}
+    for name, (_, column) in zip(names, table.items(), strict=True):
+        is_number_or_time = column.dtype.kind in "biufMm"
+        columns[name] = column if is_number_or_time else column.astype("str").str.strip()
+    return pd.DataFrame(columns).set_axis(range(1, len(table) + 1))
+
+
+def _read_text(
+    path: Path, source: SeriesSource, note: Note, keep_text: bool, like: FileTable | None
+) -> FileTable:
+    lines = text.first_lines(path, source)
+    if like and like.top and lines[: len(like.top)] == like.top:
+        shared = {key: like.layout[key] for key in ("separator", "header")}
+        source = source.model_copy(update=shared)
+    with reading_as(path, "text"):
+        separator = source.separator or text.find_separator(lines)
+        rows = dict(text.split_lines(lines, separator, source.skip))
+    if not rows:
+        raise CausalmintError(f"{path.name} is empty.")
+    spaced = None
+    if separator == " ":
+        spaced = {line: text.split_at_wide_spaces(lines[line - 1]) for line in rows}
+    layout = find_layout(rows, source, path.name, spaced)
+    if not source.transpose:
+        limits.require_width(path.name, len(rows), len(layout.names))
+
+    # As numbers, a row of NA cannot be told from an empty one but by its key, which a note lacks.
+    needs_text = keep_text or source.transpose or source.footer or not source.key_columns
+    has_decimal_points = source.decimal == "." or (not source.decimal and separator == ",")
+    numeric = []
+    if has_decimal_points and not needs_text:
+        values = set(source.value_columns(layout.names)) - {""}
+        numeric = [position for position, name in enumerate(layout.names) if name in values]
+    cells = text.read_body(path, source, separator, layout, numeric)
+    table = _apply_layout(cells, layout, source, path.name, note)
+    top = lines[: max(layout.header, default=0)]
+    return FileTable(table.cells, {"separator": separator} | table.layout, top)
+
+
+def _apply_layout(
+    cells: pd.DataFrame, layout: Layout, source: SeriesSource, file: str, note: Note
+) -> FileTable:
+    """Cut the footer off the body of a text file or sheet, check its rows, and name its columns."""
+    footer = source.footer
+    if footer is None:
+        footer = count_footer((row for _, row in _upwards(cells)), layout, source.transpose)
+    above = {}
+    for line, row in layout.lines.items():
+        if line < layout.first_row and line not in layout.header:
+            above[line] = row
+    below = dict(islice(_upwards(cells), footer))
+    for where, left_out in {"above": above, "below": below}.items():
+        if left_out:
+            words = " ".join(filter(None, left_out[min(left_out)]))
+            note(f'{file}: left out {len(left_out)} line(s) {where} the data, from "{words[:60]}".')
+    if not layout.header and source.header is None:
+        note(f"{file} seems to have no header. If it has one, give its line with --header.")
+    if below:
+        cells = cells[cells.index < min(below)]
+    if cells.empty:
+        raise CausalmintError(f"{file} has no rows below its header.")
+    if source.footer is None:
+        _refuse_second_table(cells, layout, footer, file)
+
+    names = list(layout.names)
+    kinds = layout.pattern.kinds + ["gap"] * len(names)
+    while layout.header and not names[-1] and kinds[len(names) - 1] == "gap":
+        names.pop()  # A separator ends each line.
+    cells = _require_whole_rows(cells, len(names), layout.pattern.kinds, file, note)
+    for column in reversed(range(len(names))):
+        if names[column] == CONTINUED:
+            cells[column - 1] += " " + cells.pop(column)
+            names.pop(column)
+    cells = cells.set_axis(_distinct_names(names, file, note), axis=1)
+    header = layout.header if len(layout.header) > 1 else max(layout.header, default=0)
+    return FileTable(cells, {"header": header, "first_row": layout.first_row, "footer": footer})
+
+
+def _upwards(cells: pd.DataFrame) -> Iterator[tuple[int, Row]]:
+    """Yield the rows that are not empty, from the last, with their lines."""
+    at_once = FOOTER_CELLS // len(cells.columns) + 1
+    for end in range(len(cells), 0, -at_once):
+        start = max(end - at_once, 0)
+        part = cells.iloc[start:end][::-1]
+        for line, row in zip(part.index, _as_rows(part), strict=True):
+            if any(row):
+                yield line, row
+
+
+def _as_rows(cells: pd.DataFrame) -> list[Row]:
+    """Return a few of a table's rows as lists of text, with gaps empty."""
+    values = cells.to_numpy(object)
+    return [list(map(str, row)) for row in np.where(pd.isna(values), "", values)]
+
+
+def _refuse_second_table(cells: pd.DataFrame, layout: Layout, footer: int, file: str) -> None:
+    """Refuse another table that follows an empty line."""
+    if any(dtype != "str" for dtype in cells.dtypes):  # A header would not have read as numbers.
+        return
+    lacks_no_line = np.ptp(cells.index) < len(cells)
+    if lacks_no_line and not (cells[FIRST_COLUMN] == "").any():
+        return
+    is_filled = (cells.fillna("") != "").any(axis=1)
+    lines = cells.index[is_filled]
+    after_empty_lines = np.flatnonzero(np.diff(lines) > 1) + 1
+    for start in after_empty_lines[:100].tolist():
+        first, *rows = _as_rows(cells.loc[[lines.min(), *lines[start : start + 5]]])
+        if starts_other_table(rows, first, layout):
+            answers = {"it is not needed": {"footer": footer + len(lines) - start}}
+            raise Doubts(Question(f"{file}: another table starts on line {lines[start]}.", answers))
+
+
+def _require_whole_rows(
+    cells: pd.DataFrame, width: int, kinds: list[str], file: str, note: Note
+) -> pd.DataFrame:
+    """Return the first `width` columns without comments, and refuse a row of another length.
+
+    Words after a last column of values, such as "Provisional", are only left out.
+    """
+    last = cells[min(width, len(kinds)) - 1]
+    extra = cells.iloc[:, width:]
+    is_short = last.isna() & (last.dtype == "str")  # Among numbers, NaN is only a gap.
+    if not extra.size and not is_short.any():
+        return cells
+    remarks = pd.Series("", cells.index)
+    if extra.size:
+        remarks = extra.fillna("").sum(axis=1).astype("str")
+    is_long = remarks != ""
+    ends_in_values = kinds[-1] != "word"
+    if is_long.any() and ends_in_values and not remarks.str.contains(r"\d").any():
+        example = remarks[is_long.idxmax()]
+        note(f'{file}: left out the words after {is_long.sum():,} row(s), such as "{example}".')
+        is_long[:] = False
+    is_comment = (is_short | is_long) & cells[FIRST_COLUMN].astype("str").str.startswith("#")
+    for extent, is_wrong in {"fewer": is_short, "more": is_long}.items():
+        lines = cells.index[is_wrong & ~is_comment].tolist()
+        if lines:
+            raise bad_lines_error(
+                f"{file}, line {min(lines)}: this row has {extent} cells than the header. The file "
+                "may be cut short or damaged. Correct the row, with empty cells for gaps.",
+                lines,
             )
-            return True
-    return False
+    return cells[~is_comment].iloc[:, :width]
+
+
+def _distinct_names(names: list[str], file: str, note: Note) -> list[str]:
+    """Call a column without a name by its number, and give a suffix to a name that repeats."""
+    names = [" ".join(name.split()) or f"column_{number}" for number, name in enumerate(names, 1)]
+    taken = set(names)
+    uses = Counter[str]()
+    distinct = []
+    for number, name in enumerate(names, 1):
+        uses[name] += 1
+        own_name = name
+        if uses[name] > 1:
+            while f"{name}_{uses[name]}" in taken:
+                uses[name] += 1
+            own_name = f"{name}_{uses[name]}"
+            note(f'{file} has the name "{name}" again in column {number}, which is "{own_name}".')
+        distinct.append(own_name)
+    return distinct
+
+
+# Tables whose steps are columns
+
+
+def unpivoted(cells: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each cell of the steps' columns, with its "time" or "month" and "value".
+
+    The steps are the columns of months, or else those that times name, or else all from the
+    first column with numbers. The other columns are repeated.
+    """
+    months = month_columns(cells)
+    if months:
+        steps = {name: str(number) for number, name in enumerate(months, 1)}
+    else:
+        steps = named_steps(cells) or _steps_in_order(cells)
+    labels = cells.drop(columns=list(steps))
+    if labels.empty:
+        labels = labels.assign(variable=[f"row_{line}" for _, line in cells.index])
+    added = {
+        "month" if months else "time": np.tile(list(steps.values()), len(cells)),
+        "value": cells[list(steps)].to_numpy(object).ravel(),
+    }
+    taken = [name for name in added if name in labels]
+    if taken:
+        raise CausalmintError(f"To be transposed, a table must have no column {listed(taken)}.")
+    long = labels.iloc[np.arange(len(cells)).repeat(len(steps))]
+    columns = {name: pd.array(values, "str").fillna("") for name, values in added.items()}
+    return long.assign(**columns)
+
+
+def month_columns(cells: pd.DataFrame) -> list[str]:
+    """Return the twelve columns from January to December, if the table has a row for each year."""
+    names = list(cells)
+    for start in range(1, len(names) - MONTHS + 1):
+        months = names[start : start + MONTHS]
+        numbers = (period_number(name, "month") for name in months)
+        if names[start].isalpha() and list(numbers) == list(range(MONTHS)):
+            return months
+    if names != [f"column_{number}" for number in range(1, MONTHS + 2)]:
+        return []
+    first, *months = names  # Without a header, there must be a year and twelve other columns.
+    are_years = as_text(cells[first]).str.fullmatch(r"[12]\d{3}").all()
+    return months if are_years else []
+
+
+def named_steps(cells: pd.DataFrame) -> dict[str, str]:
+    """Return, by column, the time or number that names it, as in "1960" or "1960 [YR1960]"."""
+    labels = {name: STEP_DECORATION.sub("", name) for name in cells}
+    return {name: label for name, label in labels.items() if kind_of_cell(label) != "word"}
+
+
+def _steps_in_order(cells: pd.DataFrame) -> dict[str, str]:
+    """Return a label for each column, from the first that holds a number.
+
+    A name such as "FY2019" is kept, since it may show that the newest step is first.
+    """
+    names = dropwhile(lambda name: not looks_numeric(as_text(cells[name])).any(), cells)
+    return {
+        name: str(step) if name.startswith("column_") else name for step, name in enumerate(names)
+    }

@@ -1,9 +1,12 @@
-"""The guard against taking rows in order where time runs backwards in them.
+"""The columns that hold a table's time are found here.
 
-Which columns of a table hold its time: one of dates, several of their parts, or a count.
+`find_time_columns` looks for a column of dates, several columns of their parts, or a count. Where
+no time is used and the rows are taken in order, `require_oldest_first` checks that no other column
+shows them to run backwards, since that would reverse every cause and effect.
 """
 
 import re
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,64 +25,86 @@ from causalmint.tables.cells import (
     describe,
     listed,
     looks_numeric,
+    spread_sample,
 )
 from causalmint.tables.doubts import Doubts, Options, Question
 from causalmint.tables.time_formats import PERIODS, ZONES, likely_dates, parse_times, period_number
 from causalmint.tables.times import Codes, moves
 
 Kinds = dict[str, str]
-"""By column that has no role yet, whether it holds a "number", a "time" or a "word"."""
+"""For each column that has no role yet, this says if it holds a "number", "time" or "word"."""
 
 YEARS = (1000, 2400)
-UNIX_TIMES = (3e8, 4e9)  # 1979 to 2096
+"""Numbers within this range can be years."""
+UNIX_TIMES = (3e8, 4e9)
+"""Numbers within this range can be Unix times, which are then from 1979 to 2096."""
+
+TIME_OF_DAY = rf"{CLOCK}|\d\d\.\d\d\.00"
+"""This matches a time of day, which may have dots, as in "13:30" or "13.30.00"."""
+NUMBERS_IN_LABELS = (r"^(-?\d+\.?\d*)", r"(\d+)\D*$", r"\b([12]\d{3})\b")
+"""These capture a label's opening number, last number and year: 3, 7 and 2019 in "3 2019 t7"."""
+COUNTDOWN = re.compile(r"rul\b|remain|left|life|count.?down|until|_to_|ttf", re.IGNORECASE)
+"""This finds a name for what falls as time goes on, such as "RUL" or "time_to_failure"."""
 
 
-class Part(NamedTuple):
-    """A part of a time that can have a column of its own."""
+class TimePart(NamedTuple):
+    """This is a part of a time that can have a column of its own."""
 
     names: str
-    """A pattern for the column's name."""
+    """A pattern for the column's name. That of the day of the year matches "DOY", for example."""
     limits: tuple[float, float]
+    """Its least and greatest value."""
     finer: tuple[str, ...] = ()
     """The parts that can follow it."""
 
 
 PARTS = {
-    "%Y": Part(r"y|yr|years?|yy|yyyy|jahr|ann[eé]e|a[nñ]n?o", YEARS, ("%m", "%j", "quarter", "%V")),
-    "%y": Part(r"yy|yr|year", (0, 99), ("%m",)),
-    "quarter": Part(r"q|qtr|quarter|quartal|trimestre", (1, 4)),
-    "%m": Part(r"m|mm|mo|mon(th)?( ?[/(].*)?|monat|mois|mes", (1, 12), ("%d",)),
-    "%V": Part(r"week|wk|kw", (1, 53)),
-    "%j": Part(r"doy|j.?day|julian.*|day.?of.?(the.?)?year|day", (1, 366), ("%H", "%H%M")),
-    "%d": Part(r"d|dd|dy|day|tag|jour|d[ií]a", (1, 31), ("%H", "%H%M")),
-    "%H": Part(r"h|hh|hr|hours?|hour.?ending|stunde|heure|hora", (0, 24), ("%M",)),
-    "%H%M": Part(r"hh.?mm|hr.?mn|time|[a-z]st|utc|hour(.?minute)?", (0, 2400)),
-    "%M": Part(r"mm|mi|mn|min|minute", (0, 59), ("%S",)),
-    "%S": Part(r"s|ss|sec|second", (0, 59)),
+    "%Y": TimePart(
+        r"y|yr|years?|yy|yyyy|jahr|ann[eé]e|a[nñ]n?o", YEARS, ("%m", "%j", "quarter", "%V")
+    ),
+    "%y": TimePart(r"yy|yr|year", (0, 99), ("%m",)),
+    "quarter": TimePart(r"q|qtr|quarter|quartal|trimestre", (1, 4)),
+    "%m": TimePart(r"m|mm|mo|mon(th)?( ?[/(].*)?|monat|mois|mes", (1, 12), ("%d",)),
+    "%V": TimePart(r"week|wk|kw", (1, 53)),
+    "%j": TimePart(r"doy|j.?day|julian.*|day.?of.?(the.?)?year|day", (1, 366), ("%H", "%H%M")),
+    "%d": TimePart(r"d|dd|dy|day|tag|jour|d[ií]a", (1, 31), ("%H", "%H%M")),
+    "%H": TimePart(r"h|hh|hr|hours?|hour.?ending|stunde|heure|hora", (0, 24), ("%M",)),
+    "%H%M": TimePart(r"hh.?mm|hr.?mn|time|[a-z]st|utc|hour(.?minute)?", (0, 2400)),
+    "%M": TimePart(r"mm|mi|mn|min|minute", (0, 59), ("%S",)),
+    "%S": TimePart(r"s|ss|sec|second", (0, 59)),
 }
-"""By format."""
+"""These are all the parts, by their formats."""
 
 
 def find_time_columns(cells: pd.DataFrame, kinds: Kinds) -> list[str]:
-    """Return the columns that make up the time, or none."""
-    times = [name for name, kind in kinds.items() if kind == "time"]
-    clocks = [name for name in times if _all_match(cells[name], rf"{CLOCK}|\d\d\.\d\d\.00")]
+    """Return the columns that make up the time, or an empty list. Ask if several could be it."""
+    names = list(kinds)
+    times = [name for name in names if kinds[name] == "time"]
+    clocks = [name for name in times if _all_match(cells[name], TIME_OF_DAY)]
     dates = _distinct_dates(cells[[name for name in times if name not in clocks]])
-    if len(dates) == 1 and cells[dates[0]].duplicated().any():
-        if _all_match(cells[dates[0]], ".*:.*"):
-            return dates + [name for name in kinds if _all_match(cells[name], "|".join(ZONES))][:1]
-        return dates + (clocks[:1] or list(find_parts(cells, list(kinds), after="%d"))[:2])
-    parts = find_parts(cells, list(kinds))
+    if len(dates) == 1:
+        (date,) = dates
+        if cells[date].duplicated().any():  # Other columns may hold the rest of the time.
+            if _all_match(cells[date], ".*:.*"):  # With a time of day, it can lack only a zone.
+                zones = [name for name in names if _all_match(cells[name], "|".join(ZONES))]
+                return [date, *zones[:1]]
+            if clocks:
+                return [date, *clocks[:1]]
+            hour_and_minute = list(find_parts(cells, names, after="%d"))[:2]
+            return [date, *hour_and_minute]
+    parts = find_parts(cells, names)
     if len(parts) > 1 and not dates:
         return [*parts, *clocks[:1]] if "%d" in parts.values() else list(parts)
 
-    counts = [name for name, kind in kinds.items() if kind == "number" and counts_time(cells[name])]
-    if not parts and len([name for name in counts if parts_named(name)]) > 1:  # a month and a day
-        counts = [name for name in counts if not parts_named(name)]
-    years = [name for name in parts if parts[name] == "%Y" and even_change(numbers_in(cells[name]))]
+    counts = [name for name in names if kinds[name] == "number" and counts_time(cells[name])]
+    named_as_parts = list(filter(parts_named, counts))
+    if not parts and len(named_as_parts) > 1:  # They are such as a month and a day, with no year.
+        counts = [name for name in counts if name not in named_as_parts]
+    years = [name for name, form in parts.items() if form == "%Y"]
+    years = [name for name in years if even_change(numbers_in(cells[name]))]
     found = dates or clocks or counts or years
     if len(found) > 1:
-        found.sort(key=lambda name: -cells[name].nunique())
+        found.sort(key=lambda name: cells[name].nunique(), reverse=True)
         answers = {f'"{name}" is the time': {"time": name} for name in found}
         raise Doubts(Question(f"The columns {listed(found)} all look like times.", answers))
     return found
@@ -93,28 +118,28 @@ def find_parts(cells: pd.DataFrame, names: list[str], after: str | None = None) 
     """
     found: dict[str, str] = {}
     wanted = PARTS[after].finer if after else ("%Y", "%y")
-    nameless = [] if after else ["column_1", "column_2"]
+    expected = [] if after else ["column_1", "column_2"]  # Nameless columns that may come next.
     while True:
-        candidates = (
-            (name, part, _part_format(cells[name], part, name in nameless))
-            for part in wanted
-            for name in names
-            if name not in found
-        )
-        name, part, form = next((each for each in candidates if each[2]), ("", "", ""))
-        if not form:
+        unused = [name for name in names if name not in found]
+        for part, name in product(wanted, unused):
+            form = _part_format(cells[name], part, is_expected=name in expected)
+            if form:
+                found[name] = form
+                break
+        else:
             return found
-        found[name] = form
         wanted = PARTS[part].finer
-        has_repeats = name in nameless and cells.duplicated(list(found)).any()
-        following = cells.columns.get_loc(name) + 1
-        if part == "%Y" and has_repeats and _has_day_twice(cells.iloc[:, following - 1 :]):
-            following += 1
-        nameless = [f"column_{following + 1}"] if has_repeats else []
+        if name in expected and cells.duplicated(list(found)).any():
+            position = cells.columns.get_loc(name)
+            if part == "%Y" and _has_day_twice(cells.iloc[:, position:]):
+                position += 1  # The day of the year is passed over.
+            expected = [f"column_{position + 2}"]  # Names count from 1, and positions from 0.
+        else:
+            expected = []
 
 
 def parts_named(name: str) -> list[str]:
-    """Return the parts of a time that a column of this name could hold."""
+    """Return the formats of the parts that a column of this name, such as "#YY", could hold."""
     return [form for form, part in PARTS.items() if re.fullmatch(f"(?i)#? ?({part.names})_?", name)]
 
 
@@ -125,12 +150,15 @@ def counts_time(column: pd.Series) -> bool:
     if not (is_age or COUNTED_TIME.fullmatch(name)):
         return False
     values = numbers_in(column)
-    if is_age:  # unlike a patient's, a core's age differs in nearly every row
-        return bool(abs(np.sign(np.diff(values)).mean()) > 0.9)
+    if is_age:  # Unlike a patient's age, that of an ice core moves one way in nearly every row.
+        directions = np.sign(np.diff(values))
+        return bool(abs(directions.mean()) > 0.9)
     if not TIME_NAME.fullmatch(name):
         return bool(even_change(values) or are_between(values, *UNIX_TIMES))
     changes = np.diff(values)
-    is_one_way = max((changes > 0).sum(), (changes < 0).sum()) > 0.75 * np.count_nonzero(changes)
+    rises = (changes > 0).sum()
+    falls = (changes < 0).sum()
+    is_one_way = max(rises, falls) > 0.75 * np.count_nonzero(changes)
     return bool(is_one_way or even_change(np.unique(values)))
 
 
@@ -140,16 +168,23 @@ def numbers_in(column: pd.Series) -> Floats:
 
 
 def even_change(values: Floats) -> float:
-    """Return the amount by which most values differ from the one before, if they do, or else 0."""
+    """Return the amount by which most values differ from the one before, or 0 if none is usual."""
     changes = np.diff(values)
     changes = changes[changes != 0]
-    usual = float(np.median(changes)) if len(changes) else 0.0
-    return usual if usual and np.isclose(changes, usual, rtol=0.1).mean() > 0.8 else 0.0
+    if not len(changes):
+        return 0.0
+    usual = float(np.median(changes))
+    return usual if np.isclose(changes, usual, rtol=0.1).mean() > 0.8 else 0.0
 
 
 def are_between(values: Floats, least: float, greatest: float) -> bool:
     """Say whether nearly all the values lie within these limits."""
     return bool(((least <= values) & (values <= greatest)).mean() > 0.95)
+
+
+def _all_match(column: pd.Series, pattern: str) -> bool:
+    """Say whether a column's first cells all match a pattern, in upper or lower case."""
+    return bool(as_text(column.head(50)).str.fullmatch(pattern, case=False).all())
 
 
 def _distinct_dates(cells: pd.DataFrame) -> list[str]:
@@ -164,39 +199,39 @@ def _distinct_dates(cells: pd.DataFrame) -> list[str]:
         is_new = not any(np.allclose(own, other, rtol=0.15) for other in intervals.values())
         if is_new and np.isfinite(seconds).mean() > 0.5:
             intervals[name] = own
-    return [name for name, own in intervals.items() if own.any()] or list(intervals)
+    changing = [name for name, own in intervals.items() if own.any()]
+    return changing or list(intervals)
 
 
 def _has_day_twice(cells: pd.DataFrame) -> bool:
     """Say whether the first columns are a year, a day of the year, and its month and day."""
-    if cells.shape[1] < 4:
+    if len(cells.columns) < 4:
         return False
-    year, day_of_year, month, day = (as_text(cells.iloc[:, place]) for place in range(4))
+    year, day_of_year, month, day = (as_text(cells[name]) for name in cells.columns[:4])
     by_number = parse_times(year + " " + day_of_year, "%Y %j")
-    return bool((by_number == parse_times(year + " " + month + " " + day, "%Y %m %d")).all())
+    by_month = parse_times(year + " " + month + " " + day, "%Y %m %d")
+    return bool((by_number == by_month).all())
 
 
-def _part_format(column: pd.Series, part: str, is_in_place: bool) -> str:
-    """Return the format with which a column is this part of a time, or "" if it is not."""
+def _part_format(column: pd.Series, part: str, is_expected: bool) -> str | None:
+    """Return the format with which a column is this part of a time, or None if it is not.
+
+    A column that `is_expected` by its position needs no fitting name, unless it is a short year.
+    """
     period = "month" if part == "%m" else part
-    if period in PERIODS and not looks_numeric(as_text(column.iloc[:50])).any():
-        labels = as_text(column.drop_duplicates().iloc[:20])
+    if period in PERIODS and not looks_numeric(as_text(column.head(50))).any():
+        labels = as_text(column.drop_duplicates().head(20))
         numbers = {period_number(label, period) for label in labels} - {None}
-        return period if len(numbers) == len(PERIODS[period]) else ""
-    if part not in parts_named(str(column.name)) and not (is_in_place and part != "%y"):
-        return ""
+        return period if len(numbers) == len(PERIODS[period]) else None
+    is_named = part in parts_named(str(column.name))
+    if not (is_named or (is_expected and part != "%y")):
+        return None
     values = numbers_in(column.drop_duplicates())
-    is_whole = part == "%H" or (values % 1 == 0).mean() > 0.99
-    return part if is_whole and are_between(values, *PARTS[part].limits) else ""
+    are_whole = part == "%H" or (values % 1 == 0).mean() > 0.99  # Hours may have fractions.
+    return part if are_whole and are_between(values, *PARTS[part].limits) else None
 
 
-def _all_match(column: pd.Series, pattern: str) -> bool:
-    return bool(as_text(column.iloc[:50]).str.fullmatch(pattern, case=False).all())
-
-
-NUMBERS_IN_LABELS = (r"^(-?\d+\.?\d*)", r"(\d+)\D*$", r"\b([12]\d{3})\b")
-"""The number that a label starts with, its last one, and a year."""
-COUNTDOWN = re.compile(r"rul\b|remain|left|life|count.?down|until|_to_|ttf", re.IGNORECASE)
+# Rows that run backwards
 
 
 def require_oldest_first(column: pd.Series, series: Codes, order: str | None = None) -> None:
@@ -208,32 +243,52 @@ def require_oldest_first(column: pd.Series, series: Codes, order: str | None = N
     """
     text = as_text(column)
     is_filled = (text != "").to_numpy()
-    text, series = text[is_filled], series[is_filled]
-    kind, sequences = _sequences(text)
+    text = text[is_filled]
+    series = series[is_filled]
+    kind, sequences = _sequences_in(text)
     if order and kind != "dates":
         return
     for values in sequences:
         changes = moves(values, series)
-        falls, rises = (changes < 0).sum(), (changes > 0).sum()
-        is_steady = falls > 9 * rises
-        if falls < 3 or not (is_steady or (kind == "dates" and not order and falls > rises / 4)):
-            continue
-        answers = _answers(str(column.name), kind, values, is_steady, order)
-        if not is_filled.all():
-            answers.pop("it is the time", None)
-        problem = "goes back from the row before, so time may run backwards in these rows"
-        raise Doubts(Question(describe(text, changes < 0, problem), answers))
+        falls = (changes < 0).sum()
+        rises = (changes > 0).sum()
+        falls_steadily = falls > 9 * rises
+        dates_fall_often = kind == "dates" and not order and falls > rises / 4
+        if falls >= 3 and (falls_steadily or dates_fall_often):
+            answers = _meanings_of_fall(str(column.name), kind, values, falls_steadily, order)
+            if not is_filled.all():
+                answers.pop("it is the time", None)
+            problem = "goes back from the row before, so time may run backwards in these rows"
+            raise Doubts(Question(describe(text, changes < 0, problem), answers))
 
 
-def _answers(
-    name: str, kind: str, values: Floats, is_steady: bool, order: str | None
+def _sequences_in(text: pd.Series) -> tuple[str, list[Floats]]:
+    """Return whether a column holds "dates", "numbers" or "labels", and what could order it."""
+    sample = spread_sample(text, 50)
+    if sample.str.match(f"(?i)({DATE}|{PERIOD})").mean() > 0.9:
+        seconds = likely_dates(text)
+        if np.isfinite(seconds).mean() > 0.9:
+            return "dates", [seconds]
+    digits = text.str.replace(",", ".").str.replace(":", "")  # So 12:30 is one number.
+    sequences = [
+        digits.str.extract(pattern, expand=False).to_numpy(float) for pattern in NUMBERS_IN_LABELS
+    ]
+    if looks_numeric(sample).mean() <= 0.9:
+        return "labels", sequences
+    numbers, *_ = sequences
+    is_age = BEFORE_PRESENT.fullmatch(str(text.name))
+    return "numbers", [-numbers if is_age else numbers]
+
+
+def _meanings_of_fall(
+    name: str, kind: str, values: Floats, falls_steadily: bool, order: str | None
 ) -> dict[str, Options]:
-    """Return what a falling column could mean, with the likeliest first."""
+    """Return what a falling column could mean, as answers with the likeliest first."""
     as_time: dict[str, Options] = {"it is the time": {"time": name}}
     newest: dict[str, Options] = {"the newest row is first": {"order": "newest-first"}}
     oldest: dict[str, Options] = {"the oldest row is first": {"order": "oldest-first"}}
     if kind == "dates":
-        return as_time | (newest if is_steady and order != "newest-first" else oldest)
+        return as_time | (newest if falls_steadily and order != "newest-first" else oldest)
     if kind == "labels":
         return newest | oldest
     if COUNTDOWN.search(name):
@@ -241,19 +296,7 @@ def _answers(
     is_named_as_time = COUNTED_TIME.fullmatch(name) or BEFORE_PRESENT.fullmatch(name)
     if is_named_as_time or are_between(values, *YEARS):
         return as_time | newest | oldest
-    is_count = not (values % 1).any() and even_change(values)
-    return newest | oldest if is_count else oldest | newest  # such as a battery's charge
-
-
-def _sequences(text: pd.Series) -> tuple[str, list[Floats]]:
-    """Return whether a column holds "dates", "numbers" or "labels", and what could order it."""
-    sample = text.iloc[:: len(text) // 50 + 1]
-    if sample.str.match(f"(?i)({DATE}|{PERIOD})").mean() > 0.9:
-        seconds = likely_dates(text)
-        if np.isfinite(seconds).mean() > 0.9:
-            return "dates", [seconds]
-    digits = text.str.replace(",", ".").str.replace(":", "")  # so 12:30 is one number
-    numbers = [digits.str.extract(each)[0].to_numpy(float) for each in NUMBERS_IN_LABELS]
-    if looks_numeric(sample).mean() <= 0.9:
-        return "labels", numbers
-    return "numbers", [-numbers[0] if BEFORE_PRESENT.fullmatch(str(text.name)) else numbers[0]]
+    are_whole = not (values % 1).any()
+    if are_whole and even_change(values):
+        return newest | oldest
+    return oldest | newest  # It is a measurement that falls, such as a battery's charge.
