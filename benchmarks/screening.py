@@ -1,4 +1,4 @@
-"""How often the search for codes and wild readings errs, on seeded series of many shapes."""
+"""Measure how often the search for codes and outliers errs, on seeded series of many shapes."""
 
 from collections import Counter
 
@@ -12,7 +12,7 @@ from causalmint.tables.screening import screen
 CODES = [-9999, -999, -200, -99.99, 9999]
 
 
-def wandering(rng, steps, memory=0.9):
+def autoregressive(rng, steps, memory=0.9):
     """Return an autoregressive series with unit variance."""
     return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=steps))
 
@@ -20,7 +20,7 @@ def wandering(rng, steps, memory=0.9):
 def floods(rng, steps):
     """Return a river that rises for two steps after a storm, and then recedes."""
     storms = (rng.random(steps) < 0.02) * 20 * rng.pareto(1.1, steps)
-    return 5 + lfilter([0.4, 1, 0.6], [1, -0.8], storms) + 0.2 * wandering(rng, steps)
+    return 5 + lfilter([0.4, 1, 0.6], [1, -0.8], storms) + 0.2 * autoregressive(rng, steps)
 
 
 def latency(rng, steps):
@@ -30,48 +30,59 @@ def latency(rng, steps):
 
 
 SHAPES = {
-    "Gaussian": lambda rng, n: 50 + 5 * wandering(rng, n),
-    "Student, 3 degrees": lambda rng, n: 10 * rng.standard_t(3, n),
-    "lognormal, sigma 1": lambda rng, n: 100 * np.exp(wandering(rng, n, 0.5)),
-    "lognormal, sigma 2": lambda rng, n: 20 * rng.lognormal(0, 2, n),
-    "Pareto, index 1.5": lambda rng, n: 10 + 10 * rng.pareto(1.5, n),
-    "Pareto, index 1": lambda rng, n: 10 + 10 * rng.pareto(1, n),
-    "rain": lambda rng, n: (rng.random(n) < 0.3) * rng.gamma(0.6, 8, n),
+    "Gaussian": lambda rng, steps: 50 + 5 * autoregressive(rng, steps),
+    "Student, 3 degrees": lambda rng, steps: 10 * rng.standard_t(3, steps),
+    "lognormal, sigma 1": lambda rng, steps: 100 * np.exp(autoregressive(rng, steps, 0.5)),
+    "lognormal, sigma 2": lambda rng, steps: 20 * rng.lognormal(0, 2, steps),
+    "Pareto, index 1.5": lambda rng, steps: 10 + 10 * rng.pareto(1.5, steps),
+    "Pareto, index 1": lambda rng, steps: 10 + 10 * rng.pareto(1, steps),
+    "rain": lambda rng, steps: (rng.random(steps) < 0.3) * rng.gamma(0.6, 8, steps),
     "floods": floods,
     "latency": latency,
-    "capped at 500": lambda rng, n: (100 * np.exp(wandering(rng, n))).round().clip(0, 500),
-    "capped at 99": lambda rng, n: (80 + 15 * wandering(rng, n)).round().clip(0, 99),
-    "saturation to 100": lambda rng, n: (
-        (101 - np.exp(1 + wandering(rng, n) / 2)).round().clip(0, 100)
+    "capped at 500": lambda rng, steps: (
+        (100 * np.exp(autoregressive(rng, steps))).round().clip(0, 500)
     ),
-    "-1, 0 or 1": lambda rng, n: wandering(rng, n).round().clip(-1, 1),
-    "off half the time": lambda rng, n: (
-        (wandering(rng, n, 0.97) > 0) * (400 + 20 * wandering(rng, n))
+    "capped at 99": lambda rng, steps: (80 + 15 * autoregressive(rng, steps)).round().clip(0, 99),
+    "saturation to 100": lambda rng, steps: (
+        (101 - np.exp(1 + autoregressive(rng, steps) / 2)).round().clip(0, 100)
+    ),
+    "-1, 0 or 1": lambda rng, steps: autoregressive(rng, steps).round().clip(-1, 1),
+    "off half the time": lambda rng, steps: (
+        (autoregressive(rng, steps, 0.97) > 0) * (400 + 20 * autoregressive(rng, steps))
     ),
 }
 
 
-def errors(shape, steps, seed):
-    """Return, by kind of error, whether it is made on one series."""
+def find_errors(shape, steps, seed):
+    """Say, for each kind of error, whether it is made on one series.
+
+    The series is screened as it is, then with a code at 2% of its steps, and then with one reading
+    that is 10 or 100 times as far from the median as its farthest.
+    """
     rng = np.random.default_rng([seed, steps])
     values = shape(rng, steps).round(1)
 
     def screened(series):
-        episodes = np.zeros(steps, dtype=np.int64)
-        return screen("x", Readings(series, episodes, subjects=np.arange(1)), [], [])
+        readings = Readings(series, np.zeros(steps, dtype=np.int64), subjects=np.arange(1))
+        return screen("x", readings, declared=[], real=[])
 
-    _, sound = screened(values)
-    made = {"value lost": bool(sound.wild or sound.found), "refused": bool(sound.doubts)}
-    coded = rng.random(steps) < 0.02
-    gaps, _ = screened(np.where(coded, CODES[seed % len(CODES)], values))
-    made["code kept"] = not gaps[coded].all()
-    median, place = np.median(values), rng.integers(steps)
-    for times in (10, 100):
+    _, screening = screened(values)
+    errors = {
+        "value lost": bool(screening.outliers or screening.found_codes),
+        "refused": bool(screening.ambiguous),
+    }
+    is_code = rng.random(steps) < 0.02
+    is_gap, _ = screened(np.where(is_code, CODES[seed % len(CODES)], values))
+    errors["code kept"] = not is_gap[is_code].all()
+
+    median = np.median(values)
+    position = rng.integers(steps)
+    for factor in (10, 100):
         planted = values.copy()
-        planted[place] = median + times * np.abs(values - median).max()
-        gaps, _ = screened(planted)
-        made[f"{times}x kept"] = not gaps[place]
-    return made
+        planted[position] = median + factor * np.abs(values - median).max()
+        is_gap, _ = screened(planted)
+        errors[f"{factor}x kept"] = not is_gap[position]
+    return errors
 
 
 @click.command()
@@ -83,7 +94,7 @@ def main(seeds, steps):
         counts = Counter()
         for length in steps:
             for seed in range(seeds):
-                counts.update(errors(shape, length, seed))
+                counts.update(find_errors(shape, length, seed))
         shares = [f"{kind} {count / seeds / len(steps):6.1%}" for kind, count in counts.items()]
         click.echo(f"{name:20} {'   '.join(shares)}")
 

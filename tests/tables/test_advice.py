@@ -12,29 +12,30 @@ from scipy.signal import lfilter
 from causalmint.generators.causaltime.draft import draft_model
 from causalmint.io.stores import open_store
 from causalmint.schema.stores import SourceAttributes
-from causalmint.tables.advice import concerns, unusable
+from causalmint.tables.advice import find_concerns, find_unusable
 from workspaces import command
 
 STEPS = 2000
 HOURS = np.arange(STEPS)
 
 
-def wandering(seed, memory=0.9):
+def autoregressive(seed, memory=0.9):
     return lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=STEPS))
 
 
-A, B, C = map(wandering, range(3))
+A, B, C = map(autoregressive, range(3))
 RANDOM = np.random.default_rng(0)
 
 
 def series(third, episodes=1, step=3600):
+    """Return a series whose variables a and b are sound, and whose variable c is `third`."""
     x = np.stack([A, B, third], axis=1).reshape(episodes, -1, 3)
     coords = {"variable": list("abc"), "origin": ("episode", np.zeros(episodes))}
     return xr.Dataset({"x": (("episode", "time", "variable"), x)}, coords, {"step_seconds": step})
 
 
 def warnings_about(real):
-    return (concern.for_owner for concern in concerns(real))
+    return (concern.for_owner for concern in find_concerns(real))
 
 
 @pytest.mark.parametrize(
@@ -52,8 +53,9 @@ def test_a_planted_fault_gives_its_one_warning(third, message):
 
 
 @pytest.mark.parametrize("third", [C, A + C / 2, (C > 0) * 1.0, C.clip(0), C.round()])
-def test_sound_data_give_none(third):
-    assert (list(warnings_about(series(third))), unusable(series(third))) == ([], {})
+def test_sound_data_give_no_warning(third):
+    assert list(warnings_about(series(third))) == []
+    assert find_unusable(series(third)) == {}
 
 
 def test_an_outlier_in_other_rows_does_not_make_a_variable_a_function():
@@ -62,7 +64,7 @@ def test_an_outlier_in_other_rows_does_not_make_a_variable_a_function():
     assert list(warnings_about(real)) == []
 
 
-def test_a_part_of_the_time_among_the_variables():
+def test_a_part_of_the_time_among_the_variables_is_warned_of():
     (warning,) = warnings_about(series(HOURS % 24.0).assign_coords(variable=["a", "b", "Hour"]))
     assert "parts of the time, not variables: Hour" in warning
 
@@ -88,7 +90,7 @@ def frozen(values, *stretches):
     ],
 )
 def test_a_frozen_variable_is_named_with_its_stretches(third, episodes, stretches):
-    (concern,) = concerns(series(third, episodes))
+    (concern,) = find_concerns(series(third, episodes))
     assert concern.for_owner.startswith('"c" is frozen')
     assert re.findall(r"from step (.*?), [at]", concern.for_owner) == stretches
     assert not re.search(r"\d|episode", concern.for_datasheet)
@@ -101,7 +103,7 @@ STILL_BY_NATURE = {
     "a ramp and a hold": np.interp(HOURS, [0, 300, 500, 1700, 2000], [20, 90, 60, 60, 20]),
     "a switch": frozen(C > 0, (500, 1500)),
     "three speeds": np.where(HOURS // 1000, 1, np.digitize(C, [-1, 1])),
-    "a coarse slow sensor": (wandering(4, memory=0.999) / 5).round(),
+    "a coarse slow sensor": (autoregressive(4, memory=0.999) / 5).round(),
     "a sensor at its cap": np.where(HOURS // 600 == 1, 3, C.clip(max=3)),
     "a machine that idles often": np.where(HOURS % 200 < 100, 0.5, C),
 }
@@ -109,12 +111,11 @@ STILL_BY_NATURE = {
 
 @pytest.mark.parametrize("name", STILL_BY_NATURE)
 def test_what_keeps_still_by_nature_is_not_frozen(name):
-    assert [
-        each for each in warnings_about(series(STILL_BY_NATURE[name])) if "frozen" in each
-    ] == []
+    warnings = warnings_about(series(STILL_BY_NATURE[name]))
+    assert [warning for warning in warnings if "frozen" in warning] == []
 
 
-def follow(workspace, columns, advice, *options):
+def follow_advice(workspace, columns, advice, *options):
     """Add a table, add it again with the options that the pattern `advice` finds, and read it."""
     pd.DataFrame(columns).to_csv(workspace.root / "t.csv", index=False)
     first = command("add", "mine", "t.csv", *options, folder=workspace.root)
@@ -135,13 +136,13 @@ def follow(workspace, columns, advice, *options):
     ],
 )
 def test_advice_to_drop_a_variable_runs_as_printed(fresh, more, advice):
-    x = follow(fresh, {"t": HOURS, "a": A, "b": B, **more}, advice, "--time", "t")
+    x = follow_advice(fresh, {"t": HOURS, "a": A, "b": B, **more}, advice, "--time", "t")
     np.testing.assert_allclose(x, np.c_[A, B], rtol=1e-6)
 
 
 def test_advice_to_take_a_trend_as_the_time_runs_as_printed(fresh):
     columns = {"t": HOURS, "my clock": 5 * HOURS, "a": A, "b": B}
-    x = follow(fresh, columns, r"If it is the time, use (.*)\.", "--time", "t")
+    x = follow_advice(fresh, columns, r"If it is the time, use (.*)\.", "--time", "t")
     np.testing.assert_allclose(x[:, -2:], np.c_[A, B], rtol=1e-6)
 
 
@@ -158,7 +159,7 @@ def test_a_series_that_pauses_is_advised_to_keep_its_time():
     assert re.findall(r"--\w+ \w+", warning) == ["--step row"]
 
 
-def test_too_little_data():
+def test_too_little_data_is_warned_of():
     assert "too little data: 300 steps" in next(warnings_about(series(C).isel(time=slice(300))))
 
 
@@ -171,22 +172,24 @@ def test_too_little_data():
         (np.where(HOURS % 25, np.nan, C), "too seldom measured at this step"),
     ],
 )
-def test_what_cannot_be_learnt_from(third, reason):
-    assert unusable(series(third, episodes=20)) == {"c": reason}
+def test_an_unusable_variable_is_named_with_the_reason(third, reason):
+    assert find_unusable(series(third, episodes=20)) == {"c": reason}
 
 
 @pytest.mark.parametrize(
     ("episodes", "reasons"), [(4, {"c": "measured in fewer than 5 episodes"}), (5, {})]
 )
-def test_a_variable_of_too_few_episodes(episodes, reasons):
-    assert unusable(series(np.where(100 * episodes > HOURS, C, np.nan), episodes=20)) == reasons
+def test_a_variable_of_too_few_episodes_is_unusable(episodes, reasons):
+    assert (
+        find_unusable(series(np.where(100 * episodes > HOURS, C, np.nan), episodes=20)) == reasons
+    )
 
 
 @pytest.mark.parametrize(
     ("third", "step", "clocks"),
     [
         (C, 3600, {}),
-        (wandering(3, memory=0.999), 3600, {}),
+        (autoregressive(3, memory=0.999), 3600, {}),
         (C + 2 * np.sin(HOURS * np.pi / 12), 3600, {"day": 24}),
         (C + 5 * (HOURS // 24 % 7 > 4), 3600, {"week": 168}),
         (C + 2 * np.sin(HOURS * np.pi / 12), None, {}),
@@ -200,6 +203,7 @@ def test_clocks_are_those_that_the_data_follow(third, step, clocks):
 @pytest.mark.parametrize("third", [C + 50, np.exp(C), np.tanh(C), C.round(), C.clip(-5)])
 def test_only_a_variable_with_no_sign_of_a_bound_is_left_unbounded(third):
     real = series(third)
-    real["x"][0, :, 0] = wandering(5, memory=0)
+    real["x"][0, :, 0] = autoregressive(5, memory=0)
     transforms = draft_model(real, None)["transforms"]
-    assert (transforms["a"], "c" in transforms) == ("standard", False)
+    assert transforms["a"] == "standard"
+    assert "c" not in transforms

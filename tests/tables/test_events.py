@@ -1,4 +1,4 @@
-"""The medical recipe on a made-up table of events: its values, and what its release holds."""
+"""A table of events is cut into episodes, and its release holds nothing of any patient."""
 
 import base64
 import re
@@ -25,7 +25,7 @@ LABELS = "itemid (omop_source_code),label\n1,Pulse\n2,Breaths\n3,Rare\n"
 
 
 def recipe(folder, events, most_frequent):
-    """The catalogue's own, pointed at these events: (subject, hours, code, value)."""
+    """Return the catalogue's medical source, pointed at events (subject, hours, code, value)."""
     table = pd.DataFrame(events, columns=["subject_id", "time", "code", "value"])
     table["time"] = ADMITTED + pd.to_timedelta(table["time"], "h")
     table.sample(frac=1, random_state=0).to_parquet(folder / "events.parquet")
@@ -76,7 +76,7 @@ def test_stays_are_episodes_in_bins_from_admission(read):
 
 
 def recorded(read, rows):
-    """What `add` makes of an entry for these rows of subject, time, code and value."""
+    """Return the source that `add` records for these rows of subject, time, code and value."""
     source = {
         "files": [read.write("events.csv", "\n".join(["id;time;code;value", *rows]))],
         "events": {"start": "in", "end": "out", "item": "[ab]"},
@@ -84,7 +84,8 @@ def recorded(read, rows):
     keys = {"time": "time", "episode": "id", "entity": "code", "step": "1D"}
     source = SeriesSource.model_validate(source | keys)
     table = read_rows(source, read.locate, read.notes.append, keep_text=True)
-    return guess_source(table, source, read.notes.append)[1]
+    _, guessed = guess_source(table, source, read.notes.append)
+    return guessed
 
 
 def test_ingest_follows_the_recorded_decimal_mark_and_time_format(read):
@@ -118,7 +119,7 @@ def test_add_writes_how_events_are_written_to_their_entry(fresh):
 
 
 @pytest.mark.parametrize("zeros", ["0", "500"])
-def test_times_with_a_point_and_values_with_a_comma_are_read_as_before(read, zeros):
+def test_times_with_a_point_and_values_with_a_comma_are_both_read(read, zeros):
     rows = ["7;0.{};in;", "7;1.{};a;-0,68", "7;90000.{};b;2,5", "7;90001.{};out;"]
     source = recorded(read, [row.format(zeros) for row in rows])
     assert (source.decimal, source.time_format) == (None, "number")
@@ -149,11 +150,12 @@ def test_times_of_day_that_pass_midnight_are_not_recorded_as_elapsed(read):
 
 @pytest.mark.slow
 def test_a_release_about_patients_holds_no_trace_identifier_or_date(fresh):
-    subjects, events = range(10038081, 10038111), []
+    subjects = range(10038081, 10038111)
+    events = []
     for subject in subjects:
         events += [(subject, 0, "ICU_ADMISSION//", NAN), (subject, 99, "ICU_DISCHARGE//", NAN)]
-        for (step, i), value in np.ndenumerate(processes.simulate(40, subject)[:, :3]):
-            events.append((subject, 2 * step, f"LAB//{i + 1}//", value))
+        for (step, item), value in np.ndenumerate(processes.simulate(40, subject)[:, :3]):
+            events.append((subject, 2 * step, f"LAB//{item + 1}//", value))
     fresh.set("release.datasets", ["toy_direct"])
     fresh.set("datasets.toy_direct.source", recipe(fresh.root, events, most_frequent=3))
     card = (REPOSITORY / "datacards/medical_direct.yaml").read_bytes()
@@ -162,19 +164,21 @@ def test_a_release_about_patients_holds_no_trace_identifier_or_date(fresh):
 
     files = contents(fresh.candidate)
     drawn = re.findall(rb'base64,([^"]+)', files["toy_direct/report.html"])
-    figures = b"".join(map(base64.b64decode, drawn))
+    svgs = list(map(base64.b64decode, drawn))
+    figures = b"".join(svgs)
     assert b">generated<" in figures
-    assert b">real<" not in next(s for s in map(base64.b64decode, drawn) if b">step<" in s)
+    traces = next(svg for svg in svgs if b">step<" in svg)
+    assert b">real<" not in traces
     everything = b"".join([figures, *files.values()])
     for secret in (b"2187-05", *(str(subject).encode() for subject in subjects)):
         assert not re.search(rb"(?<![\w.])" + secret + rb"(?!\w)", everything)
     real = xr.open_zarr(fresh.root / "data/toy_direct/source.zarr", consolidated=False)["x"].values
     store = xr.open_zarr(fresh.candidate / "toy_direct/store.zarr", consolidated=False)
-    released = {step.tobytes() for n in ("x", "warmup") for step in store[n].values.reshape(-1, 3)}
+    released = set()
+    for name in ("x", "warmup"):
+        released |= {step.tobytes() for step in store[name].values.reshape(-1, 3)}
+    weights = files["toy_direct/model/weights.safetensors"]
     for step in real.reshape(-1, 3):
         assert step.astype(np.float32).tobytes() not in released
         assert step[:2].tobytes() not in everything
-        assert (
-            step[:2].astype(np.float32).tobytes()
-            not in files["toy_direct/model/weights.safetensors"]
-        )
+        assert step[:2].astype(np.float32).tobytes() not in weights

@@ -16,8 +16,10 @@ A_TO_C = [[0, 0, 1], [0, 0, 0], [0, 0, 0]]
 
 
 def with_prior(read, key, text):
+    """Read `SERIES` with this text as the prior under a `key` of the source."""
     file = read.write("prior.csv", text)
-    return read(SERIES, header=1, **{key: {"file": file} if key == "coordinates" else file})
+    prior = {"file": file} if key == "coordinates" else file
+    return read(SERIES, header=1, **{key: prior})
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,7 @@ def with_prior(read, key, text):
         "name,lat,lon\nA,0,0\nC,5,6\n007,3,4\na,1.5,2",
     ],
 )
-def test_coordinates(read, text):
+def test_coordinates_are_matched_to_the_variables(read, text):
     real = with_prior(read, "coordinates", text)
     assert real["latitude"].values.tolist() == [1.5, 3, 5]
     assert real["longitude"].values.tolist() == [2, 4, 6]
@@ -79,7 +81,7 @@ def test_coordinates(read, text):
         ("edges", "from,to,connected\na,c,TRUE\nc,a,FALSE"),
     ],
 )
-def test_a_given_graph(read, key, text):
+def test_each_way_to_write_a_graph_gives_the_same_edge(read, key, text):
     np.testing.assert_array_equal(with_prior(read, key, text)[key], A_TO_C)
 
 
@@ -96,7 +98,7 @@ def test_a_given_graph(read, key, text):
         ",a,007,c\na,0,5,2\n007,0,0,\nc,9,,0",
     ],
 )
-def test_distances(read, text):
+def test_a_distance_given_one_way_holds_both_ways(read, text):
     expected = [[0, 5, 2], [5, 0, np.nan], [9, np.nan, 0]]
     np.testing.assert_array_equal(with_prior(read, "distances", text)["distance"], expected)
 
@@ -159,7 +161,10 @@ def test_a_first_row_alone_in_another_case_is_no_silent_edge(read, text, pairs, 
     real = with_priors(ingest(source, read.locate), source, read.locate, notes.append, {})
     assert np.argwhere(real["edges"].values).tolist() == pairs
     said = " ".join(notes)
-    assert note in said if note else "another case" not in said
+    if note:
+        assert note in said
+    else:
+        assert "another case" not in said
 
 
 def test_a_name_in_another_case_is_not_a_total_and_a_gap_is_not_a_name(read):
@@ -172,7 +177,8 @@ def test_a_name_in_another_case_is_not_a_total_and_a_gap_is_not_a_name(read):
 def edges_of(read, key, text):
     """Return the edges between a, b and c, other than self-edges."""
     real = read("a,b,c\n1,2,3\n4,5,6\n", **{key: read.write("prior.csv", text)})
-    return ["abc"[i] + "abc"[j] for i, j in np.argwhere(real[key].values) if i != j]
+    pairs = np.argwhere(real[key].values)
+    return ["abc"[cause] + "abc"[effect] for cause, effect in pairs if cause != effect]
 
 
 @pytest.mark.parametrize(
@@ -185,12 +191,13 @@ def edges_of(read, key, text):
         ("edges_signed.tsv", 'left out 1 column(s), such as "column 3"'),
     ],
 )
-def test_priors_as_people_keep_them(read, capsys, name, mentioned):
-    assert edges_of(read, name.partition("_")[0], (INPUTS / name).read_text()) == ["ab", "bc"]
+def test_priors_are_read_as_people_keep_them(read, capsys, name, mentioned):
+    key, _, _ = name.partition("_")
+    assert edges_of(read, key, (INPUTS / name).read_text()) == ["ab", "bc"]
     assert mentioned in capsys.readouterr().err
 
 
-def test_a_zero_without_a_title_is_in_doubt_until_a_header_settles_it(read):
+def test_a_zero_without_a_title_is_ambiguous_until_a_header_settles_it(read):
     text = (INPUTS / "edges_delay.csv").read_text()
     with pytest.raises(CausalmintError, match=r'(?s)line 1: "0".*"lag".*"weight"'):
         edges_of(read, "edges", text)

@@ -1,4 +1,4 @@
-"""Codes and lone wild readings become gaps, and real bounds and heavy tails stay."""
+"""Codes and outliers become gaps, and real bounds and heavy tails stay."""
 
 import re
 import runpy
@@ -12,13 +12,13 @@ from causalmint.io.documents import read_yaml
 from causalmint.io.stores import open_store
 from causalmint.schema.stores import SourceAttributes
 from causalmint.tables.codes import Readings
-from causalmint.tables.screening import screen, suspicions
+from causalmint.tables.screening import describe_kept, screen
 from workspaces import REPOSITORY, command, contents, toy_table
 
 INPUTS = REPOSITORY / "tests/inputs"
 BENCHMARK = runpy.run_path(str(REPOSITORY / "benchmarks/screening.py"))
 STEPS = np.arange(2000)
-NOISE = BENCHMARK["wandering"](np.random.default_rng(0), len(STEPS))
+NOISE = BENCHMARK["autoregressive"](np.random.default_rng(0), len(STEPS))
 PLAIN = (50 + 5 * NOISE).round(1)
 RAIN = BENCHMARK["SHAPES"]["rain"](np.random.default_rng(0), len(STEPS)).round(1)
 RANDOM = np.random.default_rng(1)
@@ -28,11 +28,13 @@ WEIGHTS = PLAIN[::50].repeat(50) + 30 + (STEPS % 50 > 30)
 
 
 def screened(values, episodes=STEPS * 0):
+    """Return which values become gaps, and the screening. Each episode is one subject."""
     readings = Readings(np.asarray(values, dtype=float), episodes, np.unique(episodes))
     return screen("x", readings, [], [])
 
 
 def with_code(values, code):
+    """Return the values with a code at every 50th step, which makes 40 in all."""
     return np.where(STEPS % 50 == 7, code, values)
 
 
@@ -60,8 +62,9 @@ def ingested(workspace, name="mine"):
     ],
 )
 def test_a_usual_code_that_stands_apart_is_a_gap(values, code):
-    gaps, found = screened(with_code(values, code))
-    assert (list(found.found.values()), found.doubts) == ([40], {})
+    gaps, screening = screened(with_code(values, code))
+    assert list(screening.found_codes.values()) == [40]
+    assert screening.ambiguous == {}
     np.testing.assert_array_equal(gaps, STEPS % 50 == 7)
 
 
@@ -80,15 +83,16 @@ def test_a_usual_code_that_stands_apart_is_a_gap(values, code):
         (SCALE**2, 500),
     ],
 )
-def test_another_value_that_looks_like_a_code_is_a_doubt(values, code):
-    _, found = screened(with_code(values, code))
-    assert (list(found.doubts), found.found) == ([code], {})
+def test_another_value_that_looks_like_a_code_is_ambiguous(values, code):
+    _, screening = screened(with_code(values, code))
+    assert list(screening.ambiguous) == [code]
+    assert screening.found_codes == {}
 
 
 @pytest.mark.parametrize("codes", [(97, 98), (-8, -7), (-1000, 1000), (-8, 77, 88)])
 def test_codes_do_not_hide_each_other(codes):
-    _, found = screened(with_code(SCALE, np.resize(codes, 40).repeat(50)))
-    assert sorted(found.doubts) == list(codes)
+    _, screening = screened(with_code(SCALE, np.resize(codes, 40).repeat(50)))
+    assert sorted(screening.ambiguous) == list(codes)
 
 
 @pytest.mark.parametrize(
@@ -115,37 +119,38 @@ def test_a_real_level_of_minus_one_stays(values):
 
 @pytest.mark.parametrize("patients", [7, 12])
 @pytest.mark.parametrize("code", [998, 1000, 32766])
-def test_a_value_that_fills_the_episodes_of_several_is_no_trait(code, patients):
-    _, found = screened(np.where(patients > PATIENTS, code, WEIGHTS), PATIENTS)
-    assert list(found.doubts) == [code]
+def test_a_value_that_fills_the_episodes_of_several_subjects_is_ambiguous(code, patients):
+    _, screening = screened(np.where(patients > PATIENTS, code, WEIGHTS), PATIENTS)
+    assert list(screening.ambiguous) == [code]
 
 
-@pytest.mark.parametrize(("value", "is_doubt"), [(-1000, True), (1000, True), (0, False)])
-def test_long_outages_are_a_state_only_if_their_value_could_mean_off(value, is_doubt):
-    _, found = screened(np.where(STEPS % 700 < 180, value, PLAIN))
-    assert list(found.doubts if is_doubt else found.states) == [value]
+@pytest.mark.parametrize(("value", "is_ambiguous"), [(-1000, True), (1000, True), (0, False)])
+def test_long_outages_are_a_state_only_if_their_value_could_mean_off(value, is_ambiguous):
+    _, screening = screened(np.where(STEPS % 700 < 180, value, PLAIN))
+    assert list(screening.ambiguous if is_ambiguous else screening.states) == [value]
 
 
 @pytest.mark.parametrize("shape", BENCHMARK["SHAPES"])
 def test_real_shapes_keep_every_value_and_lose_a_planted_one(shape):
     for seed in range(5):
-        made = BENCHMARK["errors"](BENCHMARK["SHAPES"][shape], 2000, seed)
-        assert {kind for kind in made if made[kind]} <= {"10x kept"}
+        errors = BENCHMARK["find_errors"](BENCHMARK["SHAPES"][shape], 2000, seed)
+        assert {kind for kind, is_made in errors.items() if is_made} <= {"10x kept"}
 
 
 @pytest.mark.parametrize(
     "planted",
     [{7: 7350}, {7: 0}, {0: -500}, {1999: 500}, {7: 735, 8: 734}, {7: 1e9, 500: 480, 900: -3000}],
 )
-def test_lone_wild_readings_are_gaps(planted):
+def test_isolated_outliers_are_gaps(planted):
     values = PLAIN.copy()
     values[list(planted)] = list(planted.values())
-    gaps, found = screened(values)
-    assert (np.flatnonzero(gaps).tolist(), found.far) == (list(planted), [])
+    gaps, screening = screened(values)
+    assert np.flatnonzero(gaps).tolist() == list(planted)
+    assert screening.far == []
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_spike_is_wild_in_a_river_whose_real_peaks_last(seed):
+def test_a_spike_is_an_outlier_in_a_river_whose_real_peaks_last(seed):
     river = BENCHMARK["floods"](np.random.default_rng(seed), len(STEPS))
     river[1000] = 5 * river.max()
     gaps, _ = screened(river)
@@ -155,12 +160,13 @@ def test_a_spike_is_wild_in_a_river_whose_real_peaks_last(seed):
 def test_a_single_flood_that_recedes_is_kept_and_warned_of():
     values = PLAIN.copy()
     values[100:110] += 5000 * 0.3 ** np.arange(10)
-    gaps, found = screened(values)
-    assert (gaps.any(), bool(found.far)) == (False, True)
+    gaps, screening = screened(values)
+    assert not gaps.any()
+    assert screening.far
 
 
 @pytest.mark.parametrize("weight", [251.37, 250, 222.2, 255])
-def test_one_heavy_patient_is_neither_wild_nor_a_doubt(weight):
+def test_one_heavy_patient_is_neither_an_outlier_nor_ambiguous(weight):
     weights = np.r_[PLAIN[::50][:39], weight].repeat(50)
     gaps, _ = screened(weights, STEPS // 50)
     assert not gaps.any()
@@ -208,8 +214,8 @@ def test_a_code_can_be_given_for_one_column(fresh):
     assert gaps.to_series().to_dict() == {"a": 0, "b": 0, "rain": 0, "a_qc": 10}
 
 
-def write_doubtful(workspace):
-    """Write a table with a doubt in each of two columns, and return their awkward names."""
+def write_ambiguous(workspace):
+    """Write a table with an ambiguous value in two columns, and return their awkward names."""
     names = {"a": "it's $a=1", "b": "-b"}
     table = toy_table()
     table.loc[::100, ["a", "b"]] = [0, -7777]
@@ -218,8 +224,8 @@ def write_doubtful(workspace):
 
 
 @pytest.mark.parametrize(("case", "gaps"), [("it is a gap", 18), ("it is real", 0)])
-def test_both_answers_to_all_doubts_run_as_printed(fresh, case, gaps):
-    names = write_doubtful(fresh)
+def test_both_answers_to_all_questions_run_as_printed(fresh, case, gaps):
+    names = write_ambiguous(fresh)
     before = contents(fresh.root)
     error = add(fresh, "toy.csv", passes=False)
     assert contents(fresh.root) == before
@@ -227,8 +233,8 @@ def test_both_answers_to_all_doubts_run_as_printed(fresh, case, gaps):
     assert ingested(fresh)["x"].sel(variable=names).isnull().sum() == gaps
 
 
-def test_the_command_for_the_doubts_of_an_entry_written_by_hand_runs_as_printed(fresh):
-    names = write_doubtful(fresh)
+def test_the_command_for_the_questions_about_an_entry_written_by_hand_runs_as_printed(fresh):
+    names = write_ambiguous(fresh)
     (printed,) = re.findall("causalmint (add .*)", fresh.error("ingest", "toy"))
     assert command(*shlex.split(printed), folder=fresh.root).exit_code == 0
     assert ingested(fresh, "toy")["x"].sel(variable=names).isnull().sum() == 18
@@ -248,13 +254,14 @@ def test_the_range_for_far_readings_runs_as_printed(fresh, factor, advised):
 
 def test_an_advised_bound_is_nobodys_reading():
     values = np.exp(3 + 2 * NOISE).round()
-    first = screened(values)[1].valid["max"]
+    _, screening = screened(values)
+    first = screening.valid["max"]
     values[np.where(values < first, values, 0).argmax()] = first
-    _, found = screened(values)
-    (warning,) = suspicions(found)
-    assert found.valid["max"] not in values
-    assert np.quantile(values, 0.99) < found.valid["max"] < min(found.far)
-    assert f"--valid x=:{found.valid['max']:g}." in warning.for_owner
+    _, screening = screened(values)
+    (warning,) = describe_kept(screening)
+    assert screening.valid["max"] not in values
+    assert np.quantile(values, 0.99) < screening.valid["max"] < min(screening.far)
+    assert f"--valid x=:{screening.valid['max']:g}." in warning.for_owner
 
 
 def write_patients(workspace, **more):
@@ -290,12 +297,13 @@ def test_the_ways_round_a_value_of_few_patients_run_as_printed(fresh):
 
 
 def test_all_variables_of_too_few_patients_are_left_out_at_once(fresh):
-    flag, other = np.where(PATIENTS < 3, SCALE % 2, 0), np.where(PATIENTS > 36, SCALE // 4, 0)
+    flag = np.where(PATIENTS < 3, SCALE % 2, 0)
+    other = np.where(PATIENTS > 36, SCALE // 4, 0)
     write_patients(fresh, flag=flag, other=other)
     assert 'Warning: left out "flag", "other"' in add(fresh, "t.csv", "--episode", "patient")
 
 
-def test_a_column_that_is_called_real_keeps_its_wild_reading(fresh):
+def test_a_column_that_is_called_real_keeps_its_outlier(fresh):
     add(fresh, INPUTS / "codes.csv", "--real", "ph")
     assert ingested(fresh)["x"].max() == 7350
 

@@ -1,7 +1,11 @@
-"""The episodes of a real series: their lengths, whose they are, and which are held out.
+"""The episodes of a real series: their lengths, their subjects, and which are held out.
 
-Episodes are padded with NaN to one length. Each is taken to be about one person, whatever the
-source describes, unless the coordinate `subject` says that several are about the same one.
+A series is an array x(episode, time, variable), whose episodes are padded with NaN to one length.
+For privacy, each episode is taken to be about one subject, such as a patient, whatever the source
+describes. The coordinate `subject` can say that several episodes are about the same one.
+
+Whatever is released must be an aggregate over a minimum number of subjects, the minimum group
+size. See docs/privacy.md.
 """
 
 import math
@@ -11,32 +15,29 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-CROWD = 5
-"""The fewest episodes on which anything that is released may rest."""
+GROUP_SIZE = 5
+"""The minimum group size of a source that has enough subjects."""
 FEWEST_PEOPLE = 20
-"""The fewest episodes of a source about people that may be released."""
+"""The fewest subjects that a source about people must have to be released."""
 FEWEST_TO_HOLD_OUT = 10
+"""With fewer subjects than this, none is held out."""
 HELD_OUT_SHARE = 0.2
-LARGEST_SHARE = 0.05  # of the steps that are learnt from, for any one subject
+LARGEST_SHARE = 0.05
+"""The largest share of the fitted steps that one subject may give."""
 
 
-def crowd_size(episodes: int) -> int:
-    """Return on how many of a source's episodes a released value must rest.
+def crowd_size(subject_count: int) -> int:
+    """Return the minimum group size for a source with this many subjects.
 
-    It is `CROWD`, or a quarter of the episodes if that is fewer. A source with so few cannot hide
-    any of them, and so it is not released if it is about people.
+    It is `GROUP_SIZE`, or a quarter of the subjects if that is fewer. A source with so few cannot
+    hide any of them, and so it is not released if it is about people.
     """
-    return min(CROWD, math.ceil(episodes / 4))
+    return min(GROUP_SIZE, math.ceil(subject_count / 4))
 
 
-def episode_lengths(x: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Of x(episode, time, variable), each up to its last value."""
-    return lengths_seen(np.asarray(np.isfinite(x).any(axis=2)))
-
-
-def lengths_seen(seen: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Return the length of each episode, where seen(episode, time) marks the steps with a value."""
-    return np.asarray((seen * np.arange(1, seen.shape[1] + 1)).max(axis=1))
+def crowd_of(real: xr.Dataset) -> int:
+    """Return the fewest subjects of this series from which a released value may be computed."""
+    return crowd_size(len(np.unique(subjects_of(real))))
 
 
 def subjects_of(real: xr.Dataset) -> NDArray[np.int64]:
@@ -46,24 +47,32 @@ def subjects_of(real: xr.Dataset) -> NDArray[np.int64]:
     return np.arange(real.sizes["episode"])
 
 
-def crowd_of(real: xr.Dataset) -> int:
-    """Return on how many subjects of this source a released value must rest."""
-    return crowd_size(len(np.unique(subjects_of(real))))
+def episode_lengths(x: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Return the length of each episode of x(episode, time, variable), up to its last value."""
+    return lengths_from_mask(np.asarray(np.isfinite(x).any(axis=2)))
+
+
+def lengths_from_mask(has_value: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Return the length of each episode, up to the last step at which has_value(episode, time)."""
+    step_numbers = np.arange(1, has_value.shape[1] + 1)
+    return np.asarray((has_value * step_numbers).max(axis=1))
 
 
 def held_out_episodes(real: xr.Dataset, lags: int) -> NDArray[np.bool_]:
-    """Mark the episodes that a generator must never see, so that disclosure can be measured.
+    """Say which episodes a generator must never see, so that disclosure can be measured.
 
     They are those of a fifth of the subjects who have more than `lags` steps in an episode. With
     under ten such subjects, none is held out. The choice depends on no seed of the user's, so that
     trying other seeds cannot find a flattering one.
     """
     subjects = subjects_of(real)
-    candidates = np.unique(subjects[episode_lengths(real["x"].values) > lags])
+    is_long_enough = episode_lengths(real["x"].values) > lags
+    candidates = np.unique(subjects[is_long_enough])
     if len(candidates) < FEWEST_TO_HOLD_OUT:
         return np.zeros(len(subjects), dtype=bool)
     shuffled = np.random.default_rng(0).permutation(candidates)
-    return np.isin(subjects, shuffled[: round(HELD_OUT_SHARE * len(candidates))])
+    held_out_count = round(HELD_OUT_SHARE * len(candidates))
+    return np.isin(subjects, shuffled[:held_out_count])
 
 
 def fitted_part(real: xr.Dataset, lags: int) -> xr.Dataset:
@@ -72,29 +81,38 @@ def fitted_part(real: xr.Dataset, lags: int) -> xr.Dataset:
     A source that is too small to hold any episode out is used whole.
     """
     held_out = held_out_episodes(real, lags)
-    return _cut_short(real.isel(episode=~held_out), lags) if held_out.any() else real
+    if not held_out.any():
+        return real
+    return _limit_contributions(real.isel(episode=~held_out), lags)
 
 
 def reported_part(real: xr.Dataset, lags: int) -> xr.Dataset:
     """Return what a report may describe: all subjects, but not too much of any, as in a fit."""
-    return _cut_short(real, lags) if held_out_episodes(real, lags).any() else real
+    if not held_out_episodes(real, lags).any():
+        return real
+    return _limit_contributions(real, lags)
 
 
-def _cut_short(real: xr.Dataset, lags: int) -> xr.Dataset:
-    """Keep each subject's first steps, so that none has over a twentieth of all that are kept.
+def _limit_contributions(real: xr.Dataset, lags: int) -> xr.Dataset:
+    """Keep each subject's first steps, so that none has over `LARGEST_SHARE` of all that are kept.
 
-    Twice an even share is allowed, where that is more.
+    Twice an even share is allowed, where that is more. An episode of at most `lags` steps gives no
+    window to fit, so its steps are not counted.
     """
-    lengths, subjects = episode_lengths(real["x"].values), subjects_of(real)
+    lengths = episode_lengths(real["x"].values)
+    subjects = subjects_of(real)
     by_subject = pd.Series(np.where(lengths > lags, lengths, 0)).groupby(subjects)
     totals = by_subject.sum().to_numpy()
     share = max(LARGEST_SHARE, 2 / np.count_nonzero(totals))
-    most = int(totals.max())
-    while most > share * totals.clip(max=most).sum():
-        most = int(share * totals.clip(max=most).sum())
-    earlier = by_subject.shift(fill_value=0).groupby(subjects).cumsum().to_numpy()
-    is_kept = np.arange(real.sizes["time"]) < (most - earlier)[:, None]
+    # Lowering the limit lowers the sum of what is kept, and so may lower the limit again.
+    limit = int(totals.max())
+    while limit > share * totals.clip(max=limit).sum():
+        limit = int(share * totals.clip(max=limit).sum())
+
+    earlier_steps = by_subject.shift(fill_value=0).groupby(subjects).cumsum().to_numpy()
+    allowed_steps = limit - earlier_steps
+    is_kept = np.arange(real.sizes["time"]) < allowed_steps[:, None]
     x = np.where(is_kept[..., None], real["x"].values, np.nan)
     kept_lengths = episode_lengths(x)
-    cut = real.assign(x=real["x"].copy(data=x))
-    return cut.isel(episode=kept_lengths > 0, time=slice(kept_lengths.max()))
+    limited = real.assign(x=real["x"].copy(data=x))
+    return limited.isel(episode=kept_lengths > 0, time=slice(kept_lengths.max()))

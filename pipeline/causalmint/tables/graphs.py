@@ -1,13 +1,12 @@
-"""Tables about pairs of variables: a square matrix, or a list with a row for each edge.
+"""`GraphTable` reads a table about pairs of variables: a square matrix, or a list of edges.
 
-Priors and predictions are both read here. The variables' names tell labels from values.
-
-A small table of any format as plain text, such as a prior or a method's predictions.
+Priors and a method's predictions are both read here, from a small file of any format. Such a file
+may have no header, or no number at all, so the variables' names tell its labels from its values.
 """
 
 import re
 from collections.abc import Collection
-from itertools import pairwise
+from itertools import pairwise, permutations
 from pathlib import Path
 from statistics import mode
 
@@ -19,6 +18,7 @@ from causalmint.schema.sources import File, SeriesSource
 from causalmint.tables import text
 from causalmint.tables.cells import (
     MOST_LISTED,
+    Floats,
     Note,
     as_numbers,
     as_text,
@@ -31,71 +31,6 @@ from causalmint.tables.doubts import Doubts
 from causalmint.tables.files import BINARY, EXCEL, kind_of
 from causalmint.tables.layout import Lines, Row
 from causalmint.tables.reading import joined, read_file, read_workbook
-
-
-def read_grid(path: Path, note: Note) -> pd.DataFrame:
-    """Return a table with any header as its first row, and columns numbered from 0.
-
-    Such a table may hold no number at all, so titles and notes are known by being narrow.
-    """
-    source, separator = SeriesSource(files=[File(path=path.name)]), ","
-    try:
-        if kind_of(path) in EXCEL:
-            rows = read_workbook(path, source)
-        elif kind_of(path) in BINARY:
-            table = read_file(path, source, note, keep_text=True).cells.apply(as_text)
-            rows = dict(enumerate([list(table), *table.to_numpy().tolist()]))
-        else:
-            rows, separator = text.read_rows(path, source)
-    except Doubts as doubts:  # the options of `add` are for the series
-        raise CausalmintError(doubts.questions[0].finding) from None
-    if not rows:
-        raise CausalmintError(f"{path.name} is empty.")
-    kept = _without_remarks(rows)
-    for line in sorted(rows.keys() - kept.keys())[:3]:
-        note(f'{path.name}: left out line {line}, "{" ".join(filter(None, rows[line]))[:60]}".')
-    first, *others = kept.values()
-    if others and all(len(row) == len(first) + 1 for row in others) and others[0][-1]:
-        first.insert(0, "")  # R gives the rows' names no name
-    cells = text.frame_of(iter(kept.items()), len(first), path.name)
-    cells = cells.loc[:, (cells.fillna("") != "").any()]
-    is_short = cells.isna().any(axis=1)
-    if is_short.any():
-        line = is_short.idxmax()
-        raise CausalmintError(f"{path.name}, line {line}: this row has fewer cells than others.")
-    cells = joined({path.name: cells.set_axis(range(cells.shape[1]), axis=1)})
-    cells.attrs["separator"] = separator
-    return cells
-
-
-def _without_remarks(rows: Lines) -> Lines:
-    """Leave out comments, and the titles and notes at either end of a table."""
-    plain = [row for row in rows.values() if not row[0].startswith("#")] or list(rows.values())
-    width = mode(map(len, plain))
-    # np.savetxt writes its header as the last comment, with whatever separator it was given.
-    for line, below in pairwise(rows):
-        words = re.findall(r"[^\s,;]+", " ".join(rows[line]).lstrip("#"))
-        is_last_comment = rows[line][0][:1] == "#" and rows[below][0][:1] != "#"
-        is_split = len(rows[line]) == width and rows[line][0] != "#"
-        if is_last_comment and len(words) == width and not is_split:
-            rows = rows | {line: words}
-    rows = {n: row for n, row in rows.items() if row[0][:1] != "#" or len(row) == width} or rows
-    filled = {line: [cell for cell in row if cell] for line, row in rows.items()}
-    is_one_column = max(map(len, filled.values())) == 1
-    named = {cell for cells in filled.values() if len(cells) > 1 for cell in cells}
-
-    def is_remark(cells: Row) -> bool:
-        if is_one_column:
-            return cells[0].startswith("```")
-        # A matrix's row without edges holds only its name, which the header has too.
-        return len(cells) == 1 and kind_of_cell(cells[0]) == "word" and cells[0] not in named
-
-    lines = [line for line, cells in filled.items() if not is_remark(cells)] or list(rows)
-    # A block of details, such as "Exported,2024-01-31", is narrow and ends in an empty line.
-    start = next((line for line in lines if len(filled[line]) > 2), lines[0])
-    start = lines[0] if start - 1 in rows else start
-    return {line: row for line, row in rows.items() if start <= line <= lines[-1]}
-
 
 ROLES = {
     "p-value": r"[pq]|[pq]val(ue)?|padj|fdr",
@@ -110,238 +45,412 @@ ROLES = {
 NOT_A_WORD = r"(?i)|true|false|n/?a|nan|-?inf"
 NOT_A_DIRECTED_EDGE = r"(?i)no?|f|undirected|mutual|<-+>?|--+|o-o"
 TOTAL = r"(?i)(grand |row |column )?(totals?|sum|all|mean|average):?"
-SIGNIFICANT = 0.05
-
-
-def role_of(title: str) -> str | None:
-    """Return what a column is, going by a title such as "FromNode" or "p.value"."""
-    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", title)).lower()
-    return next((role for role in ROLES if re.search(rf"\b({ROLES[role]})s?\b", words)), None)
-
-
-def is_word(cells: pd.Series) -> pd.Series:
-    """Tell which cells are neither a number, a truth value nor a gap."""
-    return ~looks_numeric(cells) & ~cells.str.fullmatch(NOT_A_WORD)
-
-
-def is_labelled(axis: pd.Index) -> bool:
-    """Tell whether an axis has names. pandas counts from 0 where it was given none."""
-    return not (isinstance(axis, pd.RangeIndex) and (axis.start, axis.step) == (0, 1))
-
-
-def as_square(table: pd.DataFrame, subject: str) -> pd.DataFrame:
-    """Give an axis without names the names of the other."""
-    named = [axis for axis in table.axes if is_labelled(axis)]
-    if len(named) < 2 and len(table) != table.shape[1]:
-        raise CausalmintError(
-            f"{subject} is not square: it has {len(table)} rows and {table.shape[1]} columns.\n"
-            "Give a square matrix, or a list of edges with the columns cause and effect."
-        )
-    return table.set_axis(named[0]).set_axis(named[-1], axis=1) if named else table
+SIGNIFICANCE_LEVEL = 0.05
+"""A row with a larger p-value may have been listed as no edge."""
+REMARKS_SHOWN = 3
 
 
 class GraphTable:
-    """A file's cells as text, without any row of totals.
+    """This holds a file's cells as text, and reads them as a matrix or as a list of edges.
 
-    `names` are as the dataset writes them. `spellings` are all the texts that stand for one of
-    them: the names themselves, and any that this file writes in another case.
+    Attributes:
+        grid: The cells, with any header as the first row, and without any row of totals.
+        names: The variables' names, as the dataset writes them.
+        spellings: All the texts that stand for a variable. These are the names themselves and,
+            with `any_case`, those that the file writes in another case.
     """
 
     def __init__(
         self, path: Path, names: Collection[str], note: Note, any_case: bool = False
     ) -> None:
-        """Read a file. With `any_case`, it may write the `names` in upper or lower case."""
-        self.file, self.note = path.name, note
+        self.file = path.name
+        self.note = note
         self.names = sorted(names)
         self.spellings = set(names)
         grid = read_grid(path, note)
-        grid.iloc[0, 0] = grid.iloc[0, 0].removeprefix("# ")  # np.savetxt starts its header so
+        grid.iloc[0, 0] = grid.iloc[0, 0].removeprefix("# ")  # np.savetxt starts its header so.
         if any_case:
             cells = grid.stack().drop_duplicates()
             alike = cells[cells.map(str.casefold).isin([name.casefold() for name in names])]
-            self.spellings |= set(alike[is_word(alike)])
-        totals = self._are_totals(grid[0]) & (grid.index != grid.index[0])
-        self.leave_out("row", grid[0][totals])
-        self.grid = grid[~totals]
+            self.spellings |= set(alike[_is_word(alike)])
+        first_column = grid[0]
+        is_total = self._are_totals(first_column) & (np.arange(len(grid)) > 0)
+        self.note_unused("row", first_column[is_total])
+        self.grid = grid[~is_total]
 
     @property
-    def top(self) -> pd.Series:
-        """The first row, which may be a header."""
+    def first_row(self) -> pd.Series:
+        """The cells of the first row, which may be a header."""
         return self.grid.iloc[0]
 
-    def leave_out(self, what: str, labels: Collection[object]) -> None:
-        """Note the rows or columns that are not used."""
-        if len(labels):
-            shown = listed(map(str, list(labels)[:MOST_LISTED]))
-            self.note(f"{self.file}: left out {len(labels):,} {what}(s), such as {shown}.")
-
     def is_list(self) -> bool:
-        """Tell a list from a matrix, whose values may happen to be names such as 0 and 1."""
-        if {"cause", "effect"} <= {role_of(title) for title in set(self.top) - self.spellings}:
+        """Say whether the table is a list of edges, and not a matrix.
+
+        A list has titles for a cause and an effect, or two columns with names. A matrix's values
+        may happen to be names such as 0 and 1, so a table that is about square needs exactly two
+        columns that are mostly names.
+        """
+        if _has_ends(set(self.first_row) - self.spellings):
             return True
         is_name = self.grid.isin(self.spellings)
-        if abs(len(self.grid) - len(self.top)) <= 1:
+        if abs(len(self.grid) - len(self.first_row)) <= 1:
             return bool((is_name.mean() >= 0.5).sum() == 2)
         below_header = is_name.iloc[1:] if len(is_name) > 1 else is_name
         return bool(below_header.any().sum() >= 2)
 
     def matrix(self) -> pd.DataFrame:
-        """Return the numbers with any names, causes in rows, and NaN in gaps."""
-        has_header = self._has_header()
-        titles = self.top if has_header else self.grid.columns + 1
-        cells = self.grid.iloc[int(has_header) :].set_axis(titles.tolist(), axis=1)
-        labels = self._column_of_names(cells)
-        unused = self._are_totals(cells.columns.astype("str"))
-        if has_header and self.top.isin(self.spellings).any():
+        """Return the numbers with any names, with causes in rows and NaN in gaps.
+
+        Columns of totals and of remarks are left out. If the corner says "effect" or "to", the
+        file has its causes in columns.
+        """
+        has_header = self._matrix_has_header()
+        if has_header:
+            cells = self.grid.iloc[1:].set_axis(self.first_row.tolist(), axis=1)
+        else:
+            cells = self.grid.set_axis((self.grid.columns + 1).tolist(), axis=1)
+        is_unused = self._are_totals(cells.columns.astype("str"))
+        if has_header and self.first_row.isin(self.spellings).any():
             has_numbers = np.array([looks_numeric(column).any() for _, column in cells.items()])
-            unused |= ~has_numbers & ~cells.columns.isin(self.spellings)
-        is_label = np.arange(len(titles)) == labels
-        rows = None if labels is None else cells.iloc[:, labels]
-        self.leave_out("column", cells.columns[unused & ~is_label])
-        cells = cells.loc[:, ~unused & ~is_label]
+            is_unused |= ~has_numbers & ~cells.columns.isin(self.spellings)
+        label_position = self._find_row_labels(cells)
+        row_labels = None if label_position is None else cells.iloc[:, label_position]
+        is_label = np.arange(len(cells.columns)) == label_position
+        self.note_unused("column", cells.columns[is_unused & ~is_label])
+        cells = cells.loc[:, ~is_unused & ~is_label]
         if cells.empty:
             raise CausalmintError(f"{self.file} has names, but no numbers.")
+
         table = pd.DataFrame(as_numbers(cells))
-        if rows is not None and not self._only_counts(rows):
-            table.index = pd.Index(rows.tolist())
-        if has_header and not self._only_counts(cells.columns):
+        if has_header and not self._are_default_labels(cells.columns):
             table.columns = cells.columns
-        corner = str(rows.name) if rows is not None else ""
-        if role_of(re.split(r"[/\\]", corner)[0]) == "effect":
+        if row_labels is None:
+            return table
+        if not self._are_default_labels(row_labels):
+            table.index = pd.Index(row_labels.tolist())
+        corner = str(row_labels.name)
+        title_of_rows, *_ = re.split(r"[/\\]", corner)
+        if _role_of(title_of_rows) == "effect":
             self.note(f'{self.file} has "{corner}" over its rows, so causes are read from columns.')
             return table.T
         return table
 
     def edges(self, value: str, keys: Collection[str] = ()) -> pd.DataFrame:
-        """Return the text of the columns cause and effect, and of any `value` and `keys`."""
-        cells = self._titled()
-        roles = {title: role_of(title) for title in cells}
-        found = self._ends(cells)
-        for title in found.values():
+        """Return a list's columns "cause" and "effect" as text, with any of `value` and `keys`.
+
+        `value` is what the number of an edge is to be called: "weight", "distance" or "score".
+        `keys` are further roles to look for, such as "lag".
+        """
+        cells = self._list_with_titles()
+        titles = self._find_ends(cells)
+        for title in titles.values():
             refuse(cells[title], cells[title] == "", "is not a name", "Fill it in.")
-        found |= {key: title for key in keys for title in reversed(roles) if roles[title] == key}
-        others = [title for title in cells if title not in found.values()]
-        named = [title for title in others if roles[title] == "value"]
-        named.sort(key=lambda title: not title.lower().startswith(value[:4]))
-        unknown = [t for t in others if not roles[t] and is_word(cells[t]).mean() <= 0.5]
-        candidates = [title for title in named + unknown if cells.empty or any(cells[title])]
-        if candidates:
-            found[value] = candidates[0]
+        for key in keys:
+            for title in cells:
+                if _role_of(title) == key:
+                    titles.setdefault(key, title)
+        others = [title for title in cells if title not in titles.values()]
+        value_title = _find_values(cells[others], value)
+        if value_title:
+            titles[value] = value_title
         if value != "distance":
             for title in others:
-                self._refuse_doubts(cells, title, found, value)
-        self.leave_out("column", [title for title in others if title != found.get(value)])
-        if not all(roles[title] for title in found.values()):
-            reading = ", ".join(f'"{title}" as {role}' for role, title in found.items())
+                self._refuse_possible_non_edges(cells, title, titles, value)
+        self.note_unused("column", [title for title in others if title != value_title])
+        if not all(map(_role_of, titles.values())):
+            reading = ", ".join(f'"{title}" as {role}' for role, title in titles.items())
             self.note(f"{self.file} is read with {reading}.")
-        return cells[list(found.values())].set_axis(list(found), axis=1)
+        return cells[list(titles.values())].set_axis(list(titles), axis=1)
 
-    def _has_header(self) -> bool:
-        """Tell whether a matrix starts with words, names, or the numbers that pandas gives."""
-        top, words = self.top, is_word(self.top)
-        if words[1:].any() or (words[0] and not is_word(self.grid[0][1:]).any()):
+    def note_unused(self, what: str, labels: Collection[object]) -> None:
+        """Note the labels that are not used, if there are any. `what` is "row" or "column"."""
+        if len(labels):
+            shown = listed(map(str, list(labels)[:MOST_LISTED]))
+            self.note(f"{self.file}: left out {len(labels):,} {what}(s), such as {shown}.")
+
+    def _matrix_has_header(self) -> bool:
+        """Say whether a matrix starts with words, names, or the numbers that pandas gives."""
+        row = self.first_row
+        first_column = self.grid[0]
+        corner_is_word, *others_are_words = _is_word(row)
+        if any(others_are_words):
             return True
-        if len(top) == 1 or not top.is_unique:
+        if corner_is_word and not _is_word(first_column[1:]).any():
+            return True
+        if len(row) == 1 or not row.is_unique:
             return False
-        if len(self.grid) == len(top) and looks_numeric(top).all() and self.spellings:
+        if len(self.grid) == len(row) and looks_numeric(row).all() and self.spellings:
             return False
-        if not top[0] and not self.grid[0].is_unique:  # the corner is on an empty diagonal
+        corner, *_ = row
+        if not corner and not first_column.is_unique:  # The corner is on an empty diagonal.
             return False
-        numbers = set(top) - {""}
-        return bool(
-            top.isin(self.spellings).sum() > 1 or numbers == set(map(str, range(len(numbers))))
-        )
+        filled = set(row) - {""}
+        counts_from_zero = filled == set(map(str, range(len(filled))))
+        return bool(counts_from_zero or row.isin(self.spellings).sum() > 1)
 
-    def _column_of_names(self, cells: pd.DataFrame) -> int | None:
+    def _find_row_labels(self, cells: pd.DataFrame) -> int | None:
         """Return the position of the column that names a matrix's rows, if one does."""
-        known = pd.Series(list(self.spellings), dtype="str")
-        names = cells.isin(known[is_word(known)].tolist()).sum()
-        if names.any():
-            return int(names.argmax())
+        spellings = pd.Series(list(self.spellings), dtype="str")
+        name_counts = cells.isin(spellings[_is_word(spellings)].tolist()).sum()
+        if name_counts.any():
+            return int(name_counts.argmax())
         corner, *titles = cells.columns
-        if corner == "" or is_word(cells.iloc[:, 0]).any():
+        if corner == "" or _is_word(cells.iloc[:, 0]).any():
             return 0
         is_corner = corner not in self.spellings and not self.spellings.isdisjoint(titles)
-        return 0 if is_corner and len(cells) != cells.shape[1] else None
+        is_square = len(cells) == len(cells.columns)
+        return 0 if is_corner and not is_square else None
 
-    def _titled(self) -> pd.DataFrame:
+    def _list_with_titles(self) -> pd.DataFrame:
         """Return a list's rows, with a title for each column and without numbers for the rows."""
-        cells = self.grid.replace(r"(?<=\d)\}$", "", regex=True)  # networkx ends {'weight': 0.5}
+        cells = self.grid.replace(r"(?<=\d)\}$", "", regex=True)  # networkx ends {'weight': 0.5}.
         titles = [f"column {number + 1}" for number in cells]
-        is_data = self.top.isin(self.spellings) | looks_numeric(self.top)
-        if self._only_top_is_in_another_case():  # as the titles X and Y are, over x, y and z
-            is_data = looks_numeric(self.top)
+        row = self.first_row
+        is_data = row.isin(self.spellings) | looks_numeric(row)
+        if self._only_first_row_is_in_another_case():  # So are the titles X and Y over x, y and z.
+            is_data = looks_numeric(row)
             reading = "a pair, since it holds a number" if is_data.any() else "a header"
             self.note(
                 f"{self.file}: only the first row has names in another case. "
                 f"It is read as {reading}."
             )
-        if self._only_counts(self.top[self.top != ""]) and self.spellings.isdisjoint(self.top):
+        if self._are_default_labels(row[row != ""]) and self.spellings.isdisjoint(row):
             cells = cells.iloc[1:]
-        elif not is_data.any() or {"cause", "effect"} <= set(map(role_of, self.top)):
+        elif not is_data.any() or _has_ends(row):
             cells = cells.iloc[1:]
-            titles = [given or title for given, title in zip(self.top, titles, strict=True)]
-        for title in pd.Index(titles)[pd.Index(titles).duplicated()]:
-            raise CausalmintError(f'{self.file} has two columns "{title}". Rename one.')
+            titles = [given or default for given, default in zip(row, titles, strict=True)]
         cells = cells.set_axis(titles, axis=1)
-        has_row_numbers = not self.top[0] and looks_numeric(cells.iloc[:, 0]).all()
+        repeated = cells.columns[cells.columns.duplicated()]
+        if len(repeated):
+            raise CausalmintError(f'{self.file} has two columns "{repeated[0]}". Rename one.')
+        corner, *_ = row
+        has_row_numbers = not corner and looks_numeric(cells.iloc[:, 0]).all()
         return cells.iloc[:, 1:] if has_row_numbers else cells
 
-    def _only_top_is_in_another_case(self) -> bool:
-        """Tell whether all names in the first row are in another case, and all below are exact."""
-        in_top = self.spellings.intersection(self.top)
+    def _only_first_row_is_in_another_case(self) -> bool:
+        """Say whether all names in the first row are in another case, and all below are exact."""
+        in_first_row = self.spellings.intersection(self.first_row)
         below = self.spellings.intersection(self.grid.iloc[1:].stack())
-        if not in_top or not below:
+        if not in_first_row or not below:
             return False
-        return in_top.isdisjoint(self.names) and below.issubset(self.names)
+        return in_first_row.isdisjoint(self.names) and below.issubset(self.names)
 
-    def _ends(self, cells: pd.DataFrame) -> dict[str, str]:
-        """Find the two columns of names. The cause is the first, unless a title says otherwise."""
-        side = {title: {"cause": -1, "effect": 1}.get(role_of(title) or "", 0) for title in cells}
+    def _find_ends(self, cells: pd.DataFrame) -> dict[str, str]:
+        """Return the titles of the "cause" and the "effect".
+
+        Columns that hold variables' names are preferred, and then those whose title says that they
+        are an end. Of the two, the cause is the first, unless a title says otherwise.
+        """
+        roles = {title: _role_of(title) for title in cells}
         has_names = cells.isin(self.spellings).any()
-        titles = [title for title in cells if side[title] or has_names[title] or not role_of(title)]
-        titles.sort(key=lambda title: (not has_names[title], not side[title], bool(role_of(title))))
-        if len(titles) < 2:
+
+        def preference(title: str) -> tuple[bool, bool, bool]:
+            is_end = roles[title] in ("cause", "effect")
+            return has_names[title], is_end, roles[title] is None
+
+        def order(title: str) -> tuple[bool, bool, int]:
+            return roles[title] != "cause", roles[title] == "effect", list(cells).index(title)
+
+        candidates = [title for title in cells if any(preference(title))]
+        if len(candidates) < 2:
             raise CausalmintError(f"{self.file} should have a cause and an effect in each row.")
-        cause, effect = sorted(titles[:2], key=lambda t: (side[t], cells.columns.get_loc(t)))
+        best_two = sorted(candidates, key=preference, reverse=True)[:2]
+        cause, effect = sorted(best_two, key=order)
         return {"cause": cause, "effect": effect}
 
-    def _refuse_doubts(
-        self, cells: pd.DataFrame, title: str, found: dict[str, str], value: str
+    def _refuse_possible_non_edges(
+        self, cells: pd.DataFrame, title: str, titles: dict[str, str], value: str
     ) -> None:
-        """Raise if a column, other than the ends, could mean that a row is not an edge."""
-        column, role = cells[title], role_of(title)
+        """Raise if the column `title`, which is no end, could mean that a row is not an edge.
+
+        It could with a word such as "no", with a large p-value in a list without values, or with a
+        0 among whole numbers of unknown meaning. `titles` gives the column of each role.
+        """
+        column = cells[title]
+        role = _role_of(title)
         advice = "Keep one row for each edge, from cause to effect, and remove this column."
-        if is_word(column).any():
+        if _is_word(column).any():
             wrong = column.str.fullmatch(NOT_A_DIRECTED_EDGE)
-            wrong |= column.isin(self.spellings) & title.startswith("column ")
+            if title.startswith("column "):  # Without a title, a third name could be an end too.
+                wrong |= column.isin(self.spellings)
             refuse(column, wrong, "does not describe one edge from cause to effect", advice)
             return
-        numbers = as_numbers(column.to_frame())[:, 0]
-        if role == "p-value" and value not in found:
+        numbers = column_as_numbers(column)
+        if role == "p-value" and value not in titles:
             advice += f' Or give a column "{value}", which is higher for a likelier edge.'
-            refuse(column, numbers > SIGNIFICANT, "is a p-value that speaks for no edge", advice)
+            wrong = numbers > SIGNIFICANCE_LEVEL
+            refuse(column, wrong, "is a p-value that speaks for no edge", advice)
+        if role not in (None, "value") or (numbers % 1 > 0).any():
+            return
         # Nobody lists every pair as an edge, so there a 0 means that it is none.
-        pairs = set(zip(cells[found["cause"]], cells[found["effect"]], strict=True))
-        nodes = {node for pair in pairs for node in pair}
-        lists_all = pairs >= {(a, b) for a in nodes for b in nodes if a != b}
-        is_clear = title == found.get(value) and (role or lists_all)
-        if role in (None, "value") and not is_clear and not (numbers % 1 > 0).any():
-            advice = (
-                f'In a header, call it "lag" if it is a delay, or "{value}" if 0 means no edge '
-                f"and the file has no other {value}. Otherwise remove the column."
-            )
-            wrong = numbers != 1 if title == found.get("score") else numbers == 0
-            refuse(column, wrong, f"could be a {value}, a delay or something else", advice)
+        if title == titles.get(value) and (role or _lists_every_pair(cells, titles)):
+            return
+        advice = (
+            f'In a header, call it "lag" if it is a delay, or "{value}" if 0 means no edge '
+            f"and the file has no other {value}. Otherwise remove the column."
+        )
+        wrong = numbers != 1 if title == titles.get("score") else numbers == 0
+        refuse(column, wrong, f"could be a {value}, a delay or something else", advice)
 
     def _are_totals(self, labels: pd.Series | pd.Index) -> pd.Series:
         return labels.str.fullmatch(TOTAL) & ~labels.isin(self.spellings)
 
-    def _only_counts(self, labels: Collection[str]) -> bool:
-        """Tell whether labels are those that pandas and R give to what has no names."""
+    def _are_default_labels(self, labels: Collection[str]) -> bool:
+        """Say whether labels are the 0, 1, ... or V1, V2, ... of pandas and R, and no names."""
+        distinct = set(labels)
+        if self.spellings and (distinct <= self.spellings or self.spellings <= distinct):
+            return False
         numbers = [label.removeprefix("V") for label in labels]
-        counts = [[str(first + i) for i in range(len(numbers))] for first in (0, 1)]
-        are_names = self.spellings and (
-            self.spellings >= set(labels) or self.spellings <= set(labels)
+        counting = [str(number) for number in range(len(numbers) + 1)]
+        return numbers in (counting[:-1], counting[1:])
+
+
+def is_labelled(axis: pd.Index) -> bool:
+    """Say whether an axis has names. pandas counts from 0 where it was given none."""
+    return not (isinstance(axis, pd.RangeIndex) and axis.start == 0 and axis.step == 1)
+
+
+def as_square(table: pd.DataFrame, subject: str) -> pd.DataFrame:
+    """Give an axis without names the names of the other. An error calls the table `subject`."""
+    if is_labelled(table.index) and is_labelled(table.columns):
+        return table
+    if len(table) != len(table.columns):
+        raise CausalmintError(
+            f"{subject} is not square: it has {len(table)} rows and {len(table.columns)} columns.\n"
+            "Give a square matrix, or a list of edges with the columns cause and effect."
         )
-        return numbers in counts and not are_names
+    if is_labelled(table.index):
+        return table.set_axis(table.index, axis=1)
+    return table.set_axis(table.columns)
+
+
+def column_as_numbers(column: pd.Series) -> Floats:
+    """Return one column of a `GraphTable` as numbers, with NaN in gaps."""
+    return as_numbers(column.to_frame()).ravel()
+
+
+def read_grid(path: Path, note: Note) -> pd.DataFrame:
+    """Return a small table as text, with any header as its first row, and columns numbered from 0.
+
+    Comments, titles, notes and empty columns are left out.
+    """
+    rows, separator = _read_lines(path, note)
+    if not rows:
+        raise CausalmintError(f"{path.name} is empty.")
+    kept = _without_remarks(_without_comments(rows))
+    for line in sorted(rows.keys() - kept.keys())[:REMARKS_SHOWN]:
+        remark = " ".join(filter(None, rows[line]))
+        note(f'{path.name}: left out line {line}, "{remark[:60]}".')
+    first, *others = kept.values()
+    if others and all(len(row) == len(first) + 1 for row in others):
+        second, *_ = others
+        if second[-1]:  # The extra cell is not just what follows a last separator.
+            first.insert(0, "")  # R gives the column of the rows' names no title.
+    cells = text.frame_of(iter(kept.items()), len(first), path.name)
+    cells = cells.loc[:, (cells.fillna("") != "").any()]
+    is_short = cells.isna().any(axis=1)
+    if is_short.any():
+        line = is_short.idxmax()
+        raise CausalmintError(f"{path.name}, line {line}: this row has fewer cells than others.")
+    cells = joined({path.name: cells.set_axis(range(len(cells.columns)), axis=1)})
+    cells.attrs["separator"] = separator
+    return cells
+
+
+def _read_lines(path: Path, note: Note) -> tuple[Lines, str]:
+    """Return a file's rows by line, and its separator, which is a comma if it is not text."""
+    source = SeriesSource(files=[File(path=path.name)])
+    try:
+        if kind_of(path) in EXCEL:
+            return read_workbook(path, source), ","
+        if kind_of(path) in BINARY:
+            table = read_file(path, source, note, keep_text=True).cells.apply(as_text)
+            return dict(enumerate([list(table), *table.to_numpy().tolist()])), ","
+        return text.read_rows(path, source)
+    except Doubts as error:  # Its answers are options of `add`, which apply to the series only.
+        question, *_ = error.questions
+        raise CausalmintError(question.finding) from None
+
+
+def _without_comments(rows: Lines) -> Lines:
+    """Leave out the rows that start with #, unless they are as wide as the table.
+
+    np.savetxt writes its header as the last comment, with whatever separator it was given. So that
+    comment is split anew, if it has a word for each column.
+    """
+    first_cells = {line: first for line, (first, *_) in rows.items()}
+    comments = {line for line, cell in first_cells.items() if cell.startswith("#")}
+    widths = [len(row) for line, row in rows.items() if line not in comments]
+    width = mode(widths or map(len, rows.values()))
+    rows = dict(rows)
+    for line, next_line in pairwise(first_cells):
+        if line in comments and next_line not in comments:
+            words = re.findall(r"[^\s,;]+", " ".join(rows[line]).lstrip("#"))
+            is_split = len(rows[line]) == width and first_cells[line] != "#"
+            if len(words) == width and not is_split:
+                rows[line] = words
+    kept = {line: row for line, row in rows.items() if line not in comments or len(row) == width}
+    return kept or rows
+
+
+def _without_remarks(rows: Lines) -> Lines:
+    """Leave out the titles and notes at either end of a table, which are known by being narrow."""
+    filled = {line: list(filter(None, row)) for line, row in rows.items()}
+    is_one_column = max(map(len, filled.values())) == 1
+    in_wide_rows = {cell for cells in filled.values() if len(cells) > 1 for cell in cells}
+
+    def is_remark(cells: Row) -> bool:
+        if len(cells) != 1:
+            return False
+        (cell,) = cells
+        if is_one_column:
+            return cell.startswith("```")
+        # A matrix's row without edges holds only its name, which the header has too.
+        return kind_of_cell(cell) == "word" and cell not in in_wide_rows
+
+    lines = [line for line, cells in filled.items() if not is_remark(cells)] or list(rows)
+    first, last = lines[0], lines[-1]
+    # A block of details, such as "Exported,2024-01-31", is narrow and ends in an empty line.
+    first_wide = next((line for line in lines if len(filled[line]) > 2), first)
+    if first_wide - 1 not in rows:
+        first = first_wide
+    return {line: row for line, row in rows.items() if first <= line <= last}
+
+
+def _role_of(title: str) -> str | None:
+    """Return which of the `ROLES` a column has, by a title such as "FromNode" or "p.value"."""
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", title)).lower()
+    for role, pattern in ROLES.items():
+        if re.search(rf"\b({pattern})s?\b", words):
+            return role
+    return None
+
+
+def _has_ends(titles: Collection[str]) -> bool:
+    """Say whether some title means a cause, and another an effect."""
+    return {"cause", "effect"} <= set(map(_role_of, titles))
+
+
+def _is_word(cells: pd.Series) -> pd.Series:
+    """Say which cells are neither a number, a truth value nor a gap."""
+    return ~looks_numeric(cells) & ~cells.str.fullmatch(NOT_A_WORD)
+
+
+def _find_values(cells: pd.DataFrame, value: str) -> str | None:
+    """Return the title of the column that gives the edges' values, if one does.
+
+    A title like `value` is best, then any other for a value, and then one of no known meaning over
+    cells that are not mostly words. An empty column does not count, unless the list has no rows.
+    """
+    named = [title for title in cells if _role_of(title) == "value"]
+    named.sort(key=lambda title: not title.lower().startswith(value[:4]))
+    unknown = [title for title in cells if not _role_of(title)]
+    numeric = [title for title in unknown if _is_word(cells[title]).mean() <= 0.5]
+    return next((title for title in named + numeric if cells.empty or any(cells[title])), None)
+
+
+def _lists_every_pair(cells: pd.DataFrame, titles: dict[str, str]) -> bool:
+    """Say whether a list has a row for each ordered pair of the variables that it names."""
+    pairs = set(zip(cells[titles["cause"]], cells[titles["effect"]], strict=True))
+    variables = {name for pair in pairs for name in pair}
+    return pairs.issuperset(permutations(variables, 2))
