@@ -11,13 +11,14 @@ import xarray as xr
 import processes
 from causalmint.errors import CausalmintError
 from causalmint.io.documents import read_yaml
+from causalmint.pipeline import catalogue
 from causalmint.pipeline.ingest import read_source
 from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.sources import SeriesSource
 from causalmint.tables.guessing import guess_source
 from causalmint.tables.ingest import ingest, read_rows
 from reading import names
-from workspaces import REPOSITORY, command, contents, toy_table
+from workspaces import command, contents, toy_table
 
 NAN = np.nan
 ADMITTED = pd.Timestamp("2187-05-18 09:17")
@@ -30,7 +31,7 @@ def recipe(folder, events, most_frequent):
     table["time"] = ADMITTED + pd.to_timedelta(table["time"], "h")
     table.sample(frac=1, random_state=0).to_parquet(folder / "events.parquet")
     (folder / "labels.csv").write_text(LABELS)
-    source = read_yaml(REPOSITORY / "params.yaml")["datasets"]["medical"]["source"]
+    source = catalogue.entry("medical")["source"]
     source["events"]["labels"]["file"] = {"path": "labels.csv"}
     source["events"]["most_frequent"] = most_frequent
     return source | {"files": [{"path": "events.parquet"}], "valid": {}}
@@ -158,7 +159,7 @@ def test_a_release_about_patients_holds_no_trace_identifier_or_date(fresh):
             events.append((subject, 2 * step, f"LAB//{item + 1}//", value))
     fresh.set("release.datasets", ["toy_direct"])
     fresh.set("datasets.toy_direct.source", recipe(fresh.root, events, most_frequent=3))
-    card = (REPOSITORY / "datacards/medical_direct.yaml").read_bytes()
+    card = catalogue.datacard_path("medical_direct").read_bytes()
     (fresh.root / "datacards/toy_direct.yaml").write_bytes(card)
     fresh.build()
 
