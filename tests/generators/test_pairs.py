@@ -1,4 +1,4 @@
-"""Cause-effect pairs, from a folder to a release and its scores."""
+"""Cause-effect pairs are read from a folder, released and scored."""
 
 import functools
 import json
@@ -72,7 +72,8 @@ def test_every_page_and_the_audit_say_that_there_is_no_certificate(mixed, tmp_pa
 
 def test_diff_sees_a_turned_direction_and_a_shorter_pair(mixed, tmp_path):
     copy = Workspace(shutil.copytree(mixed.root, tmp_path / "copy"))
-    meta, pair = copy.root / "pairs/pairmeta.txt", copy.root / "pairs/pair0001.txt"
+    meta = copy.root / "pairs/pairmeta.txt"
+    pair = copy.root / "pairs/pair0001.txt"
     meta.write_text(meta.read_text().replace("0003 1 1 2 2", "0003 2 2 1 1"))
     np.savetxt(pair, np.loadtxt(pair)[1:])
     output = command("diff", mixed.candidate, build(copy).candidate).output
@@ -82,18 +83,19 @@ def test_diff_sees_a_turned_direction_and_a_shorter_pair(mixed, tmp_path):
 
 def test_an_abstention_is_wrong_and_confidence_orders_the_curve(data, tmp_path):
     scores = DIRECTION * np.array([9, 8, 7, 6, 5, 4, 3, 0, -1.0])
-    table = pd.DataFrame({"score": scores, "task": [f"{n:04}" for n in NUMBERS]})
-    table[::-1].to_csv(named := tmp_path / "named.csv", index=False)
-    np.savetxt(bare := tmp_path / "bare.csv", scores)
-    pd.Series(scores, NUMBERS)[::-1].to_csv(series := tmp_path / "series.csv")
+    table = pd.DataFrame({"score": scores, "task": [f"{number:04}" for number in NUMBERS]})
+    named, bare, series = (tmp_path / f"{form}.csv" for form in ("named", "bare", "series"))
+    table[::-1].to_csv(named, index=False)
+    np.savetxt(bare, scores)
+    pd.Series(scores, NUMBERS)[::-1].to_csv(series)
     for predictions in (scores, named, bare, series, dict(zip(NUMBERS, scores, strict=True))):
         found = causalmint.score(data, predictions)
         assert found["weighted_accuracy"].value == 5 / 8
         assert found["accuracy"].value == round(7 / 9, 4)
     assert "1 abstained of 9" in str(found)
     assert found.controls["constant"]["weighted_accuracy"].value == 5.5 / 8
-    ruler = evaluator_for(data)
-    curve = ruler.measure([ruler.read_all(scores, [])]).by_share_decided
+    evaluator = evaluator_for(data)
+    curve = evaluator.measure([evaluator.read_all(scores, [])]).by_share_decided
     assert (curve["0.5"], curve["0.8"], curve["1"]) == (1, round(5 / 6.4, 4), 5 / 8)
     with pytest.warns(UserWarning, match="Negated"):
         causalmint.score(data, -scores)
@@ -102,11 +104,11 @@ def test_an_abstention_is_wrong_and_confidence_orders_the_curve(data, tmp_path):
 
 
 def test_mcnemars_test_counts_only_where_two_differ(data):
-    ruler = evaluator_for(data)
-    signs = [[1, 1, 1, 1, 1, 1, -1, 1, -1], [-1, -1, -1, -1, -1, -1, 1, 1, -1]]
-    one, other = (ruler.measure([ruler.read_all(DIRECTION * s, [])]) for s in signs)
-    assert ruler.p_value(one, other) == pytest.approx(2 * (1 + 7) / 2**7)
-    assert ruler.p_value(one, one) == 1
+    evaluator = evaluator_for(data)
+    one = evaluator.measure([evaluator.read_all(DIRECTION * [1, 1, 1, 1, 1, 1, -1, 1, -1], [])])
+    other = evaluator.measure([evaluator.read_all(-DIRECTION * [1, 1, 1, 1, 1, 1, -1, -1, 1], [])])
+    assert evaluator.p_value(one, other) == pytest.approx(2 * (1 + 7) / 2**7)
+    assert evaluator.p_value(one, one) == 1
 
 
 @pytest.mark.slow
@@ -114,7 +116,7 @@ def test_bench_runs_the_five_methods(mixed, tmp_path):
     rows = json.loads(
         command("bench", mixed.candidate, "couples", "--json", folder=tmp_path).stdout
     )
-    found = {r["method"]: r["value"] for r in rows if r["metric"] == "weighted_accuracy"}
+    found = {row["method"]: row["value"] for row in rows if row["metric"] == "weighted_accuracy"}
     assert {"compression", "reci", "igci", "slope", "anm", "constant"} < set(found)
     assert found["reci"] == found["igci"] == 1
     assert (tmp_path / "leaderboard/leaderboard.html").read_text().count("<img") == 2
@@ -131,14 +133,14 @@ def test_bench_runs_the_five_methods(mixed, tmp_path):
         ("pairmeta.txt", "1 1 1 2 2 1\n1 2 2 1 1 1\n", "pairmeta.txt, row 1"),
     ],
 )
-def test_a_damaged_collection(fresh, file, text, message):
+def test_a_damaged_collection_is_refused_with_the_place(fresh, file, text, message):
     (with_pairs(fresh, ["couples"]).root / "pairs" / file).write_text(text)
     assert message in fresh.error("ingest", "couples")
 
 
 def test_a_listed_folder_is_downloaded_and_each_file_checked(fresh, tmp_path, monkeypatch):
     folder = with_pairs(fresh, ["couples"]).root / "pairs"
-    listing = "".join(f"{hash_file(p)}  {name}\n" for name, p in files_under(folder).items())
+    listing = "".join(f"{hash_file(path)}  {name}\n" for name, path in files_under(folder).items())
     (fresh.root / "pairs.sha256").write_text(listing)
     handler = functools.partial(SimpleHTTPRequestHandler, directory=fresh.root)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:

@@ -1,4 +1,4 @@
-"""Small datasets of blicket problems."""
+"""These helpers make small datasets of blicket problems."""
 
 import functools
 import shutil
@@ -14,12 +14,13 @@ from workspaces import Workspace
 
 
 def model_of(regime):
+    """Return a regime's model, which has no weights."""
     return Model({"kind": "acre", "params": {"regime": regime}}, {})
 
 
 @functools.cache
 def made(regime, count, render=False):
-    """A store in memory. Tests must not change it."""
+    """Return a store in memory. It is cached, so tests must not change it."""
     params = AcreSampleParams(count=count, render=render, samples_per_pixel=4)
     generated = generate(params, model_of(regime), xr.Dataset(), "cpu")
     data = xr.merge([generated.coordinates, xr.concat(generated.parts(), "task")], compat="equals")
@@ -27,12 +28,13 @@ def made(regime, count, render=False):
 
 
 def certify(data):
-    return BlicketTask().certify(
-        data, generator_of("acre").mechanisms(model_of(data.attrs["name"]), "cpu")
-    )
+    """Certify a store from `made`, which is named after its regime."""
+    model = model_of(data.attrs["name"])
+    return BlicketTask().certify(data, generator_of("acre").mechanisms(model, "cpu"))
 
 
 def create(root, regime, **sample):
+    """Return a workspace that releases one dataset, `riddles`, and has not been built."""
     workspace = Workspace.create(root)
     entry = {"kind": "acre", "source": {}, "model": {"regime": regime}, "sample": sample}
     workspace.set("datasets.riddles", entry)

@@ -1,4 +1,4 @@
-"""Made-up patients with two quick vital signs, and two slow variables that identify them."""
+"""Made-up patients have two quick vital signs, and two slow variables that identify them."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ SLOW = [2, 3]
 
 
 def simulate(count, steps=48, seed=0):
-    """Return (patient, day, variable)."""
+    """Return readings with the axes (patient, day, variable)."""
     rng = np.random.default_rng(seed)
     pulse = lfilter([1], [1, -0.65], rng.normal(size=(count, steps)), axis=1)
     pressure = lfilter([0, 0.3], [1, -0.6], pulse, axis=1) + rng.normal(size=(count, steps))
@@ -21,7 +21,7 @@ def simulate(count, steps=48, seed=0):
 
 
 def with_unequal_stays(x, seed=0):
-    """Most stays are short, and a few are very long."""
+    """End each stay with NaN, so that most are short and a few are very long."""
     lengths = np.random.default_rng(seed).lognormal(3.3, 0.9, len(x)).clip(10)
     return np.where(np.arange(x.shape[1])[:, None] < lengths[:, None, None], x, np.nan)
 
@@ -34,6 +34,7 @@ def write_files(x, folder):
 
 
 def source(x, subjects=None):
+    """Return the readings as an ingested source, with an episode for each stay."""
     coordinates = {"variable": NAMES, "origin": ("episode", np.zeros(len(x)))}
     if subjects is not None:
         coordinates["subject"] = "episode", subjects

@@ -1,4 +1,4 @@
-"""A nonlinear process whose mechanism, noise and graph are known."""
+"""This nonlinear process has a known mechanism, noise and graph."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ NOISE_SD = 0.4
 
 
 def mechanism(before_last, last):
+    """Return the mean of the next step (..., variable), given the two before it."""
     a, b, c, d, e, f = np.moveaxis(last, -1, 0)
     a2, _, _, d2, _, _ = np.moveaxis(before_last, -1, 0)
     return np.stack(
@@ -26,11 +27,12 @@ def mechanism(before_last, last):
 
 
 def skewed_noise(rng, shape):
-    """A centred gamma, with skewness 1.4."""
+    """Draw from a centred gamma distribution, whose skewness is 1.4."""
     return (rng.gamma(2.0, size=shape) - 2.0) / np.sqrt(2.0) * NOISE_SD
 
 
 def simulate(steps, seed=0):
+    """Return one run (time, variable), after a burn-in of 50 steps."""
     x = skewed_noise(np.random.default_rng(seed), (steps + 50, 6))
     for t in range(2, len(x)):
         x[t] += mechanism(x[t - 2], x[t - 1])

@@ -1,4 +1,4 @@
-"""Blicket problems from a workspace to their scores."""
+"""Blicket problems are built in a workspace, released and scored."""
 
 import json
 import shutil
@@ -62,25 +62,26 @@ def test_diff_counts_changed_labels(riddles, tmp_path):
 
 
 def test_scores_by_query_problem_and_type(data, guesses):
-    scores, right = causalmint.score(data, guesses), guesses == data["label"].values
+    scores = causalmint.score(data, guesses)
+    right = guesses == data["label"].values
     assert (scores["query_accuracy"].value, scores["problem_accuracy"].value) == (7 / 8, 0.5)
     assert scores["problem_accuracy"].low < 0.5 < scores["problem_accuracy"].high
     for kind in set(data["query_type"].values.flat):
-        assert scores[f"{kind}_accuracy"].value == round(
-            right[data["query_type"] == kind].mean(), 4
-        )
-    ruler = evaluator_for(data)
-    one, other = (ruler.measure([ruler.read_all(g, [])]) for g in (guesses, guesses * 0))
-    assert ruler.p_value(one, other) == pytest.approx(
-        ttest_rel(one.evidence, other.evidence).pvalue
-    )
-    assert ruler.measure([[None] * 20]).scores["query_accuracy"].value == 0
+        expected = right[data["query_type"] == kind].mean()
+        assert scores[f"{kind}_accuracy"].value == round(expected, 4)
+    evaluator = evaluator_for(data)
+    one = evaluator.measure([evaluator.read_all(guesses, [])])
+    other = evaluator.measure([evaluator.read_all(np.zeros_like(guesses), [])])
+    expected = ttest_rel(one.evidence, other.evidence).pvalue
+    assert evaluator.p_value(one, other) == pytest.approx(expected)
+    assert evaluator.measure([[None] * 20]).scores["query_accuracy"].value == 0
 
 
-def test_predictions_in_each_form(riddles, data, guesses, tmp_path):
+def test_predictions_score_alike_in_each_form(riddles, data, guesses, tmp_path):
     wide = pd.DataFrame(guesses, data["task"].to_index())
     long = wide.rename_axis(columns="query").stack().rename("label").reset_index()[::-1]
     names = np.array(LABELS)[guesses]
+    spaced_with_header = wide.add_prefix("q").to_csv().replace(",", ", ")
     writers = {
         "array.npy": lambda path: np.save(path, guesses),
         "bare.csv": lambda path: np.savetxt(path, guesses, "%d", ","),
@@ -94,7 +95,7 @@ def test_predictions_in_each_form(riddles, data, guesses, tmp_path):
         "panels.csv": wide.set_axis(["p7", "p8", "p9", "p10"], axis=1).iloc[:, ::-1].to_csv,
         "unalike.csv": wide.set_axis(["single1", "single2", "group1", "group2"], axis=1).to_csv,
         "spaced.csv": lambda path: np.savetxt(path, np.char.title(names), "%s", ", "),
-        "headed.csv": lambda p: p.write_text(wide.add_prefix("q").to_csv().replace(",", ", ")),
+        "headed.csv": lambda path: path.write_text(spaced_with_header),
         "long.csv": lambda path: long.to_csv(path, index=False),
     }
     for name, write in writers.items():
@@ -174,7 +175,7 @@ def test_the_g_test_is_scipys_and_the_gradient_is_right():
 def test_bench_runs_the_four_methods(riddles, tmp_path):
     result = command("bench", riddles.candidate, "riddles", "--json", folder=tmp_path)
     rows = json.loads(result.stdout)
-    found = {r["method"]: r["value"] for r in rows if r["metric"] == "query_accuracy"}
+    found = {row["method"]: row["value"] for row in rows if row["metric"] == "query_accuracy"}
     assert set(found) == {"covariation", "pc", "ns_opt", "oracle", "majority", "lookup"}
     assert found["oracle"] == 1
     assert all(row["runs"] == {"answered": 20} for row in rows)

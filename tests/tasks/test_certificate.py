@@ -25,23 +25,25 @@ def stored(workspace, name):
 
 
 def pair(workspace, name, edge):
-    """A cause and a different effect that do, or do not, have an edge."""
+    """Return a cause and an effect with or without an edge, and how a message names them."""
     graph = stored(workspace, name)["graph"][0, :6, :6]
     cause, effect = np.argwhere((graph == edge) & ~np.eye(6, dtype=bool))[0]
     return int(cause), int(effect), f'cause "{NAMES[cause]}", effect "{NAMES[effect]}"'
 
 
-def turn_down(workspace, name, cause, effect, gain):
+def scale_edge(workspace, name, cause, effect, gain):
     """Scale every weight by which the effect's own equation reads the cause, and generate."""
-    model = read_model(folder := workspace.root / f"data/{name}/model")
-    for reader in ("linear", "encoder.reader"):
-        model.weights[f"0.predictor.causal.{reader}.weight"][effect, :, cause::6] *= gain
+    folder = workspace.root / f"data/{name}/model"
+    model = read_model(folder)
+    for layer in ("linear", "encoder.reader"):
+        model.weights[f"0.predictor.causal.{layer}.weight"][effect, :, cause::6] *= gain
     shutil.rmtree(folder)
     write_model(folder, model)
     workspace.run("generate", name)
 
 
 def refusal(workspace, name):
+    """Return the message of a failed certificate, after checking that nothing can be packaged."""
     message = workspace.error("assess", name)
     assert "The certificate failed" in message
     assert not (workspace.root / f"data/{name}/assessment.json").exists()
@@ -63,14 +65,16 @@ def test_a_true_graph_passes_with_every_triple_tested(built, name):
 def test_a_leak_from_a_non_parent(copy, name, into, monkeypatch):
     """The leaky generator makes the data too, so replay agrees and only intervention can tell."""
     cause, effect, named = pair(copy, name, edge=False)
-    honest, part = Network.predict, into.partition(",")[0]
+    honest = Network.predict
+    part, _, only_at_extremes = into.partition(",")
 
     def leaky(self, window, outputs):
         prediction = honest(self, window, outputs)
         leak = torch.zeros_like(prediction.median)
         leak[:, effect] = window[:, -2, cause]
-        leak = 1e-4 * leak * (into == part or leak > 2.8)
-        return prediction._replace(**{part: getattr(prediction, part) + leak})
+        if only_at_extremes:
+            leak[leak <= 2.8] = 0
+        return prediction._replace(**{part: getattr(prediction, part) + 1e-4 * leak})
 
     monkeypatch.setattr(Network, "predict", leaky)
     copy.run("generate", name)
@@ -79,7 +83,7 @@ def test_a_leak_from_a_non_parent(copy, name, into, monkeypatch):
 
 def test_an_edge_that_does_nothing(copy, name):
     cause, effect, named = pair(copy, name, edge=True)
-    turn_down(copy, name, cause, effect, 0)
+    scale_edge(copy, name, cause, effect, 0)
     assert f"{named}, lag 1, 2, 3: lagged_graph has this edge, but" in refusal(copy, name)
 
 
@@ -176,7 +180,7 @@ def test_a_wrong_strength(copy, name, edge):
 def test_a_weak_edge_passes_and_is_reported(copy, name):
     cause, effect, _ = pair(copy, name, edge=True)
     copy.set(f"datasets.{name}.sample.count", 30)
-    turn_down(copy, name, cause, effect, 1e-3)
+    scale_edge(copy, name, cause, effect, 1e-3)
     copy.run("assess", name)
     weak = read_assessment(copy.root / f"data/{name}/assessment.json").certificate.weak_edges
     assert (weak[0].cause, weak[0].effect) == (NAMES[cause], NAMES[effect])

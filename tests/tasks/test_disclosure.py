@@ -1,4 +1,4 @@
-"""Samples that tell nothing of any one patient, and the measure that would notice."""
+"""Samples tell nothing of any one patient, and the measure of disclosure notices if they do."""
 
 import json
 import re
@@ -52,7 +52,8 @@ def test_other_people_of_the_same_population_disclose_nothing(seed):
 @pytest.mark.parametrize("count", [20, 40, 150])
 @pytest.mark.parametrize("attack", ["averages", "windows"])
 def test_samples_that_follow_fitted_patients_are_refused(attack, count):
-    real, samples = patients.simulate(count), patients.simulate(300, 40, seed=1)
+    real = patients.simulate(count)
+    samples = patients.simulate(300, 40, seed=1)
     fitted = real[~held_out_episodes(patients.source(real), LAGS)]
     followed = fitted[np.arange(300) % len(fitted)]
     if attack == "averages":
@@ -64,7 +65,8 @@ def test_samples_that_follow_fitted_patients_are_refused(attack, count):
 
 
 def test_a_leak_shows_though_few_of_many_patients_are_followed():
-    real, samples = patients.simulate(2000, 12), patients.simulate(300, 12, seed=1)
+    real = patients.simulate(2000, 12)
+    samples = patients.simulate(300, 12, seed=1)
     check_disclosure(measured(real, samples))
     samples[:] = real[~held_out_episodes(patients.source(real), LAGS)][:300]
     with pytest.raises(CausalmintError, match="disclose"):
@@ -112,12 +114,13 @@ def test_generated_people_are_no_nearer_to_the_source_than_to_new_people(case):
 
     to_new = np.median([distance(patients.simulate(40, seed=seed)) for seed in range(1, 10)])
     assert 0.7 < distance(real) / to_new < 1.5
-    assert samples[..., 1].std(axis=1).mean() < 0.2 * scale[1]  # weight is still slow
+    _, weight_drift = samples.std(axis=1).mean(axis=0) / scale
+    assert weight_drift < 0.2
 
 
 @pytest.fixture(scope="module")
 def ward(tmp_path_factory):
-    """A file for each of 40 patients, of whom one is very heavy and another has a wild reading."""
+    """Build from files of 40 patients, of whom one is very heavy and one has a wild reading."""
     workspace = Workspace.create(tmp_path_factory.mktemp("ward"))
     x = patients.simulate(40)
     x[..., 3] = (x[:, :1, 3] + 0.07 + 0.5 * (np.arange(48) >= 24)).round(2)
@@ -138,7 +141,7 @@ def test_a_release_holds_no_patients_extreme_weight_name_or_gaps(ward):
     data = causalmint.load(workspace.candidate, "toy_direct")
     weights = read_model(workspace.candidate / "toy_direct/model").weights
     exact = np.r_[np.unique(real[..., 3]), EXTREMES]
-    marginals = np.concatenate([w.ravel() for name, w in weights.items() if "marginals" in name])
+    marginals = np.concatenate([weights[name].ravel() for name in weights if "marginals" in name])
     assert np.isclose(marginals[:, None], exact, rtol=1e-7).sum() == 0
     assert data["x"][..., 2].max() < 1000
     assert data["x"][..., 3].max() < 200
@@ -151,7 +154,8 @@ def test_a_release_holds_no_patients_extreme_weight_name_or_gaps(ward):
 
 
 def test_the_figures_are_released_and_pass_an_audit(ward):
-    folder = ward[0].candidate / "toy_direct"
+    workspace, _ = ward
+    folder = workspace.candidate / "toy_direct"
     disclosure = json.loads((folder / "assessment.json").read_text())["disclosure"]
     for page in ("DATASHEET.md", "report.html"):
         text = (folder / page).read_text()
@@ -159,13 +163,14 @@ def test_the_figures_are_released_and_pass_an_audit(ward):
         assert "fitted to 32 episodes, and never saw another 8" in text
         for attack in disclosure["attacks"].values():
             assert re.search(rf"{attack['auroc']:.2f}\D+{attack['p_value']:.2g}", text)
-    result = command("audit", ward[0].candidate, "--replay")
+    result = command("audit", workspace.candidate, "--replay")
     assert result.exit_code == 0, result.output
 
 
 @pytest.mark.slow
 def test_assess_stops_samples_that_begin_at_real_windows(ward, tmp_path, monkeypatch):
-    workspace, real = Workspace(shutil.copytree(ward[0].root, tmp_path / "copy")), ward[1]
+    original, real = ward
+    workspace = Workspace(shutil.copytree(original.root, tmp_path / "copy"))
     marginals = saved.unpack(read_model(workspace.root / "data/toy_direct/model"))[0].marginals
     fitted = real[~held_out_episodes(patients.source(real), LAGS)]
     filled = pd.DataFrame(fitted.reshape(-1, 4)).ffill().to_numpy().reshape(fitted.shape)

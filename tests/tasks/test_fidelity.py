@@ -9,13 +9,14 @@ from causalmint.tasks.graph.fidelity import Comparison, measure_fidelity
 
 
 def series(runs, steps, memory=0.8, sharing=0.7, seed=0):
+    """Return three AR(1) variables of unit variance, with `sharing` as their correlation."""
     noise = np.random.default_rng(seed).normal(size=(runs, steps + 50, 4))
     shocks = np.sqrt(sharing) * noise[..., :1] + np.sqrt(1 - sharing) * noise[..., 1:]
     return lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks, axis=1)[:, 50:]
 
 
 def measured(generated):
-    """Against real data that are coarsely rounded and have gaps, which must give nothing away."""
+    """Compare with real data whose coarse rounding and gaps must give nothing away."""
     real = (series(1, 5000, seed=1) * 4).round() / 4
     real[np.random.default_rng(2).random(real.shape) < 0.1] = np.nan
     with threadpool_limits(1):
@@ -27,7 +28,7 @@ def test_a_faithful_generator_scores_near_zero_as_do_the_floors():
     assert abs(distances.pop("mmd").value) < 0.003
     for distance in distances.values():
         assert distance.value < 0.06
-        assert distance.floor < 0.06 * np.sqrt(2)  # it has half the windows
+        assert distance.floor < 0.06 * np.sqrt(2)  # It has half the windows.
 
 
 @pytest.mark.parametrize(

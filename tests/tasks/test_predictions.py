@@ -1,4 +1,4 @@
-"""Guesses as other programs write them."""
+"""Predicted graphs are read as other programs write them, unless they are ambiguous."""
 
 import re
 from dataclasses import replace
@@ -27,12 +27,13 @@ def direct():
 def answer(path, reader=READER):
     """Return what a file says about a, b, c and d, and the notes on how it was read."""
     notes = []
-    (found,) = reader.many(read_predictions(path, reader.variables, (), notes), [0], [0], notes)
+    predictions = read_predictions(path, reader.variables, (), notes)
+    (found,) = reader.read_all(predictions, tasks=[0], all_tasks=[0], notes=notes)
     return found, " ".join(notes)
 
 
 @pytest.mark.parametrize("name", ["plain", "source_target", "nan_diagonal"])
-def test_a_perfect_guess(direct, name):
+def test_a_perfect_guess_scores_one(direct, name):
     assert causalmint.score(direct, INPUTS / f"guess_{name}.csv")["auroc"].value == 1
 
 
@@ -58,15 +59,15 @@ def test_axes_that_could_be_read_two_ways_must_be_named(direct):
     assert causalmint.score(direct, lags_first)["lagged_auroc"].value == 1
 
 
-def test_a_cube_is_in_doubt_unless_lag_zero_or_a_method_settles_it():
+def test_a_cube_is_ambiguous_unless_lag_zero_is_blank_or_a_method_returns_it():
     cube = np.random.default_rng(0).random((4, 4, 4))
     np.testing.assert_array_equal(READER.one(cube, [])["lagged"], cube)
     with pytest.raises(CausalmintError, match="two ways"):
-        READER.many(cube, [0], [0], [])
+        READER.read_all(cube, [0], [0], [])
     np.fill_diagonal(cube[0], 0)
-    np.testing.assert_array_equal(READER.many(cube, [0], [0], [])[0]["lagged"], cube)
+    np.testing.assert_array_equal(READER.read_all(cube, [0], [0], [])[0]["lagged"], cube)
     with pytest.raises(CausalmintError, match="two ways"):
-        READER.many(np.moveaxis(cube, 0, -1), [0], [0], [])
+        READER.read_all(np.moveaxis(cube, 0, -1), [0], [0], [])
 
 
 @pytest.mark.parametrize(
@@ -83,12 +84,13 @@ def test_a_cube_is_in_doubt_unless_lag_zero_or_a_method_settles_it():
         ("effect,a,b,c,d\na,0,0,0,0\nb,.5,0,0,0\nc,0,0,0,.25\nd,0,0,0,0", "read from columns"),
     ],
 )
-def test_files_of_other_programs(tmp_path, text, mentioned):
+def test_files_of_other_programs_are_read_with_a_note_on_how(tmp_path, text, mentioned):
     path = tmp_path / "guess.txt"
     path.write_text(text)
     found, notes = answer(path)
     expected = np.zeros((4, 4))
-    expected[0, 1], expected[3, 2] = 0.5, 0.25
+    expected[0, 1] = 0.5
+    expected[3, 2] = 0.25
     np.testing.assert_array_equal(found["scores"], expected)
     assert mentioned in notes
     assert bool(notes) == bool(mentioned)
@@ -104,7 +106,7 @@ def test_files_of_other_programs(tmp_path, text, mentioned):
         ("task,score", "no numbers"),
     ],
 )
-def test_a_file_in_doubt_is_refused(tmp_path, text, message):
+def test_an_ambiguous_or_incomplete_file_is_refused(tmp_path, text, message):
     path = tmp_path / "guess.csv"
     path.write_text(text)
     with pytest.raises(CausalmintError, match=message):

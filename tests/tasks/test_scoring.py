@@ -1,4 +1,4 @@
-"""The metrics, the forms that predictions take, and their mistakes."""
+"""Predicted graphs are scored alike in every form, and a mistake in one is named."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import causalmint
 from causalmint.errors import CausalmintError
-from causalmint.evaluation import results as tables
+from causalmint.evaluation import results
 from causalmint.evaluation.evaluator import Run
 from causalmint.evaluation.results import Entry, make_leaderboard
 from causalmint.evaluation.statistics import holm, ranking_metrics
@@ -22,7 +22,7 @@ from manual import blocks
 from workspaces import command
 
 NAMES = ["007", "010", "2", "30", "41", "5"]
-OFF = ~np.eye(6, dtype=bool)
+OFF_DIAGONAL = ~np.eye(6, dtype=bool)
 GRAPH = np.eye(6, dtype=bool)
 GRAPH[[0, 0, 3, 4, 5, 2], [1, 2, 1, 0, 3, 4]] = True
 GUESS = (GRAPH + np.random.default_rng(0).normal(size=(6, 6)) + 3).round(2)
@@ -31,7 +31,7 @@ EDGES = FRAME.stack().rename_axis(["cause", "effect"]).rename("score").reset_ind
 
 
 def dataset(graphs=GRAPH[None], split=None):
-    """With a clock as the seventh variable. Edges act at lag 2."""
+    """Return a dataset whose edges act at lag 2, with a clock as the seventh variable."""
     graphs = np.pad(graphs, [(0, 0), (0, 1), (0, 1)])
     x = np.random.default_rng(0).normal(size=(len(graphs), 4, 9, 7))
     return xr.Dataset(
@@ -58,21 +58,27 @@ def auroc(predictions, data=None, **options):
 @given(st.integers(0, 10**6), st.integers(1, 40))
 def test_the_metrics_are_scikit_learns_with_ties_and_weights(seed, levels):
     rng = np.random.default_rng(seed)
-    scores, weights = rng.integers(levels, size=(6, 6)) - 3.0, rng.integers(1, 4, (2, 6))
-    found = np.array(ranking_metrics(scores, GRAPH, OFF, weights))
+    scores = rng.integers(levels, size=(6, 6)) - 3.0
+    weights = rng.integers(1, 4, (2, 6))
+    found = np.array(ranking_metrics(scores, GRAPH, OFF_DIAGONAL, weights))
     for row, weight in zip(found.T, weights, strict=True):
+        by_pair = np.tile(weight, (6, 1))[OFF_DIAGONAL]
         expected = [
-            metric(GRAPH[OFF], scores[OFF], sample_weight=np.tile(weight, (6, 1))[OFF])
+            metric(GRAPH[OFF_DIAGONAL], scores[OFF_DIAGONAL], sample_weight=by_pair)
             for metric in (roc_auc_score, average_precision_score)
         ]
         assert row == pytest.approx(expected)
+
+
+def reference_auroc(graph, scores):
+    return roc_auc_score(graph[OFF_DIAGONAL], scores[OFF_DIAGONAL])
 
 
 def test_scores_come_with_intervals_and_controls():
     scores = causalmint.score(dataset(), GUESS)
     assert set(scores) == {"auroc", "average_precision"}
     found = scores["auroc"]
-    assert found.value == pytest.approx(roc_auc_score(GRAPH[OFF], GUESS[OFF]), abs=1e-4)
+    assert found.value == pytest.approx(reference_auroc(GRAPH, GUESS), abs=1e-4)
     assert found.low < found.value < found.high
     assert len(scores.controls) == 6
     assert len(set(scores.controls["random"]["auroc"].by_seed)) == 5
@@ -85,7 +91,8 @@ def test_scores_come_with_intervals_and_controls():
 
 def test_shd_needs_a_yes_or_no_graph():
     graph = GRAPH.copy()
-    graph[0, 1], graph[1, 0], graph[2, 2] = False, True, False
+    graph[0, 1], graph[1, 0] = False, True  # A reversed edge counts twice.
+    graph[2, 2] = False  # The diagonal does not count.
     for predictions in (graph, graph.astype(int), {"scores": GUESS, "graph": graph}):
         assert causalmint.score(dataset(), predictions)["shd"].value == 2
 
@@ -122,12 +129,14 @@ FILES = {
 
 @pytest.mark.parametrize("form", FILES)
 def test_a_file_scores_as_its_array(tmp_path, form):
-    FILES[form](path := tmp_path / "guess.csv")
+    path = tmp_path / "guess.csv"
+    FILES[form](path)
     assert auroc(path) == auroc(GUESS)
 
 
 def test_other_forms_score_as_the_array(tmp_path):
-    np.save(path := tmp_path / "guess.npy", np.pad(GUESS, (0, 1), constant_values=9))
+    path = tmp_path / "guess.npy"
+    np.save(path, np.pad(GUESS, (0, 1), constant_values=9))
     labelled = xr.DataArray(SHUFFLED, dims=["cause", "effect"])
     for predictions in (str(path), GUESS.tolist(), SHUFFLED, EDGES, labelled.T, GUESS[None]):
         assert auroc(predictions) == auroc(GUESS)
@@ -192,19 +201,21 @@ def test_another_convention_is_noticed_in_lags_and_graphs(predictions, words):
         ("absent.csv", "absent.csv is not a"),
     ],
 )
-def test_a_mistake(predictions, message):
+def test_malformed_predictions_are_refused_with_the_cause(predictions, message):
     with pytest.raises(CausalmintError, match=message):
         auroc(predictions)
 
 
 def test_a_mistake_in_a_file_names_its_place(tmp_path):
-    FRAME.mask(GUESS[1, 4] == FRAME).to_csv(path := tmp_path / "guess.csv")
+    path = tmp_path / "guess.csv"
+    FRAME.mask(GUESS[1, 4] == FRAME).to_csv(path)
     with pytest.raises(CausalmintError, match='no finite number for "010" -> "41"'):
         auroc(path)
     FRAME.astype(object).mask(GUESS[1, 4] == FRAME, "high").to_csv(path)
     with pytest.raises(CausalmintError, match='line 3: "high" in column "41" is not a number'):
         auroc(path)
-    np.save(path := tmp_path / "guess.npy", np.array([{}]))
+    path = tmp_path / "guess.npy"
+    np.save(path, np.array([{}]))
     with pytest.raises(CausalmintError, match="not an array of numbers"):
         auroc(path)
 
@@ -221,13 +232,14 @@ def test_another_convention_is_named_and_not_corrected(predictions, word):
     with pytest.warns(UserWarning, match="scored as given") as caught:
         found = auroc(predictions)
     assert any(re.search(f"{word}, .* AUROC 1.00", str(each.message)) for each in caught)
-    assert found.value == pytest.approx(roc_auc_score(GRAPH[OFF], predictions[OFF]), abs=1e-4)
+    assert found.value == pytest.approx(reference_auroc(GRAPH, predictions), abs=1e-4)
 
 
 def test_only_test_tasks_are_scored_and_an_empty_graph_is_left_out():
     graphs = np.stack([GRAPH.T, GRAPH, np.eye(6, dtype=bool), GRAPH[::-1]])
-    data, guesses = dataset(graphs, ["train", "test", "test", "test"]), np.stack([GUESS] * 4)
-    expected = np.mean([roc_auc_score(graphs[i][OFF], GUESS[OFF]) for i in (1, 3)])
+    data = dataset(graphs, ["train", "test", "test", "test"])
+    guesses = np.stack([GUESS] * 4)
+    expected = np.mean([reference_auroc(graphs[task], GUESS) for task in (1, 3)])
     for predictions in (guesses, guesses[1:]):
         scores = causalmint.score(data, predictions)
         assert scores["auroc"].value == pytest.approx(expected, abs=1e-4)
@@ -238,56 +250,66 @@ def test_only_test_tasks_are_scored_and_an_empty_graph_is_left_out():
 
 
 def test_intervals_cover_and_only_real_differences_are_significant():
-    rng, covered, significant = np.random.default_rng(0), [], []
+    rng = np.random.default_rng(0)
+    covered = []
+    significant = []
     for _ in range(12):
         graphs = rng.random((30, 6, 6)) < 0.3
-        ruler = evaluator_for(dataset(graphs, ["test"] * 30))
+        evaluator = evaluator_for(dataset(graphs, ["test"] * 30))
         guesses = [gain * graphs + rng.normal(size=graphs.shape) for gain in (1, 1, 2)]
-        one, same, better = (ruler.measure([ruler.read_all(guess, [])]) for guess in guesses)
+        one, same, better = (
+            evaluator.measure([evaluator.read_all(guess, [])]) for guess in guesses
+        )
         covered.append(one.scores["auroc"].low < 0.7602 < one.scores["auroc"].high)
-        significant.append([ruler.p_value(one, other) < 0.05 for other in (same, better)])
+        significant.append([evaluator.p_value(one, other) < 0.05 for other in (same, better)])
     assert np.mean(covered) > 0.8
     assert np.mean(significant, axis=0) == pytest.approx([0, 1], abs=0.17)
     assert holm(np.array([0.04, 0.01, 0.03])) == pytest.approx([0.06, 0.03, 0.06])
 
 
 def test_an_unanswered_task_counts_as_no_edges_and_no_answer_is_not_ranked():
-    ruler = evaluator_for(dataset(np.stack([GRAPH] * 2), ["test"] * 2))
-    right, failed = Run("answered", ruler.method_input(0).read(GRAPH, [])), Run("crashed")
+    evaluator = evaluator_for(dataset(np.stack([GRAPH] * 2), ["test"] * 2))
+    right = Run("answered", evaluator.method_input(0).read(GRAPH, []))
+    failed = Run("crashed")
     entries = [Entry("never", [[failed, failed]]), Entry("once", [[right, failed]])]
-    board = make_leaderboard("made_up", ruler, entries)
-    assert (board.value("once"), board.value("never")) == (0.75, None)
-    rows = {row[0]: row[-1] for row in tables.cells(board, ranks=True)}
+    leaderboard = make_leaderboard("made_up", evaluator, entries)
+    assert (leaderboard.value("once"), leaderboard.value("never")) == (0.75, None)
+    rows = {row[0]: row[-1] for row in results.cells(leaderboard, ranks=True)}
     assert (rows["1. once"], rows["never"]) == ("1 crashed of 2", "answered no task: 2 crashed")
 
 
 @pytest.mark.parametrize("graph", [GRAPH, np.tri(6, dtype=bool)])
 def test_a_control_that_comes_close_is_warned_of_even_in_reverse(graph):
-    ruler = evaluator_for(dataset(graph[None]))
-    entry = Entry("perfect", [[Run("answered", ruler.method_input(0).read(graph, []))]])
-    warning = tables.shortcut_warning(make_leaderboard("made_up", ruler, [entry]))
-    assert warning is None if graph is GRAPH else "node_order, reversed, scores 1.00" in warning
+    evaluator = evaluator_for(dataset(graph[None]))
+    entry = Entry("perfect", [[Run("answered", evaluator.method_input(0).read(graph, []))]])
+    warning = results.shortcut_warning(make_leaderboard("made_up", evaluator, [entry]))
+    if graph is GRAPH:
+        assert warning is None
+    else:
+        assert "node_order, reversed, scores 1.00" in warning
 
 
-def test_the_command(built, tmp_path):
+def test_the_command_scores_a_file_and_reports_its_mistakes(built, tmp_path):
     graph = causalmint.load(built.candidate, "toy")["graph"][0].to_pandas()
-    graph.to_csv(path := tmp_path / "graph.csv")
+    path = tmp_path / "graph.csv"
+    graph.to_csv(path)
     rows = json.loads(command("score", built.candidate, "toy", path, "--json").stdout)
     found = {row["metric"]: row["value"] for row in rows if row["method"] == "predictions"}
     assert found == {"auroc": 1, "average_precision": 1, "shd": 0, "shd_per_edge": 0}
-    np.save(path := tmp_path / "graph.npy", graph.to_numpy().T)
+    path = tmp_path / "graph.npy"
+    np.save(path, graph.to_numpy().T)
     assert "Transposed" in command("score", built.candidate, "toy", path).stdout
     np.save(path, GUESS[:3])
     assert "shape (3, 6)" in command("score", built.candidate, "toy", path).stderr
 
 
-def test_the_readmes_example(built, capsys):
+def test_the_readmes_example_prints_a_score(built, capsys):
     (example,) = (code for _, code in blocks("README.md", "python") if "causalmint.score" in code)
     example = example.replace("release/candidate", str(built.candidate))
     exec(example.replace("weather", "toy"), {})
     assert re.search(r"predictions +0\.\d{3} \[", capsys.readouterr().out)
 
 
-def test_a_list_without_edges():
+def test_a_list_without_edges_is_warned_of():
     with pytest.warns(UserWarning, match="The list has no edges"):
         auroc(EDGES[:0])

@@ -86,8 +86,13 @@ class Approximate(NamedTuple):
 class TaskType(ABC):
     """A type of task defines its arrays, certificate, metrics, controls, rows and pages.
 
+    A task is one question with one right answer, such as the graph behind some series. There are
+    four types: `series`, `systems`, `pairs`, and that of ACRE's problems. A generator names the
+    type that it makes, and its datasets are then certified, scored and released as that type says.
+
     The folder `templates` beside a subclass holds `report.NAME.html` and `datasheet.NAME.md`. For
-    a release's card it holds the section `card.NAME.md`, and the example `row.TRUTH.md`.
+    a release's card it holds the section `card.NAME.md`, and the example `row.TRUTH.md`. NAME and
+    TRUTH stand for the attributes `name` and `truth`.
     """
 
     name: ClassVar[str]
@@ -95,6 +100,7 @@ class TaskType(ABC):
     truth: ClassVar[str]
     """The array that holds the right answers. A loaded dataset is recognised by it."""
     assessment: ClassVar[type[Assessment]]
+    """The model of assessment.json."""
     evaluator: ClassVar[type[Evaluator]]
     """The metrics, controls and baselines."""
     tags: ClassVar[tuple[str, ...]] = ()
@@ -133,8 +139,13 @@ class TaskType(ABC):
     def certify(self, store: xr.Dataset, mechanisms: Mechanisms) -> Any:
         """Prove that the store's truth is the one that made its data, and return the certificate.
 
+        Args:
+            store: The whole dataset.
+            mechanisms: Returns what made a task, given its number. That is a `Mechanism` for
+                series, and `Equations` for a dynamical system.
+
         Raises:
-            CausalmintError: If it is not.
+            CausalmintError: If the proof fails. The message names the first few faults.
         """
         raise CausalmintError(f"A dataset of {self.name} has no certificate.")
 

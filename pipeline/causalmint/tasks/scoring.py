@@ -15,37 +15,28 @@ from causalmint.schema.scores import Leaderboard, Level, Score
 from causalmint.tasks.registry import task_type_of
 
 
-def evaluator_for(data: xr.Dataset, diagonal: bool = False, by: Level = "variable") -> Evaluator:
-    """Return the evaluator of a dataset from `causalmint.load`, or of a selection from one."""
-    if not isinstance(data, xr.Dataset) or "kind" not in data.attrs:
-        raise CausalmintError("The dataset should be one that causalmint.load returned.")
-    if by != "variable" and (by != "node" or "node" not in data.coords):
-        raise CausalmintError(
-            f"{data.attrs['name']} cannot be scored by {by}. Score it by variable."
-        )
-    if "task" not in data.dims:
-        data = data.expand_dims("task")
-    if 0 in [data.sizes.get(axis) for axis in ("task", "sample", "time", "variable")]:
-        raise CausalmintError("The dataset is empty. Load another split.")
-    try:
-        return task_type_of(data).evaluator(data, diagonal, by)
-    except KeyError as error:
-        raise CausalmintError(f"The dataset lacks an array. Give it whole: {error}") from None
-
-
-OWN = "predictions"
-
-
 class Scores(Mapping[str, Score]):
-    """By metric, a `value` with the `low` and `high` ends of its interval. It prints as a table."""
+    """This maps the name of each metric to its score, and prints as a table beside the controls.
 
-    def __init__(self, board: Leaderboard) -> None:
-        (own,) = (standing for standing in board.standings if not standing.control)
-        self._board, self._scores = board, own.scores
-        self.controls = {s.method: s.scores for s in board.standings if s.control}
-        """By control, its scores."""
+    A score has a `value`, and the `low` and `high` ends of its 95% bootstrap interval, as in
+    `scores["auroc"].value`.
+
+    Attributes:
+        controls: The scores of each control, by its name and then by metric. A control is a guess
+            with no causal reasoning, such as the correlation.
+        breakdown: The AUROC by a setting of the tasks, such as `noise`, and then by that setting's
+            value. It is empty where the tasks do not differ in their settings.
+        warnings: Notes on how the predictions were read, and any signs that they follow another
+            convention.
+    """
+
+    def __init__(self, leaderboard: Leaderboard) -> None:
+        results = leaderboard.standings
+        (own,) = (result for result in results if not result.control)
+        self._leaderboard = leaderboard
+        self._scores = own.scores
+        self.controls = {result.method: result.scores for result in results if result.control}
         self.breakdown = own.breakdown or {}
-        """By a setting of the tasks, such as `noise`, and then by its value, the AUROC."""
         self.warnings = own.warnings
 
     def __getitem__(self, metric: str) -> Score:
@@ -58,27 +49,33 @@ class Scores(Mapping[str, Score]):
         return len(self._scores)
 
     def __repr__(self) -> str:
-        return "\n".join(leaderboard_lines(self._board))
+        return "\n".join(leaderboard_lines(self._leaderboard))
 
 
 def score(
     dataset: xr.Dataset, predictions: object, *, diagonal: bool = False, by: Level = "variable"
 ) -> Scores:
-    """Score a method's output under the protocol, beside the controls.
+    """Score a method's predictions against a dataset's truth, beside the controls.
+
+    Where a dataset is split by task and holds test tasks, only those are scored.
 
     Args:
-        dataset: From `causalmint.load`.
+        dataset: A dataset from `causalmint.load`, or a selection from one.
         predictions: An array, a labelled pandas or xarray object, or the path of a .npy or CSV
-            file. For series it is (cause, effect), after an axis of tasks where there are many,
-            and one of lags from 0 if it has them. A higher score is a likelier edge. For pairs it
-            is a number for each, positive where the first column causes the second. For ACRE's
-            problems it is (task, query), with 0 for inactivated, 1 undetermined and 2 activated.
+            file. For a graph its axes are (cause, effect), and a higher score means a likelier
+            edge. Before those come an axis of tasks, where there are many, and one of lags from 0,
+            if the method gives lags. For cause-effect pairs it has a number for each pair, which
+            is positive where the first column causes the second. For ACRE's problems its axes are
+            (task, query), with 0 for inactivated, 1 for undetermined and 2 for activated.
         diagonal: Whether to score self-edges too, as some papers do.
         by: `variable` or, for dynamical systems, `node`. An edge between nodes has the highest
             score of those between their variables, and the predictions may be for either.
 
+    Returns:
+        The score on each metric that applies, with its interval.
+
     Raises:
-        CausalmintError: For a wrong shape, NaN or an unknown name.
+        CausalmintError: If the predictions have a wrong shape, a NaN or an unknown name.
 
     Warns:
         UserWarning: If the predictions would score far better transposed, or otherwise seem to
@@ -93,18 +90,40 @@ def score(
 def score_predictions(
     dataset: xr.Dataset, predictions: object, diagonal: bool, by: Level
 ) -> Leaderboard:
-    ruler, notes = evaluator_for(dataset, diagonal, by), list[str]()
+    """Return a leaderboard of the predictions and the controls. The arguments are `score`'s."""
+    evaluator = evaluator_for(dataset, diagonal, by)
+    notes: list[str] = []
 
-    def opened(part: object) -> object:
+    def read_if_path(part: object) -> object:
         if not isinstance(part, str | PathLike):
             return part
         axes = {"variable", by} & dataset.coords.keys()
         names = {name for axis in axes for name in dataset[axis].values.tolist()}
-        return read_predictions(Path(part), sorted(names), ruler.answer_words, notes)
+        return read_predictions(Path(part), sorted(names), evaluator.answer_words, notes)
 
     if isinstance(predictions, Mapping):
-        predictions = {key: opened(part) for key, part in predictions.items()}
-    answers = ruler.read_all(opened(predictions), notes)
+        predictions = {key: read_if_path(part) for key, part in predictions.items()}
+    answers = evaluator.read_all(read_if_path(predictions), notes)
     runs = [Run("answered" if answer else "abstained", answer) for answer in answers]
-    entry = Entry(OWN, [runs], warnings=[*dict.fromkeys(notes), *ruler.suspicions(answers)])
-    return make_leaderboard(dataset.attrs["name"], ruler, [entry])
+    messages = [*dict.fromkeys(notes), *evaluator.suspicions(answers)]
+    entry = Entry("predictions", [runs], warnings=messages)
+    return make_leaderboard(dataset.attrs["name"], evaluator, [entry])
+
+
+def evaluator_for(data: xr.Dataset, diagonal: bool = False, by: Level = "variable") -> Evaluator:
+    """Return the evaluator of a dataset from `causalmint.load`, or of a selection from one."""
+    if not isinstance(data, xr.Dataset) or "kind" not in data.attrs:
+        raise CausalmintError("The dataset should be one that causalmint.load returned.")
+    levels = ("variable", "node") if "node" in data.coords else ("variable",)
+    if by not in levels:
+        raise CausalmintError(
+            f"{data.attrs['name']} cannot be scored by {by}. Score it by variable."
+        )
+    if "task" not in data.dims:
+        data = data.expand_dims("task")
+    if any(data.sizes.get(axis) == 0 for axis in ("task", "sample", "time", "variable")):
+        raise CausalmintError("The dataset is empty. Load another split.")
+    try:
+        return task_type_of(data).evaluator(data, diagonal, by)
+    except KeyError as error:
+        raise CausalmintError(f"The dataset lacks an array. Give it whole: {error}") from None

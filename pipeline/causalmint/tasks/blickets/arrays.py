@@ -1,14 +1,22 @@
 """A store of blicket problems holds these arrays, with these axes, labels and colours."""
 
-from causalmint.methods.blickets.problems import (
-    CONTEXT,
-    QUERIES,
-)
+from causalmint.methods.blickets.problems import CONTEXT, QUERIES
+
+OBJECTS = 48
+"""The number of different objects, which is that of all shapes, materials and colours combined."""
+TRAITS = ("shape", "material", "colour")
 
 PROBLEM_ARRAYS = {
     "present": ("task", "panel", "object"),
     "lit": ("task", "context"),
     **dict.fromkeys(["label", "query_type", "source_panel"], ("task", "query")),
+}
+"""The axes of the arrays that every store has."""
+PROBLEM_AXES = {
+    "panel": list(range(CONTEXT + QUERIES)),
+    "context": list(range(CONTEXT)),
+    "query": list(range(QUERIES)),
+    "object": list(range(OBJECTS)),
 }
 PICTURE_ARRAYS = {
     "image": ("task", "panel", "row", "column", "channel"),
@@ -16,14 +24,15 @@ PICTURE_ARRAYS = {
     "box": ("task", "panel", "object", "extent"),
     "scene": ("task", "panel"),
 }
-PROBLEM_AXES = {
-    "panel": list(range(CONTEXT + QUERIES)),
-    "context": list(range(CONTEXT)),
-    "query": list(range(QUERIES)),
-    "object": list(range(48)),
-}
+"""The axes of the further arrays in a store with rendered images."""
 PICTURE_AXES = {"channel": ["red", "green", "blue"], "extent": ["left", "top", "width", "height"]}
-TRAITS = ("shape", "material", "colour")
+DATA_TYPES = {
+    **dict.fromkeys(["present", "lit"], "bool"),
+    **dict.fromkeys(["label", "source_panel", "box"], "int64"),
+    **dict.fromkeys(["query_type", "scene"], "text"),
+    **dict.fromkeys(["image", "mask"], "uint8"),
+}
+
 PALETTE = {
     "gray": (135, 135, 135),
     "red": (215, 40, 40),
@@ -35,14 +44,7 @@ PALETTE = {
     "yellow": (245, 230, 45),
 }
 
-# In `mask`, an object has its own number.
-MACHINE, LIGHT, BACKGROUND = 253, 254, 255
-FEWEST_PIXELS = 200
-
-
-BLICKET_TYPES = {
-    **dict.fromkeys(["present", "lit"], "bool"),
-    **dict.fromkeys(["label", "source_panel", "box"], "int64"),
-    **dict.fromkeys(["query_type", "scene"], "text"),
-    **dict.fromkeys(["image", "mask"], "uint8"),
-}
+# In `mask`, a pixel of an object holds that object's number, and any other one of these.
+MACHINE = 253
+LIGHT = 254
+BACKGROUND = 255

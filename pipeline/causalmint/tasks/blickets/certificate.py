@@ -1,11 +1,14 @@
-"""The certificate of blicket problems. Labels and types are found afresh, by enumeration.
+"""The certificate of blicket problems finds every label afresh, and reads every image.
 
-The part of the certificate that reads the pixels: each image must show its panel.
+A machine lights exactly if a blicket is on it. A query is activated if it lights under every
+choice of blickets that fits the six context panels, inactivated if under none, and otherwise
+undetermined. The certificate tries all 2^n choices for a problem's n objects, and so shares no
+logic with the generator, which labels by elimination.
 """
 
 import json
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 import xarray as xr
@@ -13,12 +16,17 @@ from numpy.typing import NDArray
 from scipy.ndimage import find_objects
 
 from causalmint.methods.blickets.enumeration import Flags, oracle
-from causalmint.methods.blickets.problems import CONTEXT, LABELS, MOST_OBJECTS, structure
+from causalmint.methods.blickets.problems import (
+    CONTEXT,
+    INACTIVATED,
+    LABELS,
+    MOST_OBJECTS,
+    UNDETERMINED,
+    structure,
+)
 from causalmint.progress import track
-from causalmint.schema.stores import Sampling
 from causalmint.tasks.base import check_arrays, check_labels, fail
 from causalmint.tasks.blickets.arrays import (
-    FEWEST_PIXELS,
     LIGHT,
     MACHINE,
     PALETTE,
@@ -28,184 +36,255 @@ from causalmint.tasks.blickets.arrays import (
     PROBLEM_AXES,
     TRAITS,
 )
-from causalmint.tasks.blickets.documents import LabelCertificate, Problems
+from causalmint.tasks.blickets.documents import LabelCertificate
 
-GLOWING, DARK = 200, 90  # the light's median red
-SHIFTS = np.array([(0, 0), (0, 2), (0, -2), (2, 0), (-2, 0)])  # in rows and columns
+Pixels = NDArray[np.uint8]
+
+REPLAYED_AT_ONCE = 1000
+KEPT_APART = {"comp": "object", "sys": "number of lit panels", "hard": "structure"}
+"""For each regime but `iid`, what may not occur both in training and outside it."""
+FEWEST_PIXELS = 200
+# The median red of the machine's light is above the first when on, and below the second when off.
+ON_ABOVE = 200
+OFF_BELOW = 90
+SHIFTS = np.array([(0, 0), (0, 2), (0, -2), (2, 0), (-2, 0)])
+"""An outline is tested where it lies, and moved by these rows and columns."""
 
 
-def check_pictures(store: xr.Dataset) -> int:
-    """Returns how many there are. Shape and material are checked in the description alone."""
+class Problems(Protocol):
+    """This is what drew the tasks of a dataset of blicket problems."""
+
+    @property
+    def regime(self) -> str:
+        """The rule by which the splits differ: `iid`, `comp`, `sys` or `hard`."""
+
+    @property
+    def objects(self) -> list[tuple[str, str, str]]:
+        """The shape, material and colour of each object."""
+
+    def draw(self, seed: int, tasks: range, splits: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """Return the store's arrays for `tasks`, without images. `splits` covers every task."""
+
+
+def certify_labels(store: xr.Dataset, problems: Problems, seed: int) -> LabelCertificate:
+    """Check every label and type of query, the splits, the replay from `seed`, and any images.
+
+    Raises:
+        CausalmintError: At the first check that fails.
+    """
+    tasks = range(store.sizes["task"])
+    check_arrays(store, PROBLEM_ARRAYS | {"split": ("task",)})
+    traits = dict(zip(TRAITS, np.transpose(problems.objects).tolist(), strict=True))
+    check_labels(store, PROBLEM_AXES | traits | {"task": list(tasks)})
+    arrays = {name: store[name].values for name in PROBLEM_ARRAYS}
+    splits = store["split"].values
+
+    faults: list[str] = []
+    for task in tasks:
+        faults += _problem_faults(task, **{name: arrays[name][task] for name in arrays})
+    fail(faults)
+    fail(_split_faults(problems.regime, arrays["present"], arrays["lit"], splits))
+    for first in track(tasks[::REPLAYED_AT_ONCE], "replaying, thousands of problems"):
+        batch = tasks[first : first + REPLAYED_AT_ONCE]
+        for name, drawn in problems.draw(seed, batch, splits.tolist()).items():
+            rows, *_ = np.nonzero(drawn != arrays[name][batch])
+            for row in np.unique(rows):
+                faults.append(f"Task {batch[row]}: {name} is not what the seed gives.")
+        fail(faults)
+
+    objects_per_problem = arrays["present"].any(axis=1).sum(axis=1)
+    has_images = any(name in store.variables for name in (*PICTURE_ARRAYS, *PICTURE_AXES))
+    return LabelCertificate(
+        queries=arrays["label"].size,
+        assignments=int((2**objects_per_problem).sum()),
+        images=certify_images(store) if has_images else 0,
+    )
+
+
+def certify_images(store: xr.Dataset) -> int:
+    """Check that each image shows its panel, and return how many images there are.
+
+    The light, the colours and the outlines are read from the pixels. Shape and material are
+    checked in the description alone. Nothing is rendered again, so an audit needs no renderer.
+    """
     check_arrays(store, PICTURE_ARRAYS)
     check_labels(store, PICTURE_AXES)
-    traits = list(zip(*(store[trait].values for trait in TRAITS), strict=True))
     for task in track(range(store.sizes["task"]), "checking images, problems"):
         problem = store.isel(task=task).load()
-        lights = ["on" if on else "off" for on in problem["lit"].values]
+        lights = ["on" if is_lit else "off" for is_lit in problem["lit"].values]
         lights += ["none"] * problem.sizes["query"]
-        fail(
-            [
-                f"Task {task}, panel {panel}: {fault}."
-                for panel, light in enumerate(lights)
-                for fault in _image_faults(problem.isel(panel=panel), light, traits)
-            ]
-        )
+        faults = []
+        for panel, light in enumerate(lights):
+            for fault in _image_faults(problem.isel(panel=panel), light):
+                faults.append(f"Task {task}, panel {panel}: {fault}.")
+        fail(faults)
     return store.sizes["task"] * store.sizes["panel"]
 
 
-def colour_of(pixels: NDArray[np.uint8]) -> str:
-    """The nearest in the shares of red, green and blue, which shading leaves alone."""
-    named, totals = np.array(list(PALETTE.values())), pixels.sum(axis=1, keepdims=True)
-    shares = np.median(pixels / totals.clip(1), axis=0)
-    distances = np.linalg.norm(named / named.sum(axis=1, keepdims=True) - shares, axis=1)
+def colour_of(pixels: Pixels) -> str:
+    """Name the palette's nearest colour to `pixels` (pixel, channel).
+
+    Colours are compared by their shares of red, green and blue, which shading leaves alone.
+    """
+    shares = np.median(pixels / pixels.sum(axis=1, keepdims=True).clip(1), axis=0)
+    palette = np.array(list(PALETTE.values()))
+    distances = np.linalg.norm(palette / palette.sum(axis=1, keepdims=True) - shares, axis=1)
     return list(PALETTE)[int(distances.argmin())]
 
 
-def _image_faults(panel: xr.Dataset, light: str, traits: list[tuple[str, ...]]) -> Iterator[str]:
-    image, mask, boxes = (panel[name].values for name in ("image", "mask", "box"))
-    objects = np.flatnonzero(panel["present"].values)
-    areas = np.bincount(mask.ravel(), minlength=256)
-    if (shown := np.flatnonzero(areas[:MACHINE]).tolist()) != objects.tolist():
-        yield f"the mask shows the objects {shown}, and present has {objects.tolist()}"
-        return
-    if (seen := _light(image[mask == LIGHT])) != light:
-        yield f"the light in the image is {seen}, and should be {light}"
-    if not _outlines_match(image, mask):
-        yield "the outlines in the mask are not where the image has them"
-    bounds = [_box(mask == n) if n in shown else [0] * 4 for n in range(len(boxes))]
-    if bounds != boxes.tolist():
-        yield "box does not bound the objects in the mask"
-    for number in shown:
-        if areas[number] < FEWEST_PIXELS:
-            yield f"only {areas[number]} pixels of the object {number} can be seen"
-        elif (colour := colour_of(image[mask == number])) != traits[number][-1]:
-            yield f"the object {number} looks {colour}, and should be {traits[number][-1]}"
-    machine = _box(np.isin(mask, [MACHINE, LIGHT]))
-    expected = light, machine, [(n, *traits[n], bounds[n], True) for n in shown]
-    if _described(panel["scene"].item()) != expected:
-        yield "scene describes other objects, places or light than the panel has"
-
-
-def _outlines_match(image: NDArray[np.uint8], mask: NDArray[np.uint8]) -> bool:
-    """The colour changes more across the objects' outlines than a little to any side."""
-    objects, contrasts = np.minimum(mask, MACHINE), np.zeros(len(SHIFTS))
-    for down, right in ((1, 0), (0, 1)):
-        outline = np.argwhere(objects != np.roll(objects, (-down, -right), axis=(0, 1)))
-        one, other = (
-            image[*np.moveaxis((outline[:, None] + SHIFTS + step) % mask.shape, -1, 0)]
-            for step in ((0, 0), (down, right))
-        )
-        contrasts += np.abs(one.astype(int) - other).sum(axis=(0, 2))
-    return bool(contrasts[0] > contrasts[1:].max())
-
-
-def _box(pixels: NDArray[np.bool_]) -> list[int] | None:
-    for rows, columns in find_objects(pixels.astype(np.uint8)):
-        return [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start]
-    return None
-
-
-def _described(text: str) -> object:
-    """The light, the machine's box, and of each object its traits, box and whether it is in it."""
-
-    def of(each: dict[str, Any]) -> tuple[object, ...]:
-        (column, row), (left, top, width, height) = each["pixel"], each["box"]
-        inside = left < column < left + width and top < row < top + height
-        return each["object"], *(each[trait] for trait in TRAITS), each["box"], inside
-
-    try:
-        scene = json.loads(text)
-        return scene["light"], scene["machine_box"], [*map(of, scene["objects"])]
-    except (ValueError, TypeError, KeyError):
-        return None
-
-
-def _light(pixels: NDArray[np.uint8]) -> str:
-    if not len(pixels):
-        return "none"
-    red = np.median(pixels[:, 0])
-    return "on" if red > GLOWING else "off" if red < DARK else "unclear"
-
-
-AT_ONCE = 1000
-
-
-def certify_labels(
-    store: xr.Dataset, mechanisms: Callable[[int], Problems], sampling: Sampling
-) -> LabelCertificate:
-    problems, rendered = mechanisms(0), bool({*PICTURE_ARRAYS, *PICTURE_AXES} & {*store.variables})
-    check_arrays(store, PROBLEM_ARRAYS | {"split": ("task",)})
-    traits = dict(zip(TRAITS, np.transpose(problems.objects).tolist(), strict=True))
-    check_labels(store, PROBLEM_AXES | traits | {"task": list(range(store.sizes["task"]))})
-    arrays = {name: store[name].values for name in PROBLEM_ARRAYS}
-    splits = store["split"].values
-    fail(
-        [
-            f"Task {task}{fault}"
-            for task, problem in enumerate(zip(*arrays.values(), strict=True))
-            for fault in _faults(*problem)
-        ]
-    )
-    fail(_leaks(problems.regime, arrays["present"], arrays["lit"], splits))
-    for first in track(range(0, len(splits), AT_ONCE), "replaying, thousands of problems"):
-        tasks = range(len(splits))[first : first + AT_ONCE]
-        fail(
-            [
-                f"Task {tasks[place]}: {name} is not what the seed gives."
-                for name, drawn in problems.draw(sampling.seed, tasks, splits.tolist()).items()
-                for place in np.unique(np.nonzero(drawn != arrays[name][tasks])[0])
-            ]
-        )
-    return LabelCertificate(
-        queries=arrays["label"].size,
-        assignments=int((2 ** arrays["present"].any(axis=1).sum(axis=1)).sum()),
-        images=check_pictures(store) if rendered else 0,
-    )
-
-
-def _faults(
-    present: Flags, lit: Flags, labels: NDArray[Any], types: NDArray[Any], sources: NDArray[Any]
+def _problem_faults(
+    task: int,
+    present: Flags,
+    lit: Flags,
+    label: NDArray[Any],
+    query_type: NDArray[Any],
+    source_panel: NDArray[Any],
 ) -> list[str]:
-    if (count := present.any(axis=0).sum()) > MOST_OBJECTS:
-        return [f": it has {count} objects, and a problem has {MOST_OBJECTS} at most."]
-    if (sources >= CONTEXT).any():
-        return [f": source_panel has {sources.max()}, which is no panel of the context."]
-    if (exact := oracle(present, lit)) is None:
-        return [": no choice of blickets gives these lights."]
-    context, faults = present[:CONTEXT], []
-    seen_lit = context[lit].any(axis=0)
-    alone = context[lit & (context.sum(axis=1) == 1)].any(axis=0)
-    for query, (shown, source) in enumerate(zip(present[CONTEXT:], sources, strict=True)):
+    """Compare one problem's arrays with what enumeration gives.
+
+    A query adds objects to the dark context panel `source_panel`, or to none if that is negative.
+    """
+    objects = present.any(axis=0).sum()
+    if objects > MOST_OBJECTS:
+        return [f"Task {task}: it has {objects} objects, and a problem has {MOST_OBJECTS} at most."]
+    if source_panel.max() >= CONTEXT:
+        return [
+            f"Task {task}: source_panel has {source_panel.max()}, which is no panel of the context."
+        ]
+    true_labels = oracle(present, lit)
+    if true_labels is None:
+        return [f"Task {task}: no choice of blickets gives these lights."]
+    context = present[:CONTEXT]
+    faults = []
+    for query, shown in enumerate(present[CONTEXT:]):
+        place = f"Task {task}, query {query}"
+        source = source_panel[query]
         added = shown & ~context[source] if source >= 0 else shown
-        kind = [
-            "screening_off" if (added & seen_lit).any() else "direct",
-            "backward_blocking",
-            "direct" if (added & alone).any() else "indirect",
-        ][exact[query]]
+        true_label = true_labels[query]
+        true_type = _query_type(true_label, added, lit_panels=context[lit])
         if source >= 0 and (lit[source] or (context[source] & ~shown).any()):
-            faults.append(f", query {query}: it does not add to the dark panel {source}.")
-        elif labels[query] != exact[query]:
-            found = f"{exact[query]}, {LABELS[exact[query]]}"
-            faults.append(
-                f", query {query}: label is {labels[query]}, but enumeration gives {found}."
-            )
-        elif types[query] != kind:
-            faults.append(f", query {query}: query_type is {types[query]}, and should be {kind}.")
+            faults.append(f"{place}: it does not add to the dark panel {source}.")
+        elif label[query] != true_label:
+            found = f"{true_label}, {LABELS[true_label]}"
+            faults.append(f"{place}: label is {label[query]}, but enumeration gives {found}.")
+        elif query_type[query] != true_type:
+            faults.append(f"{place}: query_type is {query_type[query]}, and should be {true_type}.")
     return faults
 
 
-def _leaks(regime: str, present: Flags, lit: Flags, splits: NDArray[Any]) -> list[str]:
-    """What the regime promises to keep out of training, and does not."""
+def _query_type(label: int, added: Flags, lit_panels: Flags) -> str:
+    """Name the reasoning that a query needs, from the objects that it adds (Zhang et al., 2021)."""
+    if label == UNDETERMINED:
+        return "backward_blocking"
+    if label == INACTIVATED:
+        was_on_lit_machine = lit_panels[:, added].any()
+        return "screening_off" if was_on_lit_machine else "direct"
+    has_one_object = lit_panels.sum(axis=1) == 1
+    lit_it_alone = lit_panels[has_one_object][:, added].any()
+    return "direct" if lit_it_alone else "indirect"
+
+
+def _split_faults(regime: str, present: Flags, lit: Flags, splits: NDArray[Any]) -> list[str]:
+    """Find what the regime promises to keep out of training, and does not."""
     if regime == "iid":
         return []
 
-    def seen(tasks: Flags) -> set[int]:
+    def occurring(tasks: Flags) -> set[int]:
         if regime == "comp":
             return set(np.flatnonzero(present[tasks].any(axis=(0, 1))).tolist())
         if regime == "sys":
             return set(lit[tasks].sum(axis=1).tolist())
         return set(map(structure, present[tasks, :CONTEXT]))
 
-    what = {"comp": "object", "sys": "number of lit panels", "hard": "structure"}[regime]
-    shared = seen(splits == "train") & seen(splits != "train")
-    return [f"The {what} {each} occurs both in training and outside it." for each in sorted(shared)]
+    shared = occurring(splits == "train") & occurring(splits != "train")
+    return [
+        f"The {KEPT_APART[regime]} {number} occurs both in training and outside it."
+        for number in sorted(shared)
+    ]
+
+
+def _image_faults(panel: xr.Dataset, light: str) -> Iterator[str]:
+    """Compare one panel's image, mask, boxes and description with its objects and its light."""
+    image = panel["image"].values
+    mask = panel["mask"].values
+    objects = np.flatnonzero(panel["present"].values).tolist()
+    areas = np.bincount(mask.ravel(), minlength=256)
+    in_mask = np.flatnonzero(areas[:MACHINE]).tolist()
+    if in_mask != objects:
+        yield f"the mask shows the objects {in_mask}, and present has {objects}"
+        return
+    seen_light = _state_of_light(image[mask == LIGHT])
+    if seen_light != light:
+        yield f"the light in the image is {seen_light}, and should be {light}"
+    if not _outlines_match(image, mask):
+        yield "the outlines in the mask are not where the image has them"
+    boxes = {number: _bounding_box(mask == number) for number in objects}
+    all_boxes = [boxes.get(number, [0, 0, 0, 0]) for number in range(panel.sizes["object"])]
+    if all_boxes != panel["box"].values.tolist():
+        yield "box does not bound the objects in the mask"
+
+    described = []
+    for number in objects:
+        shape, material, colour = (panel[trait].values[number] for trait in TRAITS)
+        described.append((number, shape, material, colour, boxes[number], True))
+        seen_colour = colour_of(image[mask == number])
+        if areas[number] < FEWEST_PIXELS:
+            yield f"only {areas[number]} pixels of the object {number} can be seen"
+        elif seen_colour != colour:
+            yield f"the object {number} looks {seen_colour}, and should be {colour}"
+    machine_box = _bounding_box(np.isin(mask, [MACHINE, LIGHT]))
+    if _read_scene(panel["scene"].item()) != (light, machine_box, described):
+        yield "scene describes other objects, places or light than the panel has"
+
+
+def _state_of_light(pixels: Pixels) -> str:
+    if not len(pixels):
+        return "none"
+    red, _, _ = np.median(pixels, axis=0)
+    if red > ON_ABOVE:
+        return "on"
+    return "off" if red < OFF_BELOW else "unclear"
+
+
+def _outlines_match(image: Pixels, mask: Pixels) -> bool:
+    """Tell whether the colour changes more across the objects' outlines than a little aside."""
+
+    def colours_at(places: NDArray[np.int64]) -> NDArray[np.int64]:
+        rows, columns = np.moveaxis(places % mask.shape, -1, 0)
+        return np.asarray(image[rows, columns], np.int64)
+
+    objects = np.minimum(mask, MACHINE)
+    contrasts = np.zeros(len(SHIFTS))
+    for step in np.array([(1, 0), (0, 1)]):
+        outline = np.argwhere(objects != np.roll(objects, -step, axis=(0, 1)))
+        places = outline[:, None] + SHIFTS  # The axes are (pixel, shift, row or column).
+        contrasts += np.abs(colours_at(places) - colours_at(places + step)).sum(axis=(0, 2))
+    in_place, *aside = contrasts
+    return bool(in_place > max(aside))
+
+
+def _bounding_box(is_inside: Flags) -> list[int] | None:
+    """Return the left, top, width and height of some pixels, or None if there are none."""
+    if not is_inside.any():
+        return None
+    [(rows, columns)] = find_objects(is_inside.astype(np.uint8))
+    return [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start]
+
+
+def _read_scene(text: str) -> object:
+    """Return a description's light, machine's box and objects, or None if it is malformed.
+
+    An object is its number, its traits, its box, and whether its pixel lies inside that box.
+    """
+    try:
+        scene = json.loads(text)
+        objects = []
+        for entry in scene["objects"]:
+            column, row = entry["pixel"]
+            left, top, width, height = entry["box"]
+            is_inside = left < column < left + width and top < row < top + height
+            traits = [entry[trait] for trait in TRAITS]
+            objects.append((entry["object"], *traits, entry["box"], is_inside))
+        return scene["light"], scene["machine_box"], objects
+    except (ValueError, TypeError, KeyError):
+        return None

@@ -1,18 +1,21 @@
-"""The ruler for blicket problems, whose answers are a label for each query.
+"""`BlicketEvaluator` scores predicted labels for the four queries of each blicket problem.
 
-Reading a method's answers to blicket problems.
+`query_accuracy` is the share of queries that are answered rightly, and is also given for each type
+of query. `problem_accuracy` is the share of problems with all four right (Zhang et al., 2021).
+Intervals come from a bootstrap over problems.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import permutations
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.stats import t
+from scipy import stats
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.evaluator import SEEDS, Answer, Evaluation, Function, MethodInput
@@ -31,104 +34,21 @@ from causalmint.methods.blickets.problems import LABELS, QUERIES, QUERY_TYPES
 from causalmint.schema.scores import Level, Protocol
 from causalmint.tasks.blickets.arrays import PROBLEM_ARRAYS, PROBLEM_AXES
 
-MEANING = "A label is 0 for inactivated, 1 for undetermined and 2 for activated."
 AXES = ("task", "query")
-
-
-def read_one(output: object, notes: list[str]) -> Answer | None:
-    if output is None:
-        return None
-    if (cells := _cells(output)).shape != (QUERIES,):
-        raise CausalmintError(f"The answer to a problem should be {QUERIES} labels. {MEANING}")
-    return {"label": _labels(cells)}
-
-
-def read_many(predictions: object, scored: list[int], known: list[int]) -> NDArray[np.int64]:
-    """(task, query) for `scored`, from predictions for those or for all that are `known`."""
-    if isinstance(predictions := _as_table(predictions), pd.DataFrame):
-        predictions = table = _wide(predictions, known)
-        if table.index.name == "task" or is_labelled(table.index):
-            predictions = table.iloc[order(table.index.tolist(), scored, known, "task")]
-    cells = np.atleast_2d(_cells(predictions))
-    if cells.shape == (len(known), QUERIES):
-        cells = cells[np.isin(known, scored)]
-    if cells.shape != (len(scored), QUERIES):
-        raise CausalmintError(
-            f"The predictions have the shape {_cells(predictions).shape}, and should have "
-            f"{len(scored), QUERIES}.\nGive a row of {QUERIES} labels for each problem, with its "
-            f"number in any column named task. Or give the columns task, query and label. {MEANING}"
-        )
-    return _labels(cells)
-
-
-def _as_table(given: object) -> object:
-    """Whatever has labels as a DataFrame, which keeps them."""
-    if isinstance(given, Mapping):
-        if "graph" in given:
-            raise CausalmintError(f"Blicket problems have no graph. {MEANING}")
-        if "label" in given:
-            return _as_table(given["label"])
-        if any(_cells(row).shape != (QUERIES,) for row in given.values()):
-            raise CausalmintError(f"Give a mapping from each task's number to {QUERIES} labels.")
-        return pd.DataFrame([*map(_cells, given.values())], pd.Index(list(given), name="task"))
-    if isinstance(given, xr.DataArray) and given.ndim == len(AXES):
-        array = given.T if given.dims[0] == "query" or given.dims[1] == "task" else given
-        tasks, queries = (array.indexes.get(dim) for dim in array.dims)
-        return pd.DataFrame(array.values, tasks, queries)
-    if isinstance(given, pd.Series | pd.DataFrame) and given.index.nlevels == len(AXES):
-        names = [name or axis for name, axis in zip(given.index.names, AXES, strict=True)]
-        table = given.to_frame("label") if isinstance(given, pd.Series) else given
-        return table.rename_axis(index=names).reset_index()
-    return given
-
-
-def _wide(table: pd.DataFrame, known: list[int]) -> pd.DataFrame:
-    """With a column for each query. Columns that are numbered alike are put in order."""
-    table = table.set_index("task") if "task" in table else table
-    if table.index.name == "task" and "query" in table:
-        if "label" not in table:
-            raise CausalmintError('Beside task and query, name the column of answers "label".')
-        long = table.set_index("query", append=True)["label"]
-        for task, query in long.index[long.index.duplicated()]:
-            raise CausalmintError(f"The predictions answer query {query} of task {task} twice.")
-        positions(table.index.unique().tolist(), known, "task")
-        table = long.unstack("query")
-        table = table.iloc[:, order(list(table), range(QUERIES), range(QUERIES), "query")]
-        for row, query in np.argwhere(table.isna()):
-            raise CausalmintError(f"The predictions lack query {query} of task {table.index[row]}.")
-    names = [found for name in table if (found := re.fullmatch(r"(.*?)(\d+)", as_label(name)))]
-    if len(names) == table.shape[1] and len({name[1] for name in names}) == 1:
-        return table.iloc[:, np.argsort([int(name[2]) for name in names])]
-    return table
-
-
-def _cells(output: object) -> NDArray[Any]:
-    try:
-        return np.asarray(output, object)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise CausalmintError(f"The predictions are not an array of labels: {error}.") from None
-
-
-def _labels(cells: NDArray[Any]) -> NDArray[np.int64]:
-    """From numbers or names. True and False cannot say undetermined, and so are refused."""
-
-    def label(cell: Any) -> int:
-        cell = cell.tolist() if hasattr(cell, "tolist") else cell
-        if isinstance(cell, str) and cell.lower() in LABELS:
-            return LABELS.index(cell.lower())
-        if type(cell) in (int, float) and cell in range(len(LABELS)):
-            return int(cell)
-        raise CausalmintError(f"The predictions hold {cell!r}, which is no label.\n{MEANING}")
-
-    return np.array([*map(label, cells.flat)], np.int64).reshape(cells.shape)
-
-
-READ = ("present", "lit", "label", "query_type")
-FAR_BETTER = 0.15
-OTHER_ORDERS = [(2, 1, 0), (0, 2, 1), (1, 0, 2), (1, 2, 0), (2, 0, 1)]
+CONVENTION = "A label is 0 for inactivated, 1 for undetermined and 2 for activated."
+UNANSWERED = -1
+# Another numbering is suspected if it raises the accuracy by this much, and to at least this much.
+SUSPECT_GAIN = 0.15
+SUSPECT_ACCURACY = 0.5
 
 
 class BlicketEvaluator:
+    """This holds the scored problems with their labels, and measures answers against them.
+
+    Only the test problems are scored, if the dataset has any. The controls learn from its training
+    problems or, without those, from the scored ones by cross-validation.
+    """
+
     methods: ClassVar[Mapping[str, Method]] = {
         "covariation": Method("causalmint.methods.blickets.baselines:covariation"),
         "pc": Method("causalmint.methods.blickets.baselines:pc"),
@@ -139,26 +59,30 @@ class BlicketEvaluator:
     reference = staticmethod(covariation)
 
     def __init__(self, data: xr.Dataset, diagonal: bool, by: Level) -> None:
-        """Only the test problems are scored, if `data` has any."""
         if diagonal:
             raise CausalmintError("Blicket problems have no diagonal to score.")
-        whole = all(data[axis].values.tolist() == each for axis, each in PROBLEM_AXES.items())
-        if not whole or any(data[name].dims != PROBLEM_ARRAYS[name] for name in READ):
+        needed = ("present", "lit", "label", "query_type")
+        is_whole = all(data[axis].values.tolist() == PROBLEM_AXES[axis] for axis in PROBLEM_AXES)
+        if not is_whole or any(data[name].dims != PROBLEM_ARRAYS[name] for name in needed):
             raise CausalmintError(
                 "The dataset lacks some panels, queries or objects, or has its axes in another "
                 "order. Give it whole."
             )
         splits = np.atleast_1d(data["split"].values)
-        tested = splits == "test" if "test" in splits else np.ones(len(splits), bool)
-        self.data = data.isel(task=tested)
-        self.training = data.isel(task=~tested & (splits == "train"))
-        self.present, self.lit, self.labels, self.types = (self.data[name].values for name in READ)
+        is_tested = splits == "test" if "test" in splits else np.ones(len(splits), bool)
+        self.data = data.isel(task=is_tested)
+        self.training = data.isel(task=~is_tested & (splits == "train"))
+        self.present = self.data["present"].values
+        self.lit = self.data["lit"].values
+        self.labels = self.data["label"].values
+        self.query_types = self.data["query_type"].values
         self.all_tasks = data["task"].values.tolist()
 
     @cached_property
     def protocol(self) -> Protocol:
-        learnt = self.training.sizes["task"]
-        source = f"{learnt:,} training problems" if learnt else "the others, by cross-validation"
+        """What is scored, and how."""
+        count = self.training.sizes["task"]
+        source = f"{count:,} training problems" if count else "the others, by cross-validation"
         return Protocol(
             metric="query_accuracy",
             tasks=self.data["task"].values.tolist(),
@@ -174,57 +98,177 @@ class BlicketEvaluator:
 
     @cached_property
     def controls(self) -> Mapping[str, Function]:
-        return {learn.__name__: self._learnt(learn) for learn in (majority, lookup)}
+        """The guesses that never see the lights, by name."""
+        return {"majority": self._as_control(majority), "lookup": self._as_control(lookup)}
 
     def method_input(self, position: int) -> MethodInput:
+        """Return one problem as x(panel, object), and offer its lights and any images."""
         offered: dict[str, object] = {"lit": self.lit[position].copy()}
         if "image" in self.data:
             offered["images"] = self.data["image"].variable[position].values
-        return MethodInput(self.present[position].copy(), offered, read_one)
+        return MethodInput(self.present[position].copy(), offered, _read_one)
 
     def read_all(self, predictions: object, notes: list[str]) -> Sequence[Answer | None]:
-        labels = read_many(predictions, self.protocol.tasks, self.all_tasks)
-        return [{"label": row} for row in labels]
+        """Return an answer for each scored problem, from predictions for those or for all."""
+        tasks = self.protocol.tasks
+        predictions = _as_table(predictions)
+        if isinstance(predictions, pd.DataFrame):
+            table = _with_column_per_query(predictions, self.all_tasks)
+            if table.index.name == "task" or is_labelled(table.index):
+                table = table.iloc[order(table.index.tolist(), tasks, self.all_tasks, "task")]
+            predictions = table
+        cells = np.atleast_2d(_as_cells(predictions))
+        if cells.shape == (len(self.all_tasks), QUERIES):
+            cells = cells[np.isin(self.all_tasks, tasks)]
+        if cells.shape != (len(tasks), QUERIES):
+            raise CausalmintError(
+                f"The predictions have the shape {_as_cells(predictions).shape}, and should have "
+                f"{len(tasks), QUERIES}.\nGive a row of {QUERIES} labels for each problem, with "
+                "its number in any column named task. Or give the columns task, query and label. "
+                f"{CONVENTION}"
+            )
+        return [_read_one(row, notes) for row in cells]
 
     def measure(self, by_seed: Sequence[Sequence[Answer | None]]) -> Evaluation:
-        right = np.array([_answered_labels(answers) == self.labels for answers in by_seed])
-        counted = {"query_accuracy": np.ones(self.labels.shape, bool)}
-        counted |= {f"{name}_accuracy": self.types == name for name in QUERY_TYPES}
-        draws = resampled(len(self.labels)).T
-        with np.errstate(invalid="ignore"):
-            shares = {
-                metric: (right & these).sum(axis=2) @ draws / (these.sum(axis=1) @ draws)
-                for metric, these in counted.items()
-                if these.any()
-            }
-        shares["problem_accuracy"] = right.all(axis=2) @ draws / len(self.labels)
-        return Evaluation({m: summarise(s) for m, s in shares.items()}, right.mean(axis=(0, 2)))
+        """Score the answers (seed, problem). The evidence is each problem's mean query accuracy."""
+        is_right = np.array([_labels_of(answers) == self.labels for answers in by_seed])
+        queries = {"query_accuracy": np.ones(self.labels.shape, bool)}
+        for name in QUERY_TYPES:
+            if name in self.query_types:
+                queries[f"{name}_accuracy"] = self.query_types == name
+        draws = resampled(len(self.labels)).T  # Its axes are (problem, resample).
+        scores = {}
+        for metric, is_counted in queries.items():
+            right = (is_right & is_counted).sum(axis=2) @ draws
+            asked = is_counted.sum(axis=1) @ draws
+            with np.errstate(invalid="ignore"):  # A resample can lack a rare type of query.
+                accuracy = right / asked
+            scores[metric] = summarise(accuracy)
+        scores["problem_accuracy"] = summarise(is_right.all(axis=2) @ draws / len(self.labels))
+        return Evaluation(scores, is_right.mean(axis=(0, 2)))
 
     def suspicions(self, answers: Sequence[Answer | None]) -> list[str]:
-        given = _answered_labels(answers)
-        own = (given == self.labels).mean()
-        best = max((np.take([*order, -1], given) == self.labels).mean() for order in OTHER_ORDERS)
+        """Return a warning if the answers would score far better with their labels renumbered."""
+        given = _labels_of(answers)
+        as_given = (given == self.labels).mean()
+        best = max(
+            (given == np.take(numbering, self.labels)).mean()
+            for numbering in permutations(range(len(LABELS)))
+        )
+        if best < max(as_given + SUSPECT_GAIN, SUSPECT_ACCURACY):
+            return []
         return [
             f"With their labels renumbered, the predictions would have an accuracy of {best:.2f}, "
-            f"not {own:.2f}. {MEANING} They were scored as given."
-        ] * bool(best >= max(own + FAR_BETTER, 0.5))
+            f"not {as_given:.2f}. {CONVENTION} They were scored as given."
+        ]
 
     def p_value(self, one: Evaluation, other: Evaluation) -> float:
-        differences, freedom = one.evidence - other.evidence, len(one.evidence) - 1
-        if not freedom:
-            return 1.0
-        error = max(differences.std() / freedom**0.5, 1e-9)
-        return float(2 * t.sf(abs(differences.mean()) / error, freedom))
+        """Test whether two methods differ, by a two-sided paired t-test over the n problems.
 
-    def _learnt(self, learner: Learner) -> Function:
-        known = self.training["present"].values, self.training["label"].values
-        if self.training.sizes["task"]:
-            guesses = learner(*known, self.present)
+        With d the differences in accuracy, t = mean(d) / sqrt(var(d) / (n - 1)) has n - 1 degrees
+        of freedom, where var divides by n.
+        """
+        differences = one.evidence - other.evidence
+        degrees = len(differences) - 1
+        if not degrees:
+            return 1.0
+        standard_error = max(differences.std() / degrees**0.5, 1e-9)
+        return float(2 * stats.t.sf(abs(differences.mean()) / standard_error, degrees))
+
+    def _as_control(self, learner: Learner) -> Function:
+        """Let a learner guess every scored problem, and return a method that looks its guess up."""
+        training = self.training
+        if training.sizes["task"]:
+            guesses = learner(training["present"].values, training["label"].values, self.present)
         else:
             guesses = cross_validated(learner, self.present, self.labels)
-        by_problem = dict(zip(map(np.ndarray.tobytes, self.present), guesses, strict=True))
+        keys = [present.tobytes() for present in self.present]
+        by_problem = dict(zip(keys, guesses, strict=True))
         return lambda x: by_problem[x.tobytes()]
 
 
-def _answered_labels(answers: Sequence[Answer | None]) -> Labels:
-    return np.array([answer["label"] if answer else [-1] * QUERIES for answer in answers])
+def _labels_of(answers: Sequence[Answer | None]) -> Labels:
+    return np.array([answer["label"] if answer else [UNANSWERED] * QUERIES for answer in answers])
+
+
+def _read_one(output: object, notes: list[str]) -> Answer | None:
+    if output is None:
+        return None
+    cells = _as_cells(output)
+    if cells.shape != (QUERIES,):
+        raise CausalmintError(f"The answer to a problem should be {QUERIES} labels. {CONVENTION}")
+    return {"label": np.array([_read_label(cell) for cell in cells], np.int64)}
+
+
+def _read_label(cell: Any) -> int:
+    """Read a label's number or name. True and False cannot say undetermined, and are refused."""
+    if hasattr(cell, "tolist"):
+        cell = cell.tolist()
+    if isinstance(cell, str) and cell.lower() in LABELS:
+        return LABELS.index(cell.lower())
+    if type(cell) in (int, float) and cell in range(len(LABELS)):
+        return int(cell)
+    raise CausalmintError(f"The predictions hold {cell!r}, which is no label.\n{CONVENTION}")
+
+
+def _as_cells(output: object) -> NDArray[Any]:
+    try:
+        return np.asarray(output, object)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise CausalmintError(f"The predictions are not an array of labels: {error}.") from None
+
+
+def _as_table(given: object) -> object:
+    """Turn predictions that name their tasks or queries into a DataFrame, which keeps the names."""
+    if isinstance(given, Mapping):
+        if "graph" in given:
+            raise CausalmintError(f"Blicket problems have no graph. {CONVENTION}")
+        if "label" in given:
+            return _as_table(given["label"])
+        rows = [_as_cells(row) for row in given.values()]
+        if any(row.shape != (QUERIES,) for row in rows):
+            raise CausalmintError(f"Give a mapping from each task's number to {QUERIES} labels.")
+        return pd.DataFrame(rows, pd.Index(list(given), name="task"))
+    if isinstance(given, xr.DataArray) and given.ndim == len(AXES):
+        row_axis, column_axis = given.dims
+        array = given.T if row_axis == "query" or column_axis == "task" else given
+        tasks, queries = (array.indexes.get(axis) for axis in array.dims)
+        return pd.DataFrame(array.values, tasks, queries)
+    if isinstance(given, pd.Series | pd.DataFrame) and given.index.nlevels == len(AXES):
+        names = [name or axis for name, axis in zip(given.index.names, AXES, strict=True)]
+        table = given.to_frame("label") if isinstance(given, pd.Series) else given
+        return table.rename_axis(index=names).reset_index()
+    return given
+
+
+def _with_column_per_query(table: pd.DataFrame, all_tasks: list[int]) -> pd.DataFrame:
+    """Return a column for each query. Columns numbered alike, as q1 to q4, are put in order."""
+    if "task" in table:
+        table = table.set_index("task")
+    if table.index.name == "task" and "query" in table:
+        return _unstack_queries(table, all_tasks)
+    matches = [re.fullmatch(r"(?P<stem>.*?)(?P<number>\d+)", as_label(name)) for name in table]
+    numbered = [match for match in matches if match]
+    stems = {match["stem"] for match in numbered}
+    if len(numbered) == len(matches) and len(stems) == 1:
+        return table.iloc[:, np.argsort([int(match["number"]) for match in numbered])]
+    return table
+
+
+def _unstack_queries(table: pd.DataFrame, all_tasks: list[int]) -> pd.DataFrame:
+    """Turn a row for each task and query into a row for each task."""
+    if "label" not in table:
+        raise CausalmintError('Beside task and query, name the column of answers "label".')
+    labels = table.set_index("query", append=True)["label"]
+    repeated = labels.index[labels.index.duplicated()]
+    if len(repeated):
+        task, query = repeated[0]
+        raise CausalmintError(f"The predictions answer query {query} of task {task} twice.")
+    positions(table.index.unique().tolist(), all_tasks, "task")  # This refuses an unknown task.
+    table = labels.unstack("query")
+    table = table.iloc[:, order(list(table), range(QUERIES), range(QUERIES), "query")]
+    gaps = np.argwhere(table.isna())
+    if len(gaps):
+        row, query = gaps[0]
+        raise CausalmintError(f"The predictions lack query {query} of task {table.index[row]}.")
+    return table

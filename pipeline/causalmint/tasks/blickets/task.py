@@ -15,7 +15,7 @@ from causalmint.methods.blickets.problems import LABELS, QUERY_TYPES
 from causalmint.schema.datacard import Datacard
 from causalmint.tasks.base import Approximate, Mechanisms, Report, Shapes, TaskType, sampling_of
 from causalmint.tasks.blickets.arrays import (
-    BLICKET_TYPES,
+    DATA_TYPES,
     PICTURE_ARRAYS,
     PICTURE_AXES,
     PROBLEM_ARRAYS,
@@ -23,10 +23,15 @@ from causalmint.tasks.blickets.arrays import (
     TRAITS,
 )
 from causalmint.tasks.blickets.certificate import certify_labels
-from causalmint.tasks.blickets.documents import BlicketsAssessment, LabelCertificate, Shortcuts
+from causalmint.tasks.blickets.documents import (
+    BlicketsAssessment,
+    LabelCertificate,
+    Shortcuts,
+    share_of,
+)
 from causalmint.tasks.blickets.evaluator import BlicketEvaluator
 
-BLICKET_LABELS: Shapes = {
+COORDINATES: Shapes = {
     **{axis: ((axis,), "int64") for axis in ("task", *PROBLEM_AXES)},
     **dict.fromkeys(TRAITS, (("object",), "text")),
 }
@@ -59,25 +64,25 @@ class BlicketTask(TaskType):
     def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:
         """Return the arrays and the labels, with those of images if the store has channels."""
         axes = dict(PROBLEM_ARRAYS)
-        labels = dict(BLICKET_LABELS)
+        labels = dict(COORDINATES)
         if "channel" in store.coords:
             axes |= PICTURE_ARRAYS
             labels |= {axis: ((axis,), "text") for axis in PICTURE_AXES}
-        return {name: (axes[name], BLICKET_TYPES[name]) for name in axes}, labels
+        return {name: (axes[name], DATA_TYPES[name]) for name in axes}, labels
 
     def certify(self, store: xr.Dataset, mechanisms: Mechanisms) -> LabelCertificate:
         """Find every label afresh by enumeration, and draw every problem again."""
-        return certify_labels(store, mechanisms, sampling_of(store))
+        problems = mechanisms(0)  # One object draws all tasks.
+        return certify_labels(store, problems, sampling_of(store).seed)
 
     def counts(self, store: xr.Dataset) -> dict[str, Any]:
         """Count a store of blicket problems."""
-        labels, types = store["label"].values, store["query_type"].values
+        labels = store["label"].values
+        types = store["query_type"].values
         return {
             "problems": dict(Counter(store["split"].values.tolist())),
-            "labels": {
-                name: round(float((labels == n).mean()), 4) for n, name in enumerate(LABELS)
-            },
-            "types": {name: round(float((types == name).mean()), 4) for name in QUERY_TYPES},
+            "labels": {name: share_of(labels == number) for number, name in enumerate(LABELS)},
+            "types": {name: share_of(types == name) for name in QUERY_TYPES},
         }
 
     def part_for_difficulty(self, store: xr.Dataset) -> xr.Dataset:
@@ -88,7 +93,7 @@ class BlicketTask(TaskType):
         """Return a row for each problem."""
         rows = max(size * data.sizes["task"] // data.nbytes, 1)
         firsts = range(0, data.sizes["task"], rows)
-        return [partial(_problems, data, slice(first, first + rows)) for first in firsts]
+        return [partial(_problem_rows, data, slice(first, first + rows)) for first in firsts]
 
     def report(
         self, store: xr.Dataset, fields: dict[str, Any], source: xr.Dataset, card: Datacard
@@ -99,12 +104,12 @@ class BlicketTask(TaskType):
         return report_on_problems(store, fields)
 
 
-def _problems(data: xr.Dataset, tasks: slice) -> pa.Table:
+def _problem_rows(data: xr.Dataset, tasks: slice) -> pa.Table:
+    """Return the rows of some problems. Each repeats the traits of all objects."""
     data = data.isel(task=tasks)
     columns = {name: nested_lists(data[name].values) for name in ("task", *PROBLEM_ARRAYS)}
-    columns |= {
-        name: nested_lists(np.tile(data[name].values, (data.sizes["task"], 1))) for name in TRAITS
-    }
+    for trait in TRAITS:
+        columns[trait] = nested_lists(np.tile(data[trait].values, (data.sizes["task"], 1)))
     if "image" in data:
         columns |= {name: as_pngs(data[name].values) for name in ("image", "mask")}
         columns |= {name: nested_lists(data[name].values) for name in ("box", "scene")}

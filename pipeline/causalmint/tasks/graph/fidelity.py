@@ -1,14 +1,12 @@
-"""Every measure of realism, each beside what real data score against real data.
+"""Fidelity says how closely generated series resemble real ones.
 
-Distances between two sets of windows (window, step, variable), with NaN in gaps.
-
-The discriminative score: how well a classifier tells two sets of windows apart.
-
-Real and generated windows, prepared so that only their dynamics can tell them apart.
+Both are cut into short windows (window, step, variable), with NaN in gaps, and five distances are
+taken between the two sets. On each, 0 is a perfect match. Each is also taken between two halves of
+the real windows. That is its floor, which shows what sampling error alone gives.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -22,228 +20,302 @@ from sklearn.metrics.pairwise import euclidean_distances
 from torch import nn
 
 from causalmint.progress import track
-from causalmint.tasks.graph.documents import Distance, Fidelity
+from causalmint.tasks.graph.documents import Distance, Fidelity, Measure
 
 Floats = NDArray[np.float64]
+Classifier = Callable[[Floats, NDArray[np.bool_], Floats], Floats]
+"""This takes training windows, their labels and test windows, and scores each test window."""
 
 WINDOW = 5
+"""The number of steps in a window."""
 WINDOWS_PER_BLOCK = 8
 MOST_WINDOWS = 2000
 FEWEST_WINDOWS = 100
-
-
-@dataclass(frozen=True)
-class Side:
-    """Windows that do not overlap. Neighbours share a block, which is never split."""
-
-    windows: Floats  # (window, step, variable), NaN in gaps
-    blocks: NDArray[np.int64]
-    runs: NDArray[np.int64]  # the episode or sample that each is from
-
-    @classmethod
-    def cut(cls, series: Floats) -> Self:
-        """From (episode or sample, time, variable), leaving out windows that are mostly gaps."""
-        runs, per_run = len(series), series.shape[1] // WINDOW
-        windows = series[:, : per_run * WINDOW].reshape(runs * per_run, WINDOW, series.shape[2])
-        run, position = np.indices((runs, per_run)).reshape(2, -1)
-        side = cls(windows, run * per_run + position // WINDOWS_PER_BLOCK, run)
-        seen = np.isfinite(windows).sum(axis=(1, 2))
-        return side.take((seen > 0) & (2 * seen >= seen.max(initial=0)))
-
-    def take(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> Self:
-        return type(self)(self.windows[rows], self.blocks[rows], self.runs[rows])
-
-    def folds(self, count: int) -> NDArray[np.int64]:
-        """Each window's fold. Blocks are shuffled, then dealt out in turn."""
-        blocks, position = np.unique(self.blocks, return_inverse=True)
-        return np.random.default_rng(count).permutation(len(blocks))[position] % count
-
-
-@dataclass(frozen=True)
-class Comparison:
-    real: Side
-    generated: Side
-
-    @classmethod
-    def of(cls, real: Floats, generated: Floats) -> Self | None:
-        """As many windows of each, in the real data's standard deviations; None if too few.
-
-        An instrument's rounding and its gaps would give the real side away. So both sides are
-        jittered by one step of the instrument, and the generated side gets the real gaps.
-        """
-        rng = np.random.default_rng(0)
-        sides = [Side.cut(real), Side.cut(generated)]
-        count = min(MOST_WINDOWS, *(len(side.blocks) for side in sides))
-        if count < FEWEST_WINDOWS:
-            return None
-        a, b = (side.take(rng.permutation(len(side.blocks))[:count]) for side in sides)
-        columns = [column[np.isfinite(column)] for column in real.reshape(-1, real.shape[2]).T]
-        centre, spread, rounding = np.array(
-            [(c.mean(), c.std(), np.median(np.diff(np.unique(c)))) for c in columns]
-        ).T
-
-        def prepared(side: Side) -> Side:
-            jitter = rounding * (rng.random(side.windows.shape) - 0.5)
-            scaled = (side.windows + jitter - centre) / spread
-            return Side(np.where(np.isnan(a.windows), np.nan, scaled), side.blocks, side.runs)
-
-        return cls(prepared(a), prepared(b))
-
-    def halves(self) -> tuple[Side, Side]:
-        """The real side in two, for the floor of each figure."""
-        second = self.real.folds(2) == 1
-        return self.real.take(~second), self.real.take(second)
-
-
-Classifier = Callable[[Floats, NDArray[np.bool_], Floats], Floats]
-
 FOLDS = 3
 LSTM_HIDDEN = 32
 LSTM_EPOCHS = 12
 LSTM_BATCH = 64
 
 
-def discriminative(classifier: Classifier, a: Side, b: Side) -> float:
-    """|AUROC - 0.5| on blocks that the classifier never saw, over three folds."""
-    channels = _channels(np.concatenate([a.windows, b.windows]))
-    labels = np.repeat([False, True], [len(a.blocks), len(b.blocks)])
-    folds = np.concatenate([a.folds(FOLDS), b.folds(FOLDS)])
-    scores = [
-        roc_auc_score(labels[test], classifier(channels[~test], labels[~test], channels[test]))
-        for test in (folds == fold for fold in range(FOLDS))
-    ]
-    return abs(float(np.mean(scores)) - 0.5)
+@dataclass(frozen=True)
+class Windows:
+    """These are windows of series that do not overlap.
 
-
-def tree_classifier(train: Floats, labels: NDArray[np.bool_], test: Floats) -> Floats:
-    """Boosted trees on each channel's last value, and its mean and spread over the window."""
-
-    def table(channels: Floats) -> Floats:
-        return np.hstack([channels[:, -1], channels.mean(axis=1), channels.std(axis=1)])
-
-    model = HistGradientBoostingClassifier(max_bins=32, early_stopping=False, random_state=0)
-    return np.asarray(model.fit(table(train), labels).decision_function(table(test)))
-
-
-def lstm_classifier(train: Floats, labels: NDArray[np.bool_], test: Floats) -> Floats:
-    """A small LSTM over the window's steps, as in the paper."""
-    torch.manual_seed(0)
-    recurrent = nn.LSTM(train.shape[2], LSTM_HIDDEN, batch_first=True)
-    head = nn.Linear(LSTM_HIDDEN, 1)
-    centre, spread = train.mean(axis=(0, 1)), train.std(axis=(0, 1)).clip(1e-6)
-    inputs, unseen = (torch.tensor((x - centre) / spread).float().asinh() for x in (train, test))
-
-    def logits(batch: torch.Tensor) -> torch.Tensor:
-        return torch.squeeze(head(recurrent(batch)[0].mean(dim=1)), 1)
-
-    optimiser = torch.optim.Adam([*recurrent.parameters(), *head.parameters()], lr=0.01)
-    targets = torch.tensor(labels).float()
-    for _ in range(LSTM_EPOCHS):
-        for rows in torch.randperm(len(inputs)).split(LSTM_BATCH):
-            loss = nn.functional.binary_cross_entropy_with_logits(
-                logits(inputs[rows]), targets[rows]
-            )
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-    return logits(unseen).detach().double().numpy()
-
-
-def _channels(windows: Floats) -> Floats:
-    """(window, step, channel), from the second step on, with zero in gaps.
-
-    The channels are each variable's level and change, and their mean and spread across variables,
-    which show whether the variables move together.
+    Neighbouring windows are correlated, so they share a block, which no split ever divides.
     """
-    parts = []
-    for part in (windows[:, 1:], np.diff(windows, axis=1)):
-        seen = np.ma.masked_invalid(part)
-        parts += [seen, seen.mean(axis=2, keepdims=True), seen.std(axis=2, keepdims=True)]
-    return np.concatenate([part.filled(0) for part in parts], axis=2)
+
+    values: Floats
+    """The axes are (window, step, variable)."""
+    blocks: NDArray[np.int64]
+    """The block of each window."""
+    runs: NDArray[np.int64]
+    """The episode or sample that each window is from."""
+
+    @classmethod
+    def cut(cls, series: Floats) -> Self:
+        """Cut up (run, time, variable). A window needs half as many values as the fullest."""
+        runs, steps, variables = series.shape
+        per_run = steps // WINDOW
+        values = series[:, : per_run * WINDOW].reshape(runs * per_run, WINDOW, variables)
+        run, position = np.indices((runs, per_run)).reshape(2, -1)
+        blocks = run * per_run + position // WINDOWS_PER_BLOCK
+        counts = np.isfinite(values).sum(axis=(1, 2))
+        is_full_enough = (counts > 0) & (2 * counts >= counts.max(initial=0))
+        return cls(values, blocks, run).take(is_full_enough)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> Self:
+        """Return the windows that a mask or an array of positions selects."""
+        return type(self)(self.values[rows], self.blocks[rows], self.runs[rows])
+
+    def folds(self, count: int) -> NDArray[np.int64]:
+        """Return each window's fold. The blocks are shuffled, and then dealt out in turn."""
+        blocks, position = np.unique(self.blocks, return_inverse=True)
+        ranks = np.random.default_rng(count).permutation(len(blocks))
+        return ranks[position] % count
 
 
-def flatten(windows: Floats) -> Floats:
-    """A row for each window. A gap takes the variable's mean in that window, or else zero."""
-    seen = np.isfinite(windows)
-    mean = np.nansum(windows, axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(1)
-    return np.where(seen, windows, mean).reshape(len(windows), -1)
+@dataclass(frozen=True)
+class Comparison:
+    """These are real and generated windows that only their dynamics can tell apart."""
 
+    real: Windows
+    generated: Windows
 
-def mmd(a: Floats, b: Floats) -> float:
-    """The unbiased estimate of MMD^2 (Gretton et al., 2012), which can be just below zero.
+    @classmethod
+    def of(cls, real: Floats, generated: Floats) -> Self | None:
+        """Draw equally many windows from two arrays (run, time, variable), or None if too few.
 
-    The kernel is exp(-d^2 / m), with m the median of d^2 over both sets together.
-    """
-    squared = euclidean_distances(flatten(np.concatenate([a, b])), squared=True)
-    kernel = np.exp(-squared / np.median(squared))
-    np.fill_diagonal(kernel, 0)
-    m, n = len(a), len(b)
-    within = kernel[:m, :m].sum() / (m * (m - 1)) + kernel[m:, m:].sum() / (n * (n - 1))
-    return float(within - 2 * kernel[:m, m:].mean())
+        Both are standardised by the real data. Rounding and gaps would give the real windows away,
+        so both get uniform jitter as wide as the real data's resolution, and the generated windows
+        get the real ones' gaps.
+        """
+        real_windows = Windows.cut(real)
+        generated_windows = Windows.cut(generated)
+        count = min(MOST_WINDOWS, len(real_windows), len(generated_windows))
+        if count < FEWEST_WINDOWS:
+            return None
+        rng = np.random.default_rng(0)
+        real_windows = real_windows.take(rng.permutation(len(real_windows))[:count])
+        generated_windows = generated_windows.take(rng.permutation(len(generated_windows))[:count])
 
+        columns = values_by_variable(real)
+        mean = np.array([column.mean() for column in columns])
+        deviation = np.array([column.std() for column in columns])
+        resolution = np.array([np.median(np.diff(np.unique(column))) for column in columns])
+        is_gap = np.isnan(real_windows.values)
 
-def lagged_correlation(series: Floats, lag: int) -> Floats:
-    """(variable, variable): each variable against each `lag` steps later, where both are seen."""
-    rows = np.ma.masked_invalid(series)
-    rows = rows - rows.mean(axis=(0, 1))  # so that the sums below do not cancel
-    parts = [p.reshape(-1, p.shape[2]) for p in (rows[:, : rows.shape[1] - lag], rows[:, lag:])]
-    a, b = (part.filled(0) for part in parts)
-    in_a, in_b = (1.0 - np.ma.getmaskarray(part) for part in parts)
-    count, sum_a, sum_b = in_a.T @ in_b, a.T @ in_b, in_a.T @ b
-    spread = (count * ((a**2).T @ in_b) - sum_a**2) * (count * (in_a.T @ b**2) - sum_b**2)
-    covariance = count * (a.T @ b) - sum_a * sum_b
-    return np.asarray(covariance / np.sqrt(np.where(spread > 0, spread, np.nan))).clip(-1, 1)
+        def prepare(windows: Windows) -> Windows:
+            jitter = resolution * (rng.random(windows.values.shape) - 0.5)
+            standardised = (windows.values + jitter - mean) / deviation
+            return replace(windows, values=np.where(is_gap, np.nan, standardised))
 
+        return cls(prepare(real_windows), prepare(generated_windows))
 
-def cross_correlation(a: Floats, b: Floats) -> float:
-    """The mean difference in correlation between different variables, over a window's lags."""
-    return float(np.nanmean(_correlation_gaps(a, b)[:, ~np.eye(a.shape[2], dtype=bool)]))
-
-
-def autocorrelation(a: Floats, b: Floats) -> float:
-    """The mean difference in autocorrelation, over a window's lags from 1."""
-    return float(np.nanmean(np.diagonal(_correlation_gaps(a, b)[1:], axis1=1, axis2=2)))
-
-
-def marginal(a: Floats, b: Floats) -> float:
-    """The mean over variables of the Kolmogorov-Smirnov statistic."""
-    columns = zip(a.reshape(-1, a.shape[2]).T, b.reshape(-1, b.shape[2]).T, strict=True)
-    seen = ([column[np.isfinite(column)] for column in pair] for pair in columns)
-    tests = [ks_2samp(x, y, method="asymp") for x, y in seen if len(x) and len(y)]
-    return float(np.mean([test.statistic for test in tests]))
-
-
-def _correlation_gaps(a: Floats, b: Floats) -> Floats:
-    lags = range(a.shape[1])
-    return np.abs([lagged_correlation(a, lag) - lagged_correlation(b, lag) for lag in lags])
+    def halves(self) -> tuple[Windows, Windows]:
+        """Split the real windows in two at random, for the floor of each measure."""
+        is_second = self.real.folds(2) == 1
+        return self.real.take(~is_second), self.real.take(is_second)
 
 
 def measure_fidelity(comparison: Comparison) -> Fidelity:
-    def on_windows(distance: Callable[[Floats, Floats], float]) -> Callable[[Side, Side], float]:
-        return lambda a, b: distance(a.windows, b.windows)
+    """Take every measure with its floor. The discriminative score is the stronger classifier's."""
 
-    measures: dict[str, Callable[[Side, Side], float]] = {
-        "lstm": partial(discriminative, lstm_classifier),
-        "trees": partial(discriminative, tree_classifier),
-        "mmd": on_windows(mmd),
-        "cross_correlation": on_windows(cross_correlation),
-        "marginal": on_windows(marginal),
-        "autocorrelation": on_windows(autocorrelation),
-    }
-    found = {
-        name: Distance(
-            value=round(measure(comparison.real, comparison.generated), 4),
-            floor=round(measure(*comparison.halves()), 4),
-        )
-        for name, measure in track(measures.items(), "measuring fidelity")
-    }
-    lstm, trees = found.pop("lstm"), found.pop("trees")
+    def with_floor(measure: Callable[[Windows, Windows], float]) -> Distance:
+        value = measure(comparison.real, comparison.generated)
+        floor = measure(*comparison.halves())
+        return Distance(value=round(value, 4), floor=round(floor, 4))
+
+    classifiers = track([lstm_classifier, tree_classifier], "measuring fidelity, classifiers")
+    lstm, trees = (with_floor(partial(discriminative, classifier)) for classifier in classifiers)
     stronger = Distance(value=max(lstm.value, trees.value), floor=max(lstm.floor, trees.floor))
-    return Fidelity.model_validate(
-        {
-            "window": WINDOW,
-            "windows": len(comparison.real.blocks),
-            "distances": {"discriminative": stronger, **found},
-            "classifiers": {"lstm": lstm, "trees": trees},
-        }
+    distances: dict[Measure, Distance] = {
+        "discriminative": stronger,
+        "mmd": with_floor(mmd),
+        "cross_correlation": with_floor(cross_correlation_distance),
+        "marginal": with_floor(marginal_distance),
+        "autocorrelation": with_floor(autocorrelation_distance),
+    }
+    return Fidelity(
+        window=WINDOW,
+        windows=len(comparison.real),
+        distances=distances,
+        classifiers={"lstm": lstm, "trees": trees},
     )
+
+
+def discriminative(classifier: Classifier, one: Windows, other: Windows) -> float:
+    """Return the discriminative score, |AUROC - 0.5|, of telling the two sets apart.
+
+    The AUROC is the mean over three folds, each of blocks that the classifier never saw.
+    """
+    channels = _channels(np.concatenate([one.values, other.values]))
+    labels = np.repeat([False, True], [len(one), len(other)])
+    folds = np.concatenate([one.folds(FOLDS), other.folds(FOLDS)])
+    aurocs = []
+    for fold in range(FOLDS):
+        is_test = folds == fold
+        scores = classifier(channels[~is_test], labels[~is_test], channels[is_test])
+        aurocs.append(roc_auc_score(labels[is_test], scores))
+    return abs(float(np.mean(aurocs)) - 0.5)
+
+
+def tree_classifier(train: Floats, labels: NDArray[np.bool_], test: Floats) -> Floats:
+    """Score test windows by boosted trees on each channel's last value, mean and deviation."""
+
+    def features(channels: Floats) -> Floats:
+        return np.hstack([channels[:, -1], channels.mean(axis=1), channels.std(axis=1)])
+
+    trees = HistGradientBoostingClassifier(max_bins=32, early_stopping=False, random_state=0)
+    trees.fit(features(train), labels)
+    return np.asarray(trees.decision_function(features(test)))
+
+
+def lstm_classifier(train: Floats, labels: NDArray[np.bool_], test: Floats) -> Floats:
+    """Score test windows by a small LSTM over their steps, as in CausalTime (Cheng et al., 2024).
+
+    The channels are standardised, and passed through asinh so that outliers do not dominate.
+    """
+    torch.manual_seed(0)
+    lstm = nn.LSTM(train.shape[2], LSTM_HIDDEN, batch_first=True)
+    head = nn.Linear(LSTM_HIDDEN, 1)
+    mean = train.mean(axis=(0, 1))
+    deviation = train.std(axis=(0, 1)).clip(1e-6)
+
+    def as_inputs(channels: Floats) -> torch.Tensor:
+        return torch.tensor((channels - mean) / deviation).float().asinh()
+
+    def logits(batch: torch.Tensor) -> torch.Tensor:
+        states, _ = lstm(batch)
+        return torch.squeeze(head(states.mean(dim=1)), 1)
+
+    optimiser = torch.optim.Adam([*lstm.parameters(), *head.parameters()], lr=0.01)
+    inputs = as_inputs(train)
+    targets = torch.tensor(labels).float()
+    cross_entropy = nn.BCEWithLogitsLoss()
+    for _ in range(LSTM_EPOCHS):
+        for rows in torch.randperm(len(inputs)).split(LSTM_BATCH):
+            loss = cross_entropy(logits(inputs[rows]), targets[rows])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+    return logits(as_inputs(test)).detach().double().numpy()
+
+
+def mmd(one: Windows, other: Windows) -> float:
+    """Return the unbiased estimate of the squared maximum mean discrepancy (Gretton et al., 2012).
+
+    For m windows x and n windows y, each flattened to a vector, it is
+
+        sum_{i != j} k(x_i, x_j) / (m (m - 1)) + sum_{i != j} k(y_i, y_j) / (n (n - 1))
+        - 2 sum_{i, j} k(x_i, y_j) / (m n),
+
+    which can be just below zero. The kernel is k(x, y) = exp(-|x - y|^2 / h), where h is the
+    median squared distance over both sets together.
+    """
+    rows = flatten(np.concatenate([one.values, other.values]))
+    squared_distances = euclidean_distances(rows, squared=True)
+    kernel = np.exp(-squared_distances / np.median(squared_distances))
+    np.fill_diagonal(kernel, 0)
+    m = len(one)
+    n = len(other)
+    within_one = kernel[:m, :m].sum() / (m * (m - 1))
+    within_other = kernel[m:, m:].sum() / (n * (n - 1))
+    between = kernel[:m, m:].mean()
+    return float(within_one + within_other - 2 * between)
+
+
+def cross_correlation_distance(one: Windows, other: Windows) -> float:
+    """Return the mean absolute difference in correlation of different variables, at lags 0 to 4."""
+    differences = _correlation_differences(one, other)
+    off_diagonal = ~np.eye(differences.shape[-1], dtype=bool)
+    return float(np.nanmean(differences[:, off_diagonal]))
+
+
+def autocorrelation_distance(one: Windows, other: Windows) -> float:
+    """Return the mean absolute difference in each variable's autocorrelation, at lags 1 to 4."""
+    from_lag_one = _correlation_differences(one, other)[1:]
+    return float(np.nanmean(np.diagonal(from_lag_one, axis1=1, axis2=2)))
+
+
+def marginal_distance(one: Windows, other: Windows) -> float:
+    """Return the mean over variables of the Kolmogorov-Smirnov statistic, max_v |F(v) - G(v)|.
+
+    F and G are the variable's empirical distribution functions in the two sets.
+    """
+    columns = zip(values_by_variable(one.values), values_by_variable(other.values), strict=True)
+    statistics = [
+        ks_2samp(first, second, method="asymp").statistic
+        for first, second in columns
+        if len(first) and len(second)
+    ]
+    return float(np.mean(statistics))
+
+
+def lagged_correlation(series: Floats, lag: int) -> Floats:
+    """Return Pearson's correlation (j, i) of variable j with variable i `lag` steps later.
+
+    `series` has the axes (run, time, variable). Each entry uses the n steps at which both the
+    earlier value x and the later value y are there, and is NaN if either is constant on them:
+
+        r = (n sum(x y) - sum(x) sum(y)) / sqrt((n sum(x^2) - sum(x)^2) (n sum(y^2) - sum(y)^2))
+    """
+    _, steps, variables = series.shape
+    masked = np.ma.masked_invalid(series)
+    masked = masked - masked.mean(axis=(0, 1))  # Otherwise the sums below would cancel.
+    earlier = masked[:, : steps - lag].reshape(-1, variables)
+    later = masked[:, lag:].reshape(-1, variables)
+    x = earlier.filled(0)
+    y = later.filled(0)
+    has_x = 1.0 - np.ma.getmaskarray(earlier)
+    has_y = 1.0 - np.ma.getmaskarray(later)
+
+    n = has_x.T @ has_y
+    sum_x = x.T @ has_y
+    sum_y = has_x.T @ y
+    covariance = n * (x.T @ y) - sum_x * sum_y
+    variance_x = n * ((x**2).T @ has_y) - sum_x**2
+    variance_y = n * (has_x.T @ y**2) - sum_y**2
+    variances = variance_x * variance_y
+    correlation = covariance / np.sqrt(np.where(variances > 0, variances, np.nan))
+    return np.asarray(correlation).clip(-1, 1)
+
+
+def flatten(windows: Floats) -> Floats:
+    """Return a row for each window. A gap takes the variable's mean in that window, or else 0."""
+    is_there = np.isfinite(windows)
+    counts = is_there.sum(axis=1, keepdims=True)
+    means = np.nansum(windows, axis=1, keepdims=True) / counts.clip(1)
+    return np.where(is_there, windows, means).reshape(len(windows), -1)
+
+
+def values_by_variable(series: Floats) -> list[Floats]:
+    """Return each variable's values in (run, time, variable), without the gaps."""
+    columns = series.reshape(-1, series.shape[2]).T
+    return [column[np.isfinite(column)] for column in columns]
+
+
+def _correlation_differences(one: Windows, other: Windows) -> Floats:
+    """Return the absolute differences in correlation, (lag, variable, variable)."""
+    differences = [
+        lagged_correlation(one.values, lag) - lagged_correlation(other.values, lag)
+        for lag in range(WINDOW)
+    ]
+    return np.abs(differences)
+
+
+def _channels(windows: Floats) -> Floats:
+    """Return what a classifier sees: (window, step, channel) from the second step on, 0 in gaps.
+
+    The channels are each variable's level and change, and their mean and standard deviation across
+    variables, which show whether the variables move together.
+    """
+    levels = windows[:, 1:]
+    changes = np.diff(windows, axis=1)
+    channels = []
+    for values in (levels, changes):
+        masked = np.ma.masked_invalid(values)
+        channels += [masked, masked.mean(axis=2, keepdims=True), masked.std(axis=2, keepdims=True)]
+    return np.concatenate([channel.filled(0) for channel in channels], axis=2)

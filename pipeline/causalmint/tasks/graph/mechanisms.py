@@ -1,15 +1,12 @@
-"""From the graph of all variables to the graphs of the observed ones, which come first.
+"""The graph of what made a task is measured by intervening on it, as on a black box.
 
-Measuring the graph of equations: change one input, and see which right-hand sides move.
-
-Measuring a mechanism's graph: change one input with all else fixed, and see what moves.
-
-The axes that every store of series has.
-
-What made a task, as the certificate of each form sees it.
+A generator offers each task's transition function as a `Mechanism`, or its right-hand sides as
+`Equations`. Neither tells its graph. A probe is a stored window of steps. An intervention changes
+one input of a probe with all else fixed, and an output that then changes has that input as a
+direct cause. Generators measure the strength of edges in this way, and the certificate the graph.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -24,72 +21,125 @@ from causalmint.schema.params import Split
 from causalmint.schema.stores import Sampling
 
 Values = NDArray[np.float32]
+Floats = NDArray[np.float64]
+Edges = NDArray[np.bool_]
+
+PROBES = 128
+SAMPLES_PROBED = 128
+FEWEST_OFF_BOUNDS = 8
+"""Each variable gets at least this many probes in which it is not on one of its bounds."""
+EQUATION_PROBES = 64
+EQUATION_SHIFTS = (0.1, 1.0, 30.0, 1e4)
+"""The sizes of the interventions on equations, in the cause's standard deviations."""
+GOLDEN_RATIO_CONJUGATE = (5**0.5 - 1) / 2
 
 
 class Mechanism(Protocol):
-    """The step function that made a task, as the certificate sees it: without its graph."""
+    """This is the transition function that made one task of series, without its graph.
+
+    It is a structural causal model, `x[t] = f(x[t - lags], ..., x[t], noise[t])`, in which a
+    variable may read others at its own step. The certificate finds the graph by changing one input
+    at a time, so an output must keep every bit when an input that it does not read changes.
+    """
 
     @property
-    def variables(self) -> list[str]: ...
+    def variables(self) -> list[str]:
+        """The names of the variables, in the order of every axis `variable`."""
 
     @property
-    def roles(self) -> list[str]: ...
+    def roles(self) -> list[str]:
+        """The role of each variable: `observed`, `residual` or `clock`."""
 
     @property
-    def lags(self) -> int: ...
+    def lags(self) -> int:
+        """The number of earlier steps that the function reads."""
 
     @property
-    def scale(self) -> NDArray[np.float64]:
-        """The unit of each variable's replay error."""
+    def scale(self) -> Floats:
+        """The unit of each variable's replay error, such as its standard deviation."""
 
     def noise(self, sampling: Sampling, samples: Sequence[int], steps: int) -> Values:
-        """What enters steps 0 and on from outside, (sample, step, input).
+        """Return the exogenous inputs of some samples, from step 0 on.
 
-        First come the independent draws, and then the value of each variable with the role `clock`.
+        Args:
+            sampling: The seed and the other settings with which the store was generated.
+            samples: The numbers of the samples.
+            steps: How many steps to return.
+
+        Returns:
+            An array (sample, step, input). First come the independent draws, and then the value
+                of each variable with the role `clock`.
         """
 
-    def step(self, history: Values, noise: Values, held: Values) -> Values:
-        """Each variable's equation on `history` (batch, lag, variable), oldest step first.
+    def step(self, history: Values, noise: Values, current: Values, /) -> Values:
+        """Evaluate each variable's structural equation once.
 
-        An equation that reads its own step reads `held` (batch, variable), so a change in the
-        result is a direct effect. Returns (batch, variable).
+        Args:
+            history: The earlier steps (batch, lag, variable), oldest first.
+            noise: The exogenous inputs of this step (batch, input).
+            current: The values (batch, variable) that an equation reads for causes at its own
+                step. Since they are given and not computed, a change in the result is a direct
+                effect.
+
+        Returns:
+            The value of each variable at this step, (batch, variable).
         """
 
     def measure(self, sampling: Sampling, samples: Sequence[int], x: Values) -> Values:
-        """`x` (sample, time, variable) under `sampling.measured`, but without the gaps."""
+        """Apply the measurement model to `x` (sample, time, variable), but leave no gaps.
+
+        This is called only if `sampling.measured` is set.
+        """
 
     def gaps(
         self, sampling: Sampling, samples: Sequence[int], steps: int
     ) -> NDArray[np.bool_] | None:
-        """Where `measured` has gaps, (sample, step, variable), or None if the model cannot say."""
+        """Return where `measured` has gaps, (sample, step, variable), or None if that is unknown.
+
+        This is called only if `sampling.measured` asks for gaps.
+        """
 
 
 class Equations(Protocol):
-    """The equations that made a task of a dynamical system, also without their graph."""
+    """These are the equations that made one task of a dynamical system, without their graph.
+
+    Variable j causes variable i if the right-hand side of i's equation depends on j. Some
+    variables may be hidden. In every array, those follow the observed ones.
+    """
 
     @property
     def variables(self) -> list[str]:
-        """The observed ones. In every array, hidden ones follow them."""
+        """The names of the observed variables."""
 
     @property
-    def roles(self) -> list[str]: ...
+    def roles(self) -> list[str]:
+        """The role of each of `variables`."""
 
     @property
-    def lags(self) -> int: ...
+    def lags(self) -> int:
+        """The number of earlier steps in a window, and in the store's `warmup`."""
 
     @property
     def labels(self) -> dict[str, object]:
-        """The task's other coordinates, by name."""
+        """The task's other coordinates by name, such as `system`, which the store must match."""
 
     @property
-    def scale(self) -> NDArray[np.float64]:
-        """The spread of each variable, hidden ones included."""
+    def scale(self) -> Floats:
+        """The standard deviation of each variable, hidden ones included."""
 
     def hidden(self) -> Values:
-        """(sample, warmup and time, hidden variable)."""
+        """Return the hidden variables (sample, step, variable), over the warmup and then time."""
 
-    def right_sides(self, windows: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Each derivative or function, on (batch, lag, variable) that ends in the step itself."""
+    def right_sides(self, windows: Floats) -> Floats:
+        """Evaluate the right-hand side of each variable's equation.
+
+        Args:
+            windows: The steps (batch, lags + 1, variable), oldest first, up to the step itself.
+
+        Returns:
+            Each variable's derivative, or its value if it is a function of others, with the axes
+                (batch, variable).
+        """
 
     def replay(
         self,
@@ -98,11 +148,17 @@ class Equations(Protocol):
         redrawn: NDArray[np.int64],
         series: Values,
     ) -> Values:
-        """Each step after the warmup, from those before it in `series` and the seeded noise."""
+        """Compute each step after the warmup from the stored steps before it and the seeded noise.
 
+        Args:
+            sampling: The seed and the other settings with which the store was generated.
+            samples: The numbers of the samples.
+            redrawn: How often each sample diverged and was drawn again.
+            series: The stored values (sample, step, variable), over the warmup and then time.
 
-Mechanisms = Callable[[int], Mechanism]
-Systems = Callable[[int], Equations]
+        Returns:
+            The recomputed values (sample, time, variable), hidden variables included.
+        """
 
 
 def series_coordinates(
@@ -113,7 +169,12 @@ def series_coordinates(
     lags: int,
     split: tuple[str, Sequence[Split]],
 ) -> xr.Dataset:
-    """`roles` is by variable, in order. `split` is the axis that is split, and its labels."""
+    """Return the coordinates that every store of series or of a dynamical system has.
+
+    `roles` maps each variable to its role, in their order. `split` gives the axis that is split,
+    which is `task` or `sample`, and the labels along it.
+    """
+    split_axis, split_labels = split
     coordinates = {
         "task": np.arange(tasks),
         "sample": np.arange(samples),
@@ -122,27 +183,28 @@ def series_coordinates(
         "lag": np.arange(lags + 1),
         **dict.fromkeys(["variable", "cause", "effect"], np.array(list(roles), object)),
         "role": ("variable", np.array(list(roles.values()), object)),
-        "split": (split[0], np.array(split[1], object)),
+        "split": (split_axis, np.array(split_labels, object)),
     }
     return xr.Dataset(coords=coordinates)
 
 
-PROBES = 128
-SAMPLES_PROBED = 128
-FEWEST_FREE = 8
-GOLDEN = (5**0.5 - 1) / 2  # the fractions of its multiples spread evenly
+def evaluate(mechanism: Mechanism, windows: Values, noise: Values) -> Values:
+    """Compute the last step of `windows` (batch, lags + 1, variable) again, with this noise."""
+    return mechanism.step(windows[:, :-1], noise, windows[:, -1])
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Stored steps, each with all that its equations read."""
+    """These are the stored steps of one task, each with all that its equations read."""
 
-    windows: NDArray[np.float32]  # (sample, time, lags + 1, variable), ending in the step itself
-    noise: NDArray[np.float32]  # (sample, time, draw)
+    windows: Values
+    """The axes are (sample, time, lags + 1, variable). A window ends in the step itself."""
+    noise: Values
+    """The axes are (sample, time, input)."""
 
     @classmethod
     def of(cls, data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Self:
-        """From the `x` and `warmup` of one task."""
+        """Cut one task's `warmup` and `x` into windows, and draw their noise again."""
         series = np.concatenate([data["warmup"].values, data["x"].values], axis=1)
         windows = sliding_window_view(series, mechanism.lags + 1, axis=1).swapaxes(2, 3)
         samples = data["sample"].values.tolist()
@@ -151,192 +213,224 @@ class Steps:
 
 @dataclass(frozen=True)
 class Probes:
-    """Stored steps to intervene on, and other values to put in their place."""
+    """These are stored steps on which to intervene in a `Mechanism`.
+
+    The size of an intervention's effect on variable i is `sqrt(sum_p w_p d_pi^2) / s_i`, where
+    d_pi is the change in i at probe p, w_p is the probe's weight and s_i is i's standard deviation.
+    """
 
     mechanism: Mechanism
-    windows: NDArray[np.float32]  # (probe, lags + 1, variable)
-    noise: NDArray[np.float32]
-    substitutes: NDArray[np.float32]  # like `windows`
-    weights: NDArray[np.float64]  # (probe,): the share of all steps that each stands for
-    spread: NDArray[np.float64]  # (variable,)
+    windows: Values
+    """The axes are (probe, lags + 1, variable)."""
+    noise: Values
+    """The axes are (probe, input)."""
+    substitutes: Values
+    """Other stored windows, from which an intervention takes its values."""
+    weights: Floats
+    """The share of all steps that each probe stands for."""
+    deviations: Floats
+    """The standard deviation of each variable."""
 
     @classmethod
     def of(
         cls, data: xr.Dataset, mechanism: Mechanism, sampling: Sampling, count: int = PROBES
     ) -> Self:
-        """Steps from one task's first samples; the substitutes are other such steps."""
+        """Choose at least `count` random steps from one task's first samples."""
         steps = Steps.of(data.isel(sample=slice(SAMPLES_PROBED)), mechanism, sampling)
-        shape, values = steps.noise.shape[:2], np.concatenate(steps.windows[:, :, -1])
-        # Raw bits, so that the same steps are chosen under every version of numpy.
+        values = np.concatenate(steps.windows[:, :, -1])
         bits = np.random.PCG64(0)
-        chosen, weights = _choose(values, count, bits)
-        others = _among(np.arange(len(values)), len(chosen), bits)
-        here, there = (np.unravel_index(rows, shape) for rows in (chosen, others))
-        spread = values.std(axis=0, dtype=np.float64)
-        spread = np.where(spread > 0, spread, mechanism.scale)
+        chosen, weights = _choose_probes(values, count, bits)
+        others = _draw(np.arange(len(values)), len(chosen), bits)
+        samples_and_steps = steps.windows.shape[:2]
+        probed = np.unravel_index(chosen, samples_and_steps)
+        substitutes = steps.windows[np.unravel_index(others, samples_and_steps)]
+        deviations = values.std(axis=0, dtype=np.float64)
+        deviations = np.where(deviations > 0, deviations, mechanism.scale)
         return cls(
-            mechanism, steps.windows[here], steps.noise[here], steps.windows[there], weights, spread
+            mechanism, steps.windows[probed], steps.noise[probed], substitutes, weights, deviations
         )
 
-    @cached_property
-    def baseline(self) -> NDArray[np.float32]:
-        return self.mechanism.step(self.windows[:, :-1], self.noise, self.windows[:, -1])
-
-    def change(
-        self, windows: NDArray[np.float32], noise: NDArray[np.float32]
-    ) -> NDArray[np.float64]:
-        """The root mean square change of each variable, in its standard deviations.
-
-        Every call has the baseline's shape, so what does not depend on the input keeps its bits.
-        """
-        moved = self.mechanism.step(windows[:, :-1], noise, windows[:, -1])
-        difference = moved.astype(np.float64) - self.baseline
-        return np.asarray(np.sqrt(self.weights @ np.square(difference)) / self.spread)
-
-    def strength(self) -> NDArray[np.float32]:
-        """(cause, effect): the change when the cause's whole window is another step's."""
-        rows = []
+    def strength(self) -> Values:
+        """Return the size (cause, effect) of the effect of replacing a cause's whole window."""
+        sizes = []
         for cause in track(range(self.windows.shape[2]), "measuring each cause's strength"):
             windows = self.windows.copy()
             windows[:, :, cause] = self.substitutes[:, :, cause]
-            rows.append(self.change(windows, self.noise))
-        return np.array(rows, dtype=np.float32)
+            sizes.append(self._effect_size(windows, self.noise))
+        return np.array(sizes, dtype=np.float32)
 
-    def effects_by_lag(self, cause: int) -> NDArray[np.float64]:
-        """(lag, effect): the change when the cause has another value at that lag alone.
+    def effects_by_lag(self, cause: int) -> Floats:
+        """Return the size (lag, effect) of the effect of replacing the cause at one lag alone.
 
-        Every fourth value is pushed up to three deviations further, to reach a dependence that only
-        shows at extremes. So is any that would otherwise stay the same.
+        Every fourth value is shifted by up to three standard deviations more, to reach a
+        dependence that only shows at extremes. So is any that would otherwise stay the same.
         """
-        order = np.arange(len(self.windows))
-        push, rows = (order * GOLDEN % 1 * 6 - 3) * self.spread[cause], []
-        for lag in range(self.windows.shape[1]):
-            windows, other = self.windows.copy(), self.substitutes[:, -1 - lag, cause]
-            pushed = (order % 4 == 0) | (other == windows[:, -1 - lag, cause])
-            windows[:, -1 - lag, cause] = other + push * pushed
-            rows.append(self.change(windows, self.noise))
-        return np.array(rows)
+        probes, steps, _ = self.windows.shape
+        shifts = (_low_discrepancy(probes) * 6 - 3) * self.deviations[cause]
+        is_fourth = np.arange(probes) % 4 == 0
+        sizes = []
+        for lag in range(steps):
+            place = np.s_[:, -1 - lag, cause]
+            substitutes = self.substitutes[place]
+            is_shifted = is_fourth | (substitutes == self.windows[place])
+            windows = self.windows.copy()
+            windows[place] = np.where(is_shifted, substitutes + shifts, substitutes)
+            sizes.append(self._effect_size(windows, self.noise))
+        return np.array(sizes)
 
-    def confounded(self) -> NDArray[np.bool_]:
-        """(variable, variable): pairs that move with a draw, or another input, in common."""
+    def confounded(self) -> Edges:
+        """Return the pairs (variable, variable) that both change when one input is negated."""
         moved = []
-        for draw in range(self.noise.shape[1]):
+        for position in range(self.noise.shape[1]):
             noise = self.noise.copy()
-            noise[:, draw] *= -1
-            moved.append(self.change(self.windows, noise) != 0)
-        reads = np.array(moved)
-        return np.asarray((reads.T @ reads) & ~np.eye(reads.shape[1], dtype=bool))
+            noise[:, position] *= -1
+            moved.append(self._effect_size(self.windows, noise) != 0)
+        return _share_a_cause(np.array(moved))
 
+    @cached_property
+    def _baseline(self) -> Values:
+        return evaluate(self.mechanism, self.windows, self.noise)
 
-def _choose(
-    values: NDArray[np.float32], count: int, bits: np.random.PCG64
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Random rows of `values` (step, variable), and weights that undo any preference.
+    def _effect_size(self, windows: Values, noise: Values) -> Floats:
+        """Return the root mean square change of each variable, in its standard deviations.
 
-    A variable that is mostly on a bound, such as rain, can move in few steps. Each gets more rows
-    in which it is free, if chance gave it few. No claimed graph has a say in this.
-    """
-    free = np.ones(values.shape, dtype=bool)
-    for end in (values == values.min(axis=0), values == values.max(axis=0)):
-        free &= ~end | (end.sum(axis=0) == 1)
-    chosen = _among(np.arange(len(values)), count, bits)
-    chance = np.full(len(values), count / len(values))
-    for column in free.T:
-        if column.any() and column[chosen].sum() < FEWEST_FREE:
-            chosen = np.r_[chosen, _among(np.flatnonzero(column), FEWEST_FREE, bits)]
-            chance += column * FEWEST_FREE / column.sum()
-    weights = 1 / chance[chosen]
-    return chosen, weights / weights.sum()
-
-
-def _among(rows: NDArray[np.int64], count: int, bits: np.random.PCG64) -> NDArray[np.int64]:
-    return np.asarray(rows[bits.random_raw(count) % np.uint64(len(rows))])
-
-
-Floats = NDArray[np.float64]
-
-EQUATION_PROBES = 64
-PUSHES = (0.1, 1.0, 30.0, 1e4)  # in spreads
+        Every call has the baseline's shape, so what does not depend on the input keeps its bits.
+        """
+        change = evaluate(self.mechanism, windows, noise).astype(np.float64) - self._baseline
+        return np.asarray(np.sqrt(self.weights @ np.square(change)) / self.deviations)
 
 
 @dataclass(frozen=True)
 class SideProbes:
+    """These are stored steps on which to intervene in the right-hand sides of `Equations`."""
+
     equations: Equations
-    windows: Floats  # (probe, lags + 1, variable), hidden ones included
+    windows: Floats
+    """The axes are (probe, lags + 1, variable), with the hidden variables."""
 
     @classmethod
-    def of(cls, series: NDArray[np.float32], equations: Equations) -> Self:
-        """Stored steps, spread over `series` (sample, warmup and time, variable)."""
-        steps, order = series.shape[1] - equations.lags, np.arange(EQUATION_PROBES)
-        rows = (order * GOLDEN % 1 * steps).astype(int)[:, None] + np.arange(equations.lags + 1)
-        return cls(equations, series[order[:, None] % len(series), rows].astype(np.float64))
-
-    @cached_property
-    def baseline(self) -> Floats:
-        return self.equations.right_sides(self.windows)
+    def of(cls, series: Values, equations: Equations) -> Self:
+        """Choose windows from all over `series` (sample, warmup and time, variable)."""
+        steps = series.shape[1] - equations.lags
+        samples = np.arange(EQUATION_PROBES) % len(series)
+        starts = (_low_discrepancy(EQUATION_PROBES) * steps).astype(int)
+        times = starts[:, None] + np.arange(equations.lags + 1)
+        return cls(equations, series[samples[:, None], times].astype(np.float64))
 
     def effects(self) -> Floats:
-        """(lag, cause, effect): the largest change when the cause alone is pushed at that lag.
+        """Return the largest change (lag, cause, effect) when one cause is shifted at one lag.
 
-        The pushes go far enough in both directions to leave a flat part of an activation.
+        The shifts go far enough in both directions to leave a flat part of an activation.
         """
-        pushes = np.resize(np.outer([1, -1], PUSHES), EQUATION_PROBES) * (
-            1 + np.arange(EQUATION_PROBES) * GOLDEN % 1
-        )
-        found = np.empty((*self.windows.shape[1:], self.windows.shape[2]))
-        for lag, cause in np.ndindex(found.shape[:2]):
+        shifts = np.resize(np.outer([1, -1], EQUATION_SHIFTS), EQUATION_PROBES)
+        shifts = shifts * (1 + _low_discrepancy(EQUATION_PROBES))
+        _, steps, variables = self.windows.shape
+        largest = np.empty((steps, variables, variables))
+        for lag, cause in np.ndindex(steps, variables):
             windows = self.windows.copy()
-            windows[:, -1 - lag, cause] += pushes * self.equations.scale[cause]
-            found[lag, cause] = np.abs(self._change(windows)).max(axis=0)
-        return np.nan_to_num(found, nan=np.inf, posinf=np.inf)
+            windows[:, -1 - lag, cause] += shifts * self.equations.scale[cause]
+            largest[lag, cause] = np.abs(self._change(windows)).max(axis=0)
+        return np.nan_to_num(largest, nan=np.inf, posinf=np.inf)
 
-    def strength(self) -> NDArray[np.float32]:
-        """(cause, effect): the typical change when the cause's window is another step's."""
-        others, rows = np.roll(self.windows, 1, axis=0), []
+    def strength(self) -> Values:
+        """Return the size (cause, effect) of the effect of replacing a cause's whole window.
+
+        It is the root mean square change of the effect's right-hand side, in units of that side's
+        standard deviation over the probes. It is capped, so that it fits in float32.
+        """
+        substitutes = np.roll(self.windows, 1, axis=0)
+        mean_squares = []
         for cause in range(self.windows.shape[2]):
             windows = self.windows.copy()
-            windows[..., cause] = others[..., cause]
-            rows.append(np.square(self._change(windows)).mean(axis=0))
-        return np.asarray(np.sqrt(rows).clip(max=1e30 * self._spread) / self._spread, np.float32)
+            windows[..., cause] = substitutes[..., cause]
+            mean_squares.append(np.square(self._change(windows)).mean(axis=0))
+        deviations = self._baseline.std(axis=0)
+        deviations = np.where(deviations > 0, deviations, 1)
+        sizes = np.sqrt(mean_squares).clip(max=1e30 * deviations)
+        return np.asarray(sizes / deviations, np.float32)
 
     @cached_property
-    def _spread(self) -> Floats:
-        spread = self.baseline.std(axis=0)
-        return np.where(spread > 0, spread, 1)
+    def _baseline(self) -> Floats:
+        return self.equations.right_sides(self.windows)
 
     def _change(self, windows: Floats) -> Floats:
-        return self.equations.right_sides(windows) - self.baseline
-
-
-Edges = NDArray[np.bool_]
+        return self.equations.right_sides(windows) - self._baseline
 
 
 def project(lagged: Edges, observed: int) -> dict[str, Edges]:
-    """The arrays of a store, from (lag, cause, effect).
+    """Return the latent projection of `lagged` (lag, cause, effect) onto its first variables.
 
-    A path whose inner variables are all hidden is an edge, at the sum of its lags.
+    A path whose inner variables are all hidden is an edge, at the sum of its lags. Two observed
+    variables are confounded if such paths reach both from one hidden variable. The keys are the
+    names of a store's arrays, and `direct_graph` leaves such paths out.
     """
-    lags, n = lagged.shape[:2]
+    lags, variables, _ = lagged.shape
     direct = np.asarray(lagged.any(axis=0))
     summary = through_hidden(direct, observed)
-    reached = summary[observed:, :observed]
-    unrolled = np.any([np.kron(np.eye(lags, k=k, dtype=bool), lagged[k]) for k in range(lags)], 0)
-    paths = _closed(unrolled, np.flatnonzero(np.arange(lags * n) % n >= observed))
+    # The graph is unrolled over time, with a node for each (step, variable).
+    by_lag = [np.kron(np.eye(lags, k=lag, dtype=bool), lagged[lag]) for lag in range(lags)]
+    is_hidden = np.tile(np.arange(variables) >= observed, lags)
+    paths = _closure(np.any(by_lag, axis=0), np.flatnonzero(is_hidden))
+    from_first_step = paths[:observed].reshape(observed, lags, variables)
     return {
         "graph": summary[:observed, :observed],
         "direct_graph": direct[:observed, :observed],
-        "lagged_graph": paths[:observed].reshape(observed, lags, n).swapaxes(0, 1)[..., :observed],
-        "confounded": (reached.T @ reached) & ~np.eye(observed, dtype=bool),
+        "lagged_graph": from_first_step.swapaxes(0, 1)[..., :observed],
+        "confounded": _share_a_cause(summary[observed:, :observed]),
     }
 
 
 def through_hidden(edges: NDArray[Any], observed: int) -> NDArray[Any]:
-    """Of strengths, a path has that of its weakest edge, and a pair that of its strongest path."""
-    return _closed(edges, np.arange(observed, len(edges)))
+    """Add to `edges` (cause, effect) the paths through the variables after the observed ones.
+
+    Of strengths, a path has that of its weakest edge, and a pair has that of its strongest path.
+    """
+    return _closure(edges, np.arange(observed, len(edges)))
 
 
-def _closed(edges: NDArray[Any], inner: NDArray[np.intp]) -> NDArray[Any]:
-    """Warshall's algorithm, through `inner` alone."""
-    for k in inner:
-        edges = np.maximum(edges, np.minimum(edges[:, k, None], edges[k]))
+def _closure(edges: NDArray[Any], inner: NDArray[np.intp]) -> NDArray[Any]:
+    """Run Warshall's algorithm for the transitive closure, through the `inner` nodes alone."""
+    for node in inner:
+        through_node = np.minimum(edges[:, node, None], edges[node])
+        edges = np.maximum(edges, through_node)
     return edges
+
+
+def _share_a_cause(edges: Edges) -> Edges:
+    """Return the pairs of different effects that have a cause in common in (cause, effect)."""
+    shared = edges.T @ edges
+    return np.asarray(shared & ~np.eye(len(shared), dtype=bool))
+
+
+def _choose_probes(
+    values: Values, count: int, bits: np.random.PCG64
+) -> tuple[NDArray[np.int64], Floats]:
+    """Return random rows of `values` (step, variable), and their importance weights.
+
+    A variable that is mostly on a bound, such as rain, can move in few steps. If the first draw
+    has few rows in which it is off its bounds, more are added. No claimed graph has a say in this.
+    """
+    is_off_bounds = np.ones(values.shape, dtype=bool)
+    for extreme in (values.min(axis=0), values.max(axis=0)):
+        is_extreme = values == extreme
+        is_bound = is_extreme.sum(axis=0) > 1
+        is_off_bounds &= ~(is_extreme & is_bound)
+    chosen = _draw(np.arange(len(values)), count, bits)
+    expected_draws = np.full(len(values), count / len(values))
+    for column in is_off_bounds.T:
+        if column.any() and column[chosen].sum() < FEWEST_OFF_BOUNDS:
+            rows = np.flatnonzero(column)
+            chosen = np.append(chosen, _draw(rows, FEWEST_OFF_BOUNDS, bits))
+            expected_draws[rows] += FEWEST_OFF_BOUNDS / len(rows)
+    weights = 1 / expected_draws[chosen]
+    return chosen, weights / weights.sum()
+
+
+def _draw(rows: NDArray[np.int64], count: int, bits: np.random.PCG64) -> NDArray[np.int64]:
+    """Draw with replacement, from raw bits so that every version of numpy draws the same."""
+    return np.asarray(rows[bits.random_raw(count) % np.uint64(len(rows))])
+
+
+def _low_discrepancy(count: int) -> Floats:
+    """Return numbers in [0, 1) of which any first few are spread evenly."""
+    return np.asarray(np.arange(count) * GOLDEN_RATIO_CONJUGATE % 1)

@@ -1,8 +1,8 @@
-"""The report's figures.
+"""These functions compute and draw the figures of a report on series.
 
-The numbers behind the figures.
-
-A report is released, so each point that stands for real data rests on a crowd of subjects.
+A report is released, so no point in it may show one subject of the source. Each point that stands
+for real data rests on at least `group_size` different subjects. Series have the axes (run, time,
+variable), and `subjects` gives the subject of each real episode.
 """
 
 import math
@@ -25,182 +25,143 @@ from sklearn.manifold import TSNE
 from sklearn.metrics import euclidean_distances
 
 from causalmint.io.figures import BLUE, ORANGE, WIDTH
-from causalmint.tasks.graph.fidelity import Comparison, Floats, flatten
+from causalmint.tasks.graph.fidelity import Comparison, Floats, flatten, values_by_variable
 
 Subjects = NDArray[np.int64]
 
-REAL, OTHER_REAL, GENERATED = "real", "real, other half", "generated"
+REAL = "real"
+OTHER_REAL = "real, other half"
+GENERATED = "generated"
+COLOURS = {REAL: BLUE, OTHER_REAL: "#333333", GENERATED: ORANGE}
 
-POINTS_PER_GROUP, FEWEST_POINTS = 400, 5
+MOST_POINTS = 400
+FEWEST_POINTS = 5
 PERPLEXITY = 30
 LONGEST_LAG = 24
 BINS = 40
-
-
-def embeddings(comparison: Comparison, subjects: Subjects, crowd: int) -> dict[str, pd.DataFrame]:
-    """Place windows in two dimensions, by PCA and by t-SNE.
-
-    Each point is the mean of neighbouring windows from `crowd` different subjects or samples.
-    The result is empty if there are too few such points to draw.
-    """
-    sides = dict(zip((REAL, OTHER_REAL), comparison.halves(), strict=True))
-    sides[GENERATED] = comparison.generated
-    count = min(POINTS_PER_GROUP * crowd, *(len(side.blocks) for side in sides.values()))
-    means = {}
-    for name, side in sides.items():
-        windows, owners = side.windows[:count], side.runs[:count]
-        if name != GENERATED:
-            owners = subjects[owners]
-        if crowd > 1:
-            windows = _within_range(windows, comparison.generated.windows)
-        means[name] = _crowd_means(flatten(windows), owners, crowd)
-    count = min(len(part) for part in means.values())
-    if count < FEWEST_POINTS:
-        return {}
-    rows = np.concatenate([part[:count] for part in means.values()])
-    perplexity = min(PERPLEXITY, count)
-    points = {
-        "pca": PCA(2, svd_solver="full").fit(rows[: 2 * count]).transform(rows),
-        "tsne": TSNE(2, perplexity=perplexity, max_iter=500, random_state=0).fit_transform(rows),
-    }
-    group = np.repeat(list(sides), count)
-    return {
-        name: pd.DataFrame({"group": group, "x": xy[:, 0], "y": xy[:, 1]})
-        for name, xy in points.items()
-    }
-
-
-def _crowd_means(rows: Floats, owners: Subjects, crowd: int) -> Floats:
-    """Average each row with the nearest rows of other owners. No row is used twice."""
-    distances = euclidean_distances(rows)
-    is_free, means = np.ones(len(rows), dtype=bool), []
-    for row in range(len(rows)):
-        if not is_free[row]:
-            continue
-        free = np.flatnonzero(is_free)
-        by_distance = free[distances[row, free].argsort(kind="stable")]
-        nearest_of_each_owner = np.sort(np.unique(owners[by_distance], return_index=True)[1])
-        group = by_distance[nearest_of_each_owner[:crowd]]
-        if len(group) < crowd:
-            break
-        is_free[group] = False
-        means.append(rows[group].mean(axis=0))
-    return np.array(means)
-
-
-def autocorrelations(
-    real: Floats, generated: Floats, names: list[str], subjects: Subjects, crowd: int
-) -> pd.DataFrame:
-    """By variable and lag, for the lags that the samples are long enough to show.
-
-    The real one is NaN where one subject gives more than a member of a crowd would of the pairs.
-    """
-    if crowd > 1:
-        real = _within_range(real, generated)
-    rows, seen = [], np.isfinite(real)
-    for lag in range(min(LONGEST_LAG, generated.shape[1] // 2, real.shape[1] // 2) + 1):
-        by_episode = (seen[:, : seen.shape[1] - lag] & seen[:, lag:]).sum(axis=1)
-        pairs = pd.DataFrame(by_episode).groupby(subjects).sum()
-        shown = np.where(crowd * pairs.max() <= pairs.sum(), _autocorrelation(real, lag), np.nan)
-        columns = {REAL: shown, GENERATED: _autocorrelation(generated, lag)}
-        rows.append(pd.DataFrame({"variable": names, "lag": lag, **columns}))
-    return pd.concat(rows, ignore_index=True)
-
-
-def _within_range(real: Floats, generated: Floats) -> Floats:
-    """Move real values into the generated range, so that no extreme subject decides a figure."""
-    limits = np.fmin.reduce(generated, axis=(0, 1)), np.fmax.reduce(generated, axis=(0, 1))
-    return np.asarray(real.clip(*limits))
-
-
-def marginals(
-    real: Floats, generated: Floats, names: list[str], subjects: Subjects, crowd: int
-) -> pd.DataFrame:
-    """By variable, the share of values at or under each of some evenly spaced values.
-
-    Cumulative shares, since an instrument's rounding would put combs in a histogram. The values
-    span the generated ones. The real share is NaN except where a crowd of subjects lies on each
-    side, up to the next share that is given.
-    """
-    rows = []
-    for i, name in enumerate(names):
-        sides = [np.sort(x[..., i][np.isfinite(x[..., i])]) for x in (real, generated)]
-        low, high = np.quantile(sides[1], [0.001, 0.999])
-        grid = np.linspace(low, high, BINS)
-        shares = [np.searchsorted(side, grid, side="right") / len(side) for side in sides]
-        shown = np.where(_between_crowds(grid, real[..., i], subjects, crowd), shares[0], np.nan)
-        rows.append(
-            pd.DataFrame({"variable": name, "value": grid, REAL: shown, GENERATED: shares[1]})
-        )
-    return pd.concat(rows, ignore_index=True)
-
-
-def _between_crowds(
-    grid: Floats, series: Floats, subjects: Subjects, crowd: int
-) -> NDArray[np.bool_]:
-    """Choose points of `grid` that cut `series` (episode, time) into parts with a crowd each."""
-
-    def count(inside: NDArray[np.bool_]) -> int:
-        return len(np.unique(subjects[inside.any(axis=1)]))
-
-    chosen, previous = np.zeros(len(grid), dtype=bool), -np.inf
-    for i, value in enumerate(grid):
-        below = count((previous < series) & (series <= value))
-        # With a crowd of one, nobody is hidden, and flat stretches of the curve may show too.
-        if crowd == 1 or min(below, count(series > value)) >= crowd:
-            chosen[i], previous = True, value
-    return chosen
-
-
-def _autocorrelation(series: Floats, lag: int) -> Floats:
-    earlier, later = (
-        pd.DataFrame(part.reshape(-1, series.shape[2]))
-        for part in (series[:, : series.shape[1] - lag], series[:, lag:])
-    )
-    return np.asarray(earlier.corrwith(later))
-
-
-COLOURS = {REAL: BLUE, OTHER_REAL: "#333333", GENERATED: ORANGE}
 MOST_PANELS = 12
 MOST_LABELS = 40
+LONGEST_LABEL = 24
 TRACED_VARIABLES = 4
 TRACED_RUNS = 3
 TRACED_STEPS = 120
-LONGEST_LABEL = 24
-ARROWS: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1, "cmap": "viridis_r"}
-ARROWS |= {"headwidth": 5, "headlength": 8, "headaxislength": 7, "rasterized": True}
+WEAKEST_SHADE = 1e-3
+ARROW_UNITS: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
+ARROW_HEADS: dict[str, Any] = {"headwidth": 5, "headlength": 8, "headaxislength": 7}
 
 
-def embedding(tables: dict[str, pd.DataFrame]) -> Figure:
-    """Each method twice: against generated windows, and against other real ones."""
+def embeddings(
+    comparison: Comparison, subjects: Subjects, group_size: int
+) -> dict[str, pd.DataFrame]:
+    """Place windows in two dimensions, and return the points of `pca` and of `tsne`.
+
+    Each point is the mean of neighbouring windows from `group_size` different subjects or samples.
+    The result is empty if there are too few such points to draw.
+    """
+    real, other_real = comparison.halves()
+    sets = {REAL: real, OTHER_REAL: other_real, GENERATED: comparison.generated}
+    count = min(MOST_POINTS * group_size, *map(len, sets.values()))
+    means = []
+    for name, windows in sets.items():
+        values = windows.values[:count]
+        if group_size > 1:
+            values = _clip_to_generated(values, comparison.generated.values)
+        runs = windows.runs[:count]
+        owners = runs if name == GENERATED else subjects[runs]
+        means.append(_group_means(flatten(values), owners, group_size))
+    count = min(map(len, means))
+    if count < FEWEST_POINTS:
+        return {}
+    rows = np.concatenate([part[:count] for part in means])
+    pca = PCA(2, svd_solver="full").fit(rows[: 2 * count])  # These are the real rows.
+    tsne = TSNE(2, perplexity=min(PERPLEXITY, count), max_iter=500, random_state=0)
+    points = {"pca": pca.transform(rows), "tsne": tsne.fit_transform(rows)}
+    labels = np.repeat(list(sets), count)
+    return {
+        method: pd.DataFrame(places, columns=["x", "y"]).assign(group=labels)
+        for method, places in points.items()
+    }
+
+
+def autocorrelations(
+    real: Floats, generated: Floats, names: list[str], subjects: Subjects, group_size: int
+) -> pd.DataFrame:
+    """Return the real and generated autocorrelation, with a row for each variable and lag.
+
+    The lags are those that the series are long enough to show. The real value is NaN where one
+    subject gives more than 1 / `group_size` of the pairs of steps behind it.
+    """
+    if group_size > 1:
+        real = _clip_to_generated(real, generated)
+    is_there = np.isfinite(real)
+    steps = real.shape[1]
+    longest_lag = min(LONGEST_LAG, generated.shape[1] // 2, steps // 2)
+    tables = []
+    for lag in range(longest_lag + 1):
+        is_pair = is_there[:, : steps - lag] & is_there[:, lag:]
+        pairs = pd.DataFrame(is_pair.sum(axis=1)).groupby(subjects).sum()
+        is_shown = group_size * pairs.max() <= pairs.sum()
+        table = pd.DataFrame({"variable": names, "lag": lag})
+        table[REAL] = np.where(is_shown, _autocorrelation(real, lag), np.nan)
+        table[GENERATED] = _autocorrelation(generated, lag)
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def marginals(
+    real: Floats, generated: Floats, names: list[str], subjects: Subjects, group_size: int
+) -> pd.DataFrame:
+    """Return each variable's real and generated distribution function, on an even grid of values.
+
+    A histogram would show combs where the source is rounded. The grid spans the generated values.
+    The real share is NaN except where `group_size` subjects have values on each side, before the
+    next share that is given.
+    """
+    real_columns = values_by_variable(real)
+    tables = []
+    for variable, column in enumerate(values_by_variable(generated)):
+        low, high = np.quantile(column, [0.001, 0.999])
+        grid = np.linspace(low, high, BINS)
+        is_shown = _points_between_groups(grid, real[..., variable], subjects, group_size)
+        table = pd.DataFrame({"variable": names[variable], "value": grid})
+        table[REAL] = np.where(is_shown, _distribution(real_columns[variable], grid), np.nan)
+        table[GENERATED] = _distribution(column, grid)
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
+
+
+def plot_embeddings(tables: dict[str, pd.DataFrame]) -> Figure:
+    """Draw each embedding twice: real against generated windows, and against other real ones."""
+    methods = {"pca": "PCA", "tsne": "t-SNE"}
+    subtitles = {GENERATED: "real and generated", OTHER_REAL: "the floor, real and real"}
     figure = Figure((WIDTH, 6.4), layout="constrained")
     grid = figure.subplots(2, 2, sharex="row", sharey="row")
-    for row, (name, title) in zip(grid, {"pca": "PCA", "tsne": "t-SNE"}.items(), strict=True):
-        panels = {GENERATED: "real and generated", OTHER_REAL: "the floor, real and real"}
-        for axes, (other, subtitle) in zip(row, panels.items(), strict=True):
-            points = tables[name][tables[name]["group"].isin([REAL, other])]
-            points = points.sample(frac=1, random_state=0)  # so that neither colour is on top
+    for row, method in zip(grid, methods, strict=True):
+        table = tables[method]
+        for axes, other in zip(row, subtitles, strict=True):
+            points = table[table["group"].isin([REAL, other])]
+            points = points.sample(frac=1, random_state=0)  # Neither colour should be on top.
             colours = points["group"].map(COLOURS)
             axes.scatter(points["x"], points["y"], 9, colours, alpha=0.7, lw=0, rasterized=True)
-            axes.set(title=f"{title}: {subtitle}", xticks=[], yticks=[])
+            axes.set(title=f"{methods[method]}: {subtitles[other]}", xticks=[], yticks=[])
     return _with_legend(figure, [REAL, GENERATED, OTHER_REAL])
 
 
-def curves(table: pd.DataFrame, along: str, label: str) -> Figure:
-    """A panel for each of some variables, with a real and a generated curve."""
+def plot_curves(table: pd.DataFrame, along: str, label: str) -> Figure:
+    """Draw a real and a generated curve over the column `along`, for each of some variables."""
     names = table["variable"].unique()
-    names = names[_spread_out(len(names), MOST_PANELS)]
+    names = names[_evenly_spaced(len(names), MOST_PANELS)]
     columns = min(len(names), 3)
     rows = math.ceil(len(names) / columns)
     figure = Figure((WIDTH, 0.7 + 1.55 * rows), layout="constrained")
     grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
     for axes, name in zip(grid, names, strict=False):
         part = table[table["variable"] == name]
-        for side in (REAL, GENERATED):
+        for origin in (REAL, GENERATED):
             # A line through a few withheld points would turn a staircase into a slope.
-            style = "." if part[side].isna().any() else "-"
-            axes.plot(part[along], part[side], style, color=COLOURS[side], lw=1.4)
-        axes.set_title(_short(name))
+            style = "." if part[origin].isna().any() else "-"
+            axes.plot(part[along], part[origin], style, color=COLOURS[origin], lw=1.4)
+        axes.set_title(_shorten(name))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     for axes in grid[len(names) :]:
         axes.remove()
@@ -209,33 +170,34 @@ def curves(table: pd.DataFrame, along: str, label: str) -> Figure:
     return _with_legend(figure, [REAL, GENERATED])
 
 
-def traces(observed: xr.Dataset, real: Floats | None) -> Figure:
-    """The first samples of a few variables, beside stretches of `real` if it is given."""
+def plot_traces(observed: xr.Dataset, real: Floats | None) -> Figure:
+    """Draw the first samples of a few variables, beside stretches of `real` if it is given."""
     generated = observed["x"].values[:TRACED_RUNS, :TRACED_STEPS]
-    sides = {GENERATED: list(generated)}
+    runs = []
     if real is not None:
-        sides = {REAL: list(_stretches(real, generated.shape[1]))} | sides
-    shown = _spread_out(observed.sizes["variable"], TRACED_VARIABLES)
-    runs = [(side, run) for side, runs in sides.items() for run in runs]
+        runs += [(REAL, run) for run in _fullest_stretches(real, generated.shape[1])]
+    runs += [(GENERATED, run) for run in generated]
+    names = observed["variable"].values
+    shown = _evenly_spaced(len(names), TRACED_VARIABLES)
     figure = Figure((WIDTH, 0.7 + 1.15 * len(shown)), layout="constrained")
     grid = figure.subplots(len(shown), len(runs), sharex=True, sharey="row", squeeze=False)
-    for row, i in zip(grid, shown, strict=True):
-        row[0].set_ylabel(textwrap.fill(_short(observed["variable"].values[i]), 15))
-        for axes, (side, run) in zip(row, runs, strict=True):
-            axes.plot(run[:, i], color=COLOURS[side], lw=1.2)
-    for axes, (side, _) in zip(grid[0], runs, strict=True):
-        axes.set_title(side)
+    for row, variable in enumerate(shown):
+        grid[row, 0].set_ylabel(textwrap.fill(_shorten(names[variable]), 15))
+        for column, (origin, run) in enumerate(runs):
+            grid[row, column].plot(run[:, variable], color=COLOURS[origin], lw=1.2)
+            if row == 0:
+                grid[row, column].set_title(origin)
     figure.supxlabel("step")
     figure.align_ylabels()
     return figure
 
 
-def graph(observed: xr.Dataset, correlation: Floats) -> Figure:
-    """The true graph, shaded by strength, beside the guess that correlation makes."""
+def plot_graph(observed: xr.Dataset, correlation: Floats) -> Figure:
+    """Draw the true graph, shaded by strength, beside the guess that correlation makes."""
     figure = Figure((WIDTH, 4.6), layout="compressed")
     left, right = figure.subplots(1, 2, sharey=True)
-    strength = np.where(observed["graph"], observed["strength"].values.clip(1e-3), np.nan)
-    image = left.imshow(strength, "viridis_r", LogNorm(1e-3, 1), interpolation="nearest")
+    strength = np.where(observed["graph"], observed["strength"].values.clip(WEAKEST_SHADE), np.nan)
+    image = left.imshow(strength, "viridis_r", LogNorm(WEAKEST_SHADE, 1), interpolation="nearest")
     figure.colorbar(image, shrink=0.7, format="%g")
     left.set(title="True graph, by strength (white: no edge)", xlabel="effect", ylabel="cause")
     image = right.imshow(correlation, "Greys", vmax=1, interpolation="nearest")
@@ -246,60 +208,138 @@ def graph(observed: xr.Dataset, correlation: Floats) -> Figure:
     return figure
 
 
-def graph_on_map(observed: xr.Dataset) -> Figure:
-    """Each edge as an arrow, shifted to its right so that both directions show."""
-    latitude, longitude = observed["latitude"].values, observed["longitude"].values
-    longitude = longitude[0] + (longitude - longitude[0] + 180) % 360 - 180  # across the date line
+def plot_map(observed: xr.Dataset) -> Figure:
+    """Draw each edge as an arrow between places, shifted to its right so that both directions show.
+
+    Places are complex numbers, east + i north, in degrees of latitude.
+    """
+    latitude = observed["latitude"].values
+    longitude = observed["longitude"].values
+    centre = longitude[0]
+    longitude = centre + (longitude - centre + 180) % 360 - 180  # This crosses the date line.
     narrowing = max(math.cos(math.radians(latitude.mean())), 0.1)
     places = longitude * narrowing + 1j * latitude
-    size = max(np.ptp(places.real), np.ptp(places.imag)) or 1
+    extent = max(np.ptp(places.real), np.ptp(places.imag)) or 1
+
     cause, effect = np.nonzero(observed["graph"].values & (places[:, None] != places))
-    strength = observed["strength"].values[cause, effect].clip(1e-3)
-    cause, effect, strength = (
-        a[strength.argsort(kind="stable")] for a in (cause, effect, strength)
-    )
-    way = places[effect] - places[cause]
-    start = places[cause] - 0.003j * size * way / abs(way)
+    strength = observed["strength"].values[cause, effect].clip(WEAKEST_SHADE)
+    weakest_first = strength.argsort(kind="stable")
+    tails = places[cause[weakest_first]]
+    vectors = places[effect[weakest_first]] - tails
+    tails = tails - 0.003j * extent * vectors / abs(vectors)
 
     figure = Figure((WIDTH, 6.4), layout="constrained")
     axes = figure.subplots()
-    if len(way):
+    if len(vectors):
         arrows = axes.quiver(
-            *(start.real / narrowing, start.imag, way.real / narrowing, way.imag, strength),
-            **ARROWS,
-            norm=LogNorm(1e-3, 1),
-            width=0.002 if len(way) < 400 else 0.0008,
+            *(tails.real / narrowing, tails.imag, vectors.real / narrowing, vectors.imag),
+            strength[weakest_first],
+            cmap="viridis_r",
+            norm=LogNorm(WEAKEST_SHADE, 1),
+            width=0.002 if len(vectors) < 400 else 0.0008,
+            rasterized=True,
+            **ARROW_UNITS | ARROW_HEADS,
         )
         figure.colorbar(arrows, shrink=0.6, format="%g", label="strength")
     axes.scatter(longitude, latitude, 14, "#1c2430", lw=0, zorder=3)
-    labelled: list[complex] = []
-    for i, name in enumerate(observed["variable"].values if len(places) <= MOST_LABELS else []):
-        near = places[i] - np.array(labelled)
-        if not ((abs(near.real) < 0.1 * size) & (abs(near.imag) < 0.025 * size)).any():
-            labelled.append(places[i])
-            point = (longitude[i], latitude[i])
-            axes.annotate(_short(name), point, (4, 4), textcoords="offset points", fontsize=7)
+    if len(places) <= MOST_LABELS:
+        for place in _places_with_room(places, extent):
+            name = _shorten(observed["variable"].values[place])
+            point = (longitude[place], latitude[place])
+            axes.annotate(name, point, (4, 4), textcoords="offset points", fontsize=7)
     axes.set_aspect(1 / narrowing, adjustable="datalim")
     axes.ticklabel_format(useOffset=False)
     axes.set(xlabel="longitude", ylabel="latitude")
     return figure
 
 
+def _group_means(rows: Floats, owners: Subjects, group_size: int) -> Floats:
+    """Average each row with the nearest rows of other owners. No row is used twice."""
+    distances = euclidean_distances(rows)
+    is_free = np.ones(len(rows), dtype=bool)
+    means = []
+    for row in range(len(rows)):
+        if not is_free[row]:
+            continue
+        free = np.flatnonzero(is_free)
+        by_distance = free[distances[row, free].argsort(kind="stable")]
+        _, nearest_of_each_owner = np.unique(owners[by_distance], return_index=True)
+        group = by_distance[np.sort(nearest_of_each_owner)[:group_size]]
+        if len(group) < group_size:
+            break
+        is_free[group] = False
+        means.append(rows[group].mean(axis=0))
+    return np.array(means)
+
+
+def _clip_to_generated(real: Floats, generated: Floats) -> Floats:
+    """Move real values into the generated range, so that no extreme subject decides a figure."""
+    lowest = np.fmin.reduce(generated, axis=(0, 1))
+    highest = np.fmax.reduce(generated, axis=(0, 1))
+    return np.asarray(real.clip(lowest, highest))
+
+
+def _points_between_groups(
+    grid: Floats, series: Floats, subjects: Subjects, group_size: int
+) -> NDArray[np.bool_]:
+    """Choose points of `grid` that cut `series` (episode, time) into parts with enough subjects."""
+    if group_size == 1:  # Nobody is hidden, so flat stretches of the curve may show too.
+        return np.ones(len(grid), dtype=bool)
+
+    def has_enough_subjects(is_inside: NDArray[np.bool_]) -> bool:
+        return len(np.unique(subjects[is_inside.any(axis=1)])) >= group_size
+
+    is_chosen = np.zeros(len(grid), dtype=bool)
+    previous = -np.inf
+    for position, value in enumerate(grid):
+        is_below = (previous < series) & (series <= value)
+        if has_enough_subjects(is_below) and has_enough_subjects(series > value):
+            is_chosen[position] = True
+            previous = value
+    return is_chosen
+
+
+def _distribution(values: Floats, grid: Floats) -> Floats:
+    """Return the share of `values` at or under each point of `grid`."""
+    return np.asarray(np.searchsorted(np.sort(values), grid, side="right") / len(values))
+
+
+def _autocorrelation(series: Floats, lag: int) -> Floats:
+    _, steps, variables = series.shape
+    earlier = pd.DataFrame(series[:, : steps - lag].reshape(-1, variables))
+    later = pd.DataFrame(series[:, lag:].reshape(-1, variables))
+    return np.asarray(earlier.corrwith(later))
+
+
+def _fullest_stretches(real: Floats, steps: int) -> Iterator[Floats]:
+    """Yield real stretches from across the source, among those with the fewest gaps."""
+    steps = min(steps, real.shape[1])
+    counts_by_step = np.isfinite(real).sum(axis=2)
+    counts = sliding_window_view(counts_by_step, steps, axis=1).sum(axis=2)
+    starts = np.argwhere(counts >= 0.98 * counts.max())
+    chosen = _evenly_spaced(len(starts), TRACED_RUNS + 1)[:TRACED_RUNS]
+    for episode, start in starts[chosen]:
+        yield real[episode, start : start + steps]
+
+
+def _places_with_room(places: NDArray[np.complex128], extent: float) -> list[int]:
+    """Return the positions of the places whose label would not cover an earlier one's."""
+    labelled: list[int] = []
+    for position, place in enumerate(places):
+        offsets = place - places[labelled]
+        overlaps = (abs(offsets.real) < 0.1 * extent) & (abs(offsets.imag) < 0.025 * extent)
+        if not overlaps.any():
+            labelled.append(position)
+    return labelled
+
+
 def _label_matrix(axes: Axes, names: list[str]) -> None:
-    shown = _spread_out(len(names), MOST_LABELS)
-    labels, size = [_short(names[i]) for i in shown], 8 if len(shown) <= 20 else 5.5
+    shown = _evenly_spaced(len(names), MOST_LABELS)
+    labels = [_shorten(names[position]) for position in shown]
+    size = 8 if len(shown) <= 20 else 5.5
     axes.set_xticks(shown, labels, rotation=90, fontsize=size)
     axes.set_yticks(shown, labels, fontsize=size)
     axes.spines[:].set_visible(True)
-
-
-def _stretches(real: Floats, steps: int) -> Iterator[Floats]:
-    """Real stretches from across the source, among those with the fewest gaps."""
-    steps = min(steps, real.shape[1])
-    seen = sliding_window_view(np.isfinite(real).sum(axis=2), steps, axis=1).sum(axis=2)
-    starts = np.argwhere(seen >= 0.98 * seen.max())
-    for episode, t in starts[_spread_out(len(starts), TRACED_RUNS + 1)[:TRACED_RUNS]]:
-        yield real[episode, t : t + steps]
 
 
 def _with_legend(figure: Figure, groups: list[str]) -> Figure:
@@ -308,9 +348,10 @@ def _with_legend(figure: Figure, groups: list[str]) -> Figure:
     return figure
 
 
-def _spread_out(count: int, most: int) -> list[int]:
-    return [round(i) for i in np.linspace(0, count - 1, min(count, most))]
+def _evenly_spaced(count: int, most: int) -> list[int]:
+    """Return up to `most` positions among `count`, from the first to the last."""
+    return [round(position) for position in np.linspace(0, count - 1, min(count, most))]
 
 
-def _short(name: str) -> str:
+def _shorten(name: str) -> str:
     return name if len(name) <= LONGEST_LABEL else f"{name[:11]}…{name[-12:]}"

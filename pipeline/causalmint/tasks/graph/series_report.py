@@ -1,14 +1,9 @@
-"""The report on a dataset of series.
-
-All that `assess` finds out about a dataset of series.
-"""
+"""The report on series compares them with their source, for fidelity and for disclosure."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
@@ -17,100 +12,85 @@ from causalmint.methods.controls import correlation
 from causalmint.schema.datacard import Datacard
 from causalmint.tables.episodes import crowd_of, episode_lengths, reported_part, subjects_of
 from causalmint.tasks.base import Report
+from causalmint.tasks.graph import series_figures
 from causalmint.tasks.graph.disclosure import check_disclosure, measure_disclosure
 from causalmint.tasks.graph.documents import SeriesAssessment, SourceSummary
 from causalmint.tasks.graph.fidelity import Comparison, Floats, measure_fidelity
-from causalmint.tasks.graph.series_figures import (
-    MOST_PANELS,
-    autocorrelations,
-    curves,
-    embedding,
-    embeddings,
-    graph,
-    graph_on_map,
-    marginals,
-    traces,
-)
 from causalmint.tasks.graph.task import samples_read
-
-
-@dataclass(frozen=True)
-class Findings:
-    assessment: SeriesAssessment
-    observed: xr.Dataset
-    """The first task's first samples, and its graphs, for the observed variables alone.
-
-    It has their `latitude` and `longitude` where the source does.
-    """
-    real: Floats
-    correlation: Floats
-    tables: dict[str, pd.DataFrame]
-
-
-def compare_with_source(store: xr.Dataset, fields: dict[str, Any], source: xr.Dataset) -> Findings:
-    keep = np.flatnonzero(store["role"].values == "observed")
-    tasks = store[["x", "graph", "strength"]].isel(variable=keep, cause=keep, effect=keep)
-    count = samples_read(store)
-    observed = tasks.isel(task=0, sample=slice(count)).load()
-    for axis in {"latitude", "longitude"} & source.coords.keys():
-        observed.coords[axis] = "variable", source[axis].values
-    reported = reported_part(source, store.sizes["before"])
-    real = reported["x"].values
-    pooled = tasks["x"].isel(sample=slice(math.ceil(count / store.sizes["task"]))).values
-    generated = pooled.reshape(-1, *pooled.shape[2:]).astype(np.float64)
-    names = observed["variable"].values.tolist()
-    # On one thread, since the order of scikit-learn's parallel sums is not fixed.
-    with threadpool_limits(1), np.errstate(invalid="ignore", divide="ignore"):
-        disclosure = measure_disclosure(source, generated, store.sizes["before"])
-        if disclosure:
-            check_disclosure(disclosure)
-        comparison = Comparison.of(real, generated)
-        fidelity = measure_fidelity(comparison) if comparison else None
-        guess = correlation(observed["x"].values.astype(np.float64))
-        subjects, crowd = subjects_of(reported), crowd_of(source)
-        plotted = {
-            **(embeddings(comparison, subjects, crowd) if comparison else {}),
-            "autocorrelation": autocorrelations(real, generated, names, subjects, crowd),
-            "marginals": marginals(real, generated, names, subjects, crowd),
-        }
-    assessment = SeriesAssessment(
-        **fields,
-        source=_summary(source),
-        fidelity=fidelity,
-        disclosure=disclosure,
-    )
-    return Findings(assessment, observed, real, guess, plotted)
-
-
-def _summary(source: xr.Dataset) -> SourceSummary:
-    real = source["x"].values
-    steps = int(episode_lengths(real).sum())
-    missing = 1 - int(np.isfinite(real).sum()) / (steps * real.shape[2])
-    return SourceSummary(
-        episodes=len(real),
-        steps=steps,
-        missing=round(missing, 4),
-        warnings=source.attrs.get("warnings", []),
-    )
 
 
 def report_on_series(
     store: xr.Dataset, fields: dict[str, Any], source: xr.Dataset, card: Datacard
 ) -> Report:
-    findings = compare_with_source(store, fields, source)
-    tables = findings.tables
+    """Measure disclosure and fidelity, and draw the figures.
+
+    Raises:
+        CausalmintError: If the samples disclose which episodes the generator was fitted to.
+    """
+    first_task, generated = _observed_part(store)
+    names = first_task["variable"].values.tolist()
+    lags = store.sizes["before"]
+    reported = reported_part(source, lags)
+    real = reported["x"].values
+    subjects = subjects_of(reported)
+    group_size = crowd_of(source)
+
+    # One thread is used, since the order of scikit-learn's parallel sums is not fixed.
+    with threadpool_limits(1), np.errstate(invalid="ignore", divide="ignore"):
+        disclosure = measure_disclosure(source, generated, lags)
+        if disclosure:
+            check_disclosure(disclosure)
+        comparison = Comparison.of(real, generated)
+        fidelity = measure_fidelity(comparison) if comparison else None
+        points = series_figures.embeddings(comparison, subjects, group_size) if comparison else {}
+        by_lag = series_figures.autocorrelations(real, generated, names, subjects, group_size)
+        by_value = series_figures.marginals(real, generated, names, subjects, group_size)
+        correlations = correlation(first_task["x"].values.astype(np.float64))
+
     with drawing():
-        drawn = {
-            "graph": graph(findings.observed, findings.correlation),
-            "traces": traces(findings.observed, findings.real if card.show_real_traces else None),
-            "marginals": curves(tables["marginals"], "value", "share at or under"),
-            "autocorrelation": curves(tables["autocorrelation"], "lag", "autocorrelation"),
+        real_traces = real if card.show_real_traces else None
+        figures = {
+            "graph": series_figures.plot_graph(first_task, correlations),
+            "traces": series_figures.plot_traces(first_task, real_traces),
+            "marginals": series_figures.plot_curves(by_value, "value", "share at or under"),
+            "autocorrelation": series_figures.plot_curves(by_lag, "lag", "autocorrelation"),
         }
-        if "latitude" in findings.observed.coords:
-            drawn["map"] = graph_on_map(findings.observed)
-        if "pca" in tables:
-            drawn["embedding"] = embedding(tables)
-        svgs = {name: as_svg(figure) for name, figure in drawn.items()}
-    return Report(
-        findings.assessment, svgs, {"most_panels": MOST_PANELS, "crowd": crowd_of(source)}
+        if "latitude" in source.coords:
+            places = {axis: ("variable", source[axis].values) for axis in ("latitude", "longitude")}
+            figures["map"] = series_figures.plot_map(first_task.assign_coords(places))
+        if points:
+            figures["embedding"] = series_figures.plot_embeddings(points)
+        svgs = {name: as_svg(figure) for name, figure in figures.items()}
+    assessment = SeriesAssessment(
+        **fields, source=_summarise_source(source), fidelity=fidelity, disclosure=disclosure
+    )
+    page_values = {"most_panels": series_figures.MOST_PANELS, "group_size": group_size}
+    return Report(assessment, svgs, page_values)
+
+
+def _observed_part(store: xr.Dataset) -> tuple[xr.Dataset, Floats]:
+    """Return the first task, and samples (sample, time, variable) pooled evenly from all tasks.
+
+    Both hold only the observed variables and the first samples.
+    """
+    observed = np.flatnonzero(store["role"].values == "observed")
+    tasks = store[["x", "graph", "strength"]].isel(
+        variable=observed, cause=observed, effect=observed
+    )
+    count = samples_read(store)
+    first_task = tasks.isel(task=0, sample=slice(count)).load()
+    per_task = math.ceil(count / store.sizes["task"])
+    x = tasks["x"].isel(sample=slice(per_task)).values
+    return first_task, x.reshape(-1, *x.shape[2:]).astype(np.float64)
+
+
+def _summarise_source(source: xr.Dataset) -> SourceSummary:
+    real = source["x"].values
+    steps = int(episode_lengths(real).sum())
+    missing = 1 - int(np.isfinite(real).sum()) / (steps * source.sizes["variable"])
+    return SourceSummary(
+        episodes=len(real),
+        steps=steps,
+        missing=round(missing, 4),
+        warnings=source.attrs.get("warnings", []),
     )

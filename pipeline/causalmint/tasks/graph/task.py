@@ -1,4 +1,4 @@
-"""The two types of task whose answer is a graph: realistic series, and dynamical systems.
+"""Two types of task ask for a graph: realistic series, and dynamical systems.
 
 They hold the same arrays, and are split and scored alike. They differ in what the certificate
 intervenes on, which is a transition function or the right-hand sides of equations, and in their
@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from causalmint.io.parquet import RowGroup, nested_lists
 from causalmint.schema.datacard import Datacard
 from causalmint.schema.params import SPLITS
-from causalmint.schema.stores import COUNTERFACTUAL_ARRAYS, Sampling
-from causalmint.tasks.base import Mechanisms, Report, Shapes, TaskType
+from causalmint.schema.stores import COUNTERFACTUAL_ARRAYS, Sampling, StoreAttributes, TimeSteps
+from causalmint.tasks.base import Assessment, Mechanisms, Report, Shapes, TaskType
 from causalmint.tasks.graph.certificate import certify_equations, certify_series, certify_tasks
 from causalmint.tasks.graph.documents import (
     MEASURES,
@@ -31,15 +31,15 @@ from causalmint.tasks.graph.documents import (
 )
 from causalmint.tasks.graph.evaluator import GraphEvaluator
 
-OPTIONAL = ["measured", *COUNTERFACTUAL_ARRAYS]
 # A report reads no more of each task of series, so that memory does not grow with the samples.
 MOST_SAMPLES = 512
 MOST_VALUES = 4_000_000
 
-BY_STEP, BY_SAMPLE = ("task", "sample", "time", "variable"), ("task", "sample")
+BY_STEP = ("task", "sample", "time", "variable")
+BY_SAMPLE = ("task", "sample")
 BY_EDGE = ("task", "cause", "effect")
 
-SERIES: Shapes = {
+ARRAYS: Shapes = {
     "x": (BY_STEP, "float32"),
     "warmup": (("task", "sample", "before", "variable"), "float32"),
     "graph": (BY_EDGE, "bool"),
@@ -47,7 +47,7 @@ SERIES: Shapes = {
     "confounded": (BY_EDGE, "bool"),
     "strength": (BY_EDGE, "float32"),
 }
-SERIES_LABELS: Shapes = {
+COORDINATES: Shapes = {
     **{axis: ((axis,), "int64") for axis in ("task", "sample", "time", "before", "lag")},
     **{axis: ((axis,), "text") for axis in ("variable", "cause", "effect")},
     "role": (("variable",), "text"),
@@ -70,21 +70,22 @@ class GraphTask(TaskType):
 
     def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:
         """Return the arrays, with the optional ones that the store announces, and the labels."""
-        arrays = dict(SERIES)
+        arrays = dict(ARRAYS)
         sampling = Sampling.model_validate(store.attrs["sampling"])
         if sampling.measured:
-            arrays["measured"] = SERIES["x"]
+            arrays["measured"] = ARRAYS["x"]
         if sampling.twins:
             arrays |= COUNTERFACTUALS
         if "hidden_driver" in store.coords:
-            arrays["direct_graph"] = SERIES["graph"]
-        return arrays, dict(SERIES_LABELS)
+            arrays["direct_graph"] = ARRAYS["graph"]
+        return arrays, dict(COORDINATES)
 
     def row_groups(self, data: xr.Dataset, size: int) -> list[RowGroup]:
         """Return a row for each sample."""
-        rows = max(size // _samples(data, 0, slice(1)).nbytes, 1)
+        row_bytes = _sample_rows(data, position=0, samples=slice(1)).nbytes
+        rows = max(size // row_bytes, 1)
         return [
-            partial(_samples, data, task, slice(first, first + rows))
+            partial(_sample_rows, data, task, slice(first, first + rows))
             for task in range(data.sizes["task"])
             for first in range(0, data.sizes["sample"], rows)
         ]
@@ -98,7 +99,7 @@ class SeriesTask(GraphTask):
     page_values: ClassVar[Mapping[str, object]] = {
         "measures": MEASURES,
         "most_panels": math.inf,
-        "crowd": 1,
+        "group_size": 1,
     }
 
     def certify(self, store: xr.Dataset, mechanisms: Mechanisms) -> Certificate:
@@ -107,9 +108,10 @@ class SeriesTask(GraphTask):
 
     def counts(self, store: xr.Dataset) -> dict[str, Any]:
         """Count a store of series. Every task has as many edges as the first."""
-        names, roles = store["variable"].values, store["role"].values
-        observed = roles == "observed"
-        graph = store["graph"][0].values[np.ix_(observed, observed)]
+        names = store["variable"].values
+        roles = store["role"].values
+        is_observed = roles == "observed"
+        graph = store["graph"].isel(task=0, cause=is_observed, effect=is_observed).values
         contents = Contents(
             tasks=store.sizes["task"],
             samples=_samples_by_split(store),
@@ -153,7 +155,8 @@ class SystemsTask(GraphTask):
 
     def counts(self, store: xr.Dataset) -> dict[str, Any]:
         """Count a store of dynamical systems."""
-        between = store["graph"].values[:, ~np.eye(store.sizes["variable"], dtype=bool)]
+        off_diagonal = ~np.eye(store.sizes["variable"], dtype=bool)
+        density = store["graph"].values[:, off_diagonal].mean()
         redrawn: Counter[str] = Counter()
         for task, count in enumerate(store["redrawn"].values.sum(axis=1).tolist()):
             if count:
@@ -164,7 +167,7 @@ class SystemsTask(GraphTask):
             "steps": store.sizes["time"],
             "variables": store.sizes["variable"],
             "nodes": len(set(store["node"].values)),
-            "density": round(float(between.mean()), 4),
+            "density": round(float(density), 4),
             "redrawn": dict(redrawn.most_common()),
         }
 
@@ -172,54 +175,68 @@ class SystemsTask(GraphTask):
         self, store: xr.Dataset, fields: dict[str, Any], source: xr.Dataset, card: Datacard
     ) -> Report:
         """Draw the attractors, series and graphs of a few tasks."""
-        from causalmint.tasks.graph.systems_report import (
-            report_on_systems,  # It imports matplotlib.
-        )
+        from causalmint.tasks.graph import systems_report  # It imports matplotlib.
 
-        return report_on_systems(store, fields)
+        return systems_report.report_on_systems(store, fields)
+
+    def template_values(
+        self, assessment: Assessment, store: StoreAttributes, card: Datacard
+    ) -> dict[str, object]:
+        """Add the sampling step, where one number holds for all tasks and variables."""
+        values = super().template_values(assessment, store, card)
+        return values | {"common_time_step": _common_time_step(store.time_steps)}
 
 
 def samples_read(store: xr.Dataset) -> int:
     """Return how many samples of each task of series are read for fidelity and difficulty."""
-    values = store.sizes["time"] * int((store["role"].values == "observed").sum())
-    return min(max(MOST_VALUES // values, 1), MOST_SAMPLES)
+    observed = int((store["role"].values == "observed").sum())
+    values_per_sample = store.sizes["time"] * observed
+    return min(max(MOST_VALUES // values_per_sample, 1), MOST_SAMPLES)
 
 
 def title_of(task: xr.Dataset) -> str:
     """Name a task of a dynamical system by its main settings."""
-    noise = f" at noise {float(task['noise']):g}" if "noise" in task.coords else ""
-    decoupled = f" without {task['decoupled'].item()}" if "decoupled" in task.coords else ""
-    return f"{task['system'].item()}{noise}{decoupled}"
+    title = str(task["system"].item())
+    if "noise" in task.coords:
+        title += f" at noise {float(task['noise']):g}"
+    if "decoupled" in task.coords:
+        title += f" without {task['decoupled'].item()}"
+    return title
+
+
+def _common_time_step(time_steps: TimeSteps | None) -> float | None:
+    distinct = set(np.hstack(time_steps).tolist()) if time_steps else set()
+    return distinct.pop() if len(distinct) == 1 else None
 
 
 def _samples_by_split(store: xr.Dataset) -> dict[str, int]:
+    """Count the samples of all tasks in each split, whether tasks or samples carry its labels."""
     labels = Counter(store["split"].values.tolist())
-    each = store.sizes["task"] * store.sizes["sample"] // store["split"].size
-    return {split: labels[split] * each for split in SPLITS if labels[split]}
+    samples_per_label = store.sizes["task"] * store.sizes["sample"] // store["split"].size
+    return {split: labels[split] * samples_per_label for split in SPLITS if labels[split]}
 
 
-def _samples(data: xr.Dataset, position: int, samples: slice) -> pa.Table:
+def _sample_rows(data: xr.Dataset, position: int, samples: slice) -> pa.Table:
+    """Return the rows of some samples of the task at `position`. Each repeats the task's truth."""
     task = data.isel(task=position, sample=samples)
-    count = task.sizes["sample"]
 
-    def in_each_row(name: str) -> NDArray[Any]:
-        return np.broadcast_to(task[name].values, (count, *task[name].shape))
+    def repeated(name: str) -> NDArray[Any]:
+        return np.broadcast_to(task[name].values, (task.sizes["sample"], *task[name].shape))
 
-    settings = [str(name) for name, c in data.coords.items() if c.dims == ("task",)]
-    more = [name for name in ("direct_graph", "node", *sorted(settings)) if name in task]
-    return pa.table(
-        {
-            "task": nested_lists(in_each_row("task")),
-            "sample": nested_lists(task["sample"].values),
-            "x": nested_lists(task["x"].values),
-            "graph": nested_lists(in_each_row("graph")),
-            "variable": pa.array(in_each_row("variable").tolist()),
-            "role": pa.array(in_each_row("role").tolist()),
-            **{
-                name: nested_lists(in_each_row(name))
-                for name in more
-                if name not in ("task", "split")
-            },
-            **{name: nested_lists(task[name].values) for name in OPTIONAL if name in task},
-        }
-    )
+    columns = {
+        "task": nested_lists(repeated("task")),
+        "sample": nested_lists(task["sample"].values),
+        "x": nested_lists(task["x"].values),
+        "graph": nested_lists(repeated("graph")),
+        "variable": pa.array(repeated("variable").tolist()),
+        "role": pa.array(repeated("role").tolist()),
+    }
+    by_task = {str(name) for name in data.coords if data[name].dims == ("task",)}
+    settings = sorted(by_task - {"task", "split"})
+    for name in ("direct_graph", "node", *settings):
+        if name in task:
+            columns[name] = nested_lists(repeated(name))
+    for name in ("measured", *COUNTERFACTUAL_ARRAYS):
+        if name in task:
+            columns[name] = nested_lists(task[name].values)
+    return pa.table(columns)

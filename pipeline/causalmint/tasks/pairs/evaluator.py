@@ -1,4 +1,12 @@
-"""The ruler for cause-effect pairs, whose answers are signed scores."""
+"""`PairEvaluator` scores predicted directions of cause-effect pairs.
+
+An answer is one number. Its sign gives the direction, its size the confidence, and 0 abstains.
+With c_i = 1 where pair i is answered rightly and 0 otherwise, and w_i its weight, the metrics are
+
+    weighted_accuracy = sum_i w_i c_i / sum_i w_i        accuracy = mean_i c_i
+
+Their intervals come from a bootstrap over pairs.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -7,7 +15,6 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 from scipy.stats import binomtest
 
 from causalmint.errors import CausalmintError
@@ -26,18 +33,16 @@ from causalmint.methods import controls
 from causalmint.methods.pairs import compression
 from causalmint.schema.scores import Level, Protocol
 
-
-def pairs_of(data: xr.Dataset) -> list[NDArray[np.float64]]:
-    """Each task's (observation, variable), from where they lie end to end."""
-    return np.split(data["x"].values, data["length"].values.cumsum()[:-1])
-
-
-SHARES = np.arange(1, 11) / 10
-FAR_BETTER = 0.2
-MEANING = "A positive score says that the first column causes the second, and 0 abstains."
+DECISION_RATES = np.arange(1, 11) / 10
+"""The shares of the total weight, most confident first, at which the accuracy is given too."""
+SUSPECT_GAIN = 0.2
+"""A wrong sign is suspected if negating the answers raises the accuracy by this much."""
+CONVENTION = "A positive score says that the first column causes the second, and 0 abstains."
 
 
 class PairEvaluator:
+    """This holds the pairs with their directions and weights, and measures answers against them."""
+
     methods: ClassVar[Mapping[str, Method]] = {
         name: Method(f"causalmint.methods.pairs:{name}")
         for name in ("compression", "reci", "igci", "anm", "slope")
@@ -53,15 +58,17 @@ class PairEvaluator:
     def __init__(self, data: xr.Dataset, diagonal: bool, by: Level) -> None:
         if diagonal:
             raise CausalmintError("Pairs have no diagonal to score.")
-        in_order = data.indexes["task"].is_monotonic_increasing
-        if not in_order or data["length"].sum() != data.sizes["observation"]:
+        is_in_order = data.indexes["task"].is_monotonic_increasing
+        if not is_in_order or data["length"].sum() != data.sizes["observation"]:
             raise CausalmintError("The pairs no longer match x. Give the whole dataset, unsorted.")
         self.pairs = pairs_of(data)
-        self.weight, self.direction = data["weight"].values, data["direction"].values
+        self.weight = data["weight"].values
+        self.direction = data["direction"].values
         self.tasks = data["task"].values.tolist()
 
     @cached_property
     def protocol(self) -> Protocol:
+        """What is scored, and how."""
         return Protocol(
             metric="weighted_accuracy",
             tasks=self.tasks,
@@ -75,72 +82,102 @@ class PairEvaluator:
         )
 
     def method_input(self, position: int) -> MethodInput:
+        """Return one pair as x(observation, 2)."""
         return MethodInput(self.pairs[position].copy(), {}, _read_one)
 
     def read_all(self, predictions: object, notes: list[str]) -> Sequence[Answer | None]:
-        scores = numbers(self._in_order(predictions))
+        """Return an answer for each pair. A note is added if they look like probabilities."""
+        scores = numbers(self._in_task_order(predictions))
         if scores.shape != (len(self.tasks),):
             raise CausalmintError(
                 f"The predictions have the shape {scores.shape}.\n"
                 f"Give one number for each of the {len(self.tasks)} pairs: in one column "
-                f"with no header, or in the columns task and score. {MEANING}"
+                f"with no header, or in the columns task and score. {CONVENTION}"
             )
-        notes += [f"No prediction is negative. {MEANING}"] * bool(0 <= scores.min() < scores.max())
+        if 0 <= scores.min() < scores.max():
+            notes.append(f"No prediction is negative. {CONVENTION}")
         return [_read_one(score, notes) for score in scores]
 
     def measure(self, by_seed: Sequence[Sequence[Answer | None]]) -> Evaluation:
-        scores = np.array([[answer["score"] if answer else 0 for answer in a] for a in by_seed])
-        right, draws = (np.sign(scores) == self.direction).astype(float), resampled(len(self.tasks))
-        weights = {"weighted_accuracy": draws * self.weight, "accuracy": draws}
-        curve = np.mean([*map(self._by_share, np.abs(scores), right)], axis=0).round(DIGITS)
-        return Evaluation(
-            {metric: summarise(weighted_mean(right[:, None], w)) for metric, w in weights.items()},
-            right[0],
-            {f"{share:g}": float(value) for share, value in zip(SHARES, curve, strict=True)},
-        )
+        """Score the answers (seed, pair). The evidence is which pairs the first seed got right."""
+        scores = np.array([_signed_scores(answers) for answers in by_seed])
+        correct = (np.sign(scores) == self.direction).astype(float)
+        draws = resampled(len(self.tasks))
+        metrics = {
+            "weighted_accuracy": summarise(weighted_mean(correct[:, None], draws * self.weight)),
+            "accuracy": summarise(weighted_mean(correct[:, None], draws)),
+        }
+        curves = list(map(self._accuracy_by_decision_rate, np.abs(scores), correct))
+        accuracies = np.mean(curves, axis=0).round(DIGITS).tolist()
+        rates = [f"{rate:g}" for rate in DECISION_RATES]
+        first_seed, *_ = correct
+        return Evaluation(metrics, first_seed, dict(zip(rates, accuracies, strict=True)))
 
     def suspicions(self, answers: Sequence[Answer | None]) -> list[str]:
-        given, negated = (
-            self.measure([[a and {"score": sign * a["score"]} for a in answers]]).scores["accuracy"]
-            for sign in (1, -1)
-        )
+        """Return a warning if the answers would score far better with the other sign."""
+        signs = np.sign(_signed_scores(answers))
+        as_given = round(float(np.mean(signs == self.direction)), DIGITS)
+        negated = round(float(np.mean(-signs == self.direction)), DIGITS)
+        if negated < as_given + SUSPECT_GAIN:
+            return []
         return [
-            f"Negated, the predictions would have an accuracy of {negated.value:.2f}, not "
-            f"{given.value:.2f}. {MEANING} They were scored as given."
-        ] * (negated.value >= given.value + FAR_BETTER)
+            f"Negated, the predictions would have an accuracy of {negated:.2f}, not "
+            f"{as_given:.2f}. {CONVENTION} They were scored as given."
+        ]
 
     def p_value(self, one: Evaluation, other: Evaluation) -> float:
-        wins = (one.evidence > other.evidence).sum()
-        differing = (one.evidence != other.evidence).sum()
-        return float(binomtest(int(wins), int(differing)).pvalue) if differing else 1.0
+        """Test whether two methods differ, by McNemar's exact two-sided test.
 
-    def _by_share(self, confidence: Floats, right: Floats) -> Floats:
-        """Equally confident pairs enter together, each in part."""
-        group = np.unique(-confidence, return_inverse=True)[1]
-        decided, correct = (np.bincount(group, self.weight * w).cumsum() for w in (1, right))
-        wanted = SHARES * decided[-1]
-        return np.asarray(np.interp(wanted, np.r_[0, decided], np.r_[0, correct]) / wanted)
+        Of the n pairs that just one of them gets right, the first's are Binomial(n, 1/2) if the
+        two are equally good.
+        """
+        wins = int((one.evidence > other.evidence).sum())
+        discordant = int((one.evidence != other.evidence).sum())
+        return float(binomtest(wins, discordant).pvalue) if discordant else 1.0
 
-    def _in_order(self, predictions: object) -> object:
+    def _accuracy_by_decision_rate(self, confidence: Floats, correct: Floats) -> Floats:
+        """Return the weighted accuracy on the most confident pairs, at each of `DECISION_RATES`.
+
+        Equally confident pairs enter together, each in part.
+        """
+        _, rank = np.unique(-confidence, return_inverse=True)
+        decided_weight = np.r_[0, np.bincount(rank, self.weight).cumsum()]
+        correct_weight = np.r_[0, np.bincount(rank, self.weight * correct).cumsum()]
+        total_weight = decided_weight[-1]
+        wanted = DECISION_RATES * total_weight
+        return np.asarray(np.interp(wanted, decided_weight, correct_weight) / wanted)
+
+    def _in_task_order(self, predictions: object) -> object:
+        """Put predictions that name their tasks in the dataset's order, and leave others alone."""
         if isinstance(predictions, xr.DataArray) and "task" in predictions.coords:
             predictions = predictions.to_pandas()
         if isinstance(predictions, pd.DataFrame):
             table = predictions.set_index("task") if "task" in predictions else predictions
-            predictions = table.squeeze(axis=int(table.shape[1] == 1))
-        if isinstance(predictions, Mapping) and "graph" in predictions:
-            raise CausalmintError(f"Pairs have no graph. {MEANING}")
+            predictions = table.squeeze("columns" if len(table.columns) == 1 else "index")
         if isinstance(predictions, Mapping):
+            if "graph" in predictions:
+                raise CausalmintError(f"Pairs have no graph. {CONVENTION}")
             predictions = pd.Series(predictions).rename_axis("task")
-        if isinstance(predictions, pd.Series) and (
-            predictions.index.name == "task" or is_labelled(predictions.index)
-        ):
-            labels = predictions.index.tolist()
-            return predictions.iloc[order(labels, self.tasks, self.tasks, "task")]
+        if not isinstance(predictions, pd.Series):
+            return predictions
+        index = predictions.index
+        if index.name == "task" or is_labelled(index):
+            return predictions.iloc[order(index.tolist(), self.tasks, self.tasks, "task")]
         return predictions
+
+
+def pairs_of(data: xr.Dataset) -> list[Floats]:
+    """Return each pair's (observation, variable). In a store they lie end to end."""
+    ends = data["length"].values.cumsum()
+    return np.split(data["x"].values, ends[:-1])
 
 
 def _read_one(output: object, notes: list[str]) -> Answer | None:
     score = numbers(0 if output is None else output)
     if score.size != 1:
-        raise CausalmintError(f"The answer for a pair should be one number. {MEANING}")
+        raise CausalmintError(f"The answer for a pair should be one number. {CONVENTION}")
     return {"score": score.reshape(())} if score != 0 else None
+
+
+def _signed_scores(answers: Sequence[Answer | None]) -> Floats:
+    return np.array([answer["score"] if answer else 0 for answer in answers])

@@ -14,30 +14,33 @@ from causalmint.schema.datacard import Datacard
 from causalmint.tasks.base import Assessment, Report, Shapes, TaskType
 from causalmint.tasks.pairs.evaluator import PairEvaluator
 
-
-class PairsAssessment(Assessment):
-    form: Literal["pairs"]
-    pairs: int
-    observations: int
-    """In all pairs together."""
-    shortest: int
-    longest: int
-    weight: float
-    first_is_cause: int
-    """In how many pairs."""
-
-    @property
-    def splits(self) -> list[str]:
-        return ["test"]
-
-
-PAIRS: Shapes = {
+ARRAYS: Shapes = {
     "x": (("observation", "variable"), "float64"),
     "length": (("task",), "int64"),
     "weight": (("task",), "float64"),
     "direction": (("task",), "int64"),
 }
-PAIRS_LABELS: Shapes = {"task": (("task",), "int64"), "variable": (("variable",), "text")}
+COORDINATES: Shapes = {"task": (("task",), "int64"), "variable": (("variable",), "text")}
+
+
+class PairsAssessment(Assessment):
+    """This is the assessment of cause-effect pairs, which have no certificate."""
+
+    form: Literal["pairs"]
+    pairs: int
+    observations: int
+    """The number of observations in all pairs together."""
+    shortest: int
+    longest: int
+    weight: float
+    """The sum of the pairs' weights."""
+    first_is_cause: int
+    """The number of pairs whose first column is the cause."""
+
+    @property
+    def splits(self) -> list[str]:
+        """The splits that hold pairs. All pairs are for testing."""
+        return ["test"]
 
 
 class PairTask(TaskType):
@@ -55,7 +58,7 @@ class PairTask(TaskType):
 
     def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:
         """Return the arrays and the labels, which are the same in every store of pairs."""
-        return dict(PAIRS), dict(PAIRS_LABELS)
+        return dict(ARRAYS), dict(COORDINATES)
 
     def counts(self, store: xr.Dataset) -> dict[str, Any]:
         """Count a store of cause-effect pairs."""
@@ -76,9 +79,8 @@ class PairTask(TaskType):
 
     def row_groups(self, data: xr.Dataset, size: int) -> list[RowGroup]:
         """Return a row for each pair."""
-        x = pa.ListArray.from_arrays(
-            np.r_[0, data["length"].values.cumsum()], nested_lists(data["x"].values)
-        )
+        offsets = np.r_[0, data["length"].values.cumsum()]
+        x = pa.ListArray.from_arrays(offsets, nested_lists(data["x"].values))
         labels = {name: data[name].values for name in ("weight", "direction")}
         table = pa.table({"task": data["task"].values, "x": x, **labels})
         rows = max(size * len(table) // table.nbytes, 1)
