@@ -1,4 +1,4 @@
-"""Pamfil et al., "DYNOTEARS: Structure Learning from Time-Series Data" (2020)."""
+"""DYNOTEARS learns a sparse linear model whose effects within a step have no cycle."""
 
 import numpy as np
 from scipy.linalg import expm
@@ -6,48 +6,77 @@ from scipy.optimize import Bounds, minimize
 
 from causalmint.methods.preparing import Floats, autoregression, past_and_present
 
-MOST_CYCLIC, STIFFEST = 1e-8, 1e12
+CYCLICITY_TOLERANCE = 1e-8
+LARGEST_RHO = 1e12
 
 
 def dynotears(
     x: Floats, lags: int, most_lags: int = 3, iterations: int = 200, threshold: float = 0.05
 ) -> dict[str, object]:
-    """With X the present and Y the past, by an augmented Lagrangian:
+    """Fit a structural vector autoregression by the lasso, under a smooth acyclicity constraint.
 
-        minimise |X - X W - Y A|^2 / 2n + penalty * (|W|_1 + |A|_1),  where tr exp(W * W) = d
+    With X for the present of d variables in n rows and Y for their past, an augmented Lagrangian
+    finds the weights W within a step and A between steps:
 
-    The penalty is the lasso's universal one, from the errors of a plain autoregression.
+        minimise    |X - X W - Y A|² / 2n + penalty (|W|₁ + |A|₁)
+        subject to  h(W) = tr exp(W ∘ W) - d = 0
+
+    The penalty is not tuned. It is the lasso's universal one, from the residuals of a plain
+    autoregression. The data are standardised, so variances cannot orient an edge within a step.
+
+    Source: Pamfil et al., "DYNOTEARS: Structure Learning from Time-Series Data" (2020).
+
+    Args:
+        x: The series, as (sample, time, variable).
+        lags: The longest lag that the data may have.
+        most_lags: The longest lag that is fitted.
+        iterations: The most steps of L-BFGS-B in each round of the augmented Lagrangian.
+        threshold: The absolute weight above which there is an edge.
+
+    Returns:
+        The absolute weights as `lagged` (lag, cause, effect), with W at lag 0, and the edges at
+        any lag as `graph` (cause, effect). Causes are in rows.
     """
     past, present = past_and_present(x, min(lags, most_lags))
-    rows, d = present.shape
+    rows, variables = present.shape
     design = np.hstack([present, past.reshape(rows, -1)])
     gram = design.T @ design / rows
-    penalty = autoregression(past, present)[1].std() * np.sqrt(2 * np.log(len(gram)) / rows)
-    identity = np.eye(len(gram), d)
+    _, residuals, _ = autoregression(past, present)
+    penalty = residuals.std() * np.sqrt(2 * np.log(len(gram)) / rows)
+    identity = np.eye(len(gram), variables)
 
-    def weights(parts: Floats) -> Floats:
-        """They are a positive less a negative part, which makes the penalty smooth."""
-        return np.asarray(np.subtract(*parts.reshape(2, -1, d)))
+    def weights_from(parts: Floats) -> Floats:
+        """Return W above A. Writing them as a difference of two parts makes the penalty smooth."""
+        positive, negative = parts.reshape(2, -1, variables)
+        return np.asarray(positive - negative)
 
-    def cyclicity(within: Floats) -> tuple[float, Floats]:
-        paths = expm(within * within)
-        return float(paths.trace() - d), 2 * paths.T * within
+    def objective(parts: Floats, rho: float, multiplier: float) -> tuple[float, Floats]:
+        weights = weights_from(parts)
+        gradient = gram @ (weights - identity)
+        h, h_gradient = _cyclicity(weights[:variables])
+        loss = np.vdot(weights - identity, gradient) / 2 + (rho * h / 2 + multiplier) * h
+        gradient[:variables] += (rho * h + multiplier) * h_gradient
+        return float(loss + penalty * parts.sum()), np.ravel([gradient, -gradient]) + penalty
 
-    def objective(parts: Floats, stiffness: float, multiplier: float) -> tuple[float, Floats]:
-        both = weights(parts)
-        slope = gram @ (both - identity)
-        h, towards = cyclicity(both[:d])
-        value = np.vdot(both - identity, slope) / 2 + (stiffness * h / 2 + multiplier) * h
-        slope[:d] += (stiffness * h + multiplier) * towards
-        return float(value + penalty * parts.sum()), np.ravel([slope, -slope]) + penalty
-
-    bounds = Bounds(0, np.tile(np.where(identity, 0, np.inf).ravel(), 2))
-    parts, stiffness, multiplier, h = np.zeros(2 * identity.size), 1.0, 0.0, np.inf
-    while h > MOST_CYCLIC and stiffness < STIFFEST:
-        options = {"jac": True, "bounds": bounds, "options": {"maxiter": iterations}}
-        parts = minimize(objective, parts, (stiffness, multiplier), "L-BFGS-B", **options).x
-        before, h = h, cyclicity(weights(parts)[:d])[0]
-        multiplier += stiffness * h
-        stiffness *= 10 if h > before / 4 else 1
-    lagged = np.abs(weights(parts)).reshape(-1, d, d)
+    upper = np.where(identity, 0, np.inf)  # Nothing causes itself within a step.
+    bounds = Bounds(0, np.tile(upper.ravel(), 2))
+    options = {"jac": True, "bounds": bounds, "options": {"maxiter": iterations}}
+    parts = np.zeros(2 * identity.size)
+    rho = 1.0
+    multiplier = 0.0
+    h = np.inf
+    while h > CYCLICITY_TOLERANCE and rho < LARGEST_RHO:
+        parts = minimize(objective, parts, (rho, multiplier), "L-BFGS-B", **options).x
+        previous_h = h
+        h, _ = _cyclicity(weights_from(parts)[:variables])
+        multiplier += rho * h
+        if h > previous_h / 4:
+            rho *= 10
+    lagged = np.abs(weights_from(parts)).reshape(-1, variables, variables)
     return {"lagged": lagged, "graph": lagged.max(axis=0) > threshold}
+
+
+def _cyclicity(weights: Floats) -> tuple[float, Floats]:
+    """Return h(W), which is zero exactly if W has no cycle, and its gradient."""
+    paths = expm(weights * weights)
+    return float(paths.trace() - len(weights)), 2 * paths.T * weights

@@ -1,20 +1,44 @@
-"""Granger (1969), in one vector autoregression on all variables."""
+"""Granger causality is tested in one vector autoregression on all variables."""
 
 import numpy as np
-from scipy.stats import f, false_discovery_control
+from scipy import stats
 
 from causalmint.methods.preparing import Floats, autoregression, from_lag_zero, past_and_present
 
 
 def var_granger(x: Floats, lags: int, false_discoveries: float = 0.05) -> dict[str, object]:
-    """The F statistic of all of a cause's lags, and the t statistic of each."""
-    n = x.shape[2]
-    weights, errors, inverse = autoregression(*past_and_present(x, lags))
-    freedom = len(errors) - len(inverse) - 1
-    variance = np.square(errors).sum(axis=0) / freedom + 1e-12
-    blocks = np.einsum("acbc->cab", inverse.reshape(lags, n, lags, n))
+    """Test whether a cause's past helps to predict an effect, given the past of all the others.
+
+    The model `x[t] = sum_k x[t - k] A[k] + noise` is fitted by least squares. An F-test then asks
+    whether `A[k][cause, effect]` is zero at every lag k. No effect within a step is looked for.
+
+    Source: Granger (1969).
+
+    Args:
+        x: The series, as (sample, time, variable).
+        lags: The longest lag.
+        false_discoveries: The false discovery rate of `graph`, by Benjamini and Hochberg's rule.
+
+    Returns:
+        The F statistics as `scores` and the significant edges as `graph`, both (cause, effect)
+        with causes in rows, and the absolute t statistics as `lagged` (lag, cause, effect).
+    """
+    _, _, variables = x.shape
+    weights, residuals, inverse_gram = autoregression(*past_and_present(x, lags))
+    degrees = len(residuals) - len(inverse_gram) - 1
+    variance = np.square(residuals).sum(axis=0) / degrees + 1e-12
+
+    # Up to that variance, a block (lag, lag) is the covariance of one cause's weights.
+    blocks = np.einsum("acbc->cab", inverse_gram.reshape(lags, variables, lags, variables))
     by_cause = weights.swapaxes(0, 1)
-    statistic = (by_cause * np.linalg.solve(blocks, by_cause)).sum(axis=1) / lags / variance
-    chance = false_discovery_control(f.sf(statistic, lags, freedom), axis=None).reshape(n, n)
-    each = np.abs(weights) / np.sqrt(inverse.diagonal().reshape(lags, n, 1) * variance)
-    return {"scores": statistic, "graph": chance < false_discoveries, "lagged": from_lag_zero(each)}
+    explained = (by_cause * np.linalg.solve(blocks, by_cause)).sum(axis=1)
+    f_statistics = explained / lags / variance
+    p_values = stats.f.sf(f_statistics, lags, degrees)
+    adjusted = stats.false_discovery_control(p_values, axis=None).reshape(p_values.shape)
+
+    standard_errors = np.sqrt(inverse_gram.diagonal().reshape(lags, variables, 1) * variance)
+    return {
+        "scores": f_statistics,
+        "graph": adjusted < false_discoveries,
+        "lagged": from_lag_zero(np.abs(weights) / standard_errors),
+    }

@@ -1,10 +1,13 @@
-"""Linear models with non-Gaussian noise, through lingam, whose matrices are effect first."""
+"""These methods fit linear models with non-Gaussian noise, through the package lingam.
+
+Its matrices have effects in rows, so they are transposed here.
+"""
 
 import lingam
 import numpy as np
 
 from causalmint.methods.preparing import (
-    DETERMINED,
+    DETERMINISTIC,
     Floats,
     at_most,
     autoregression,
@@ -16,30 +19,62 @@ from causalmint.methods.preparing import (
 def var_lingam(
     x: Floats, lags: int, most_lags: int = 3, steps: int = 1000, threshold: float = 0.05
 ) -> dict[str, object]:
-    """Hyvärinen et al. (2010): DirectLiNGAM on the errors of an autoregression M gives the effects
-    B within a step, and M (I - B) those between steps.
+    """Orient the effects within a step by the non-Gaussian residuals of an autoregression.
 
-    lingam's own VARLiNGAM takes one series, and would regress across the ends of samples.
+    DirectLiNGAM on the residuals of the autoregression M gives the effects B within a step.
+    `M[k] (I - B)` then gives those at lag k. Variables without noise are left out of B.
+
+    The autoregression is our own, since lingam's VARLiNGAM takes one series, and would regress
+    across the ends of samples. This needs the extra `lingam`.
+
+    Source: Hyvärinen et al. (2010).
+
+    Args:
+        x: The series, as (sample, time, variable).
+        lags: The longest lag that the data may have.
+        most_lags: The longest lag that is fitted.
+        steps: The most residuals that DirectLiNGAM gets. They are evenly spaced.
+        threshold: The absolute weight above which there is an edge.
+
+    Returns:
+        The absolute weights as `lagged` (lag, cause, effect), with B at lag 0, and the edges at
+        any lag as `graph` (cause, effect). Causes are in rows.
     """
-    weights, errors, _ = autoregression(*past_and_present(x, min(lags, most_lags)))
-    noisy = np.flatnonzero(errors.std(axis=0) > DETERMINED)
-    within = np.zeros(weights.shape[1:])
+    _, _, variables = x.shape
+    weights, residuals, _ = autoregression(*past_and_present(x, min(lags, most_lags)))
+    noisy = np.flatnonzero(residuals.std(axis=0) > DETERMINISTIC)
+    within_step = np.zeros((variables, variables))
     if len(noisy) > 1:
-        model = lingam.DirectLiNGAM().fit(at_most(errors, steps)[:, noisy])
-        within[np.ix_(noisy, noisy)] = model.adjacency_matrix_.T
-    lagged = np.abs(np.concatenate([within[None], weights @ (np.eye(len(within)) - within)]))
+        model = lingam.DirectLiNGAM().fit(at_most(residuals, steps)[:, noisy])
+        within_step[np.ix_(noisy, noisy)] = model.adjacency_matrix_.T
+    between_steps = weights @ (np.eye(variables) - within_step)
+    lagged = np.abs(np.concatenate([within_step[None], between_steps]))
     return {"lagged": lagged, "graph": lagged.max(axis=0) > threshold}
 
 
 def rcd(
     x: Floats, steps: int = 1000, values: int = 12_000, explanatory: int = 1
 ) -> dict[str, object]:
-    """Maeda and Shimizu (2020), on single steps: it knows no lags.
+    """Find linear effects within a step, allowing for hidden confounders (RCD).
 
-    A pair that it calls confounded has no edge. Its time grows with the square of the number of
-    values, so `values` caps the steps too.
+    It repeatedly regresses variables on their known ancestors, and tests the residuals for
+    independence. Each step is taken as an independent observation, so it knows no lags. A pair that
+    it calls confounded has no edge. This needs the extra `lingam`.
+
+    Source: Maeda and Shimizu (2020).
+
+    Args:
+        x: The series, as (sample, time, variable).
+        steps: The most steps to use. They are evenly spaced.
+        values: A cap on steps times variables, since the time grows with its square.
+        explanatory: The most explanatory variables in a regression.
+
+    Returns:
+        The absolute weights as `scores`, and those that are not zero as `graph`. Both are
+        (cause, effect), with causes in rows.
     """
-    rows = at_most(np.concatenate(standardised(x)), min(steps, values // x.shape[2]))
-    effects = lingam.RCD(max_explanatory_num=explanatory).fit(rows).adjacency_matrix_
-    scores = np.nan_to_num(np.abs(effects.T))
+    _, _, variables = x.shape
+    rows = at_most(np.concatenate(standardised(x)), min(steps, values // variables))
+    model = lingam.RCD(max_explanatory_num=explanatory).fit(rows)
+    scores = np.nan_to_num(np.abs(model.adjacency_matrix_.T))
     return {"scores": scores, "graph": scores > 0}

@@ -1,5 +1,4 @@
-"""Runge, "Discovering contemporaneous and lagged causal relations in autocorrelated nonlinear time
-series datasets" (2020), through tigramite."""
+"""PCMCI+ finds edges by tests of conditional independence, through the package tigramite."""
 
 import math
 
@@ -11,28 +10,11 @@ from tigramite.pcmci import PCMCI
 
 from causalmint.methods.preparing import RIDGE, Floats, past_and_present
 
-Nodes = list[tuple[int, int]]  # (variable, lag <= 0)
+NO_LINK = ""
+REVERSED_LINK = "<--"
 
-
-class PartialCorrelation(ParCorr):  # type: ignore[misc]
-    """tigramite's test, from one covariance matrix instead of two regressions each time."""
-
-    def __init__(self, x: Floats, lags: int) -> None:
-        super().__init__()
-        past, present = past_and_present(x, 2 * lags)  # a cause's own parents lie that far back
-        rows = np.hstack([present, past.reshape(len(past), -1)])
-        self.steps, self.variables = present.shape
-        self.covariance = rows.T @ rows / len(rows) + RIDGE * np.eye(rows.shape[1])
-
-    def run_test(
-        self, X: Nodes, Y: Nodes, Z: Nodes, tau_max: int, alpha_or_thres: float
-    ) -> tuple[float, float, bool]:
-        nodes = list(dict.fromkeys(i - lag * self.variables for i, lag in (*X, *Y, *Z)))
-        precision = np.linalg.inv(self.covariance.take(nodes, 0).take(nodes, 1))
-        value = -precision[0, 1] / math.sqrt(precision[0, 0] * precision[1, 1])
-        freedom = self.steps - len(nodes)
-        chance = 2 * stdtr(freedom, -abs(value) * math.sqrt(freedom / (1 - value**2)))
-        return value, chance, chance <= alpha_or_thres
+Nodes = list[tuple[int, int]]
+"""Each node is a variable and a lag, which is 0 or negative."""
 
 
 def pcmci_plus(
@@ -44,18 +26,69 @@ def pcmci_plus(
     conditions: int = 3,
     colliders: str = "none",
 ) -> dict[str, object]:
-    """With partial correlation. An edge within a step that it cannot orient counts both ways.
+    """Keep the edges that no conditioning set explains away, by partial correlation (PCMCI+).
 
-    With more data more edges survive, and the sets of conditions to try multiply. So it reads the
-    first samples whose steps, times the square of the variables, are within `budget`. tigramite's
-    other rules for colliders try every set of neighbours, which does not end on dense graphs.
+    It first selects each variable's lagged parents. It then tests each edge, also within a step,
+    given the parents of both of its ends. An edge within a step that it cannot orient counts both
+    ways. This needs the extra `pcmci`.
+
+    Source: Runge, "Discovering contemporaneous and lagged causal relations in autocorrelated
+    nonlinear time series datasets" (2020).
+
+    Args:
+        x: The series, as (sample, time, variable).
+        lags: The longest lag that the data may have.
+        most_lags: The longest lag that is tested.
+        budget: It reads only the first samples, whose steps times the square of the variables are
+            within this. With more data more edges survive, and the conditioning sets multiply.
+        alpha: The significance level of each test.
+        conditions: The most conditions of each sort: neighbours, and parents of either end.
+        colliders: tigramite's rule for orienting colliders. Its other rules try every set of
+            neighbours, which does not end on dense graphs.
+
+    Returns:
+        The absolute partial correlations as `lagged` (lag, cause, effect), and the edges at any
+        lag as `graph` (cause, effect). Causes are in rows.
     """
-    lags, x = min(lags, most_lags), x[: max(budget // (x.shape[1] * x.shape[2] ** 2), 1)]
+    _, steps, variables = x.shape
+    samples = max(budget // (steps * variables**2), 1)
+    x = x[:samples]
+    lags = min(lags, most_lags)
     search = PCMCI(DataFrame(np.concatenate(x)), PartialCorrelation(x, lags))
     limits = dict.fromkeys(["max_conds_dim", "max_conds_px", "max_conds_py"], conditions)
     found = search.run_pcmciplus(
         tau_max=lags, pc_alpha=alpha, contemp_collider_rule=colliders, **limits
     )
-    marks, values = (np.moveaxis(found[key], 2, 0) for key in ("graph", "val_matrix"))
-    lagged = np.where(marks == "<--", 0, np.nan_to_num(np.abs(values)))
-    return {"lagged": lagged, "graph": ~np.isin(marks, ["", "<--"]).all(axis=0)}
+    # tigramite's arrays are (cause, effect, lag).
+    links = np.moveaxis(found["graph"], 2, 0)
+    strengths = np.abs(np.moveaxis(found["val_matrix"], 2, 0))
+    lagged = np.where(links == REVERSED_LINK, 0, np.nan_to_num(strengths))
+    is_absent = np.isin(links, [NO_LINK, REVERSED_LINK])
+    return {"lagged": lagged, "graph": ~is_absent.all(axis=0)}
+
+
+class PartialCorrelation(ParCorr):  # type: ignore[misc]
+    """This is tigramite's test, from one covariance matrix instead of two regressions each time."""
+
+    def __init__(self, x: Floats, lags: int) -> None:
+        super().__init__()
+        past, present = past_and_present(x, 2 * lags)  # A cause's own parents lie that far back.
+        self.steps, self.variables = present.shape
+        rows = np.hstack([present, past.reshape(self.steps, -1)])
+        self.covariance = rows.T @ rows / self.steps + RIDGE * np.eye(rows.shape[1])
+
+    def run_test(
+        self, X: Nodes, Y: Nodes, Z: Nodes, tau_max: int, alpha_or_thres: float
+    ) -> tuple[float, float, bool]:
+        """Return the correlation of X and Y given Z, its p-value, and whether it is significant.
+
+        With P for the inverse covariance of all these nodes, it is `-P[X, Y] / √(P[X, X] P[Y, Y])`.
+        """
+        columns = [variable - lag * self.variables for variable, lag in (*X, *Y, *Z)]
+        columns = list(dict.fromkeys(columns))
+        precision = np.linalg.inv(self.covariance.take(columns, 0).take(columns, 1))
+        correlation = -precision[0, 1] / math.sqrt(precision[0, 0] * precision[1, 1])
+        degrees = self.steps - len(columns)
+        t_statistic = abs(correlation) * math.sqrt(degrees / (1 - correlation**2))
+        p_value = 2 * stdtr(degrees, -t_statistic)
+        return correlation, p_value, p_value <= alpha_or_thres
