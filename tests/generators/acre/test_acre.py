@@ -11,8 +11,8 @@ import pytest
 import causalmint
 from blickets import certify, made
 from causalmint.errors import CausalmintError
-from causalmint.generators.acre import problems as hard
-from causalmint.generators.acre.problems import Chance, Evidence
+from causalmint.generators.acre import problems
+from causalmint.generators.acre.problems import Chance, Labeller
 from causalmint.methods.blickets import enumeration
 from causalmint.methods.blickets.baselines import covariation
 from causalmint.methods.blickets.enumeration import oracle
@@ -35,12 +35,12 @@ def test_the_certificate_passes_and_fails_on_one_wrong_label(regime):
         certify(data)
 
 
-def repeat(data):
+def repeat_a_problem(data):
     for array in data.data_vars.values():
         array.values[-1] = array.values[1]
 
 
-def relabel(data, first, second):
+def swap_objects(data, first, second):
     data["present"][0, :, [first, second]] = data["present"].values[0][:, [second, first]]
 
 
@@ -56,7 +56,7 @@ def relabel(data, first, second):
         ("iid", lambda d: d["lit"].values.put(range(3), ~d["lit"][0, :3]), "no choice of blickets"),
         (
             "iid",
-            lambda d: relabel(d, d["present"].values[0, 0].argmax(), 47),
+            lambda d: swap_objects(d, d["present"].values[0, 0].argmax(), 47),
             "what the seed gives",
         ),
         ("iid", lambda d: d["colour"].values.put(0, "red"), "not those of the model"),
@@ -69,20 +69,21 @@ def relabel(data, first, second):
         ("iid", lambda d: d.coords.update({"channel": [0, 1, 2]}), "should hold image"),
         ("comp", lambda d: d["split"].values.put(0, "test"), "object .* both in training"),
         ("sys", lambda d: d["split"].values.put(0, "test"), "lit panels 3 occurs both"),
-        ("hard", repeat, "structure .* both"),
+        ("hard", repeat_a_problem, "structure .* both"),
     ],
 )
-def test_a_planted_fault(regime, plant, message):
-    plant(data := made(regime, 200).copy(deep=True))
+def test_the_certificate_fails_on_a_planted_fault(regime, plant, message):
+    data = made(regime, 200).copy(deep=True)
+    plant(data)
     with pytest.raises(CausalmintError, match=message):
         certify(data)
 
 
 def test_a_wrong_labeller_is_caught_although_its_data_replay(monkeypatch):
     """It takes a sufficient group for undetermined. The enumeration must not depend on it."""
-    judge = Evidence.judge
+    classify = Labeller.classify
     wrong = {(2, "indirect"): (1, "backward_blocking")}
-    monkeypatch.setattr(Evidence, "judge", lambda *a: wrong.get(judge(*a), judge(*a)))
+    monkeypatch.setattr(Labeller, "classify", lambda *a: wrong.get(classify(*a), classify(*a)))
     with pytest.raises(CausalmintError, match="enumeration gives 2"):
         certify(made.__wrapped__("iid", 50))
     nodes = ast.walk(ast.parse(inspect.getsource(enumeration)))
@@ -109,7 +110,7 @@ def test_the_original_regimes_have_the_papers_figures():
         assert set(data["present"].values.any(axis=1).sum(axis=1)) == {5, 6, 7, 8}
 
 
-def test_the_sides_of_the_compositional_and_systematic_regimes():
+def test_training_and_test_differ_in_the_compositional_and_systematic_regimes():
     train, test = (
         split(made("comp", 10_000), s)["present"].any(["task", "panel"]) for s in ("train", "test")
     )
@@ -126,24 +127,30 @@ def test_the_sides_of_the_compositional_and_systematic_regimes():
 
 def test_hard_problems_are_balanced_within_each_arrangement(monkeypatch):
     """Each pattern of lights is answered by the oracle, and weighed as the generator weighs it."""
-    weights, balanced = [], hard._balanced
-    monkeypatch.setattr(
-        hard, "_balanced", lambda rows: weights.append(balanced(rows)) or weights[-1]
-    )
+    balancing_weights = problems._balancing_weights
+    weights = []
+
+    def recorded(outcomes):
+        weights.append(balancing_weights(outcomes))
+        return weights[-1]
+
+    monkeypatch.setattr(problems, "_balancing_weights", recorded)
     for seed in range(20):
-        problem = hard.draw_hard("train", Chance(seed))
+        problem = problems.draw_hard("train", Chance(seed))
         panels = np.array(problem.context + [query.objects for query in problem.queries])
         present = panels[:, None] >> np.arange(48) & 1 == 1
-        labels = np.array([x for lit in hard.PATTERNS if (x := oracle(present, lit)) is not None])
+        answers = [oracle(present, lit) for lit in problems.LIGHT_PATTERNS]
+        labels = np.array([answer for answer in answers if answer is not None])
         for label in range(3):
             assert weights[-1] @ (labels == label) == pytest.approx([1 / 3] * 4, abs=1e-5)
 
 
 @pytest.mark.slow
 def test_the_shortcuts_work_on_the_original_and_not_on_the_hard_regime():
-    original, data = measure_shortcuts(made("iid", 2000)), made("hard", 2000)
+    original = measure_shortcuts(made("iid", 2000))
     assert min(original.within_training[name] for name in ("lookup", "trees")) > 0.65
     assert original.test_structures_in_training > 0.9
+    data = made("hard", 2000)
     found = measure_shortcuts(data)
     assert max(found.within_training.values()) < found.within_training["majority"] + 0.03
     assert found.test_structures_in_training == 0

@@ -1,4 +1,4 @@
-"""Rendered blicket problems."""
+"""Rendered blicket problems show their panels, and survive a release and its audit."""
 
 import io
 import json
@@ -19,7 +19,7 @@ from blickets import certify, create
 from causalmint.errors import CausalmintError
 from causalmint.generators.acre.problems import Chance
 from causalmint.generators.acre.rendering import render
-from causalmint.generators.acre.scenes import APART, REACH, arrange
+from causalmint.generators.acre.scenes import LEAST_DISTANCE, REACH, arrange
 from causalmint.io.parquet import IMAGES
 from causalmint.release import loading
 from causalmint.release.audit.report import Check
@@ -65,7 +65,8 @@ def test_datasets_returns_images_and_croissant_the_rest(rendered, data, tmp_path
 
 def test_the_audit_holds_the_images_against_the_recipe(rendered):
     recipe = Recipe.read(rendered.candidate / "recipe")
-    check_lineage(check := Check("lineage"), rendered.candidate / "riddles", recipe)
+    check = Check("lineage")
+    check_lineage(check, rendered.candidate / "riddles", recipe)
     assert not check.faults
     object.__setattr__(recipe.catalogue["riddles"].sample, "render", False)
     check_lineage(check, rendered.candidate / "riddles", recipe)
@@ -155,7 +156,9 @@ def test_objects_stay_apart_and_in_the_picture():
             np.array([vars(o)[key] for o in objects]) for key in ("position", "pixel")
         )
         assert np.abs(places[:, :2]).max() <= REACH
-        assert (np.linalg.norm(places[:, None, :2] - places[:, :2], axis=2) > APART).sum() == 30
+        assert (
+            np.linalg.norm(places[:, None, :2] - places[:, :2], axis=2) > LEAST_DISTANCE
+        ).sum() == 30
         assert (np.abs(pixels - (160, 120)) < (135, 98)).all()
 
 

@@ -1,13 +1,10 @@
-"""What an audit holds a store of blicket problems to, beyond its certificate.
+"""Blicket problems are generated from a seed, and an audit learns here what their store must say.
 
-Generating: problems, and where they are asked for, their images.
-
-What a store of blicket problems says about itself.
-
-A regime's problems from their seed, for `generate` and for replay alike.
+Each task has random streams of its own, so any part of a dataset can be made, or replayed, alone.
 """
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -26,11 +23,11 @@ from causalmint.generators.acre.problems import (
     draw_hard,
     draw_original,
 )
-from causalmint.generators.acre.scenes import HEIGHT, WIDTH, arrange
+from causalmint.generators.acre.scenes import HEIGHT, WIDTH, arrange_problem
 from causalmint.generators.interface import Claims, Generated, Unchecked, Verdict, unknown_weights
 from causalmint.io.documents import differences, parse
 from causalmint.io.stores import DESCRIPTION, Model
-from causalmint.methods.blickets.problems import QUERIES, Regime
+from causalmint.methods.blickets.problems import Regime
 from causalmint.schema.layout import STORE
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.blickets.arrays import (
@@ -41,124 +38,109 @@ from causalmint.tasks.blickets.arrays import (
     TRAITS,
 )
 
+PROBLEMS_PER_PART = 1000
+MOST_RENDERED_PER_PART = 32
+RENDERED_PARTS = 50
+"""This many parts are enough to share out and to resume from, and are not many files."""
+PIXEL_TOLERANCE = 0.11
+"""This is the last digit of a position in pixels, which other hardware can round the other way."""
+NOT_RENDERED = "Images are not rendered again. Their lights, colours and outlines are read."
 
-@dataclass(frozen=True)
-class SeededProblems:
-    regime: Regime
-
-    @property
-    def objects(self) -> list[tuple[str, str, str]]:
-        return OBJECTS
-
-    def draw(self, seed: int, tasks: range, splits: Sequence[str]) -> dict[str, NDArray[Any]]:
-        return as_arrays([self._one(seed, task, splits[task]) for task in tasks])
-
-    def _one(self, seed: int, task: int, split: str) -> Problem:
-        chance = Chance(self.regime, seed, task)
-        if self.regime == "hard":
-            return draw_hard(split, chance)
-        return draw_original(self.regime, task, split, chance)
-
-
-def mechanism(model: Model, device: str, task: int) -> SeededProblems:
-    """All tasks have the same one."""
-    return SeededProblems(parse(AcreModel, model.description, DESCRIPTION).params.regime)
-
-
-_ORIGINAL = (
+ORIGINAL_DESIGN = (
     "Each problem follows the design of Zhang et al. (2021): three panels introduce the machine "
     "with a blicket and another object, and three more are built with one or two of them lit. "
 )
-_REGIMES: dict[Regime, str] = {
-    "iid": _ORIGINAL + "All splits use all 48 objects, and both designs equally.",
-    "comp": _ORIGINAL + "Training uses 24 of the objects, and validation and test the other 24.",
-    "sys": _ORIGINAL + "Training has three lit panels, and validation and test have four.",
+REGIME_METHODS: dict[Regime, str] = {
+    "iid": ORIGINAL_DESIGN + "All splits use all 48 objects, and both designs equally.",
+    "comp": ORIGINAL_DESIGN
+    + "Training uses 24 of the objects, and validation and test the other 24.",
+    "sys": ORIGINAL_DESIGN + "Training has three lit panels, and validation and test have four.",
     "hard": "Panels and queries are drawn with no lights. Three panels are then lit, with weights "
     "under which each query has each label a third of the time. No structure of a context occurs "
     "in two splits.",
 }
-_IMAGES = " Each panel is rendered with Mitsuba 3, with a jittered camera and lamps."
+RENDERING_METHOD = " Each panel is rendered with Mitsuba 3, with a jittered camera and lamps."
 
 
-def method(regime: Regime, rendered: bool) -> str:
-    return f"{_REGIMES[regime]} Labels follow from the context by elimination.{_IMAGES * rendered}"
+@dataclass(frozen=True)
+class SeededProblems:
+    """This draws the problems of a regime from their seed, for `generate` and for replay alike."""
+
+    regime: Regime
+
+    @property
+    def objects(self) -> list[tuple[str, str, str]]:
+        """The objects are listed by number, each with its shape, material and colour."""
+        return OBJECTS
+
+    def draw(self, seed: int, tasks: range, splits: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """Return the store's arrays for `tasks`. `splits` names the split of every task."""
+        return as_arrays([self._draw_one(seed, task, splits[task]) for task in tasks])
+
+    def _draw_one(self, seed: int, task: int, split: str) -> Problem:
+        rng = Chance(self.regime, seed, task)
+        if self.regime == "hard":
+            return draw_hard(split, rng)
+        return draw_original(self.regime, task, split, rng)
 
 
-def assumptions(regime: Regime) -> list[str]:
-    return [
-        "The machine lights exactly when at least one blicket is on it. There is no noise.",
-        "Which objects are blickets changes from problem to problem, and their looks do not tell.",
-        "A query is activated if the machine would light under every choice of blickets that fits "
-        "the context, inactivated if under none, and otherwise undetermined.",
-        "Neither the arrangement of the objects nor the lights alone say anything about a label."
-        if regime == "hard"
-        else "As in the paper, the arrangement of the objects gives much of the answer away "
-        "without the lights. The regime hard has no such shortcut.",
-    ]
-
-
-IN_A_PART, MOST_RENDERED = 1000, 32
-RENDERED_PARTS = 50  # enough to share out and to resume from, and not many files
+def mechanism(model: Model, device: str, task: int) -> SeededProblems:
+    """Return what the certificate replays the problems with. It is the same for all tasks."""
+    return SeededProblems(parse(AcreModel, model.description, DESCRIPTION).params.regime)
 
 
 def generate(params: AcreSampleParams, model: Model, real: xr.Dataset, device: str) -> Generated:
-    problems, splits = mechanism(model, device, 0), params.split.labels(params.count)
-    size = IN_A_PART
+    """Draw the problems part by part, and render their panels if `params` asks for that."""
+    problems = mechanism(model, device, task=0)
+    splits = params.split.labels(params.count)
+    part_size = PROBLEMS_PER_PART
     if params.render:
-        size = min(-(-params.count // RENDERED_PARTS), MOST_RENDERED)
+        part_size = min(math.ceil(params.count / RENDERED_PARTS), MOST_RENDERED_PER_PART)
         with needs_extra("render", "sample.render"):
             from causalmint.generators.acre.rendering import picture
 
-    def part(tasks: range) -> xr.Dataset:
-        arrays = problems.draw(params.seed, tasks, splits)
-        if params.render:
-            key, samples = ("scenes", problems.regime, params.seed), params.samples_per_pixel
-            each = [
-                picture(present, lit, samples, Chance(*key, task))
-                for task, present, lit in zip(tasks, arrays["present"], arrays["lit"], strict=True)
-            ]
-            arrays |= {name: np.stack([task[name] for task in each]) for name in PICTURE_ARRAYS}
-        axes = PROBLEM_ARRAYS | PICTURE_ARRAYS
-        return xr.Dataset({name: (axes[name], arrays[name]) for name in arrays}, {"task": tasks})
+    def make(parts: range) -> Iterator[xr.Dataset]:
+        for part in parts:
+            first = part * part_size
+            tasks = range(first, min(first + part_size, params.count))
+            arrays = problems.draw(params.seed, tasks, splits)
+            if params.render:
+                rendered = []
+                for task, present, lit in zip(tasks, arrays["present"], arrays["lit"], strict=True):
+                    rng = _scene_stream(problems.regime, params.seed, task)
+                    rendered.append(picture(present, lit, params.samples_per_pixel, rng))
+                for name in PICTURE_ARRAYS:
+                    arrays[name] = np.stack([of_task[name] for of_task in rendered])
+            axes = PROBLEM_ARRAYS | PICTURE_ARRAYS
+            yield xr.Dataset({name: (axes[name], arrays[name]) for name in arrays}, {"task": tasks})
 
-    def make(numbers: range) -> Iterator[xr.Dataset]:
-        return (part(range(params.count)[n * size : (n + 1) * size]) for n in numbers)
-
-    traits = np.array(OBJECTS, object).T
-    coordinates = {
-        "task": np.arange(params.count),
-        **PROBLEM_AXES,
-        **{
-            axis: np.array(labels, object) for axis, labels in PICTURE_AXES.items() if params.render
-        },
-        **{name: ("object", values) for name, values in zip(TRAITS, traits, strict=True)},
-        "split": ("task", np.array(splits, object)),
-    }
+    coordinates: dict[str, Any] = {"task": np.arange(params.count), **PROBLEM_AXES}
+    if params.render:
+        coordinates |= {axis: np.array(labels, object) for axis, labels in PICTURE_AXES.items()}
+    for trait, values in zip(TRAITS, np.array(OBJECTS, object).T, strict=True):
+        coordinates[trait] = ("object", values)
+    coordinates["split"] = ("task", np.array(splits, object))
     return Generated(
-        xr.Dataset(coords=coordinates),
-        Sampling(seed=params.seed),
-        method(problems.regime, params.render),
-        assumptions(problems.regime),
-        -(-params.count // size),
-        make,
+        coordinates=xr.Dataset(coords=coordinates),
+        sampling=Sampling(seed=params.seed),
+        method=_method(problems.regime, params.render),
+        assumptions=_assumptions(problems.regime),
+        count=math.ceil(params.count / part_size),
+        make=make,
     )
 
 
-NOT_RENDERED = "Images are not rendered again. Their lights, colours and outlines are read."
-LAST_DIGIT = 0.11  # of a place in pixels, which other hardware can round the other way
-
-
 def claims(params: AcreParams, model: Model, store: xr.Dataset, same_numpy: bool) -> Claims:
-    """Return what the store must say."""
-    regime, sample = params.model.regime, params.sample
+    """Return what the store must say, given its entry in params.yaml."""
+    sample = params.sample
     verdict = Verdict(unknown_weights(set(model.weights)))
     if sample.render:
         verdict.unchecked += [Unchecked(STORE, name, NOT_RENDERED) for name in ("image", "mask")]
         if (store.sizes.get("row"), store.sizes.get("column")) != (HEIGHT, WIDTH):
             verdict.faults.append(f"The images should have {HEIGHT} rows and {WIDTH} columns.")
     return Claims(
-        assumptions=assumptions(regime),
-        method=method(regime, sample.render),
+        assumptions=_assumptions(params.model.regime),
+        method=_method(params.model.regime, sample.render),
         sampling=Sampling(seed=sample.seed),
         coordinates={"split": ("task", sample.split.labels(sample.count))},
         verdict=verdict,
@@ -166,28 +148,55 @@ def claims(params: AcreParams, model: Model, store: xr.Dataset, same_numpy: bool
 
 
 def redraw(params: AcreParams, model: Model, store: xr.Dataset) -> Verdict:
-    """Arrange each scene again from the seed: its camera, its lamps and the objects' places."""
+    """Draw each scene again from the seed, and compare its camera, lamps and objects' places."""
     verdict = Verdict()
     if not params.sample.render:
         return verdict
-    present, lit, scenes = (store[name].values for name in ("present", "lit", "scene"))
-    for task in range(len(scenes)):
-        chance = Chance("scenes", params.model.regime, params.sample.seed, task)
-        lights = ["on" if on else "off" for on in lit[task]] + ["none"] * QUERIES
-        for panel, light in enumerate(lights):
-            scene = arrange(np.flatnonzero(present[task, panel]).tolist(), light, chance)
+    present, lit, stored = (store[name].values for name in ("present", "lit", "scene"))
+    for task in range(len(stored)):
+        rng = _scene_stream(params.model.regime, params.sample.seed, task)
+        for panel, scene in enumerate(arrange_problem(present[task], lit[task], rng)):
             drawn = json.loads(json.dumps(asdict(scene)))
-            for difference in differences(_without_boxes(scenes[task, panel]), drawn):
-                if "pixel" in difference.path and difference.is_within(LAST_DIGIT):
+            for difference in differences(_without_boxes(stored[task, panel]), drawn):
+                if "pixel" in difference.path and difference.is_within(PIXEL_TOLERANCE):
                     continue
                 verdict.faults.append(f"Task {task}, panel {panel}: in scene, {difference}.")
     return verdict
 
 
+def _scene_stream(regime: Regime, seed: int, task: int) -> Chance:
+    return Chance("scenes", regime, seed, task)
+
+
 def _without_boxes(text: str) -> object:
-    """The boxes come from the mask, against which the certificate checks them."""
+    """Parse a stored scene without its boxes, which the certificate checks against the mask."""
     scene = json.loads(text)
     del scene["machine_box"]
     for placed in scene["objects"]:
         del placed["box"]
     return scene
+
+
+def _method(regime: Regime, is_rendered: bool) -> str:
+    text = f"{REGIME_METHODS[regime]} Labels follow from the context by elimination."
+    return text + RENDERING_METHOD if is_rendered else text
+
+
+def _assumptions(regime: Regime) -> list[str]:
+    if regime == "hard":
+        shortcuts = (
+            "Neither the arrangement of the objects nor the lights alone say anything about a "
+            "label."
+        )
+    else:
+        shortcuts = (
+            "As in the paper, the arrangement of the objects gives much of the answer away "
+            "without the lights. The regime hard has no such shortcut."
+        )
+    return [
+        "The machine lights exactly when at least one blicket is on it. There is no noise.",
+        "Which objects are blickets changes from problem to problem, and their looks do not tell.",
+        "A query is activated if the machine would light under every choice of blickets that fits "
+        "the context, inactivated if under none, and otherwise undetermined.",
+        shortcuts,
+    ]

@@ -1,7 +1,4 @@
-"""The disk and memory that a dataset of blicket problems takes.
-
-The documents of the `acre` kind: its blocks in params.yaml, and model.json.
-"""
+"""The kind `acre` is defined here: its entry in params.yaml, its model.json and its stages."""
 
 from typing import Annotated, Literal
 
@@ -13,30 +10,42 @@ from causalmint.schema.base import Document, Stored
 from causalmint.schema.params import DatasetParams, Empty, Seed, SplitShares
 from causalmint.tasks.blickets.arrays import PICTURE_AXES
 
+# These are bytes for each problem. They are compressed on disk. Images are read a few at a time.
+ARRAYS_ON_DISK = 50
+IMAGES_ON_DISK = 120_000
+IN_MEMORY = 600
+
 
 class AcreModelParams(Document):
+    """The block `model` says how problems are designed."""
+
     regime: Regime
-    """The paper's `iid`, `comp` and `sys`, or `hard`, which has no shortcut."""
+    """One of the paper's `iid`, `comp` and `sys`, or `hard`, which has no shortcut."""
 
 
 class AcreSampleParams(Document):
+    """The block `sample` says how many problems are drawn, and whether they are rendered."""
+
     count: Annotated[int, Field(ge=1, le=1_000_000)] = 10_000
-    """Problems."""
+    """The number of problems."""
     seed: Seed = 0
     split: SplitShares = SplitShares()
     render: bool = False
     """Whether each panel gets an image. It needs the extra `render`."""
     samples_per_pixel: Literal[4, 8, 16, 64] = 8
-    """More give smoother edges, and take longer."""
+    """More samples give smoother edges, and take longer."""
 
 
 class AcreParams(DatasetParams):
+    """This is an entry of the kind `acre` in params.yaml. It has no source."""
+
     kind: Literal["acre"]
     source: Empty
     model: AcreModelParams
     sample: AcreSampleParams
 
     def promises(self) -> dict[str, object]:
+        """Return what this entry fixes in the store: the splits, the seed and any channels."""
         return {
             "split": self.sample.split.labels(self.sample.count),
             "seed": self.sample.seed,
@@ -45,27 +54,24 @@ class AcreParams(DatasetParams):
 
 
 class AcreModel(Stored):
-    """model.json. There are no weights."""
+    """This is model.json for the kind `acre`. There are no weights."""
 
     kind: Literal["acre"]
     params: AcreModelParams
 
 
-# Bytes for each problem, once compressed: its arrays, and the images and masks of its ten panels.
-STORED, STORED_IMAGES = 50, 120_000
-IN_MEMORY = 600  # bytes for each problem; images are read a few at a time
-
-
 def footprint(params: AcreParams, variables: int) -> Footprint:
-    """Estimate the sizes. There is no source, so `variables` is not read."""
+    """Estimate the disk and memory needed. There is no source, so `variables` is not read."""
     sample = params.sample
-    request, each = f"{sample.count:,} problems", STORED
+    request = f"{sample.count:,} problems"
+    on_disk = ARRAYS_ON_DISK
     if sample.render:
-        request, each = f"{request} with images", STORED + STORED_IMAGES
+        request += " with images"
+        on_disk += IMAGES_ON_DISK
     return Footprint(
         request=request,
-        store=sample.count * each,
-        parquet=sample.count * each,
+        store=sample.count * on_disk,
+        parquet=sample.count * on_disk,
         memory=sample.count * IN_MEMORY,
         less_disk="sample.count",
         less_memory="sample.count",

@@ -1,26 +1,39 @@
-"""A panel's scene: where the camera, the lamps and the objects are. z is up from their base."""
+"""A panel's scene says where the camera, the lamps and the objects are.
+
+The axis z points up, and is 0 where the objects stand.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from causalmint.generators.acre.problems import OBJECTS, Chance
+from causalmint.generators.acre.problems import OBJECTS, Chance, Flags
+from causalmint.methods.blickets.problems import QUERIES
 
-WIDTH, HEIGHT, FIELD_OF_VIEW = 320, 240, 36.0
-CAMERA, TARGET, CAMERA_JITTER = (0.0, -10.6, 10.4), (0.0, -0.4, -0.1), 0.5
-LAMPS, LAMP_JITTER = [(-6.0, -4.0, 9.0), (8.0, -6.0, 2.5), (1.0, 4.0, 9.0), (-3.0, -9.0, 2.5)], 1.0
-SIZE, REACH = 0.6, 2.3
-"""A sphere's radius, and how far along each axis a centre can lie."""
-HALF_SIDES = {"cube": 0.78 * SIZE, "cylinder": 0.9 * SIZE, "sphere": SIZE}
-APART = 2.45 * SIZE
-"""Between two centres, across the line of sight, so that no object hides much of another."""
+WIDTH = 320
+HEIGHT = 240
+FIELD_OF_VIEW = 36.0
+CAMERA = (0.0, -10.6, 10.4)
+CAMERA_JITTER = 0.5
+TARGET = (0.0, -0.4, -0.1)
+LAMPS = [(-6.0, -4.0, 9.0), (8.0, -6.0, 2.5), (1.0, 4.0, 9.0), (-3.0, -9.0, 2.5)]
+LAMP_JITTER = 1.0
+RADIUS = 0.6
+HALF_HEIGHTS = {"cube": 0.78 * RADIUS, "cylinder": 0.9 * RADIUS, "sphere": RADIUS}
+REACH = 2.3
+"""How far from the origin an object's centre can lie, along x and along y."""
+LEAST_DISTANCE = 2.45 * RADIUS
+"""Centres are this far apart across the line of sight, so that no object hides much of another."""
+FAILURES_BEFORE_RESTART = 50
 
 Point = tuple[float, ...]
 
 
 @dataclass(frozen=True)
-class Placed:
+class PlacedObject:
+    """This is an object in a scene. Its fields are keys in the store's array `scene`."""
+
     object: int
     shape: str
     material: str
@@ -29,63 +42,84 @@ class Placed:
     """Half of its height."""
     position: Point
     rotation: float
-    """About the vertical, in degrees."""
+    """Its angle about the vertical, in degrees."""
     pixel: Point
-    """The column and row of its centre."""
+    """The column and row of its centre in the image."""
 
 
 @dataclass(frozen=True)
 class Scene:
+    """This is all that an image is rendered from. Its fields are keys in the array `scene`."""
+
     light: str
     """`on`, `off`, or for a query, which has no machine, `none`."""
     camera: Point
     target: Point
     field_of_view: float
     lamps: list[Point]
-    objects: list[Placed]
+    objects: list[PlacedObject]
     seed: int
 
 
-def arrange(objects: list[int], light: str, chance: Chance) -> Scene:
-    camera = _jittered(CAMERA, CAMERA_JITTER, chance)
-    lamps = [_jittered(lamp, LAMP_JITTER, chance) for lamp in LAMPS]
+def arrange_problem(present: Flags, lit: Flags, rng: Chance) -> list[Scene]:
+    """Draw a scene for each panel of `present` (panel, object), with the context's lights `lit`."""
+    lights = ["on" if is_lit else "off" for is_lit in lit] + ["none"] * QUERIES
+    return [
+        arrange(np.flatnonzero(objects).tolist(), light, rng)
+        for objects, light in zip(present, lights, strict=True)
+    ]
+
+
+def arrange(objects: list[int], light: str, rng: Chance) -> Scene:
+    """Draw the camera, the lamps, and a place and a rotation for each of the numbered objects."""
+    camera = _jittered(CAMERA, CAMERA_JITTER, rng)
+    lamps = [_jittered(lamp, LAMP_JITTER, rng) for lamp in LAMPS]
+    places = _draw_places(len(objects), camera, rng)
     placed = []
-    for number, (x, y) in zip(objects, _places(len(objects), camera, chance), strict=True):
-        size = round(HALF_SIDES[OBJECTS[number][0]], 3)
-        pixel = tuple(project(camera, (x, y, size)).round(1).tolist())
-        turn = round(360 * chance.random(), 1)
-        placed.append(Placed(number, *OBJECTS[number], size, (x, y, size), turn, pixel))
-    return Scene(light, camera, TARGET, FIELD_OF_VIEW, lamps, placed, chance.between(0, 2**31))
+    for number, place in zip(objects, places, strict=True):
+        shape, material, colour = OBJECTS[number]
+        size = round(HALF_HEIGHTS[shape], 3)
+        centre = (*place, size)
+        pixel = tuple(project(camera, centre).round(1).tolist())
+        rotation = round(360 * rng.random(), 1)
+        placed.append(PlacedObject(number, shape, material, colour, size, centre, rotation, pixel))
+    return Scene(light, camera, TARGET, FIELD_OF_VIEW, lamps, placed, seed=rng.between(0, 2**31))
 
 
 def project(camera: Point, points: ArrayLike) -> NDArray[np.float64]:
-    """(..., xyz) to (..., column and row), where the first pixel's corner is 0."""
+    """Project points (..., xyz) to (..., column and row), where the first pixel's corner is 0."""
     ahead = np.subtract(TARGET, camera)
     right = np.cross(ahead, (0, 0, 1))
-    axes = np.array([right, np.cross(ahead, right), ahead])
+    down = np.cross(ahead, right)
+    axes = np.array([right, down, ahead])
     seen = np.subtract(points, camera) @ (axes.T / np.linalg.norm(axes, axis=1))
-    focal = WIDTH / 2 / np.tan(np.radians(FIELD_OF_VIEW / 2))
-    return np.asarray(focal * seen[..., :2] / seen[..., 2:] + (WIDTH / 2, HEIGHT / 2))
+    offset, depth = seen[..., :2], seen[..., 2:]
+    focal_length = WIDTH / 2 / np.tan(np.radians(FIELD_OF_VIEW / 2))
+    return np.asarray(focal_length * offset / depth + (WIDTH / 2, HEIGHT / 2))
 
 
-def _places(count: int, camera: Point, chance: Chance) -> list[Point]:
-    """Uniform, given that they are apart. After 50 failures it starts again."""
+def _draw_places(count: int, camera: Point, rng: Chance) -> list[Point]:
+    """Draw places (x, y) uniformly, and reject each that is too near an earlier one."""
     places: list[Point] = []
     failures = 0
     while len(places) < count:
-        place = _jittered((0, 0), REACH, chance)
-        if all(_across(place, other, camera) > APART for other in places):
+        place = _jittered((0, 0), REACH, rng)
+        if all(_distance_as_seen(place, other, camera) > LEAST_DISTANCE for other in places):
             places.append(place)
-        elif (failures := failures + 1) % 50 == 0:
-            places = []
-    return chance.shuffled(places)
+        else:
+            failures += 1
+            if failures % FAILURES_BEFORE_RESTART == 0:
+                places = []
+    return rng.shuffled(places)
 
 
-def _across(one: Point, other: Point, camera: Point) -> float:
+def _distance_as_seen(one: Point, other: Point, camera: Point) -> float:
+    """Return the distance between two places, across the line of sight to their midpoint."""
     between = np.array([*np.subtract(one, other), 0])
-    sight = np.array([*np.add(one, other) / 2, SIZE]) - camera
-    return float(np.sqrt(between @ between - (between @ sight) ** 2 / (sight @ sight)))
+    sight = np.array([*np.add(one, other) / 2, RADIUS]) - camera
+    squared_along_sight = (between @ sight) ** 2 / (sight @ sight)
+    return float(np.sqrt(between @ between - squared_along_sight))
 
 
-def _jittered(point: Point, reach: float, chance: Chance) -> Point:
-    return tuple(round(value + chance.around(reach), 3) for value in point)
+def _jittered(point: Point, reach: float, rng: Chance) -> Point:
+    return tuple(round(value + rng.uniform(reach), 3) for value in point)

@@ -9,11 +9,15 @@ from causalmint.schema.sources import File
 
 
 class PairsSource(Document):
+    """The block `source` names a collection of cause-effect pairs."""
+
     folder: File
-    """With pairmeta.txt and a pairNNNN.txt for each pair, as Mooij et al. (2016) lay them out."""
+    """It holds pairmeta.txt and each pairNNNN.txt, as Mooij et al. (2016) lay them out."""
 
 
 class PairsParams(DatasetParams):
+    """This is an entry of the kind `pairs` in params.yaml. Nothing is fitted or sampled."""
+
     kind: Literal["pairs"]
     source: PairsSource
     model: Empty
@@ -21,7 +25,7 @@ class PairsParams(DatasetParams):
 
 
 class PairsModel(Stored):
-    """model.json. There are no weights."""
+    """This is model.json for the kind `pairs`. There are no weights."""
 
     kind: Literal["pairs"]
     params: Empty
