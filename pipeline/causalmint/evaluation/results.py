@@ -235,7 +235,8 @@ def _score_cell(result: Result, metric: str) -> str:
         return ""
     score = result.scores[metric]
     form = f".{METRICS[metric].decimals}f"
-    return f"{score.value:{form}} [{score.low:{form}}, {score.high:{form}}]"
+    value, low, high = (format(number, form) for number in (score.value, score.low, score.high))
+    return f"{value} [{low}, {high}]"
 
 
 def _unanswered_cell(result: Result) -> str:

@@ -1,8 +1,6 @@
-"""Changing a YAML file that people write, with its comments, order and line ends kept.
+"""Documents are read, validated, written, compared and edited, as YAML and JSON.
 
-Where two JSON documents differ.
-
-Documents to and from YAML and JSON, with errors that name the place.
+An error names the file and the place in it. An edit keeps what people wrote around it.
 """
 
 import codecs
@@ -11,6 +9,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from os.path import commonprefix
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
@@ -25,15 +24,20 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from causalmint.errors import CausalmintError
 
-D = TypeVar("D", bound=BaseModel)
+ABSENT = object()
+"""In a `Difference`, this stands for a key that one of the documents lacks."""
+LONGEST_SHOWN = 160
+LONGEST_ON_ONE_LINE = 90
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
-def parse(model: type[D], data: Any, origin: object, place: tuple[str, ...] = ()) -> D:
+def parse(model: type[Parsed], data: Any, origin: object, place: tuple[str, ...] = ()) -> Parsed:
     """Validate `data`, which stands at `place` in the file `origin`."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        lines = (f"{origin}: {_describe(detail, data, place)}" for detail in error.errors())
+        lines = (f"{origin}: {_error_line(detail, data, place)}" for detail in error.errors())
         raise CausalmintError("\n".join(lines)) from None
 
 
@@ -45,25 +49,30 @@ def read_yaml(path: Path) -> Any:
     except (YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        first_line, *_ = str(error).splitlines()
+        problem = getattr(error, "problem", None) or first_line
         raise CausalmintError(f"{path}{line}: not valid YAML in UTF-8: {problem}.") from None
 
 
 def write_yaml(path: Path, data: Any) -> None:
+    """Write plain data as YAML, with the keys in their order."""
     yaml = YAML()
     yaml.width = 100
     yaml.dump(data, path)
 
 
-def read_json(model: type[D], path: Path) -> D:
+def read_json(model: type[Parsed], path: Path) -> Parsed:
+    """Read a JSON file, and validate it as `model`."""
     return parse(model, load_json(path), path)
 
 
 def load_json(path: Path) -> Any:
+    """Read a JSON file as plain data."""
     return parse_json(path.read_bytes(), path)
 
 
 def parse_json(content: bytes, origin: object) -> Any:
+    """Parse JSON as plain data. An error names `origin` as where it came from."""
     try:
         return json.loads(content)
     except ValueError as error:
@@ -71,6 +80,7 @@ def parse_json(content: bytes, origin: object) -> Any:
 
 
 def write_json(path: Path, content: BaseModel | dict[str, Any]) -> None:
+    """Write indented JSON in UTF-8, with the same bytes on every system."""
     data = content.model_dump(mode="json") if isinstance(content, BaseModel) else content
     text = json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
     path.write_bytes(f"{text}\n".encode())
@@ -78,20 +88,24 @@ def write_json(path: Path, content: BaseModel | dict[str, Any]) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Where to write a file that must never be seen in part."""
+    """Give a temporary path to write to, and move that file to `path` once it is whole."""
     with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        yield (partial := Path(folder) / path.name)
+        partial = Path(folder) / path.name
+        yield partial
         partial.replace(path)
 
 
 def replace_json(path: Path, content: BaseModel) -> None:
+    """Write JSON so that no reader ever sees the file in part."""
     with replacing(path) as partial:
         write_json(partial, content)
 
 
-def _describe(detail: ErrorDetails, data: Any, place: tuple[str, ...]) -> str:
+def _error_line(detail: ErrorDetails, data: Any, place: tuple[str, ...]) -> str:
+    """Reword one of pydantic's errors, after the dotted keys at which it lies."""
     keys = [*place, *_keys_in(data, detail["loc"])]
-    message, found = detail["msg"].removeprefix("Value error, "), detail["input"]
+    message = detail["msg"].removeprefix("Value error, ")
+    found = detail["input"]
     context = detail.get("ctx", {})
     match detail["type"]:
         case "unknown_key":
@@ -116,24 +130,20 @@ def _describe(detail: ErrorDetails, data: Any, place: tuple[str, ...]) -> str:
 
 
 def _keys_in(data: Any, location: tuple[Any, ...]) -> list[str]:
-    """The parts of pydantic's location that are in the file; the rest name members of unions."""
+    """Return the parts of pydantic's location that are in the file. Others name union members."""
     keys = []
     for part in location:
-        if (isinstance(data, dict) and part in data) or (
-            isinstance(data, list) and isinstance(part, int)
-        ):
+        is_key = isinstance(data, dict) and part in data
+        is_index = isinstance(data, list) and isinstance(part, int)
+        if is_key or is_index:
             keys.append(str(part))
             data = data[part]
     return keys
 
 
-ABSENT = object()
-LONGEST_SHOWN = 160
-
-
 @dataclass(frozen=True)
 class Difference:
-    """One place at which a stated document is not the expected one."""
+    """This is one place at which a stated document is not the expected one."""
 
     path: tuple[str, ...]
     stated: Any
@@ -141,7 +151,7 @@ class Difference:
 
     @property
     def field(self) -> str:
-        """The keys that lead to the place, joined by dots."""
+        """The field is the keys that lead to the place, joined by dots."""
         return ".".join(self.path)
 
     def is_within(self, tolerance: float) -> bool:
@@ -170,13 +180,14 @@ def differences(stated: Any, expected: Any, path: tuple[str, ...] = ()) -> Itera
 
 def excerpts(one: str, other: str) -> tuple[str, str]:
     """Shorten two long texts to the part around the first place at which they differ."""
-    pairs = enumerate(zip(one, other, strict=False))
-    first = next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
+    first = len(commonprefix([one, other]))  # noqa: RUF071 (These are texts, not paths.)
     start = max(first - LONGEST_SHOWN // 2, 0)
     end = start + LONGEST_SHOWN
 
     def shortened(text: str) -> str:
-        return ("..." if start else "") + text[start:end] + ("..." if len(text) > end else "")
+        before = "..." if start else ""
+        after = "..." if len(text) > end else ""
+        return before + text[start:end] + after
 
     return shortened(one), shortened(other)
 
@@ -185,44 +196,38 @@ def _as_text(value: Any) -> str:
     return "absent" if value is ABSENT else json.dumps(value, ensure_ascii=False, default=str)
 
 
-LONGEST_ON_ONE_LINE = 90
-
-
-class _Representer(RoundTripRepresenter):
-    pass
-
-
-_Representer.add_representer(
-    type(None), lambda self, _: self.represent_scalar("tag:yaml.org,2002:null", "null")
-)
-
-
 @dataclass(frozen=True)
 class Editable:
+    """This is a YAML file that people write. It keeps its comments, order and line ends."""
+
     data: Any
+    """The document, to be changed in place."""
     original: bytes = b""
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read a file for editing."""
         original = path.read_bytes()
-        return cls(_yaml().load(original.replace(b"\r\n", b"\n")), original)
+        return cls(_round_trip_yaml().load(original.replace(b"\r\n", b"\n")), original)
 
     def content(self) -> bytes:
-        _yaml().dump(self.data, stream := io.BytesIO())
+        """Return the edited file, with the original's line ends and any byte order mark."""
+        stream = io.BytesIO()
+        _round_trip_yaml().dump(self.data, stream)
         mark = codecs.BOM_UTF8 if self.original.startswith(codecs.BOM_UTF8) else b""
-        end = b"\r\n" if b"\r\n" in self.original else b"\n"
-        return mark + stream.getvalue().replace(b"\n", end)
+        line_end = b"\r\n" if b"\r\n" in self.original else b"\n"
+        return mark + stream.getvalue().replace(b"\n", line_end)
 
 
 def compact(value: Any) -> Any:
-    """Plain data, styled so that each short list or mapping of scalars takes one line."""
+    """Style plain data for YAML, so that each short list or mapping of scalars takes one line."""
     styled: CommentedMap | CommentedSeq
     if isinstance(value, dict):
         styled = CommentedMap({key: compact(part) for key, part in value.items()})
     elif isinstance(value, list):
         styled = CommentedSeq(map(compact, value))
     elif isinstance(value, str) and value.startswith(("?", ":")):
-        return DoubleQuotedScalarString(value)  # ruamel would leave it bare, and read it as a key
+        return DoubleQuotedScalarString(value)  # ruamel would leave it bare, and read it as a key.
     elif isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     else:
@@ -250,8 +255,20 @@ def update(block: CommentedMap, key: str, value: Any) -> None:
         update(block[key], name, part)
 
 
-def _yaml() -> YAML:
+class _Representer(RoundTripRepresenter):
+    """This writes None as `null`, where ruamel would write nothing."""
+
+    def represent_none(self, data: None) -> Any:
+        return self.represent_scalar("tag:yaml.org,2002:null", "null")
+
+
+_Representer.add_representer(type(None), _Representer.represent_none)
+
+
+def _round_trip_yaml() -> YAML:
     yaml = YAML()
-    yaml.Representer, yaml.preserve_quotes, yaml.width = _Representer, True, 4096
+    yaml.Representer = _Representer
+    yaml.preserve_quotes = True
+    yaml.width = 4096
     yaml.indent(mapping=2, sequence=4, offset=2)
     return yaml

@@ -1,11 +1,11 @@
-"""SHA-256 of files and folders, and which files of a folder count."""
+"""Files, folders and JSON are hashed with SHA-256. A folder's clutter does not count."""
 
 import hashlib
 import json
 import re
 from pathlib import Path
 
-# What file managers, archivers and editors leave in a folder that someone has only looked at.
+# File managers, archivers and editors leave these in a folder that someone has only looked at.
 # .dvcignore and .gitignore list the same names.
 CLUTTER_FILES = (
     r"\.DS_Store|\._.*|\.localized|Icon\r|\.directory|(eh)?thumbs\.db(:encryptable)?|desktop\.ini"
@@ -20,12 +20,43 @@ READ_AS_DATA = r"zarr\.json|.*\.parquet"
 
 
 def hash_file(path: Path) -> str:
+    """Return the SHA-256 of a file's bytes, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def hash_json(value: object) -> str:
+    """Return the SHA-256 of a value as JSON, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def hash_path(path: Path, without: str | None = None) -> str:
+    """Return the hash of a file or, for a folder, that of its files' relative paths and hashes.
+
+    `without` names a file or folder directly in that folder, which is left out.
+    """
+    if not path.is_dir():
+        return hash_file(path)
+    hashes = {}
+    for name, file in files_under(path).items():
+        top, _, _ = name.partition("/")
+        if top != without:
+            hashes[name] = hash_file(file)
+    return hash_json(hashes)
+
+
+def files_under(folder: Path) -> dict[str, Path]:
+    """Return the files and links at any depth, by relative POSIX path and in that order.
+
+    Clutter is left out. A link to a folder always counts, as Zarr would follow it under any name.
+    """
+    files = {}
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder).as_posix()
+        counts = path.is_symlink() if path.is_dir() else not is_clutter(name)
+        if counts:
+            files[name] = path
+    return dict(sorted(files.items()))
 
 
 def is_clutter(name: str) -> bool:
@@ -36,26 +67,3 @@ def is_clutter(name: str) -> bool:
     if re.fullmatch(READ_AS_DATA, file, re.IGNORECASE):
         return False
     return any(re.fullmatch(CLUTTER_FOLDERS, folder, re.IGNORECASE) for folder in folders)
-
-
-def files_under(folder: Path) -> dict[str, Path]:
-    """Return the files of `all_files_under` that are not clutter.
-
-    A link to a folder always counts, since Zarr would follow it under any name.
-    """
-    found = all_files_under(folder)
-    return {name: path for name, path in found.items() if path.is_dir() or not is_clutter(name)}
-
-
-def all_files_under(folder: Path) -> dict[str, Path]:
-    """Every file or link at any depth, by its relative POSIX path, in the order of those paths."""
-    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    return dict(sorted((path.relative_to(folder).as_posix(), path) for path in paths))
-
-
-def hash_path(path: Path, without: str | None = None) -> str:
-    """A file's hash, or for a folder the hash of its files' relative paths and hashes."""
-    if not path.is_dir():
-        return hash_file(path)
-    files = {n: file for n, file in files_under(path).items() if n.partition("/")[0] != without}
-    return hash_json({name: hash_file(file) for name, file in files.items()})

@@ -1,4 +1,7 @@
-"""Images in Parquet, as `datasets` stores them."""
+"""Arrays and images become columns of Parquet files, in the forms that `datasets` reads.
+
+The light install has no Pillow, so it is imported only where an image is met.
+"""
 
 import io
 import json
@@ -10,44 +13,58 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 IMAGES = pa.list_(pa.struct({"bytes": pa.binary(), "path": pa.string()}))
+"""The type of a column that has a list of images in each row."""
+
+RowGroup = Callable[[], pa.Table]
+"""This returns a group of rows. They are made only when needed, so that few are in memory."""
+
+
+def nested_lists(values: NDArray[Any]) -> pa.Array:
+    """Return a column with a row for each item of the first axis, and lists for the other axes.
+
+    A gap becomes a null, since NaN would not equal itself.
+    """
+    flat = values.ravel()
+    is_text = flat.dtype.kind in "OTU"
+    array = pa.array(flat.tolist() if is_text else flat, from_pandas=True)
+    for size in reversed(values.shape[1:]):
+        array = pa.FixedSizeListArray.from_arrays(array, size)
+    return array
 
 
 def as_pngs(pixels: NDArray[np.uint8]) -> pa.Array:
-    """From (row of the table, image, row, column), and any channel."""
+    """Return a column of images from (row of the table, image, row, column), and any channel."""
     return pa.array([[{"bytes": _png(image)} for image in row] for row in pixels], IMAGES)
 
 
 def with_image_features(table: pa.Table) -> pa.Table:
-    """With the note by which `datasets` knows to decode the columns of images."""
-    features = {f.name: [{"_type": "Image"}] for f in table.schema if f.type == IMAGES}
-    note = {"huggingface": json.dumps({"info": {"features": features}})}
-    return table.replace_schema_metadata(note) if features else table
+    """Add the metadata by which `datasets` knows to decode the table's columns of images."""
+    names = [column.name for column in table.schema if column.type == IMAGES]
+    if not names:
+        return table
+    info = {"features": {name: [{"_type": "Image"}] for name in names}}
+    return table.replace_schema_metadata({"huggingface": json.dumps({"info": info})})
 
 
 def decoded(cell: pa.Scalar) -> Any:
-    """What a cell means. Other versions of zlib write the same pixels as other bytes."""
+    """Return a cell in a form to compare, with any images as pixels.
+
+    Other versions of zlib write the same pixels as other bytes.
+    """
     if cell.type != IMAGES:
         return cell
-    from PIL import Image  # The light install has no Pillow.
+    from PIL import Image
 
-    images = [(Image.open(io.BytesIO(each["bytes"])), each["path"]) for each in cell.as_py()]
-    return [(image.mode, image.size, image.tobytes(), path) for image, path in images]
+    images = []
+    for encoded in cell.as_py():
+        image = Image.open(io.BytesIO(encoded["bytes"]))
+        images.append((image.mode, image.size, image.tobytes(), encoded["path"]))
+    return images
 
 
 def _png(pixels: NDArray[np.uint8]) -> bytes:
     from PIL import Image
 
-    Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG")
     return file.getvalue()
-
-
-RowGroup = Callable[[], pa.Table]
-
-
-def nested_lists(values: NDArray[Any]) -> pa.Array:
-    """Fixed-size lists for every axis but the first."""
-    flat = values.ravel()  # a gap becomes a null, since NaN equals nothing
-    array = pa.array(flat.tolist() if flat.dtype.kind in "OTU" else flat, from_pandas=True)
-    for size in reversed(values.shape[1:]):
-        array = pa.FixedSizeListArray.from_arrays(array, size)
-    return array

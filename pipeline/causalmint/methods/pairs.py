@@ -21,7 +21,13 @@ KERNEL_WIDTHS = (0.25, 0.7, 2.0)
 NOISE_VARIANCES = np.logspace(-6, 2, 17)
 
 # SLOPE regresses on one of these functions, and measures all code lengths in bits.
-BASES = (np.positive, np.square, lambda x: x**3, np.exp, lambda x: 1 / np.where(x == 0, np.inf, x))
+BASES = (
+    np.positive,
+    np.square,
+    lambda x: x**3,
+    np.exp,
+    lambda x: 1 / np.where(x == 0, np.inf, x),
+)
 BASIS_BITS = math.log2(len(BASES))
 PARAMETER_DIGITS = 4
 LOCAL_RANGE = 5.0
@@ -99,7 +105,8 @@ def igci(x: Floats) -> float:
 
     def entropy(values: Floats) -> float:
         gaps = np.diff(np.unique(values))
-        return float(digamma(len(values)) + np.log(gaps).sum() / (len(values) - 1))
+        n = len(values)
+        return float(digamma(n) + np.log(gaps).sum() / (n - 1))
 
     first, second = _unit_range(x).T
     return entropy(first) - entropy(second)

@@ -1,4 +1,4 @@
-"""What all documents have in common: strict types, no unknown keys and a format version."""
+"""All documents have strict types and no unknown keys, and stored ones have a format version."""
 
 from difflib import get_close_matches
 from typing import Annotated, Any
@@ -26,10 +26,13 @@ Version = Annotated[str, Field(pattern=f"^{VERSION_PATTERN}$")]
 def nearest(word: str, choices: list[str]) -> str:
     """Return the choice that is spelt most like `word`, whatever the case of its letters."""
     by_lower_case = {choice.lower(): choice for choice in choices}
-    return by_lower_case[get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0)[0]]
+    (closest,) = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0)
+    return by_lower_case[closest]
 
 
 class Document(BaseModel):
+    """A document is immutable, converts no types, and refuses keys that it does not know."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
@@ -37,7 +40,7 @@ class Document(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _keys_are_known(cls, data: Any) -> Any:
-        """Comes before the fields, so that a misspelt key is not also reported as a missing one."""
+        """Check the keys first, so that a misspelt one is not also reported as a missing one."""
         if not isinstance(data, dict):
             return data
         known = list(cls.model_fields)
@@ -57,6 +60,6 @@ class Document(BaseModel):
 
 
 class Stored(Document):
-    """A document that outlives the version that wrote it."""
+    """A stored document outlives the version of causalmint that wrote it."""
 
     format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION

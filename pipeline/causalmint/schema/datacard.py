@@ -1,4 +1,4 @@
-"""datacards/NAME.yaml: what only a person can say about a dataset."""
+"""A datacard, datacards/NAME.yaml, holds what only a person can say about a dataset."""
 
 import re
 from typing import Annotated, Self
@@ -13,13 +13,16 @@ NO_LICENCE = re.compile(
     re.IGNORECASE,
 )
 
+SpdxIdentifier = Annotated[str, Field(pattern=r"^[A-Za-z0-9.+-]+$")]
 
-def _if_stated(licence: str | None) -> str | None:
+
+def _none_unless_stated(licence: str | None) -> str | None:
+    """Read words such as "unknown" or "TODO" as no licence."""
     return None if licence and NO_LICENCE.fullmatch(licence) else licence
 
 
 class Origin(Document):
-    """The real data."""
+    """The origin describes the real data that a dataset was made from."""
 
     description: Text
     collection: Text
@@ -27,15 +30,15 @@ class Origin(Document):
     credit: Text
     """Who made them. A release needs it unless the licence, such as CC0, asks for none."""
     url: Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")] | None = None
-    licence: Annotated[
-        Annotated[str, Field(pattern=r"^[A-Za-z0-9.+-]+$")] | None, AfterValidator(_if_stated)
-    ]
+    licence: Annotated[SpdxIdentifier | None, AfterValidator(_none_unless_stated)]
     """An SPDX identifier, or null where the owner states none."""
     people: bool | None
     """Whether they describe people, such as patients. A release needs an answer."""
 
 
 class Datacard(Document):
+    """A datacard gives a dataset's purpose, origin, uses and limits, for its datasheet."""
+
     title: Text
     purpose: Text
     """Why the dataset was made."""

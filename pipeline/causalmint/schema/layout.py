@@ -1,9 +1,17 @@
-"""The names of files: in a release, under data/NAME, or both."""
+"""These are the names of files in a release, under data/NAME, or in both."""
 
-SOURCE, MODEL, STORE = "source.zarr", "model", "store.zarr"
-HIDDEN = "hidden.zarr"  # beside the store under data/NAME, and inside the model in a release
-ASSESSMENT, REPORT, METRICS, PLOTS = "assessment.json", "report.html", "metrics.json", "plots"
+SOURCE = "source.zarr"
+MODEL = "model"
+STORE = "store.zarr"
+HIDDEN = "hidden.zarr"
+"""It lies beside the store under data/NAME, and inside the model's folder in a release."""
+ASSESSMENT = "assessment.json"
+REPORT = "report.html"
+METRICS = "metrics.json"
+PLOTS = "plots"
 RELEASED_OUTPUTS = (MODEL, STORE, ASSESSMENT, REPORT)
 
-MANIFEST, PROVENANCE = "manifest.json", "provenance.json"
-CARD, CROISSANT = "README.md", "croissant.json"
+MANIFEST = "manifest.json"
+PROVENANCE = "provenance.json"
+CARD = "README.md"
+CROISSANT = "croissant.json"

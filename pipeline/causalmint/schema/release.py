@@ -1,6 +1,7 @@
-"""The statement in provenance.json: in-toto Statement v1, with a SLSA provenance v1 predicate.
+"""These documents say what a release holds, and how it was made.
 
-The manifest of a release, the records in its recipe, and those that point to it.
+They are its manifest, the records of its stages, the documents that point to it, and
+provenance.json, which is an in-toto Statement v1 with a SLSA provenance v1 predicate.
 """
 
 from typing import Annotated, Any, Literal, get_args
@@ -13,28 +14,37 @@ from causalmint.schema.base import DatasetName, Document, Sha256, Stored, Text, 
 Stage = Literal["ingest", "fit", "generate", "assess", "package"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 BLOCKS: dict[Stage, str] = {"ingest": "source", "fit": "model", "generate": "sample"}
+"""The block of an entry in params.yaml that each stage reads."""
 WITHHELD = ".withheld"
-"""Marks the name that a release gives to source files that have no public address."""
+"""This marks the name that a release gives to source files that have no public address."""
 
 
 def _stays_inside(path: str) -> str:
-    if {"", ".", ".."} & set(path.split("/")) or {"\\", ":", "\0"} & set(path):
+    has_bad_part = any(part in ("", ".", "..") for part in path.split("/"))
+    has_bad_character = any(character in path for character in "\\:\0")
+    if has_bad_part or has_bad_character:
         raise ValueError("not a plain path inside the release")
     return path
 
 
 class FileEntry(Document):
+    """This is a file in the manifest, with its size in bytes."""
+
     size: Annotated[int, Field(ge=0)]
     sha256: Sha256
 
 
 class DatasetEntry(Document):
+    """This is a dataset in the manifest."""
+
     kind: Text
     content_digest: Sha256
-    """Of the decoded arrays, so it does not change with compression or chunking."""
+    """The digest of the decoded arrays, which does not change with compression or chunking."""
 
 
 class Manifest(Stored):
+    """manifest.json lists the datasets and files of a release, with their digests."""
+
     version: Version
     datasets: dict[DatasetName, DatasetEntry]
     files: dict[Annotated[str, AfterValidator(_stays_inside)], FileEntry]
@@ -42,6 +52,8 @@ class Manifest(Stored):
 
 
 class SourceFile(Document):
+    """This is a file of real data that a stage read."""
+
     name: Text
     """The base name of a public file. Private files share one entry, whose name is made up."""
     sha256: Sha256
@@ -49,18 +61,20 @@ class SourceFile(Document):
 
     @property
     def is_withheld(self) -> bool:
-        """Whether this entry stands for private files."""
+        """Say whether this entry stands for private files."""
         return not self.url and WITHHELD in self.name
 
 
 class Image(Document):
+    """This is the container image in which a stage ran."""
+
     name: Text
     digest: Text
     """The engine's image ID, or the SHA-256 of an Apptainer file."""
 
 
 class StageRecord(Stored):
-    """What one stage read, ran and wrote. Digests link each record to those before it."""
+    """A record says what one stage read, ran and wrote. Digests link it to the earlier records."""
 
     stage: Stage
     params: dict[str, JsonValue]
@@ -75,15 +89,16 @@ class StageRecord(Stored):
     device: Text
     """The device that it really used."""
     image: Image | None = None
-    """Where it ran in a container."""
+    """The image, if it ran in a container."""
 
     def environment(self) -> dict[str, Any]:
+        """Return what the stage ran with: its code digest, libraries, device and any image."""
         parts = {"code_digest", "libraries", "device", "image"}
         return self.model_dump(mode="json", include=parts, exclude_none=True)
 
 
 class Seal(Stored):
-    """The `meta` of release/VERSION.dvc: enough to know a sealed version without its files."""
+    """A seal identifies a version without its files. It is the `meta` of release/VERSION.dvc."""
 
     manifest: Sha256
     provenance: Sha256
@@ -91,17 +106,17 @@ class Seal(Stored):
 
 
 class HubCommit(Stored):
-    """Where a version's tag pointed when it was published or first seen. Tags can be moved."""
+    """This is where a version's tag pointed when it was first seen, since tags can be moved."""
 
     endpoint: Text
     repo: Text
     version: Version
     commit: Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
-    """SHA-1 or SHA-256, as the repository has it."""
+    """The commit's SHA-1 or SHA-256, as the repository has it."""
 
 
-class _Part(BaseModel):
-    """Unlike our own documents, these ignore unknown keys, as in-toto asks."""
+class _InTotoPart(BaseModel):
+    """Unlike our own documents, a part of a statement ignores unknown keys, as in-toto asks."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -112,47 +127,63 @@ class _Part(BaseModel):
     )
 
 
-class Resource(_Part):
+class Resource(_InTotoPart):
+    """A resource is a file, a dataset or a commit, with its digests by algorithm."""
+
     name: str
     digest: dict[str, str]
     uri: str | None = None
 
 
-class Request(_Part):
+class Request(_InTotoPart):
+    """The request is what the maintainer asked for, which SLSA calls the external parameters."""
+
     params: dict[str, JsonValue]
-    """As in recipe/params.yaml."""
+    """The parameters, as in recipe/params.yaml."""
     notes: str
 
 
-class BuildDefinition(_Part):
+class BuildDefinition(_InTotoPart):
+    """The build definition holds all the inputs of a release."""
+
     build_type: Literal["urn:causalmint:release:v1"] = "urn:causalmint:release:v1"
     external_parameters: Request
     internal_parameters: dict[str, JsonValue]
-    """By stage: its code digest, libraries, device and image."""
+    """The code digest, libraries, device and image of each stage."""
     resolved_dependencies: list[Resource]
     """The workspace's git commit, then the source files."""
 
 
-class Builder(_Part):
+class Builder(_InTotoPart):
+    """The builder is what ran the build, with its versions."""
+
     id: str = "urn:causalmint:builder:local"
     version: dict[str, str]
 
 
-class Times(_Part):
+class Times(_InTotoPart):
+    """This says when the release was made, which SLSA calls the build's metadata."""
+
     finished_on: str
 
 
-class RunDetails(_Part):
+class RunDetails(_InTotoPart):
+    """The run details say what built the release, and when."""
+
     builder: Builder
     metadata: Times
 
 
-class Predicate(_Part):
+class Predicate(_InTotoPart):
+    """The predicate is the SLSA provenance of a release."""
+
     build_definition: BuildDefinition
     run_details: RunDetails
 
 
-class Statement(_Part):
+class Statement(_InTotoPart):
+    """provenance.json is an in-toto statement, which ties the provenance to what it is about."""
+
     type: Literal["https://in-toto.io/Statement/v1"] = Field(
         "https://in-toto.io/Statement/v1", alias="_type"
     )

@@ -1,7 +1,6 @@
-"""Where real data come from, and how a table holds a series."""
+"""These documents say where real data come from, and how a table holds a series."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +16,9 @@ from pydantic import (
 
 from causalmint.schema.base import Document, Sha256, Text
 
+LAST_LINE = 1000
+"""A table must start within this many lines of the top of its file."""
+
 
 def _compiles(pattern: str) -> str:
     try:
@@ -27,8 +29,6 @@ def _compiles(pattern: str) -> str:
 
 
 Pattern = Annotated[Text, AfterValidator(_compiles)]
-LAST_LINE = 1000
-"""A table must start within this many lines of the top of its file."""
 Line = Annotated[int, Field(ge=1, le=LAST_LINE)]
 Lines = Annotated[list[Line], Field(min_length=2)]
 Separator = Annotated[str, Field(min_length=1, max_length=1)]
@@ -38,20 +38,20 @@ Footer = Annotated[int, Field(ge=0, le=10**9)]
 
 
 class File(Document):
-    """A local file or folder, a download, or a file that ships in the package."""
+    """This names a local file or folder, a download, or a file that ships in the package."""
 
     path: Text
-    """Relative to the workspace or, with `url`, to the folder that CAUSALMINT_MIRROR names."""
+    """It is relative to the workspace or, with `url`, to the folder in CAUSALMINT_MIRROR."""
     url: Annotated[str, Field(pattern=r"^https?://[^\s/@]+/\S*$")] | None = None
     """Where to download it. It is published with the recipe, so it cannot hold a login."""
     sha256: Sha256 | None = None
-    """Checked wherever it is given, and required with `url`."""
+    """It is checked wherever it is given, and is required with `url`."""
     bundled: bool = False
     """Whether `path` names a file inside the package."""
     glob: Annotated[str, Field(pattern=r"^[^/]")] | None = None
-    """For a folder, which of its files. By default, the tables that lie directly in it."""
+    """Which of a folder's files to read. By default, they are the tables directly in it."""
     listing: "File | None" = None
-    """For a folder with a `url`: its files' hashes and names, as sha256sum writes them."""
+    """The hashes and names of the files in a folder with a `url`, as sha256sum writes them."""
     label: Text | None = None
     """The entity that the file is about, under `each_file: entity`. It is released.
 
@@ -70,30 +70,36 @@ class File(Document):
 
     @field_serializer("path")
     def _hide_folders(self, path: str, info: SerializationInfo) -> str:
-        """A release names a bundled file by its base name. A download's path names no machine."""
-        public = self.url and not PurePath(path).is_absolute()
-        return self.name if info.context and info.context["base_names"] and not public else path
+        """Give a release only the base name, unless it is a download's relative path."""
+        if self.url and not PurePath(path).is_absolute():
+            return path
+        return self.name if info.context and info.context["base_names"] else path
 
     @property
     def name(self) -> str:
+        """The name is the last part of the path."""
         return PurePath(self.path).name
 
     @property
     def is_private(self) -> bool:
-        """Whether the file has no public address, so that no release may name it."""
+        """A file is private if it has no public address. No release may name such a file."""
         return not (self.url or self.bundled)
 
 
 def files_in(value: Any) -> Iterator[File]:
-    """Every file that a block of parameters names, at any depth."""
+    """Yield every file that a block of parameters names, at any depth."""
     if isinstance(value, File):
         yield value
-    elif isinstance(value, BaseModel | list):
-        for part in value if isinstance(value, list) else dict(value).values():
+    elif isinstance(value, BaseModel):
+        yield from files_in(list(dict(value).values()))
+    elif isinstance(value, list):
+        for part in value:
             yield from files_in(part)
 
 
 class Range(Document):
+    """A range holds the valid values of a variable. Either end may be left open."""
+
     min: float | None = None
     max: float | None = None
 
@@ -105,7 +111,7 @@ class Range(Document):
 
 
 class Coordinates(Document):
-    """A table with a row for each place, in degrees. Columns that are not named are found."""
+    """This table has a row for each place, in degrees. Columns that are not named are found."""
 
     file: File
     name: Text | None = None
@@ -115,7 +121,7 @@ class Coordinates(Document):
 
 
 class Labels(Document):
-    """A table that names items."""
+    """This table gives names to the items of coded events."""
 
     file: File
     item: Text
@@ -124,7 +130,7 @@ class Labels(Document):
 
 
 class Events(Document):
-    """For a table of coded events, as in MEDS: which of them make episodes and variables.
+    """This says which events in a table of coded ones, as in MEDS, make episodes and variables.
 
     Each pattern is a regular expression that must match the start of a code.
     """
@@ -132,8 +138,9 @@ class Events(Document):
     start: Pattern
     """Each such event starts an episode of its subject."""
     end: Pattern
+    """Each such event ends an episode."""
     item: Pattern
-    """Its first group is the item's ID."""
+    """Each such event is a value of an item, whose ID is the pattern's first group."""
     labels: Labels | None = None
     """Only the items listed here are kept, under their labels."""
     most_frequent: Annotated[int, Field(ge=2)] | None = None
@@ -141,7 +148,7 @@ class Events(Document):
 
 
 class FileLayout(Document):
-    """Where the table is in some of a source's files. Each key overrules the source's own."""
+    """This locates the table in some of a source's files. Each key overrules the source's own."""
 
     files: Annotated[str, Field(pattern=r"^\d{1,6}(-\d{1,6})?( \d{1,6}(-\d{1,6})?)*$")]
     """Their numbers in the order of reading, such as "1-40 42". A name could be a person's."""
@@ -152,9 +159,12 @@ class FileLayout(Document):
 
     @property
     def numbers(self) -> list[int]:
-        """The numbers under `files`, with each range spelt out."""
-        ranges = (part.partition("-") for part in self.files.split())
-        return [n for first, _, last in ranges for n in range(int(first), int(last or first) + 1)]
+        """These are the numbers under `files`, with each range spelt out."""
+        numbers: list[int] = []
+        for part in self.files.split():
+            first, _, last = part.partition("-")
+            numbers += range(int(first), int(last or first) + 1)
+        return numbers
 
     def applied_to(self, source: "SeriesSource") -> "SeriesSource":
         """Return `source` as it holds for these files."""
@@ -162,7 +172,7 @@ class FileLayout(Document):
 
 
 class SeriesSource(Document):
-    """Real series in tables: delimited or aligned text, workbooks, Parquet, NetCDF or arrays."""
+    """This source holds real series: in text tables, workbooks, Parquet, NetCDF or arrays."""
 
     files: Annotated[list[File], Field(min_length=1)]
     each_file: Literal["episode", "part", "entity"] = "episode"
@@ -171,12 +181,12 @@ class SeriesSource(Document):
     """Whether private files lend their names to their entities, and so to released variables."""
 
     separator: Separator | None = None
-    """Between cells of text; a space means aligned columns. By default it is found."""
+    """What separates cells of text. A space means aligned columns. By default it is found."""
     decimal: Literal[".", ","] | None = None
     encoding: Text = "utf-8"
     sheet: Text | None = None
     array: Text | None = None
-    """Which of the arrays in an .npz, .mat or HDF5 file. By default, the only one."""
+    """Which array to read from an .npz, .mat or HDF5 file. By default it is the only one."""
     header: Header | None = None
     """The line of the column names, several to join, or 0 for none. By default it is found."""
     first_row: FirstRow | None = None
@@ -196,16 +206,16 @@ class SeriesSource(Document):
     codes: dict[str, list[float]] = Field(default_factory=dict)
     """By column or variable, the numbers that stand for a gap in it alone."""
     real: dict[str, list[float] | Literal["all"]] = Field(default_factory=dict)
-    """By column or variable, the values that are real though they look like codes or are wild."""
+    """By column or variable, the values that are real though they look like codes or outliers."""
 
     time: Text | Annotated[list[Text], Field(min_length=1)] | None = None
     """The column of times, or several to join with a space. Without one, rows are steps."""
     time_format: Text | None = None
     """A strptime format, or the name of one such as `unix` or `quarter`. By default it is found."""
     timezone: Text | None = None
-    """Such as Europe/Paris, for local times that pass through a change of the clocks."""
+    """A zone such as Europe/Paris, for local times that pass through a change of the clocks."""
     step: Text | Annotated[float, Field(gt=0)] | None = None
-    """Such as 2h. Values are averaged in bins this long. Without it, times must be regular."""
+    """The length of the bins that are averaged, such as 2h. Without it, times must be regular."""
     order: Literal["oldest-first", "newest-first"] | None = None
     """Which way rows without a time run. Without it, no column may suggest the newest first."""
 
@@ -214,7 +224,7 @@ class SeriesSource(Document):
     entity: Text | None = None
     """In long form, the column that says what a row is about, such as a station."""
     columns: Annotated[list[Text], Field(min_length=1)] | None = None
-    """The columns of values. Without it, all the others."""
+    """The columns of values. By default they are all that have no other role."""
     other_columns: Literal["leave_out", "refuse"] = "leave_out"
     """What becomes of a column that is not under `columns`, and that no other key names."""
     drop: list[Text] = Field(default_factory=list)
@@ -225,19 +235,20 @@ class SeriesSource(Document):
 
     coordinates: Coordinates | None = None
     distances: File | None = None
-    """Rows of from, to and distance, or a square table."""
+    """A table with rows of from, to and distance, or a square table of distances."""
     edges: File | None = None
-    """Rows of cause and effect."""
+    """A table with rows of cause and effect."""
     matrix: File | None = None
     """A square table with causes in rows. Anything but 0 is an edge."""
 
     @property
     def time_columns(self) -> list[str]:
+        """The time columns are listed here, whether `time` names none, one or several."""
         return [self.time] if isinstance(self.time, str) else self.time or []
 
     @property
     def header_lines(self) -> list[int] | None:
-        """The lines of the column names, if they are given."""
+        """These are the lines of the column names, or None if they are to be found."""
         if isinstance(self.header, int):
             return [self.header] if self.header else []
         return self.header
@@ -249,22 +260,22 @@ class SeriesSource(Document):
 
     @property
     def key_columns(self) -> list[str]:
-        """The columns that say where a row belongs."""
+        """The key columns say where a row belongs: at which time, episode and entity."""
         return [*self.time_columns, *filter(None, [self.episode, self.entity])]
 
     @model_validator(mode="after")
-    def _columns_have_one_role(self) -> Self:
+    def _keys_agree(self) -> Self:
         if self.events and not (self.time and self.episode and self.entity and self.step):
             raise ValueError("events needs time, episode (the subject), entity (the code) and step")
-        for each in [layout.applied_to(self) for layout in self.layouts or []] or [self]:
-            if each.first_row and each.first_row <= max(each.header_lines or [0]):
+        by_layout = [layout.applied_to(self) for layout in self.layouts or []]
+        for source in by_layout or [self]:
+            if source.first_row and source.first_row <= max(source.header_lines or [0]):
                 raise ValueError("first_row must be below the header")
         if self.order and self.time:
             raise ValueError("order is for rows without a time, so give only one of the two")
         if self.entity and self.each_file == "entity":
             raise ValueError("entities come from a column or from files, not both")
         named = [*self.key_columns, *(self.columns or [])]
-        for name, count in Counter(named).most_common(1):
-            if count > 1:
-                raise ValueError(f'the column "{name}" is named twice')
+        if len(set(named)) < len(named):
+            raise ValueError(f'the column "{max(named, key=named.count)}" is named twice')
         return self

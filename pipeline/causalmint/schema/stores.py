@@ -1,4 +1,4 @@
-"""The attributes of Zarr stores."""
+"""These documents are the attributes of Zarr stores."""
 
 from typing import Annotated, Literal
 
@@ -13,42 +13,43 @@ COUNTERFACTUAL_ARRAYS = {
     "counterfactual": ("sample", "time", "variable"),
     **{f"counterfactual_{part}": ("sample",) for part in ("target", "value", "step")},
 }
+"""The axes of the arrays that hold the counterfactuals and their interventions."""
 
 
 class SourceAttributes(Stored):
-    """Of data/NAME/source.zarr, the real data."""
+    """These are the attributes of data/NAME/source.zarr, which holds the real data."""
 
     step_seconds: Annotated[float, Field(gt=0)] | None
     """The time between steps, where the source has times."""
     warnings: list[Text] = Field(default_factory=list)
-    """What is doubtful about the source. They are released, so they quote no real value."""
+    """Warnings about the source. They are released, so they quote no real value."""
 
 
 class Observation(Document):
-    """What an instrument does to the observed variables, in this order."""
+    """The measurement model adds noise to the observed variables, rounds them, and makes gaps."""
 
     noise: Annotated[float, Field(ge=0, le=100)] = 0.0
     """The standard deviation of Gaussian noise, as a share of each real variable's."""
     rounding: bool = True
-    """To the source's resolution."""
+    """Whether values are rounded to the source's resolution."""
     gaps: bool = True
-    """Drawn from a model of the source's gaps."""
+    """Whether gaps are drawn from a model of the source's gaps."""
 
 
 class Sampling(Document):
-    """What replay needs besides the model."""
+    """These are the settings that replay needs besides the model."""
 
     seed: Annotated[int, Field(ge=0)]
     burn_in: Annotated[int, Field(ge=0)] = 0
-    """Steps generated before step 0. The last of them are `warmup`."""
+    """How many steps were generated before step 0. The last of them are `warmup`."""
     measured: Observation | None = None
-    """What made the array `measured`, if there is one."""
+    """The measurement model that made the array `measured`, if there is one."""
     twins: bool = False
     """Whether there is an array `counterfactual`."""
 
 
 class StoreAttributes(Stored):
-    """Of NAME/store.zarr."""
+    """These are the attributes of NAME/store.zarr, which holds a dataset."""
 
     name: DatasetName
     kind: Text
@@ -58,6 +59,6 @@ class StoreAttributes(Stored):
     """What a discovery method may and may not assume."""
     step_seconds: Annotated[float, Field(gt=0)] | None
     sampling: Sampling | None
-    """Null where nothing was generated."""
+    """How the data were sampled. It is null where nothing was generated."""
     time_steps: TimeSteps | None = None
     """For a dynamical system, the time between stored steps in the units of its equations."""

@@ -54,9 +54,10 @@ def dynotears(
         weights = weights_from(parts)
         gradient = gram @ (weights - identity)
         h, h_gradient = _cyclicity(weights[:variables])
-        loss = np.vdot(weights - identity, gradient) / 2 + (rho * h / 2 + multiplier) * h
+        squared_error = np.vdot(weights - identity, gradient) / 2
+        loss = squared_error + (rho * h / 2 + multiplier) * h + penalty * parts.sum()
         gradient[:variables] += (rho * h + multiplier) * h_gradient
-        return float(loss + penalty * parts.sum()), np.ravel([gradient, -gradient]) + penalty
+        return float(loss), np.ravel([gradient, -gradient]) + penalty
 
     upper = np.where(identity, 0, np.inf)  # Nothing causes itself within a step.
     bounds = Bounds(0, np.tile(upper.ravel(), 2))
