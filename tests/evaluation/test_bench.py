@@ -1,4 +1,4 @@
-"""`causalmint bench` with a user's methods, good and bad."""
+"""`causalmint bench` runs a user's methods, good and bad, and resumes from its cache."""
 
 import json
 import re

@@ -1,5 +1,6 @@
 """Each method finds a one-way graph where its assumptions hold, so a transposed result fails."""
 
+import inspect
 import pkgutil
 
 import numpy as np
@@ -11,6 +12,7 @@ from causalmint.evaluation.evaluator import MethodInput, run_method
 from causalmint.methods import controls
 from causalmint.methods.preparing import past_and_present
 from causalmint.methods.series.granger import var_granger
+from causalmint.tasks.blickets.evaluator import BlicketEvaluator
 from causalmint.tasks.graph.evaluator import GraphEvaluator
 from causalmint.tasks.graph.predictions import GraphReader
 from causalmint.tasks.pairs.evaluator import PairEvaluator
@@ -19,7 +21,8 @@ from causalmint.tasks.pairs.evaluator import PairEvaluator
 EDGES = [(1, 3, 0), (2, 0, 4), (1, 1, 2), (2, 5, 1)]
 LAGGED = np.zeros((3, 6, 6), dtype=bool)
 LAGGED[tuple(zip(*EDGES, strict=True))] = True
-GRAPH, OFF = LAGGED.any(axis=0), ~np.eye(6, dtype=bool)
+GRAPH = LAGGED.any(axis=0)
+OFF_DIAGONAL = ~np.eye(6, dtype=bool)
 PAIRED = np.zeros((6, 6), dtype=bool)
 PAIRED[[3, 1, 5], [0, 4, 2]] = True
 
@@ -48,7 +51,7 @@ def within_a_step(rng):
     return noise + noise @ PAIRED, PAIRED
 
 
-def shipped(evaluator, name):
+def baseline(evaluator, name):
     method = evaluator.methods[name]
     if method.package:
         pytest.importorskip(method.package)
@@ -57,7 +60,7 @@ def shipped(evaluator, name):
 
 def answer(name, x):
     read = GraphReader(list("abcdef"), list(range(6)), 2).one
-    run = run_method(shipped(GraphEvaluator, name), MethodInput(x, {"lags": 2}, read), 0)
+    run = run_method(baseline(GraphEvaluator, name), MethodInput(x, {"lags": 2}, read), 0)
     assert run.outcome == "answered", run.problem
     return run.answer
 
@@ -70,12 +73,13 @@ def test_it_finds_the_graph_and_not_its_transpose(name):
     process = within_a_step if name == "rcd" else PROCESSES.get(name, linear)
     x, graph = process(np.random.default_rng(0))
     found = answer(name, 50 + x * [1, 100, 0.01, 3, 1, 7])
-    assert roc_auc_score(graph[OFF], found["scores"][OFF]) >= 0.9
-    assert roc_auc_score(graph[OFF], found["scores"].T[OFF]) < 0.75
+    assert roc_auc_score(graph[OFF_DIAGONAL], found["scores"][OFF_DIAGONAL]) >= 0.9
+    assert roc_auc_score(graph[OFF_DIAGONAL], found["scores"].T[OFF_DIAGONAL]) < 0.75
     if "graph" in found:
         assert found["graph"][graph].mean() > found["graph"].T[graph].mean() + 0.5
     if "lagged" in found:
-        assert [found["lagged"][:, c, e].argmax() for _, c, e in EDGES] == [e[0] for e in EDGES]
+        for lag, cause, effect in EDGES:
+            assert found["lagged"][:, cause, effect].argmax() == lag
 
 
 def test_var_lingam_orients_edges_within_a_step():
@@ -125,12 +129,20 @@ def test_the_quick_partial_correlation_is_that_of_tigramite():
     frames = pytest.importorskip("tigramite.data_processing")
     from causalmint.methods.series.pcmci import ParCorr, PartialCorrelation
 
-    x, theirs = linear(np.random.default_rng(0))[0][:3], ParCorr()
+    x, _ = linear(np.random.default_rng(0))
+    x = x[:3]
+    theirs = ParCorr()
     theirs.set_dataframe(frames.DataFrame(x, analysis_mode="multiple"))
     for given in ([], [(0, -1)], [(3, -1), (2, 0), (3, -4), (3, -1)]):
-        question = {"X": [(3, -2)], "Y": [(0, 0)], "Z": given, "tau_max": 2, "alpha_or_thres": 0.05}
-        found = PartialCorrelation(x, 2).run_test(**question)
-        assert found == pytest.approx(theirs.run_test(**question), rel=1e-4)
+        arguments = {
+            "X": [(3, -2)],
+            "Y": [(0, 0)],
+            "Z": given,
+            "tau_max": 2,
+            "alpha_or_thres": 0.05,
+        }
+        found = PartialCorrelation(x, 2).run_test(**arguments)
+        assert found == pytest.approx(theirs.run_test(**arguments), rel=1e-4)
 
 
 def test_no_lag_crosses_from_one_sample_to_the_next():
@@ -149,7 +161,8 @@ def test_the_orderings_point_from_less_to_more():
 
 @pytest.mark.parametrize("name", PairEvaluator.methods)
 def test_a_method_for_pairs_decides_by_the_data_and_not_by_the_order(name):
-    method, rng = shipped(PairEvaluator, name), np.random.default_rng(0)
+    method = baseline(PairEvaluator, name)
+    rng = np.random.default_rng(0)
     for _ in range(3):
         x = rng.uniform(size=3000 if name == "compression" else 300)
         y = np.cos(9 * x) if name in ("compression", "anm") else x**3
@@ -162,3 +175,20 @@ def test_two_variables_explain_each_other_equally_whatever_the_rounding():
     rng = np.random.default_rng(0)
     for _ in range(50):
         assert not controls.r2_order(rng.normal(size=(2, 50, 2)) @ rng.normal(size=(2, 2))).any()
+
+
+@pytest.mark.parametrize(
+    ("evaluator", "name"),
+    [
+        (evaluator, name)
+        for evaluator in (GraphEvaluator, PairEvaluator, BlicketEvaluator)
+        for name in evaluator.methods
+    ],
+)
+def test_a_baseline_documents_each_parameter_and_its_source(evaluator, name):
+    method = baseline(evaluator, name)
+    docstring = inspect.getdoc(method)
+    for parameter in inspect.signature(method).parameters:
+        assert f"\n    {parameter}: " in docstring
+    assert "Returns:" in docstring
+    assert "Source:" in docstring or name == "oracle"
