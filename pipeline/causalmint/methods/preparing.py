@@ -16,7 +16,8 @@ def at_most(x: Floats, rows: int) -> Floats:
     """Return no more than `rows` rows of an array, evenly spaced."""
     if len(x) <= rows:
         return x
-    return x[np.linspace(0, len(x) - 1, rows).astype(int)]
+    chosen = np.linspace(0, len(x) - 1, rows).astype(int)
+    return np.asarray(x[chosen])
 
 
 def standardised(x: Floats) -> Floats:
