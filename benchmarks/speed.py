@@ -1,4 +1,4 @@
-"""Fitting, DeepSHAP and generation with an LSTM, each beside one `nn.LSTM` for each variable.
+"""Time fitting, generating and DeepSHAP with an LSTM, against one `nn.LSTM` for each variable.
 
 SOURCE is the source.zarr of a dataset; the figures in the docs are for `aqi`.
 """
@@ -14,13 +14,18 @@ from pathlib import Path
 
 import click
 import torch
-from baseline import eagerly, looped
+from baseline import looped, without_cuda_graphs
 
 from causalmint.generators.causaltime import deepshap
 from causalmint.generators.causaltime.core.backbones import Shape
 from causalmint.generators.causaltime.core.draws import fit_start
 from causalmint.generators.causaltime.core.marginals import fit_marginals
-from causalmint.generators.causaltime.core.network import Network, Predictor, absorb, untrained
+from causalmint.generators.causaltime.core.network import (
+    Network,
+    Predictor,
+    fold_masks,
+    untrained_network,
+)
 from causalmint.generators.causaltime.core.sampling import Sampler
 from causalmint.generators.causaltime.core.training import Schedule, train
 from causalmint.generators.causaltime.core.transition import CausalTime, Noise
@@ -29,13 +34,19 @@ from causalmint.generators.devices import choose_device, describe_device
 from causalmint.io.stores import open_store
 from causalmint.schema.stores import SourceAttributes
 
-LAGS, HIDDEN, DENSITY, BATCH = 8, 32, 0.2, 32
-SAMPLES, STEPS = 480, 2 * LAGS + 40
+LAGS = 8
+HIDDEN = 32
+DENSITY = 0.2
+BATCH = 32
+SAMPLES = 480
+STEPS = 2 * LAGS + 40
+EXPLAINED = 8  # DeepSHAP explains so many windows, against as many references.
 
 Work = Callable[[], object]
 
 
 def seconds(work: Work) -> float:
+    """Return the time that `work` takes, until any GPU has finished."""
     start = time.perf_counter()
     with contextlib.redirect_stderr(io.StringIO()):
         work()
@@ -44,77 +55,95 @@ def seconds(work: Work) -> float:
     return time.perf_counter() - start
 
 
-def peak(device: str) -> float:
-    """Operations a second in the best of some large float32 matrix products."""
+def peak_flops(device: str) -> float:
+    """Return the operations a second in the best of some large float32 matrix products."""
     size = 8192 if device == "cuda" else 2048
-    a, b = torch.randn(2, size, size, device=device)
-    return 2 * size**3 / min(seconds(lambda: a @ b) for _ in range(6))
+    left, right = torch.randn(2, size, size, device=device)
+    return 2 * size**3 / min(seconds(lambda: left @ right) for _ in range(6))
 
 
-def row(title: str, ours: Work, baseline: Work, share: float, repeats: int) -> None:
-    """`share` is the seconds that the LSTM's matrix products would take at the peak."""
-    runs = []
-    for _ in range(1 + repeats):  # the first warms up
-        with eagerly():
-            slow = seconds(baseline)
-        runs.append((seconds(ours), slow))
-    fast, slow = (statistics.median(times) for times in zip(*runs[1:], strict=True))
-    cells = [f"{time:.3g} s, {share / time:.1%}" for time in (fast, slow)]
+def print_row(title: str, ours: Work, baseline: Work, ideal: float, repeats: int) -> None:
+    """Time both. `ideal` is the seconds that the LSTM's matrix products would take at the peak."""
+    our_times = []
+    baseline_times = []
+    for _ in range(1 + repeats):  # The first run warms up.
+        with without_cuda_graphs():
+            baseline_times.append(seconds(baseline))
+        our_times.append(seconds(ours))
+    fast = statistics.median(our_times[1:])
+    slow = statistics.median(baseline_times[1:])
+    cells = [f"{taken:.3g} s, {ideal / taken:.1%}" for taken in (fast, slow)]
     click.echo(f"| {title} | {' | '.join(cells)} | {slow / fast:.2f} |")
 
 
 def compare(real: torch.Tensor, device: str, repeats: int) -> None:
+    """Print the table for the series `real` (episode, time, variable)."""
     torch.manual_seed(0)
-    n = real.shape[-1]
-    marginals = fit_marginals(real.numpy(), ["normal_scores"] * n)
-    on_cpu = Windows.of(marginals.encode(real), LAGS, cells=marginals.cells(real))
-    windows, shape = on_cpu.to(device), Shape(n, LAGS, HIDDEN, 1, 0, "lstm", "decoder")
+    variables = real.shape[-1]
+    marginals = fit_marginals(real.numpy(), ["normal_scores"] * variables)
+    on_cpu = Windows.of(marginals.encode(real), LAGS, intervals=marginals.censoring_intervals(real))
+    windows = on_cpu.to(device)
     start = fit_start(on_cpu)
-    parents = (torch.rand(n, n) < DENSITY) | torch.eye(n).bool()
-    learning = untrained(shape, windows, parents)
-    plain = [copy.deepcopy(learning), untrained(shape, windows)]
-    for network in plain:
-        absorb(network)
-    window = windows.before(windows.rows()[:16])
-    torch.testing.assert_close(looped(learning)(window), learning(window), atol=1e-3, rtol=1e-3)
-    one_window = 2 * n * 4 * HIDDEN * (LAGS * 2 * n + (LAGS - 1) * HIDDEN) / (best := peak(device))
-    click.echo(f"Peak: {best / 1e9:,.0f} GFLOP/s. Times are medians, with their share of it.\n")
+    shape = Shape(variables, LAGS, HIDDEN, layers=1, backbone="lstm", sharing="decoder")
+    parents = (torch.rand(variables, variables) < DENSITY) | torch.eye(variables).bool()
+    masked = untrained_network(shape, windows, parents)
+    causal = copy.deepcopy(masked)
+    whole = untrained_network(shape, windows)
+    fold_masks(causal)
+    fold_masks(whole)
+    window = windows.before(windows.rows()[: 2 * EXPLAINED])
+    torch.testing.assert_close(looped(masked)(window), masked(window), atol=1e-3, rtol=1e-3)
+
+    peak = peak_flops(device)
+    gate_inputs = LAGS * 2 * variables + (LAGS - 1) * HIDDEN
+    ideal_per_window = 2 * variables * 4 * HIDDEN * gate_inputs / peak
+    click.echo(f"Peak: {peak / 1e9:,.0f} GFLOP/s. Times are medians, with their share of it.\n")
     click.echo("| Work | causalmint | Baseline | Speed-up |\n|---|--:|--:|--:|")
 
     def fit(network: Network) -> None:
         train(Predictor(network), windows, Schedule(1, BATCH, 0.001, 0.0), "")
 
     def generate(networks: list[Network]) -> None:
-        noise = Noise(n, "independent")
+        noise = Noise(variables, "independent")
         noise.largest = on_cpu.largest_step()
         generator = CausalTime(copy.deepcopy(marginals), Predictor(*networks), noise, parents)
-        list(Sampler(generator.to(device), start, [""] * n, 0).batches(SAMPLES, STEPS))
+        list(Sampler(generator.to(device), start, [""] * variables, 0).batches(SAMPLES, STEPS))
 
     training, validation = map(len, windows.split())
-    work = one_window * (3 * training + 2 * validation)
-    fits = (partial(fit, network) for network in (learning, looped(learning)))
-    row(f"Fitting one epoch at batch {BATCH}", *fits, work, repeats)
-    for mode, networks in {"direct": plain[:1], "residual": plain}.items():
-        runs = partial(generate, networks), partial(generate, [*map(looped, networks)])
-        work = one_window * SAMPLES * STEPS * len(networks)
-        row(f"Generating {SAMPLES} samples, {mode}", *runs, work, repeats)
+    print_row(
+        f"Fitting one epoch at batch {BATCH}",
+        partial(fit, masked),
+        partial(fit, looped(masked)),
+        ideal_per_window * (3 * training + 2 * validation),
+        repeats,
+    )
+    for mode, networks in {"direct": [causal], "residual": [causal, whole]}.items():
+        print_row(
+            f"Generating {SAMPLES} samples, {mode}",
+            partial(generate, networks),
+            partial(generate, [looped(network) for network in networks]),
+            ideal_per_window * SAMPLES * STEPS * len(networks),
+            repeats,
+        )
 
-    # shap cannot follow nn.LSTM, so this baseline explains the same cells one effect at a time.
-    drawn = [deepshap.Explainable(plain[1]).copies(part) for part in window.chunk(2)]
-    singles = [_one_effect(plain[1], i) for i in range(n)]
-    row(
-        "DeepSHAP on 8 windows",
-        lambda: deepshap.attributions(deepshap.Explainable(plain[1]), *drawn),
-        lambda: [deepshap.attributions(one, *(part[:, :1] for part in drawn)) for one in singles],
-        one_window * 8 * 16 * 2,
+    # shap cannot follow nn.LSTM, so this baseline explains the same LSTM one effect at a time.
+    features = [deepshap.Explainable(whole).features(half) for half in window.chunk(2)]
+    one_copy = [half[:, :1] for half in features]
+    by_effect = [_one_effect(whole, effect) for effect in range(variables)]
+    print_row(
+        f"DeepSHAP on {EXPLAINED} windows",
+        lambda: deepshap.attributions(deepshap.Explainable(whole), *features),
+        lambda: [deepshap.attributions(model, *one_copy) for model in by_effect],
+        ideal_per_window * EXPLAINED * len(window) * 2,
         repeats=1,
     )
 
 
 def _one_effect(network: Network, effect: int) -> deepshap.Explainable:
+    """Return the part of a network that predicts one variable."""
     single = copy.deepcopy(network)
     for name, parameter in single.named_parameters():
-        axis = int(name.endswith("recurrent"))
+        axis = 1 if name.endswith("recurrent") else 0
         if parameter.shape[axis] > 1:
             parameter.data = parameter.data.narrow(axis, effect, 1)
     return deepshap.Explainable(single)
@@ -125,6 +154,7 @@ def _one_effect(network: Network, effect: int) -> deepshap.Explainable:
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
 @click.option("--repeats", default=3, show_default=True)
 def main(source: Path, device: str, repeats: int) -> None:
+    """Print the device, and then the table."""
     device = choose_device(device)
     click.echo(describe_device(device))
     compare(torch.tensor(open_store(source, SourceAttributes)["x"].values), device, repeats)

@@ -1,4 +1,4 @@
-"""From an array to certified data, without a workspace."""
+"""Fitting a CausalTime generator to an array and certifying its data, without a workspace."""
 
 import xarray as xr
 
@@ -10,17 +10,19 @@ from causalmint.generators.causaltime.params import ModelParams, SampleParams
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.certificate import certify_series
 
-PLAIN = {"updates": 0, "settling": 0}
+UNREFINED = {"updates": 0, "settling": 0}
 
 
 def source(x):
+    """Return `x` (time, variable) as a source of one episode."""
     names = processes.NAMES[: x.shape[1]]
     return xr.Dataset({"x": (("episode", "time", "variable"), x[None])}, {"variable": names})
 
 
 def build(x, count=128, **model):
-    """The certified data, and the model."""
-    defaults = {"lags": 2, "refinement": PLAIN, "training": {"epochs": 4, "learning_rate": 0.02}}
+    """Fit to `x` with these settings of `model`, and return the certified data and the model."""
+    training = {"epochs": 4, "learning_rate": 0.02}
+    defaults = {"lags": 2, "refinement": UNREFINED, "training": training}
     fitted = fit(ModelParams(**defaults | model), source(x), "cpu")
     generated = generate(SampleParams(count=count, length=30), fitted, source(x), "cpu")
     data = xr.merge([generated.coordinates, *generated.parts()]).isel(task=0)
@@ -29,5 +31,6 @@ def build(x, count=128, **model):
 
 
 def check(data, fitted):
+    """Return the certificate of data that `build` made, or raise if it fails."""
     step = mechanism(fitted, "cpu", 0)
     return certify_series(data, step, Sampling(seed=0, burn_in=2 * step.lags))

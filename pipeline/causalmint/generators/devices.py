@@ -1,4 +1,4 @@
-"""Choosing the device, and making it repeatable."""
+"""Choosing the device that torch computes on, and making its results repeatable."""
 
 import os
 import warnings
@@ -17,15 +17,17 @@ def choose_device(wanted: str) -> str:
     A GPU counts only if torch can compute on it. Where it cannot, `auto` takes the CPU and says
     why, and `cuda` is an error.
     """
-    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
+    if wanted == "cpu":
         return "cpu"
     if not torch.cuda.is_available():
+        if wanted == "auto":
+            return "cpu"
         build = "was built without CUDA" if torch.version.cuda is None else "cannot reach a driver"
         raise CausalmintError(
             f"runtime.device is cuda, but no GPU is available: torch {torch.__version__} {build}.\n"
             "Set runtime.device to auto or cpu in params.yaml."
         )
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # before cuBLAS first runs
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS reads it on first use.
     failure = _try_the_gpu()
     if failure:
         problem = f"torch {torch.__version__} cannot compute on this GPU: {failure}"
@@ -37,10 +39,10 @@ def choose_device(wanted: str) -> str:
             "Install a build of torch that supports the GPU, choose another with "
             "CUDA_VISIBLE_DEVICES, or set runtime.device to auto or cpu in params.yaml."
         )
-    # Only a warning, because torch lists cumsum, which cuts the windows, as non-deterministic.
+    # It only warns, because torch lists cumsum, which cuts the windows, as non-deterministic.
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.backends.cudnn.benchmark = False
-    torch.set_float32_matmul_precision("highest")  # TF32 would not replay on a CPU
+    torch.set_float32_matmul_precision("highest")  # TF32 would not replay on a CPU.
     return "cuda"
 
 
@@ -54,21 +56,21 @@ def _try_the_gpu() -> str | None:
         # torch warns at length of an unsupported GPU, and the failure itself says enough.
         with warnings.catch_warnings(action="ignore"):
             ones = torch.ones(2, 2, device="cuda")
-            (ones @ ones).sum().item()  # torch's kernels and cuBLAS; `item` waits for both
-    except Exception as error:  # torch's failures to start CUDA have no base class in common
-        first_line = str(error).strip().partition("\n")[0]
+            (ones @ ones).sum().item()  # This needs torch's kernels and cuBLAS, and waits for both.
+    except Exception as error:  # torch's failures to start CUDA have no base class in common.
+        first_line, _, _ = str(error).strip().partition("\n")
         return first_line or type(error).__name__
     return None
 
 
 def choose_threads(device: str, variables: int) -> None:
-    """With few variables the operations are too small to share, so more threads would only wait."""
+    """Use one thread for few variables, whose operations are too small to share out."""
     if device == "cpu" and variables <= FEW_VARIABLES and "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(1)
 
 
 def describe_device(device: str) -> str:
-    """What decides the last bits of the results. Never the host's name."""
+    """Describe what decides the last bits of the results, without naming the host."""
     if device == "cuda":
         return f"cuda ({torch.cuda.get_device_name()})"
     return f"cpu ({torch.backends.cpu.get_cpu_capability()}, threads: {torch.get_num_threads()})"

@@ -9,7 +9,7 @@ from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.draws import Draws, fit_gaps
 from causalmint.generators.causaltime.core.marginals import Readings, fit_marginals
 from causalmint.generators.causaltime.core.windows import Windows
-from causalmint.generators.causaltime.source import learnable_part, unhideable
+from causalmint.generators.causaltime.source import check_learnable, unhideable
 from causalmint.tables.episodes import (
     crowd_size,
     episode_lengths,
@@ -17,7 +17,7 @@ from causalmint.tables.episodes import (
     held_out_episodes,
     reported_part,
 )
-from causalmint.tasks.graph import series_figures as tables
+from causalmint.tasks.graph import series_figures
 from causalmint.tasks.graph.fidelity import Comparison
 
 EVERYONE = np.arange(40)
@@ -35,8 +35,10 @@ def weights(count=40, seed=0):
 @pytest.mark.parametrize("count", [5, 9, 13, 17, 40, 400])
 def test_no_number_in_the_marginals_is_a_patients_weight(count):
     real = weights(count)
-    subjects, crowd = np.arange(count), crowd_size(count)
-    marginals = fit_marginals(real[..., None], ["normal_scores"], True, subjects, crowd)
+    min_subjects = crowd_size(count)
+    marginals = fit_marginals(
+        real[..., None], ["normal_scores"], True, np.arange(count), min_subjects
+    )
     kept = torch.cat([buffer.flatten() for buffer in marginals.buffers()]).numpy()
     assert np.abs(kept[:, None] - real[:, 0]).min() > 1e-6
     assert marginals.marks.isinf().all()
@@ -51,7 +53,7 @@ def test_the_four_most_extreme_patients_decide_no_quantile_bound_or_spread(trans
     found = []
     for gain in (200, 987_654):
         x[heaviest, :, 3] += gain
-        part = learnable_part(patients.source(x), 4)["x"].values
+        part = check_learnable(patients.source(x), 4)["x"].values
         found.append(fit_marginals(part, [transform] * 4, True, np.arange(32), 5).state_dict())
     torch.testing.assert_close(*found, rtol=0, atol=0)
     assert found[0]["values"][3].max() < 160
@@ -93,7 +95,7 @@ def test_a_variable_that_only_a_few_patients_have_is_refused(others):
     x = patients.simulate(40)
     x[4:, :, 2] = others
     with pytest.raises(CausalmintError, match=r'"creatinine" is measured, .* in too few episodes'):
-        learnable_part(patients.source(x), 4)
+        check_learnable(patients.source(x), 4)
     assert list(unhideable(patients.source(x), 4)) == ["creatinine"]
 
 
@@ -115,7 +117,7 @@ def test_nor_does_a_subject_with_many_episodes():
 
 
 @pytest.mark.parametrize("wild", [[7350], [7350, 7400, -9000]])
-def test_a_lone_reading_that_was_kept_is_no_bound_of_one_long_series(wild):
+def test_an_outlier_that_was_kept_is_no_bound_of_one_long_series(wild):
     series = np.random.default_rng(0).lognormal(3, 1, (1, 1500))
     usual = [series.min(), series.max()]
     assert Readings.of(series).quantiles().values[[0, -1]].tolist() == usual
@@ -130,7 +132,7 @@ def test_the_reports_autocorrelation_is_never_that_of_one_long_stay():
     real[1:, 12:] = np.nan
     part = reported_part(patients.source(real), 3)
     assert episode_lengths(part["x"].values).max() < 30
-    table = tables.autocorrelations(
+    table = series_figures.autocorrelations(
         part["x"].values, patients.simulate(50, 40), patients.NAMES, EVERYONE, 5
     )
     assert table.dropna()["lag"].max() in (10, 11)
@@ -147,9 +149,9 @@ def test_the_largest_step_is_not_one_episodes():
     z = torch.randn(40, 30, 1, generator=torch.Generator().manual_seed(0))
     z[:4, 10] = 50
     four_stays_of_one = (torch.arange(1200) // 30).clamp(min=3)
-    assert Windows.of(z, 2).largest_step(four_stays_of_one, crowd=2) < 6
+    assert Windows.of(z, 2).largest_step(four_stays_of_one, min_subjects=2) < 6
     assert Windows.of(z, 2).largest_step() > 49
-    assert 3 < Windows.of(z, 2).largest_step(torch.arange(1200) // 30, crowd=5) < 6
+    assert 3 < Windows.of(z, 2).largest_step(torch.arange(1200) // 30, min_subjects=5) < 6
 
 
 def test_gaps_are_like_the_real_ones_and_are_nobodys():
@@ -173,8 +175,8 @@ def test_gaps_are_like_the_real_ones_and_are_nobodys():
 def test_the_reports_real_curve_steps_over_five_patients_at_a_time():
     real = np.r_[weights(39), np.full((1, 48), 251.37)][..., None]
     generated = np.random.default_rng(1).normal(80, 13, (200, 40, 1))
-    table = tables.marginals(real, generated, ["weight"], EVERYONE, 5)
-    shares = table[tables.REAL].dropna()
+    table = series_figures.marginals(real, generated, ["weight"], EVERYONE, 5)
+    shares = table[series_figures.REAL].dropna()
     assert len(shares) >= 4
     assert np.diff([0, *shares, 1]).min() > 4.99 / 40
     assert table["value"].max() < 130
@@ -185,10 +187,10 @@ def test_no_point_in_the_report_is_one_patient():
     real[0, :, 3] = 251.37
     comparison = Comparison.of(real, generated)
 
-    def farthest(crowd):
-        points = tables.embeddings(comparison, EVERYONE, crowd)["pca"]
-        reach = points["x"].abs().groupby(points["group"] == tables.GENERATED).max()
+    def farthest(min_subjects):
+        points = series_figures.embeddings(comparison, EVERYONE, min_subjects)["pca"]
+        reach = points["x"].abs().groupby(points["group"] == series_figures.GENERATED).max()
         return reach[False] / reach[True]
 
-    assert farthest(crowd=5) < 1.5 < farthest(crowd=1)
-    assert tables.embeddings(comparison, np.zeros(40, dtype=int), 5) == {}
+    assert farthest(min_subjects=5) < 1.5 < farthest(min_subjects=1)
+    assert series_figures.embeddings(comparison, np.zeros(40, dtype=int), 5) == {}

@@ -11,7 +11,7 @@ import processes
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime import deepshap
 from causalmint.generators.causaltime.core.backbones import Recurrence, Shape
-from causalmint.generators.causaltime.core.network import absorb, untrained
+from causalmint.generators.causaltime.core.network import fold_masks, untrained_network
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
@@ -28,7 +28,7 @@ every_design = pytest.mark.parametrize(("backbone", "sharing"), DESIGNS)
 def random_network(backbone, sharing="none", layers=2, parents=PARENTS, clocks=2):
     torch.manual_seed(0)
     shape = Shape(4, 3, 8, layers, clocks, backbone, sharing)
-    network = untrained(shape, Windows.of(torch.randn(1, 200, 4), 3), parents)
+    network = untrained_network(shape, Windows.of(torch.randn(1, 200, 4), 3), parents)
     for parameter in network.parameters():
         parameter.data.normal_(std=0.3)
     return network
@@ -38,8 +38,10 @@ def random_network(backbone, sharing="none", layers=2, parents=PARENTS, clocks=2
 def test_every_part_of_a_prediction_reads_its_parents_at_every_lag_and_nothing_else(
     backbone, sharing
 ):
-    network, window = random_network(backbone, sharing), torch.randn(5, 3, 6)
-    before, expected = torch.stack(network(window)), torch.cat([PARENTS, torch.ones(2, 4).bool()])
+    network = random_network(backbone, sharing)
+    window = torch.randn(5, 3, 6)
+    before = torch.stack(network(window))
+    expected = torch.cat([PARENTS, torch.ones(2, 4).bool()])
     for lag, cause in itertools.product(range(3), range(6)):
         changed = window.clone()
         changed[1:, lag, cause] += 1
@@ -50,11 +52,13 @@ def test_every_part_of_a_prediction_reads_its_parents_at_every_lag_and_nothing_e
 
 @every_design
 def test_it_is_the_same_function_when_trained_saved_and_explained(backbone, sharing):
-    network, window = random_network(backbone, sharing), torch.randn(5, 3, 6)
-    trained, explainable = network(window), deepshap.Explainable(network)
-    changes = explainable.changes(explainable.copies(window)).float()
+    network = random_network(backbone, sharing)
+    window = torch.randn(5, 3, 6)
+    trained = network(window)
+    explainable = deepshap.Explainable(network)
+    changes = explainable.changes(explainable.features(window)).float()
     torch.testing.assert_close(window[:, -1, :4] + changes * network.usual_step, trained.median)
-    absorb(network)
+    fold_masks(network)
     with torch.no_grad():
         torch.testing.assert_close(network(window), trained)
 
@@ -72,7 +76,8 @@ def test_the_shared_part_has_one_set_of_weights_and_all_weights_learn(backbone, 
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_importance_is_zero_for_what_is_not_read(backbone, monkeypatch):
     monkeypatch.setattr(deepshap, "ROUNDS", 2)
-    network, windows = random_network(backbone, clocks=0), Windows.of(torch.randn(1, 99, 4), 3)
+    network = random_network(backbone, clocks=0)
+    windows = Windows.of(torch.randn(1, 99, 4), 3)
     assert np.array_equal(deepshap.importance(network, windows) > 0, PARENTS)
 
 
@@ -87,11 +92,11 @@ def test_the_additivity_check_is_on_and_needs_our_rule(backbone, monkeypatch):
 
 @pytest.mark.parametrize("layers", [1, 2])
 def test_the_batched_lstm_is_one_torch_lstm_for_each_variable(layers):
-    encoder, steps = random_network("lstm", layers=layers).encoder, torch.randn(3, 10, 6)
-    ours, readers = (
-        encoder(steps, matrix := encoder.reader.matrix()),
-        [encoder.reader, *encoder.deeper],
-    )
+    encoder = random_network("lstm", layers=layers).encoder
+    steps = torch.randn(3, 10, 6)
+    matrix = encoder.reader.matrix()
+    ours = encoder(steps, matrix)
+    readers = [encoder.reader, *encoder.deeper]
     order = torch.arange(32).view(4, 8)[[0, 1, 3, 2]].flatten()  # torch puts the output gate last
     for i in range(4):
         lstm = torch.nn.LSTM(10, 8, layers).requires_grad_(False)

@@ -1,4 +1,4 @@
-"""Variables that are rounded, or that rest on a bound as rain does."""
+"""Variables that are rounded, or that have a point mass on a bound as rain has."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import torch
 
 import processes
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.core.marginals import MOST_MARKS, fit_marginals
+from causalmint.generators.causaltime.core.marginals import MOST_LEVELS, fit_marginals
 from causalmint.generators.causaltime.model import mechanism
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.mechanisms import Probes, Steps
@@ -32,7 +32,7 @@ def test_a_variable_that_is_nearly_always_zero_is_so_too(rain):
 
 
 @pytest.mark.parametrize("array", ["lagged_graph", "confounded"])
-def test_what_reaches_it_cannot_be_left_out_though_chance_shows_it_at_rest(rain, array):
+def test_what_reaches_it_cannot_be_left_out_though_the_only_probe_is_dry(rain, array):
     data = rain[0].copy(deep=True)
     probes = Probes.of(data, mechanism(rain[1], "cpu", 0), Sampling(seed=0, burn_in=4), count=1)
     assert probes.windows[0, -1, 1] == 0
@@ -56,14 +56,14 @@ def test_what_is_likely_to_be_on_a_bound_is_released_on_it(decimals):
     real = np.random.default_rng(0).normal(size=3000).clip(0.5, 1).round(decimals)
     marginals = marginals_of(real)
     for bound in (0.5, 1.0):
-        low, high = marginals.cells(torch.tensor([[bound]])).flatten().tolist()
+        low, high = marginals.censoring_intervals(torch.tensor([[bound]])).flatten().tolist()
         inside = marginals.decode(torch.linspace(low, high, 50)[1:-1, None])
         assert (inside == bound).all()
     assert (marginals.decode(torch.linspace(-3, 3, 999)[:, None]).diff(dim=0) >= 0).all()
 
 
-def test_the_tail_above_the_most_marks_stays_monotone():
-    marginals = marginals_of([*np.repeat(np.arange(MOST_MARKS), 20), 140, 150, 200])
+def test_the_tail_above_the_most_discrete_levels_stays_monotone():
+    marginals = marginals_of([*np.repeat(np.arange(MOST_LEVELS), 20), 140, 150, 200])
     x = marginals.decode(torch.linspace(1, 3.4, 200)[:, None])
     assert (x.diff(dim=0) > 0).all()
     assert marginals.rounded(x).max() > 140

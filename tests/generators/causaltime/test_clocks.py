@@ -10,7 +10,7 @@ from causalmint.generators.causaltime.core.transition import CausalTime
 from causalmint.generators.causaltime.model import mechanism
 from causalmint.io.stores import read_model
 from causalmint.schema.stores import Sampling
-from causalmint.tasks.graph import certificate as stepwise
+from causalmint.tasks.graph import certificate
 from causalmint.tasks.graph.certificate import certify_series
 from workspaces import TOYS, Workspace, toy_table
 
@@ -76,9 +76,9 @@ def test_an_altered_clock_does_not_replay(clocked):
 def test_a_clock_that_acts_unseen_within_the_step(clocked, monkeypatch):
     honest = CausalTime.step
 
-    def early(self, history, given, held=None):
-        state = honest(self, history, given, held)
-        state[:, 1] += 1e-5 * given[:, -1]
+    def early(self, history, exogenous, current):
+        state = honest(self, history, exogenous, current)
+        state[:, 1] += 1e-5 * exogenous[:, -1]
         return state
 
     monkeypatch.setattr(CausalTime, "step", early)
@@ -88,17 +88,19 @@ def test_a_clock_that_acts_unseen_within_the_step(clocked, monkeypatch):
 
 @pytest.mark.parametrize("fault", [None, "rare edge", "rare leak"])
 def test_many_variables_get_fewer_probes_by_lag_but_no_easier_test(clocked, monkeypatch, fault):
-    monkeypatch.setattr(stepwise, "MANY_VARIABLES", 3)
-    data, honest = task(clocked, "toy_direct"), CausalTime.step
+    monkeypatch.setattr(certificate, "MANY_VARIABLES", 3)
+    data = task(clocked, "toy_direct")
+    honest = CausalTime.step
     edge = fault == "rare edge"
     cause, effect = np.argwhere((data["graph"].values == edge) & ~np.eye(10, dtype=bool))[0]
 
-    def rare(self, history, given, held=None):
+    def rare(self, history, exogenous, current):
         """The cause acts only in rows that are not among the few probes."""
-        state, other = honest(self, history, given, held), history.clone()
-        if edge and len(history) == stepwise.FEW_PROBES:
+        state = honest(self, history, exogenous, current)
+        other = history.clone()
+        if edge and len(history) == certificate.FEW_PROBES:
             other[:, :, cause] = 0
-            state[:, effect] = honest(self, other, given, held)[:, effect]
+            state[:, effect] = honest(self, other, exogenous, current)[:, effect]
         elif not edge:
             state[100:101, effect] += 1e-5 * history[100:101, -1, cause].sin()
         return state

@@ -8,14 +8,18 @@ from hypothesis import strategies as st
 from scipy.stats import johnsonsu, norm
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime import model as saved
 from causalmint.generators.causaltime.core.backbones import Shape
 from causalmint.generators.causaltime.core.draws import Draws, Stream
-from causalmint.generators.causaltime.core.graphs import drawn, strongest, within
+from causalmint.generators.causaltime.core.graphs import (
+    distance_graph,
+    random_graphs,
+    strongest_edges,
+)
 from causalmint.generators.causaltime.core.marginals import fit_marginals
 from causalmint.generators.causaltime.core.network import Network, Prediction, Predictor
-from causalmint.generators.causaltime.core.training import loss, sampled_windows
-from causalmint.generators.causaltime.core.windows import Windows, readings, tick
+from causalmint.generators.causaltime.core.training import likelihood_loss, sampled_windows
+from causalmint.generators.causaltime.core.windows import Windows, clock_rotation, clock_values
+from causalmint.generators.causaltime.model import unpack
 from causalmint.io.stores import read_model
 
 NAN = float("nan")
@@ -29,27 +33,30 @@ def random_network():
 
 
 def test_causal_and_residual_terms_add_up_to_the_whole_prediction(built):
-    generator, _ = saved.unpack(read_model(built.root / "data/toy/model"))
+    generator, _ = unpack(read_model(built.root / "data/toy/model"))
     torch.manual_seed(0)
-    states = generator.run(torch.randn(20, 3, 6), draws := torch.randn(20, 4, 6))
-    window, predictor = generator.marginals.encode(states[:, :3, :6]), generator.predictor
+    draws = torch.randn(20, 4, 6)
+    states = generator.run(torch.randn(20, 3, 6), draws)
+    window = generator.marginals.encode(states[:, :3, :6])
+    predictor = generator.predictor
     whole = predictor.causal(window)._replace(median=predictor.whole(window).median)
-    expected = generator.marginals.decode(generator.draw(whole, generator.noise(draws[:, 3])))
+    error = generator.noise.error(whole, generator.noise(draws[:, 3]))
+    expected = generator.marginals.decode(whole.median + error)
     torch.testing.assert_close(states[:, 3, :6], expected, atol=1e-4, rtol=1e-6)
     assert states[:, :, 6:].abs().mean() > 1e-3
 
 
 @given(skew=st.floats(-1, 1), tail=st.floats(0.02, 2), width=st.sampled_from([0.02, 1.0]))
-def test_the_likelihood_of_a_cell_is_that_of_johnsons_distribution(skew, tail, width):
+def test_the_likelihood_of_an_interval_is_that_of_johnsons_distribution(skew, tail, width):
     prediction = Prediction(*torch.tensor([0.5, 0.3, skew, tail]))
     scale = 0.3 / (tail * np.cosh(skew))
     truth = johnsonsu(-skew / tail, 1 / tail, 0.5 - scale * np.sinh(skew), scale)
     u = torch.linspace(-4, 4, 9)
     values = prediction.median + prediction.error(u)
     np.testing.assert_allclose(values, truth.ppf(norm.cdf(u)), rtol=1e-3, atol=1e-4)
-    cells = torch.stack([values, values + width * (1 + values.abs())])
-    expected = -np.log(-np.diff(truth.sf(cells.double()), axis=0)[0])
-    np.testing.assert_allclose(prediction.surprise(cells), expected, atol=0.01)
+    intervals = torch.stack([values, values + width * (1 + values.abs())])
+    expected = -np.log(-np.diff(truth.sf(intervals.double()), axis=0)[0])
+    np.testing.assert_allclose(prediction.negative_log_likelihood(intervals), expected, atol=0.01)
 
 
 def test_gaps_are_filled_from_the_past_of_the_same_episode_and_are_never_targets():
@@ -61,14 +68,17 @@ def test_gaps_are_filled_from_the_past_of_the_same_episode_and_are_never_targets
 
 @pytest.mark.parametrize("mode", ["residual", "direct"])
 def test_only_targets_enter_the_loss(mode):
-    predict = Predictor(*(random_network() for _ in range(1 + (mode == "residual")))).bound()
-    windows, rows = Windows.of(torch.randn(1, 9, 4), 3), torch.arange(4, 8)
+    whole = random_network() if mode == "residual" else None
+    predict = Predictor(random_network(), whole).bind()
+    windows = Windows.of(torch.randn(1, 9, 4), 3)
+    rows = torch.arange(4, 8)
+    window = windows.before(rows)
     windows.targets[rows] = torch.eye(4).bool()
-    before = loss(predict, window := windows.before(rows), windows, rows)
-    windows.cells[:, rows] += 1 - torch.eye(4)
-    assert loss(predict, window, windows, rows) == before
-    windows.cells[:, rows] += torch.eye(4)
-    assert loss(predict, window, windows, rows) != before
+    before = likelihood_loss(predict, window, windows, rows)
+    windows.intervals[:, rows] += 1 - torch.eye(4)
+    assert likelihood_loss(predict, window, windows, rows) == before
+    windows.intervals[:, rows] += torch.eye(4)
+    assert likelihood_loss(predict, window, windows, rows) != before
 
 
 def test_held_out_episodes_are_ones_with_windows():
@@ -104,9 +114,11 @@ def test_too_few_steps_are_refused(steps, message):
 
 
 def test_scheduled_sampling_feeds_the_network_its_own_predictions():
-    predictor, windows = Predictor(random_network()), Windows.of(torch.randn(1, 300, 4), 3)
+    predictor = Predictor(random_network())
+    windows = Windows.of(torch.randn(1, 300, 4), 3)
     rows = windows.rows()[10:210]
-    real, own = windows.before(rows), windows.before(rows - 3)
+    real = windows.before(rows)
+    own = windows.before(rows - 3)
     for _ in range(3):
         own = torch.cat([own[:, 1:], predictor.causal(own).median[:, None]], 1)
     assert torch.equal(sampled_windows(predictor, windows, rows, 0.0), real)
@@ -119,7 +131,7 @@ def test_scheduled_sampling_feeds_the_network_its_own_predictions():
 @given(seed=st.integers(0, 99), offset=st.sampled_from([0, 1e3]), decimals=st.integers(0, 3))
 def test_marginals_are_monotone_and_invertible(transform, seed, offset, decimals):
     real = offset + np.random.default_rng(seed).gamma([0.7, 5], 2, (300, 2)).round(decimals)
-    marginals = fit_marginals(real, [transform] * real.shape[-1], marks=False)
+    marginals = fit_marginals(real, [transform] * real.shape[-1], discrete_levels=False)
     x = torch.tensor(np.sort(real, axis=0))
     assert (marginals.encode(x).diff(dim=0) >= 0).all()
     torch.testing.assert_close(
@@ -141,7 +153,8 @@ def test_a_variable_with_few_values_stays_near_them_and_no_change_is_lost(seed, 
     assert ((x[:, 0] / unit - (x[:, 0] / unit).round()).abs() < 0.1).float().mean() > 0.85
     assert torch.equal(x[:, 1], plain.decode(z)[:, 1])
     assert set(marginals.rounded(x)[:, 0].tolist()) <= set(real[:, 0])
-    low, high = marginals.cells(values := torch.tensor(real))
+    values = torch.tensor(real)
+    low, high = marginals.censoring_intervals(values)
     assert ((low <= marginals.encode(values)) & (marginals.encode(values) <= high)).all()
 
 
@@ -164,9 +177,9 @@ def test_the_noise_of_released_data_never_changes():
     )
 
 
-def test_a_tick_takes_the_clocks_one_step_on():
-    now, later = readings([24, 7.5], torch.tensor([5, 6]))
-    torch.testing.assert_close(now @ tick([24, 7.5]), later)
+def test_the_rotation_takes_the_clocks_one_step_on():
+    now, later = clock_values([24, 7.5], torch.tensor([5, 6]))
+    torch.testing.assert_close(now @ clock_rotation([24, 7.5]), later)
 
 
 def test_diversity_passes_over_a_cause_that_repeats_another():
@@ -174,27 +187,28 @@ def test_diversity_passes_over_a_cause_that_repeats_another():
     importance[1:, 0] = 10, 9, 5
     correlation = np.eye(4)
     correlation[1, 2] = correlation[2, 1] = 0.99
-    chosen = [strongest(importance, 2 / 12, False, correlation, d)[:, 0] for d in (0, 0.3)]
+    chosen = [strongest_edges(importance, 2 / 12, False, correlation, d)[:, 0] for d in (0, 0.3)]
     assert np.array(chosen).tolist() == [[1, 1, 1, 0], [1, 1, 0, 1]]
 
 
 def test_edges_are_drawn_in_proportion_to_their_importance_and_graphs_differ():
-    importance, rng = np.array([[9, 1, 2], [3, 9, 0.5], [2, 1.5, 9]]), np.random.default_rng(0)
-    shares = np.mean([drawn(importance, 1 / 6, False, 1, rng)[0] for _ in range(2000)], 0)
+    importance = np.array([[9, 1, 2], [3, 9, 0.5], [2, 1.5, 9]])
+    rng = np.random.default_rng(0)
+    shares = np.mean([random_graphs(importance, 1 / 6, False, 1, rng)[0] for _ in range(2000)], 0)
     np.testing.assert_allclose(shares, np.where(np.eye(3), 1, importance / 10), atol=0.03)
-    assert len(np.unique(drawn(importance, 1 / 6, False, 6, rng), axis=0)) == 6
+    assert len(np.unique(random_graphs(importance, 1 / 6, False, 6, rng), axis=0)) == 6
     with pytest.raises(CausalmintError, match="Only 6 different graphs"):
-        drawn(importance, 1 / 6, False, 7, rng)
+        random_graphs(importance, 1 / 6, False, 7, rng)
 
 
 def test_the_strongest_edges_are_kept_and_a_column_can_be_kept_short_of_full():
     importance = np.array([[0, 9, 1], [2, 0, 3], [4, 8, 0.0]])
-    assert strongest(importance, 1 / 3, False).tolist() == [[1, 1, 0], [0, 1, 0], [0, 1, 1]]
-    assert strongest(importance, 1 / 3, True).tolist() == [[1, 1, 0], [0, 1, 0], [1, 0, 1]]
+    assert strongest_edges(importance, 1 / 3, False).tolist() == [[1, 1, 0], [0, 1, 0], [0, 1, 1]]
+    assert strongest_edges(importance, 1 / 3, True).tolist() == [[1, 1, 0], [0, 1, 0], [1, 0, 1]]
 
 
 def test_distances_are_along_the_earth():
     # A degree of longitude at 60 degrees north is 55.6 km, here across the date line.
     places = np.array([60.0, 60]), np.array([179.5, -179.5])
-    assert within(*places, 55.7).all()
-    assert within(*places, 55.5).tolist() == [[1, 0], [0, 1]]
+    assert distance_graph(*places, 55.7).all()
+    assert distance_graph(*places, 55.5).tolist() == [[1, 0], [0, 1]]

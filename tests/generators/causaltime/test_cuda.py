@@ -9,9 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import processes
-from causalmint.generators.causaltime.core import refinement, training
-from causalmint.generators.causaltime.core import refinement as settling
-from causalmint.generators.causaltime.core import transition as generator
+from causalmint.generators.causaltime.core import refinement, training, transition
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
 from causalmint.generators.causaltime.params import ModelParams, SampleParams
@@ -37,7 +35,8 @@ class Tape(TorchDispatchMode):
 
     def __init__(self, work):
         super().__init__()
-        self.work, self.calls = work, []
+        self.work = work
+        self.calls = []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*operation.tags}
@@ -47,12 +46,8 @@ class Tape(TorchDispatchMode):
         assert operation is not torch.ops.aten.lift_fresh.default, "it would copy to the GPU"
         result = operation(*args, **(kwargs or {}))
         if not operation.is_view and operation.namespace == "aten":
-            self.calls.append(
-                (
-                    operation,
-                    *tree_map_only(torch.Tensor, lambda x: x.data, (args, kwargs or {}, result)),
-                )
-            )
+            tensors = tree_map_only(torch.Tensor, lambda x: x.data, (args, kwargs or {}, result))
+            self.calls.append((operation, *tensors))
         return result
 
     def __call__(self):
@@ -79,7 +74,7 @@ def test_what_is_captured_on_cuda_gives_the_same_when_replayed_blindly(backbone,
         {"x": (("episode", "time", "variable"), processes.simulate(300)[None])},
         {"variable": processes.NAMES, "origin": ("episode", [0.0])},
     )
-    monkeypatch.setattr(settling, "STEPS", 6)
+    monkeypatch.setattr(refinement, "CORRECTION_STEPS", 6)
     monkeypatch.setattr("causalmint.generators.causaltime.deepshap.ROUNDS", 1)
     params = ModelParams(
         mode="residual",
@@ -97,9 +92,9 @@ def test_what_is_captured_on_cuda_gives_the_same_when_replayed_blindly(backbone,
         return lambda: next(calls, Tape(work))()
 
     results = []
-    for repeatable in (afresh, captured):
-        for module in (generator, refinement, settling, training):
-            monkeypatch.setattr(module, "repeatable", repeatable)
+    for cuda_graphed in (afresh, captured):
+        for module in (transition, refinement, training):
+            monkeypatch.setattr(module, "cuda_graphed", cuda_graphed)
         results.append(next(generate(sample, fit(params, real, "cpu"), real, "cpu").parts()))
     xr.testing.assert_identical(*results)
 

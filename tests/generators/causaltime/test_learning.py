@@ -9,9 +9,9 @@ from scipy.stats import skew
 from sklearn.metrics import roc_auc_score
 
 import processes
-from causalmint.generators.causaltime import model as saved
 from causalmint.generators.causaltime.core.training import fit_noise
 from causalmint.generators.causaltime.fit import fit
+from causalmint.generators.causaltime.model import unpack
 from causalmint.generators.causaltime.params import ModelParams
 
 LAGS = 3
@@ -34,7 +34,7 @@ def fitted(request):
             "refinement": {"updates": 150, "settling": 3},
         }
     )
-    return saved.unpack(fit(params, real, "cpu"))
+    return unpack(fit(params, real, "cpu"))
 
 
 @pytest.fixture(scope="module")
@@ -47,10 +47,11 @@ def unseen():
 def outcomes(generator, windows, masked):
     """Next values in the source's units, (draw, window, variable)."""
     z = generator.marginals.encode(torch.tensor(windows))
-    prediction = generator.predictor.bound()(z)[masked]
+    terms = generator.predictor.bind()(z)
+    prediction = terms.causal if masked else terms.whole
     draws = torch.randn(200, len(z), 6, generator=torch.Generator().manual_seed(0))
-    made = torch.stack([generator.draw(prediction, generator.noise(each)) for each in draws])
-    return generator.marginals.decode(made).numpy()
+    errors = [generator.noise.error(prediction, generator.noise(each)) for each in draws]
+    return generator.marginals.decode(prediction.median + torch.stack(errors)).numpy()
 
 
 @pytest.mark.slow

@@ -9,29 +9,31 @@ from scipy.signal import lfilter
 from scipy.stats import skew
 
 import processes
-from causalmint.generators.causaltime import model as saved
-from causalmint.generators.causaltime.core.refinement import settle
+from causalmint.generators.causaltime.core.refinement import correct_bias
+from causalmint.generators.causaltime.model import unpack
 from causalmint.generators.causaltime.source import real_windows
-from fitting import PLAIN, build, source
+from fitting import UNREFINED, build, source
 from workspaces import command, contents
 
 
 @pytest.mark.slow
-def test_the_critic_teaches_variables_to_be_rough_together():
+def test_the_critic_teaches_variables_to_be_volatile_together():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3000, 6)) * np.exp(0.7 * rng.normal(size=(3000, 1)))
 
     def together(x):
         return np.corrcoef(np.log(np.abs(x.reshape(-1, 6)).T))[np.triu_indices(6, 1)].mean()
 
-    plain, refined = (build(x, refinement=PLAIN | {"updates": n})[0]["x"].values for n in (0, 150))
+    plain, refined = (
+        build(x, refinement=UNREFINED | {"updates": n})[0]["x"].values for n in (0, 150)
+    )
     assert abs(together(refined) - together(x)) < 0.75 * abs(together(plain) - together(x))
 
 
 @pytest.mark.slow
-def test_settling_removes_a_bias_that_only_long_runs_show():
+def test_bias_correction_removes_a_bias_that_only_long_runs_show():
     x = lfilter([1], [1, -0.98], np.random.default_rng(0).normal(size=(4000, 2)), axis=0)
-    generator, description = saved.unpack(build(x, transform="standard")[1])
+    generator, description = unpack(build(x, transform="standard")[1])
     windows = real_windows(source(x), generator.marginals, description.params)
     generator.predictor.causal.linear.bias[0, 0] += 0.1
 
@@ -41,7 +43,7 @@ def test_settling_removes_a_bias_that_only_long_runs_show():
         return abs(float(run[:, 200:, 0].mean()) - x[:, 0].mean()) / x[:, 0].std()
 
     assert drift() > 0.5
-    settle(generator, windows, (), 6)
+    correct_bias(generator, windows, (), 6)
     assert drift() < 0.2
 
 

@@ -1,4 +1,4 @@
-"""Many graphs from one source, counterfactual twins and observation effects."""
+"""Many graphs from one source, counterfactuals, and the measurement model."""
 
 import json
 import re
@@ -28,20 +28,20 @@ OFF_DIAGONAL = ~np.eye(6, dtype=bool)
 
 @pytest.fixture(scope="module")
 def suite(tmp_path_factory):
-    """d is in halves, and f is mostly zero. `toy` holds b at 2 from step 3."""
+    """d is in halves, and f is mostly zero. `toy` sets b to 2 from step 3."""
     workspace = Workspace.create(tmp_path_factory.mktemp("suite"))
     table = toy_table()
     table["d"] = (2 * table["d"]).round() / 2
     table["f"] = (table["f"] - table["f"].quantile(0.9)).clip(0)
     table.to_csv(workspace.root / "toy.csv", index=False)
     workspace.set(f"datasets.{SUITE}.model.graph", {"method": "random", "tasks": 4})
-    held = {"toy": {"target": "b", "value": 2.0, "step": 3}, SUITE: {}}
+    interventions = {"toy": {"target": "b", "value": 2.0, "step": 3}, SUITE: {}}
     effects = {"toy": {"noise": 0.1, "rounding": False, "gaps": False}, SUITE: {}}
     for name in TOYS:
         sample = {
             "count": 40,
             "length": 10,
-            "counterfactual": held[name],
+            "counterfactual": interventions[name],
             "measured": effects[name],
         }
         workspace.set(f"datasets.{name}.sample", sample)
@@ -98,7 +98,7 @@ def test_it_passes_an_audit_and_gaps_are_no_difference(suite, tmp_path):
 
 
 @pytest.mark.parametrize("name", TOYS)
-def test_a_twin_parts_from_its_original_when_the_shortest_path_arrives(suite, name):
+def test_a_counterfactual_parts_from_its_original_when_the_shortest_path_arrives(suite, name):
     data, on_time = load(suite, name), []
     for task, sample in np.ndindex(data["x"].shape[:2]):
         one = data.isel(task=task, sample=sample)
@@ -153,7 +153,9 @@ def test_measurement_noise_is_a_share_of_the_sources_spread(suite):
         ("measured", (0, 2, 4, 1), np.nan, "measured holds nan"),
     ],
 )
-def test_an_altered_twin_or_measurement_fails_the_certificate(suite, array, place, change, message):
+def test_an_altered_counterfactual_or_measurement_fails_the_certificate(
+    suite, array, place, change, message
+):
     data = load(suite, "toy")
     data[array].values[place] += change
     with pytest.raises(CausalmintError, match=message):
@@ -200,14 +202,14 @@ def test_the_options_leave_x_as_it_was(suite, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("twins", "message"),
+    ("intervention", "message"),
     [
         ({"target": "bb"}, 'no variable "bb"'),
         ({"value": 1.0}, "needs a target"),
         ({"step": 10}, "the last is 9"),
-        ({"target": "b", "value": 1e30}, "The twin of sample 0 diverged"),
+        ({"target": "b", "value": 1e30}, "The counterfactual of sample 0 diverged"),
     ],
 )
-def test_an_intervention_that_cannot_be_made(copy, twins, message):
-    copy.set("datasets.toy.sample.counterfactual", twins)
+def test_an_intervention_that_cannot_be_made(copy, intervention, message):
+    copy.set("datasets.toy.sample.counterfactual", intervention)
     assert message in copy.error("generate", "toy")

@@ -1,7 +1,4 @@
-"""The generator's step function, as the certificate calls it.
-
-A fitted generator to and from the model files of a release.
-"""
+"""A fitted generator as the model files of a release, and as the mechanism that is certified."""
 
 import copy
 from collections.abc import Sequence
@@ -24,9 +21,11 @@ from causalmint.io.stores import DESCRIPTION, WEIGHTS, Model
 from causalmint.schema.stores import Sampling
 
 Part = TypeVar("Part", bound=torch.nn.Module)
+Values = NDArray[np.float32]
 
 
 def network_shape(params: ModelParams, variables: int) -> Shape:
+    """Return the shape of the networks for a source with this many variables."""
     return Shape(
         variables,
         params.lags,
@@ -37,11 +36,16 @@ def network_shape(params: ModelParams, variables: int) -> Shape:
 
 
 def variable_roles(observed: list[str], params: ModelParams) -> dict[str, str]:
-    """The role of every released variable, by name and in order."""
+    """Return the role of every released variable, by name and in order.
+
+    Raises:
+        CausalmintError: If a residual series or a clock needs a name that is taken.
+    """
     roles = dict.fromkeys(observed, "observed")
     if params.mode == "residual":
         for name in observed:
-            if (residual := f"{name}_residual") in observed:
+            residual = f"{name}_residual"
+            if residual in observed:
                 raise CausalmintError(
                     f'The residual series of "{name}" needs the name "{residual}". '
                     "Rename the column that has it."
@@ -57,48 +61,44 @@ def variable_roles(observed: list[str], params: ModelParams) -> dict[str, str]:
 def pack(
     generators: list[CausalTime], start: Start, gaps: Gaps, description: CausalTimeModel
 ) -> Model:
-    """Each weight's name begins with its task's number, or with `start` or `gaps`."""
+    """Return the model to save. Each name begins with a task's number, `start` or `gaps`."""
     tasks = {str(task): generator for task, generator in enumerate(generators)}
     state = torch.nn.ModuleDict({**tasks, "start": start, "gaps": gaps}).state_dict()
     weights = {name: tensor.cpu().numpy() for name, tensor in state.items()}
     return Model(description.model_dump(mode="json"), weights)
 
 
-def describe(model: Model) -> CausalTimeModel:
+def read_description(model: Model) -> CausalTimeModel:
+    """Validate and return what model.json holds."""
     return parse(CausalTimeModel, model.description, DESCRIPTION)
 
 
 def unpack(model: Model, task: int = 0) -> tuple[CausalTime, CausalTimeModel]:
-    """On the CPU."""
-    description = describe(model)
-    params, n = description.params, len(description.variables)
-    shape = network_shape(params, n)
+    """Load one task's generator onto the CPU, and return it with the model's description."""
+    description = read_description(model)
+    params = description.params
+    variables = len(description.variables)
+    shape = network_shape(params, variables)
     predictor = Predictor(Network(shape), Network(shape) if params.mode == "residual" else None)
-    generator = CausalTime(Marginals(n), predictor, Noise(n, params.noise), torch.eye(n).bool())
+    noise = Noise(variables, params.noise)
+    generator = CausalTime(Marginals(variables), predictor, noise, torch.eye(variables).bool())
     return _load(generator, model, f"{task}."), description
 
 
 def unpack_start(model: Model) -> Start:
     """Load the distribution of starting windows, which all tasks share."""
-    description = describe(model)
+    description = read_description(model)
     if description.format_version == 1:
         raise CausalmintError(
             "This model is of format 1, whose samples began at real windows.\n"
             "Fit it again with `dvc repro`."
         )
-    clocks = 2 * len(description.params.clocks)
-    return _load(Start(len(description.variables), clocks), model, "start.")
-
-
-def unpack_gaps(model: Model) -> Gaps | None:
-    """Load the model of gaps. Format 1 has none, since it copied the gaps of the source."""
-    description = describe(model)
-    if description.format_version == 1:
-        return None
-    return _load(Gaps(len(description.variables)), model, "gaps.")
+    shape = network_shape(description.params, len(description.variables))
+    return _load(Start(shape.variables, shape.clocks), model, "start.")
 
 
 def _load(part: Part, model: Model, prefix: str) -> Part:
+    """Fill `part` with the weights whose names begin with `prefix`, and freeze it."""
     state = {
         name.removeprefix(prefix): torch.tensor(weight)
         for name, weight in model.weights.items()
@@ -111,63 +111,83 @@ def _load(part: Part, model: Model, prefix: str) -> Part:
     return part.requires_grad_(False)
 
 
-Values = NDArray[np.float32]
-
-
 @dataclass(frozen=True)
 class GeneratorMechanism:
+    """This is one task's generator in terms of numpy, as the certificate's `Mechanism` asks."""
+
     generator: CausalTime
-    marginals: Marginals  # the generator's, on the CPU
+    marginals: Marginals
+    """A copy of the generator's, on the CPU."""
     variables: list[str]
+    """The names of all released variables."""
     roles: list[str]
-    periods: Sequence[float] = ()
-    task: int = 0
-    gap_model: Gaps | None = None
+    periods: Sequence[float]
+    task: int
+    gap_model: Gaps | None
+    """Format 1 has none, since it copied the gaps of the source."""
 
     @property
     def lags(self) -> int:
+        """The number of steps that each equation reads."""
         return self.generator.shape.lags
 
     @property
     def scale(self) -> NDArray[np.float64]:
-        """The source's standard deviations, then 1 for each residual series and clock."""
+        """The source's standard deviations, and then 1 for each residual series and clock."""
         spread = self.marginals.spread.numpy()
         return np.pad(spread, (0, len(self.variables) - len(spread)), constant_values=1.0)
 
     def noise(self, sampling: Sampling, samples: Sequence[int], steps: int) -> Values:
-        draws, width = Draws(sampling.seed, self.task, samples), self.generator.noise.draws
-        inputs = draws.given(sampling.burn_in + steps, width, self.periods)
+        """Return the exogenous inputs from step 0 on, as (sample, step, draw then clock)."""
+        draws = Draws(sampling.seed, self.task, samples)
+        inputs = draws.exogenous(sampling.burn_in + steps, self.generator.noise.draws, self.periods)
         return inputs[:, sampling.burn_in :].numpy()
 
     def step(self, history: Values, noise: Values, held: Values) -> Values:
+        """Evaluate each variable's equation on the generator's device, by `CausalTime.step`."""
         device = self.generator.parents.device
         inputs = (torch.tensor(array, device=device) for array in (history, noise, held))
         return self.generator.step(*inputs).cpu().numpy()
 
     def measure(self, sampling: Sampling, samples: Sequence[int], x: Values) -> Values:
+        """Return `x` (sample, time, variable) with measurement noise and rounding, but no gaps."""
         assert sampling.measured
-        n, measured = self.generator.shape.variables, x.copy()
-        effects = sampling.measured.noise, sampling.measured.rounding
-        draws = Draws(sampling.seed, self.task, samples)
-        readings = measured_values(torch.tensor(x[..., :n]), self.marginals, *effects, draws)
-        measured[..., :n] = readings.numpy()
+        observed = slice(self.generator.shape.variables)
+        measured = x.copy()
+        measured[..., observed] = measured_values(
+            torch.tensor(x[..., observed]),
+            self.marginals,
+            sampling.measured.noise,
+            sampling.measured.rounding,
+            Draws(sampling.seed, self.task, samples),
+        ).numpy()
         return measured
 
     def gaps(
         self, sampling: Sampling, samples: Sequence[int], steps: int
     ) -> NDArray[np.bool_] | None:
+        """Return where `measured` has gaps, (sample, step, variable), if the model can say."""
         if self.gap_model is None:
             return None
         missing = self.gap_model.draw(Draws(sampling.seed, self.task, samples), steps).numpy()
-        return np.pad(missing, [(0, 0), (0, 0), (0, len(self.variables) - missing.shape[2])])
+        never_missing = len(self.variables) - self.generator.shape.variables
+        return np.pad(missing, [(0, 0), (0, 0), (0, never_missing)])
 
 
 def mechanism(model: Model, device: str, task: int) -> GeneratorMechanism:
+    """Load one task's generator onto `device`, for generating and for the certificate."""
     generator, description = unpack(model, task)
     marginals = copy.deepcopy(generator.marginals)
     roles = variable_roles(description.variables, description.params)
-    names, periods = list(roles), description.params.periods
-    gaps = unpack_gaps(model)
+    gap_model = None
+    if description.format_version > 1:
+        gap_model = _load(Gaps(len(description.variables)), model, "gaps.")
     return GeneratorMechanism(
-        generator.to(device), marginals, names, list(roles.values()), periods, task, gaps
+        generator.to(device),
+        marginals,
+        list(roles),
+        list(roles.values()),
+        description.params.periods,
+        task,
+        gap_model,
     )

@@ -1,8 +1,9 @@
-"""The disk and memory that a dataset of series takes.
+"""The kind `causaltime`: its blocks in params.yaml, its model.json, and its `Generator`.
 
-The documents of the `causaltime` kind: its blocks in params.yaml, and model.json.
+Reading params.yaml imports this module, so it imports nothing that is slow to load.
 """
 
+from itertools import product
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
@@ -17,15 +18,27 @@ from causalmint.generators.interface import (
 from causalmint.schema.base import Document, Stored, Text
 from causalmint.schema.params import DatasetParams, Seed, Split, SplitShares, series_promises
 from causalmint.schema.sources import SeriesSource
-from causalmint.schema.stores import Observation
+from causalmint.schema.stores import Observation, Sampling
 
 Backbone = Literal["mlp", "lstm", "transformer"]
 Sharing = Literal["none", "encoder", "decoder"]
 Density = Annotated[float, Field(gt=0, lt=1)]
 
+# Each prior graph reads this key of `source`.
+PRIORS = {
+    "distance": "coordinates",
+    "distance_table": "distances",
+    "matrix": "matrix",
+    "edges": "edges",
+}
+# A batch on a CPU has so many samples, and so has a shard. Their modules import torch and Zarr.
+AT_ONCE = 128
+MEASURED_SHARE = 0.25  # Rounding and gaps make `measured` far smaller than `x`.
+FLOAT32_BYTES = 4
+
 
 class DeepShapGraph(Document):
-    """The edges that matter most to a network that sees every variable."""
+    """The graph keeps the edges that matter most to a network that sees every variable."""
 
     method: Literal["deepshap"]
     density: Density = 0.2
@@ -35,7 +48,7 @@ class DeepShapGraph(Document):
 
 
 class RandomGraphs(Document):
-    """Many graphs, each drawn with its edges weighted by importance, and a generator for each."""
+    """Many graphs are drawn, with edges weighted by importance, and each gets a generator."""
 
     method: Literal["random"]
     tasks: Annotated[int, Field(ge=1, le=1000)]
@@ -43,22 +56,22 @@ class RandomGraphs(Document):
 
 
 class DistanceGraph(Document):
-    """Edges both ways between nearby places. Needs `source.coordinates`."""
+    """The graph has edges both ways between nearby places. It needs `source.coordinates`."""
 
     method: Literal["distance"]
     within_km: Annotated[float, Field(gt=0)]
 
 
 class DistanceTableGraph(Document):
-    """An edge from each place to those that `source.distances` puts near it."""
+    """The graph has an edge from each place to those that `source.distances` puts near it."""
 
     method: Literal["distance_table"]
     within: Annotated[float, Field(gt=0)]
-    """In the table's own unit."""
+    """The greatest distance, in the table's own unit."""
 
 
 class GivenGraph(Document):
-    """The graph in `source.matrix` or `source.edges`."""
+    """The graph is the one in `source.matrix` or `source.edges`."""
 
     method: Literal["matrix", "edges"]
 
@@ -67,16 +80,11 @@ Graph = Annotated[
     DeepShapGraph | RandomGraphs | DistanceGraph | DistanceTableGraph | GivenGraph,
     Field(discriminator="method"),
 ]
-# The key of `source` that each method reads.
-PRIORS = {
-    "distance": "coordinates",
-    "distance_table": "distances",
-    "matrix": "matrix",
-    "edges": "edges",
-}
 
 
 class NetworkParams(Document):
+    """The block `model.network` gives the design and the size of each variable's network."""
+
     backbone: Backbone = "mlp"
     sharing: Sharing = "none"
     """The part whose weights all variables have in common."""
@@ -85,6 +93,8 @@ class NetworkParams(Document):
 
 
 class TrainingParams(Document):
+    """The block `model.training` sets the fit by maximum likelihood."""
+
     epochs: Annotated[int, Field(ge=1)] = 10
     epoch_size: Annotated[int, Field(ge=1)] | None = None
     """The most windows that an epoch draws. By default, all."""
@@ -96,13 +106,17 @@ class TrainingParams(Document):
 
 
 class RefinementParams(Document):
+    """The block `model.refinement` sets the steps that make whole runs look real."""
+
     updates: Annotated[int, Field(ge=0)] = 400
-    """Against a critic of generated runs. 0 keeps the fit by likelihood."""
+    """The updates against a critic of generated runs. 0 keeps the fit by likelihood."""
     settling: Annotated[int, Field(ge=0)] = 8
-    """Rounds of 200 steps that steer long runs to the source's means and variances."""
+    """The rounds of bias correction, which bring long runs to the source's means and variances."""
 
 
 class ModelParams(Document):
+    """The block `model` holds all that the stage `fit` reads."""
+
     mode: Literal["residual", "direct", "masked"] = "direct"
     """`residual` is the paper's. In `direct`, each variable depends on its parents alone. `masked`
     is an ablation: fitted as `residual`, and run without the residual term."""
@@ -116,11 +130,11 @@ class ModelParams(Document):
     transform: Literal["normal_scores", "standard"] = "normal_scores"
     """`normal_scores` keeps values within about the source's range. `standard` has no bounds."""
     transforms: dict[str, Literal["normal_scores", "standard"]] = Field(default_factory=dict)
-    """By variable, exceptions to `transform`."""
+    """The exceptions to `transform`, by variable."""
     marks: bool = True
-    """Whether a variable that takes few values stays close to them."""
+    """Whether a variable that has discrete levels stays close to them."""
     clocks: dict[Text, Annotated[float, Field(ge=3, le=1e8)]] = Field(default_factory=dict)
-    """By name, a period in steps. Each clock is released as NAME_sin and NAME_cos."""
+    """Each clock's period in steps, by name. A clock is released as NAME_sin and NAME_cos."""
     network: NetworkParams = NetworkParams()
     training: TrainingParams = TrainingParams()
     refinement: RefinementParams = RefinementParams()
@@ -129,30 +143,33 @@ class ModelParams(Document):
     @field_validator("clocks")
     @classmethod
     def _in_order(cls, clocks: dict[str, float]) -> dict[str, float]:
-        """DVC does not notice a change of order, so none may matter."""
-        return dict(sorted(clocks.items(), key=lambda clock: clock[::-1]))
+        """Sort by period. DVC does not notice a change of order, so none may matter."""
+        names = sorted(clocks, key=lambda name: (clocks[name], name))
+        return {name: clocks[name] for name in names}
 
     @property
     def periods(self) -> list[float]:
+        """The clocks' periods in steps, shortest first."""
         return list(self.clocks.values())
 
     @property
     def tasks(self) -> int:
+        """The number of graphs, each of which has its own generator."""
         return self.graph.tasks if isinstance(self.graph, RandomGraphs) else 1
 
 
 class CounterfactualParams(Document):
-    """Each sample again with the same noise, but one variable held at a value from a step on.
+    """Each sample is run again with the same noise, under an intervention on one variable.
 
     What is left out is drawn for each sample.
     """
 
     target: Text | None = None
-    """By default, any observed variable."""
+    """The variable that is set. By default it is any observed one."""
     value: Annotated[float, Field(ge=-1e30, le=1e30)] | None = None
-    """In the source's units. By default, from the target's own distribution."""
+    """Its value in the source's units. By default it comes from the target's distribution."""
     step: Annotated[int, Field(ge=0)] | None = None
-    """The first at which it is held. By default, any in the first half."""
+    """The step from which it is set. By default it is any in the first half."""
 
     @model_validator(mode="after")
     def _value_has_units(self) -> Self:
@@ -162,70 +179,90 @@ class CounterfactualParams(Document):
 
 
 class SampleParams(Document):
+    """The block `sample` holds all that the stage `generate` reads."""
+
     count: Annotated[int, Field(ge=1, le=10_000_000)] = 480
     length: Annotated[int, Field(ge=1, le=100_000)] = 40
     seed: Seed = 0
     burn_in: Annotated[int, Field(ge=2, le=100_000)] | None = None
-    """Steps between the starting window and step 0. At least, and by default, twice `lags`."""
+    """The steps between the starting window and step 0: at least, and by default, twice `lags`."""
     split: SplitShares = SplitShares()
-    """Of the samples, or of the tasks where there are many."""
+    """The shares of the samples, or of the tasks where there are many."""
     measured: Observation | None = None
-    """Adds the array `measured`: `x` as an instrument would record it."""
+    """This adds the array `measured`, which is `x` under a measurement model."""
     counterfactual: CounterfactualParams | None = None
-    """Adds the array `counterfactual`: a twin of each sample."""
+    """This adds the array `counterfactual`, which has each sample under an intervention."""
 
     @model_validator(mode="after")
-    def _twins_part_in_time(self) -> Self:
-        if self.counterfactual and (step := self.counterfactual.step or 0) >= self.length:
+    def _intervention_is_within_the_sample(self) -> Self:
+        step = self.counterfactual.step if self.counterfactual else None
+        if step is not None and step >= self.length:
             raise ValueError(f"counterfactual.step is {step}, and the last is {self.length - 1}")
         return self
 
     def labels(self, tasks: int) -> tuple[str, list[Split]]:
-        """The axis that is split, and the split of each place on it."""
+        """Return the axis that is split, and the split of each place on it."""
         if tasks > 1:
             return "task", self.split.labels(tasks)
         return "sample", self.split.labels(self.count)
 
     def steps_before(self, lags: int) -> int:
+        """Return the length of the burn-in, for a model with this many lags."""
         return self.burn_in or 2 * lags
+
+    def sampling(self, lags: int) -> Sampling:
+        """Return what a store records of this block, for a model with this many lags."""
+        return Sampling(
+            seed=self.seed,
+            burn_in=self.steps_before(lags),
+            measured=self.measured,
+            twins=self.counterfactual is not None,
+        )
 
 
 class CausalTimeParams(DatasetParams):
+    """This is an entry of the kind `causaltime` in params.yaml."""
+
     kind: Literal["causaltime"]
     source: SeriesSource
     model: ModelParams
     sample: SampleParams
 
     def promises(self) -> dict[str, object]:
-        sample, burn_in = self.sample, self.sample.steps_before(self.model.lags)
+        """Return the sizes and settings that a store made from this entry must have."""
+        sample = self.sample
+        burn_in = sample.steps_before(self.model.lags)
+        _, split = sample.labels(self.model.tasks)
         return series_promises(sample.count, sample.length, sample.seed, burn_in) | {
             "task": list(range(self.model.tasks)),
-            "split": sample.labels(self.model.tasks)[1],
-            "measured": sample.measured and sample.measured.model_dump(),
+            "split": split,
+            "measured": sample.measured.model_dump() if sample.measured else None,
             "twins": sample.counterfactual is not None,
         }
 
     def variants(self, design: bool) -> dict[str, dict[str, object]]:
-        """The paper's four ablations and ours, or with `design` its nine networks.
+        """Return changes to `model` by title: the ablations, or with `design` the nine networks.
 
         Where there are many tasks, the first stands for them.
         """
-        graph = self.model.graph
-        first = {"graph": graph.model_copy(update={"tasks": 1})} if self.model.tasks > 1 else {}
-        return {title: first | changes for title, changes in self._changes(design).items()}
+        variants = self._designs() if design else self._ablations()
+        if self.model.tasks > 1:
+            for changes in variants.values():
+                changes["graph"] = self.model.graph.model_copy(update={"tasks": 1})
+        return variants
 
-    def _changes(self, design: bool) -> dict[str, dict[str, object]]:
+    def _designs(self) -> dict[str, dict[str, object]]:
+        """Return every pairing of a backbone with a kind of sharing."""
+        designs: dict[str, dict[str, object]] = {}
+        for backbone, sharing in product(get_args(Backbone), get_args(Sharing)):
+            choice = {"backbone": backbone, "sharing": sharing}
+            network = self.model.network.model_copy(update=choice)
+            designs[f"{backbone}, {sharing} shared"] = {"network": network}
+        return designs
+
+    def _ablations(self) -> dict[str, dict[str, object]]:
+        """Return the paper's four ablations, and ours."""
         model = self.model
-        if design:
-            return {
-                f"{backbone}, {sharing} shared": {
-                    "network": model.network.model_copy(
-                        update={"backbone": backbone, "sharing": sharing}
-                    )
-                }
-                for backbone in get_args(Backbone)
-                for sharing in get_args(Sharing)
-            }
         residual: dict[str, dict[str, object]] = {
             "fitted without the residual term": {"mode": "direct"},
             "generated without the residual term": {"mode": "masked"},
@@ -254,7 +291,8 @@ class CausalTimeParams(DatasetParams):
                 f"sample.split leaves none of the {len(labels)} tasks for the test: "
                 "raise model.graph.tasks or sample.split.test"
             )
-        if (burn_in := self.sample.burn_in) is not None and burn_in < 2 * self.model.lags:
+        burn_in = self.sample.burn_in
+        if burn_in is not None and burn_in < 2 * self.model.lags:
             raise ValueError(
                 f"sample.burn_in is {burn_in}, and should be at least twice model.lags, "
                 f"{2 * self.model.lags}, so that no released step reads the starting window"
@@ -263,29 +301,25 @@ class CausalTimeParams(DatasetParams):
 
 
 class CausalTimeModel(Stored):
-    """model.json, beside the weights."""
+    """This is model.json, which lies beside the weights."""
 
     kind: Literal["causaltime"]
     variables: list[str]
-    """The observed ones, in order."""
+    """The names of the observed variables, in order."""
     params: ModelParams
     held_out_error: list[float]
-    """By task, before refinement: the root mean square error of the predicted median on held-out
-    data, in units of each variable's usual step. Repeating the last value scores about 1."""
+    """Each task's root mean square error of the predicted median on held-out data, before
+    refinement and in units of each variable's usual step. The last value scores about 1."""
     importance: list[list[float]] | None
-    """(cause, effect), where it chose the graph."""
+    """The importance of each edge as (cause, effect), if it chose the graph."""
     explainer: Literal["DeepExplainer", "GradientExplainer"] | None
     """The part of shap that measured it."""
 
 
-# The samples in a batch on a CPU, and in a shard. Their own modules would import torch and Zarr.
-AT_ONCE = 128
-MEASURED_SHARE = 0.25  # rounding and gaps make `measured` far smaller than `x`
-
-
 def footprint(params: CausalTimeParams, variables: int) -> Footprint:
     """Estimate the sizes for a source with this many variables."""
-    model, sample = params.model, params.sample
+    model = params.model
+    sample = params.sample
     residuals = variables if model.mode == "residual" else 0
     width = variables + residuals + 2 * len(model.clocks)
 
@@ -301,8 +335,8 @@ def footprint(params: CausalTimeParams, variables: int) -> Footprint:
     # A batch is computed at full size and with its burn-in, however few samples are asked for.
     steps = sample.steps_before(model.lags) + sample.length
     noise_and_states = variables + width
-    twins_or_checks = width if sample.counterfactual else variables  # one after the other
-    generating = AT_ONCE * steps * 4 * (noise_and_states + twins_or_checks)
+    counterfactuals_or_checks = width if sample.counterfactual else variables  # They take turns.
+    generating = AT_ONCE * steps * FLOAT32_BYTES * (noise_and_states + counterfactuals_or_checks)
     replaying = min(sample.count, AT_ONCE) * sample.length * width * REPLAY_BYTES
 
     request = f"{sample.count:,} samples of {sample.length:,} steps"
@@ -329,6 +363,6 @@ GENERATOR = Generator(
     generate=Deferred("causalmint.generators.causaltime.generate:generate"),
     mechanism=Deferred("causalmint.generators.causaltime.model:mechanism"),
     claims=Deferred("causalmint.generators.causaltime.audit:claims"),
-    redraw=Deferred("causalmint.generators.causaltime.audit:redraw"),
+    redraw=Deferred("causalmint.generators.causaltime.replay:redraw"),
     footprint=footprint,
 )

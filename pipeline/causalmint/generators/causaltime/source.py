@@ -1,9 +1,4 @@
-"""The source is a table of series.
-
-H from what the source knows beforehand.
-
-The real series as the model sees them, and whether it can learn from them.
-"""
+"""What the model takes from a source: the series that it may learn from, and any prior graph."""
 
 import numpy as np
 import torch
@@ -11,9 +6,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.core.graphs import within
+from causalmint.generators.causaltime.core.graphs import distance_graph
 from causalmint.generators.causaltime.core.marginals import Marginals, Readings, TooFewSubjectsError
-from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows, readings
+from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows, clock_values
 from causalmint.generators.causaltime.params import (
     DistanceGraph,
     DistanceTableGraph,
@@ -26,52 +21,55 @@ from causalmint.tables.episodes import crowd_of, fitted_part, subjects_of
 TOO_RARE = "measured, or off its usual value, in too few episodes to hide them"
 
 
-def clock_times(real: xr.Dataset) -> torch.Tensor:
-    """(episode, time) in whole steps since 1970. Months begin a little early or late."""
-    origins = torch.tensor(real["origin"].values + 0.25).floor().long()
-    return origins[:, None] + torch.arange(real.sizes["time"])
-
-
-def real_windows(real: xr.Dataset, marginals: Marginals, params: ModelParams) -> Windows:
-    x = torch.tensor(real["x"].values)
-    clock = readings(params.periods, clock_times(real)) if params.clocks else None
-    return Windows.of(marginals.encode(x), params.lags, clock, marginals.cells(x))
-
-
-def learnable_part(real: xr.Dataset, lags: int) -> xr.Dataset:
+def check_learnable(real: xr.Dataset, lags: int) -> xr.Dataset:
     """Return what the model may see of the source, or refuse a source that it cannot learn from.
 
     Held-out episodes are left out, and long ones are cut short. A value beyond the range that
     several subjects support is moved to the end of that range, so that no weight is pulled by it.
+
+    Raises:
+        CausalmintError: If the series is too short, or else if a variable has too little in it.
     """
-    part, crowd = fitted_part(real, lags), crowd_of(real)
-    names, x = part["variable"].values.tolist(), part["x"].values.copy()
+    part = fitted_part(real, lags)
+    min_subjects = crowd_of(real)
+    x = part["x"].values.copy()
     windows = Windows.of(torch.tensor(x), lags)
-    targets = windows.targets[windows.split()[0]].sum(0).tolist()
-    for name, count, series in zip(names, targets, np.moveaxis(x, 2, 0), strict=True):
+    training, _ = windows.split()
+    for column, name in enumerate(part["variable"].values.tolist()):
+        series = x[..., column]
+        count = int(windows.targets[training, column].sum())
         if count < FEWEST_TARGETS:
             raise _unusable(name, f"has {count} values to learn from, and needs {FEWEST_TARGETS}")
         if np.float32(np.nanmin(series)) == np.float32(np.nanmax(series)):
-            raise _unusable(
-                name, "is constant in float32, so it can be neither a cause nor an effect"
-            )
-        try:
-            quantiles = Readings.of(series, subjects_of(part), crowd).quantiles()
-        except TooFewSubjectsError:
-            raise _unusable(name, f"is {TOO_RARE}") from None
-        series.clip(*quantiles.values[[0, -1]], out=series)
+            problem = "is constant in float32, so it can be neither a cause nor an effect"
+            raise _unusable(name, problem)
+        supported = _supported_range(part, column, min_subjects)
+        if supported is None:
+            raise _unusable(name, f"is {TOO_RARE}")
+        series.clip(*supported, out=series)
     return part.assign(x=part["x"].copy(data=x))
 
 
 def unhideable(real: xr.Dataset, lags: int) -> dict[str, str]:
     """Return the variables that cannot be modelled without showing a few subjects, and why."""
-    part, crowd, reasons = fitted_part(real, lags), crowd_of(real), {}
-    for name in part["variable"].values.tolist():
-        try:
-            Readings.of(part["x"].sel(variable=name).values, subjects_of(part), crowd).quantiles()
-        except TooFewSubjectsError:
-            reasons[name] = TOO_RARE
-    return reasons
+    part = fitted_part(real, lags)
+    min_subjects = crowd_of(real)
+    return {
+        name: TOO_RARE
+        for column, name in enumerate(part["variable"].values.tolist())
+        if _supported_range(part, column, min_subjects) is None
+    }
+
+
+def _supported_range(
+    part: xr.Dataset, column: int, min_subjects: int
+) -> NDArray[np.float64] | None:
+    """Return the ends of the range that enough subjects support, or None if there is none."""
+    readings = Readings.of(part["x"].values[..., column], subjects_of(part), min_subjects)
+    try:
+        return readings.quantiles().values[[0, -1]]
+    except TooFewSubjectsError:
+        return None
 
 
 def _unusable(name: str, problem: str) -> CausalmintError:
@@ -80,12 +78,24 @@ def _unusable(name: str, problem: str) -> CausalmintError:
     )
 
 
-def check_learnable(real: xr.Dataset, lags: int) -> None:
-    """Refuse a series that is too short, and then any variable with too little in it."""
-    learnable_part(real, lags)
+def real_windows(real: xr.Dataset, marginals: Marginals, params: ModelParams) -> Windows:
+    """Return the source as windows in the model's units, with its clocks."""
+    x = torch.tensor(real["x"].values)
+    clocks = clock_values(params.periods, clock_times(real)) if params.clocks else None
+    return Windows.of(marginals.encode(x), params.lags, clocks, marginals.censoring_intervals(x))
+
+
+def clock_times(real: xr.Dataset) -> torch.Tensor:
+    """Return the whole steps since 1970, as (episode, time).
+
+    A quarter of a step is added first, since months begin a little early or late.
+    """
+    origins = torch.tensor(real["origin"].values + 0.25).floor().long()
+    return origins[:, None] + torch.arange(real.sizes["time"])
 
 
 def variable_index(names: list[str], name: str, key: str) -> int:
+    """Return the position of a variable that the parameter `key` names, or say that it is wrong."""
     if name not in names:
         raise CausalmintError(
             f'{key}: there is no variable "{name}". Correct it or remove it. '
@@ -97,10 +107,10 @@ def variable_index(names: list[str], name: str, key: str) -> int:
 def prior_graph(
     graph: DistanceGraph | DistanceTableGraph | GivenGraph, real: xr.Dataset
 ) -> NDArray[np.bool_]:
-    """(cause, effect), with every self-edge."""
+    """Return H from what the source knows beforehand, as (cause, effect) with every self-edge."""
     match graph:
-        case DistanceGraph():
-            edges = within(real["latitude"].values, real["longitude"].values, graph.within_km)
+        case DistanceGraph(within_km=km):
+            edges = distance_graph(real["latitude"].values, real["longitude"].values, km)
         case DistanceTableGraph():
             edges = real["distance"].values <= graph.within
         case GivenGraph():

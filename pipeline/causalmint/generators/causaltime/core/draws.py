@@ -1,11 +1,8 @@
-"""Observation effects: what an instrument would have recorded of generated series.
+"""All that is random in a sample: its noise, its starting window and its measurement model.
 
-Where samples begin: a fitted distribution of windows, so that none begins at a real one.
-
-The random numbers of a sample, which depend on the seed and the sample's place alone.
-
-They come from PCG64's raw output, which numpy keeps fixed; its distributions may change between
-versions, and an old release must still replay.
+The random numbers depend on the seed and the sample's place alone. They come from PCG64's raw
+output, which numpy keeps fixed. Its distributions may change between versions, and an old release
+must still replay. Everything here is on the CPU.
 """
 
 import math
@@ -19,71 +16,78 @@ import torch
 from torch import Tensor, nn
 
 from causalmint.generators.causaltime.core.marginals import Marginals
-from causalmint.generators.causaltime.core.windows import Windows, readings
+from causalmint.generators.causaltime.core.windows import Windows, clock_values
 
-CLOCK_STEPS = 2**32  # a sample starts at any of them, so every phase is as likely
-AT_ONCE = 2**19  # numbers, so that their float64 forms stay small
+CLOCK_STEPS = 2**32  # A sample starts at any of them, so every phase is as likely.
+NUMBERS_AT_ONCE = 2**19  # With no more, their float64 forms stay small.
+MOST_THREADS = 4
+MOST_START_ROWS = 100_000
+RIDGE = 1e-4
 
 
 class Stream(IntEnum):
+    """Each use of random numbers has its own stream, so that none changes another's."""
+
     START = 0
     NOISE = 1
     CLOCK = 2
-    HOLD = 3
-    INSTRUMENT = 4
+    INTERVENTION = 3
+    MEASUREMENT = 4
     GAPS = 5
 
 
 @dataclass(frozen=True)
 class Draws:
-    """For some samples of one task. All results are on the CPU."""
+    """This gives the random numbers of some samples of one task."""
 
     seed: int
     task: int
     samples: Sequence[int]
 
     def uniform(self, stream: Stream, count: int) -> Tensor:
-        """(sample, count) in (0, 1), in float64."""
+        """Return uniform numbers (sample, count) strictly between 0 and 1, in float64."""
         keys = [(self.task, sample, int(stream)) for sample in self.samples]
         seeds = (np.random.SeedSequence(self.seed, spawn_key=key) for key in keys)
         bits = np.stack([np.random.PCG64(seed).random_raw(count) for seed in seeds])
-        return torch.from_numpy(((bits >> np.uint64(12)).view(np.int64) + 0.5) / 2.0**52)
+        top_52_bits = (bits >> np.uint64(12)).view(np.int64)
+        return torch.from_numpy((top_52_bits + 0.5) / 2.0**52)
 
     def normal(self, stream: Stream, steps: int, width: int) -> Tensor:
-        """Standard normal (sample, step, width), in float32."""
-        draws = torch.empty(len(self.samples), steps * width)
-        size = max(AT_ONCE // draws.shape[1], 1)
+        """Return standard normal numbers (sample, step, width), in float32."""
+        count = steps * width
+        draws = torch.empty(len(self.samples), count)
+        size = max(NUMBERS_AT_ONCE // count, 1)
 
         def fill(first: int) -> None:
             part = Draws(self.seed, self.task, self.samples[first : first + size])
-            draws[first : first + size] = torch.special.ndtri(part.uniform(stream, draws.shape[1]))
+            draws[first : first + size] = torch.special.ndtri(part.uniform(stream, count))
 
-        with ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as threads:
+        with ThreadPoolExecutor(min(torch.get_num_threads(), MOST_THREADS)) as threads:
             list(threads.map(fill, range(0, len(draws), size)))
         return draws.view(len(draws), steps, width)
 
     def clocks(self, periods: Sequence[float], steps: range) -> Tensor:
-        """(sample, step, reading), where 0 is the first step of the burn-in."""
+        """Return the clocks (sample, step, clock), where step 0 is the first of the burn-in."""
         if not periods:
             return torch.empty(len(self.samples), len(steps), 0)
         starts = (self.uniform(Stream.CLOCK, 1) * CLOCK_STEPS).long()
-        return readings(periods, starts + torch.tensor(steps))
+        return clock_values(periods, starts + torch.tensor(steps))
 
-    def given(self, steps: int, width: int, periods: Sequence[float]) -> Tensor:
-        """What enters from outside, from the burn-in on: (sample, step, draw then clock)."""
+    def exogenous(self, steps: int, width: int, periods: Sequence[float]) -> Tensor:
+        """Return what enters from outside, from the burn-in on: (sample, step, draw then clock)."""
         draws = self.normal(Stream.NOISE, steps, width)
-        return torch.cat([draws, self.clocks(periods, range(steps))], dim=2) if periods else draws
-
-
-MOST_ROWS = 100_000
-RIDGE = 1e-4
+        if not periods:
+            return draws
+        return torch.cat([draws, self.clocks(periods, range(steps))], dim=2)
 
 
 class Gaussian(nn.Module):
-    """A normal distribution whose mean is linear in some inputs, in float64."""
+    """This is a normal distribution whose mean is linear in some inputs, in float64."""
 
-    weights: Tensor  # (input then constant, variable)
-    root: Tensor  # (variable, variable): the symmetric root of the covariance
+    weights: Tensor
+    """The coefficients of the mean, (input then constant, variable)."""
+    root: Tensor
+    """The symmetric root of the covariance, (variable, variable)."""
 
     def __init__(self, inputs: int, variables: int) -> None:
         super().__init__()
@@ -92,20 +96,25 @@ class Gaussian(nn.Module):
 
     def fit(self, inputs: Tensor, outputs: Tensor) -> None:
         """Fit by least squares to `inputs` (row, input) and `outputs` (row, variable)."""
-        design, outputs = nn.functional.pad(inputs.double(), (0, 1), value=1), outputs.double()
+        design = nn.functional.pad(inputs.double(), (0, 1), value=1)
+        outputs = outputs.double()
         penalty = RIDGE * len(design) * torch.eye(design.shape[1])
         self.weights = torch.linalg.solve(design.T @ design + penalty, design.T @ outputs)
         errors = outputs - design @ self.weights
-        variances, axes = torch.linalg.eigh(errors.T @ errors / len(errors))
-        self.root = axes * variances.clamp(min=0).sqrt() @ axes.T
+        self.root = _symmetric_root(errors.T @ errors / len(errors))
 
     def forward(self, inputs: Tensor, draws: Tensor) -> Tensor:
         """Turn standard normal `draws` (batch, variable) into draws given `inputs`."""
         return inputs @ self.weights[:-1] + self.weights[-1] + draws @ self.root
 
 
+def _symmetric_root(covariance: Tensor) -> Tensor:
+    variances, axes = torch.linalg.eigh(covariance)
+    return torch.as_tensor(axes * variances.clamp(min=0).sqrt() @ axes.T)
+
+
 class Start(nn.Module):
-    """A Gaussian vector autoregression of order one, in the model's units, given the clocks.
+    """This is the distribution of starting windows: a Gaussian VAR(1), given the clocks.
 
     It holds only means and covariances over all the episodes. A slow variable, which would keep a
     real starting value to the end of a sample, therefore gets a value that is nobody's.
@@ -117,62 +126,74 @@ class Start(nn.Module):
         self.following = Gaussian(clocks + variables, variables)
 
     @torch.no_grad()
-    def window(self, clock: Tensor, draws: Tensor) -> Tensor:
-        """Draw windows (batch, lag, variable), oldest step first.
+    def window(self, clocks: Tensor, draws: Tensor) -> Tensor:
+        """Draw windows (batch, lag, variable) in the model's units, oldest step first.
 
-        `clock` is (batch, lag, reading), and `draws` is standard normal (batch, lag, variable).
+        `clocks` is (batch, lag, clock), and `draws` is standard normal (batch, lag, variable).
         """
-        clock, draws = clock.double(), draws.double()
-        steps = [self.first(clock[:, 0], draws[:, 0])]
+        clocks = clocks.double()
+        draws = draws.double()
+        steps = [self.first(clocks[:, 0], draws[:, 0])]
         for t in range(1, draws.shape[1]):
-            steps.append(self.following(torch.cat([clock[:, t], steps[-1]], dim=1), draws[:, t]))
+            inputs = torch.cat([clocks[:, t], steps[-1]], dim=1)
+            steps.append(self.following(inputs, draws[:, t]))
         return torch.stack(steps, dim=1).float()
+
+
+def fit_start(real: Windows) -> Start:
+    """Fit the distribution of starting windows to `real`."""
+    rows = real.starting_rows()
+    rows = rows[:: len(rows) // MOST_START_ROWS + 1]
+    start = Start(real.filled.shape[1], real.clocks.shape[1])
+    start.first.fit(real.clocks[rows], real.filled[rows])
+    inputs = torch.cat([real.clocks[rows], real.filled[rows - 1]], dim=1)
+    start.following.fit(inputs, real.filled[rows])
+    return start
 
 
 def first_windows(
     start: Start, marginals: Marginals, draws: Draws, periods: Sequence[float], lags: int
 ) -> Tensor:
-    """Draw the window before each sample's burn-in: (sample, lag, variable then clock).
+    """Draw the window before each sample's burn-in, (sample, lag, variable then clock).
 
-    It is put within the bounds and near the marks, as every later step is. All is on the CPU.
+    It is put within the bounds and near any discrete levels, as every later step is.
     """
-    clock = draws.clocks(periods, range(-lags, 0))
-    drawn = start.window(clock, draws.normal(Stream.START, lags, len(marginals.spread)))
-    return torch.cat([marginals.encode(marginals.decode(drawn)), clock], dim=2)
-
-
-def fit_start(real: Windows) -> Start:
-    """Fit the distribution of starting windows to `real`, which is on the CPU."""
-    rows = real.starts()
-    rows = rows[:: len(rows) // MOST_ROWS + 1]
-    start = Start(real.filled.shape[1], real.clock.shape[1])
-    start.first.fit(real.clock[rows], real.filled[rows])
-    inputs = torch.cat([real.clock[rows], real.filled[rows - 1]], dim=1)
-    start.following.fit(inputs, real.filled[rows])
-    return start
+    clocks = draws.clocks(periods, range(-lags, 0))
+    z = start.window(clocks, draws.normal(Stream.START, lags, len(marginals.spread)))
+    return torch.cat([marginals.encode(marginals.decode(z)), clocks], dim=2)
 
 
 def measured_values(
     x: Tensor, marginals: Marginals, noise: float, rounding: bool, draws: Draws
 ) -> Tensor:
-    """`x` (sample, step, variable) with noise, within the variables' bounds, and rounded."""
+    """Apply the measurement model to `x` (sample, step, variable), all but its gaps.
+
+    `noise` is a share of each variable's standard deviation. The variables keep their bounds.
+    """
     if noise:
-        errors = draws.normal(Stream.INSTRUMENT, x.shape[1], x.shape[2])
+        _, steps, variables = x.shape
+        errors = draws.normal(Stream.MEASUREMENT, steps, variables)
         x = (x + noise * marginals.spread * errors).clamp(*marginals.bounds)
-    return (marginals.rounded(x) if rounding else x).float()
+    if rounding:
+        x = marginals.rounded(x)
+    return x.float()
 
 
 class Gaps(nn.Module):
-    """When values go unrecorded: a Markov chain of two states for each variable.
+    """This says when values go unrecorded, by a Markov chain of two states for each variable.
 
     A Gaussian copula ties the chains, so that what is measured together is missed together. The
     gaps of real episodes would say when each person was tested, so they are never copied.
     """
 
-    share: Tensor  # (variable,): the probability of a gap at the first step
-    after_value: Tensor  # (variable,): that of a gap after a recorded value
-    after_gap: Tensor  # (variable,): that of a gap after a gap
-    mixing: Tensor  # (variable, variable), with rows of unit length
+    share: Tensor
+    """The probability of a gap at the first step, (variable,)."""
+    after_value: Tensor
+    """The probability of a gap after a recorded value, (variable,)."""
+    after_gap: Tensor
+    """The probability of a gap after a gap, (variable,)."""
+    mixing: Tensor
+    """A root of the copula's correlation, (variable, variable), with rows of unit length."""
 
     def __init__(self, variables: int) -> None:
         super().__init__()
@@ -186,31 +207,37 @@ class Gaps(nn.Module):
         missing = torch.empty(normal.shape, dtype=torch.bool)
         probability = self.share
         for t in range(steps):
-            missing[:, t] = torch.special.ndtr(normal[:, t].double() @ self.mixing.T) < probability
+            uniform = torch.special.ndtr(normal[:, t].double() @ self.mixing.T)
+            missing[:, t] = uniform < probability
             probability = torch.where(missing[:, t], self.after_gap, self.after_value)
         return missing
 
 
-def fit_gaps(real: Windows, subjects: Tensor, crowd: int) -> Gaps:
-    """Fit the gaps of `real`, which is on the CPU, given the subject of each of its rows.
+def fit_gaps(real: Windows, subjects: Tensor, min_subjects: int) -> Gaps:
+    """Fit the gaps of `real`, given the subject of each of its rows.
 
-    A variable that has gaps in fewer than `crowd` subjects gets none.
+    A variable that has gaps in fewer than `min_subjects` subjects gets none.
     """
     missing = ~real.observed
     for column in missing.T:
-        if len(subjects[column].unique()) < crowd:
+        if len(subjects[column].unique()) < min_subjects:
             column[:] = False
-    rows = torch.nonzero(real.age > 0)[:, 0]
-    before, now = missing[rows - 1], missing[rows]
+    rows = torch.nonzero(real.elapsed > 0).flatten()
+    was_missing = missing[rows - 1]
+    is_missing = missing[rows]
+
+    def share_missing(condition: Tensor) -> Tensor:
+        return (is_missing & condition).sum(dim=0).double() / condition.sum(dim=0).clamp(min=1)
 
     gaps = Gaps(missing.shape[1])
     gaps.share = missing.sum(dim=0).double() / len(missing)
-    gaps.after_value = (now & ~before).sum(dim=0).double() / (~before).sum(dim=0).clamp(min=1)
-    gaps.after_gap = (now & before).sum(dim=0).double() / before.sum(dim=0).clamp(min=1)
+    gaps.after_value = share_missing(~was_missing)
+    gaps.after_gap = share_missing(was_missing)
 
-    surprises = now.float() - torch.where(before, gaps.after_gap.float(), gaps.after_value.float())
-    correlation = torch.atleast_2d(surprises.T.corrcoef()).double().nan_to_num().fill_diagonal_(1)
+    expected = torch.where(was_missing, gaps.after_gap.float(), gaps.after_value.float())
+    innovations = is_missing.float() - expected
+    correlation = torch.atleast_2d(innovations.T.corrcoef()).double().nan_to_num().fill_diagonal_(1)
     # Normal variables with the correlation sin(pi r / 2) have signs with the correlation r.
-    variances, axes = torch.linalg.eigh((math.pi / 2 * correlation).sin())
-    gaps.mixing = nn.functional.normalize(axes * variances.clamp(min=0).sqrt() @ axes.T, dim=1)
+    root = _symmetric_root((math.pi / 2 * correlation).sin())
+    gaps.mixing = nn.functional.normalize(root, dim=1)
     return gaps

@@ -1,4 +1,4 @@
-"""The hypothetical graph H, always (cause, effect) and with every self-edge."""
+"""Ways to choose the hypothetical graph H, which is (cause, effect) and has every self-edge."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,51 +10,58 @@ RIDGE = 1e-3
 TRIES_PER_GRAPH = 100
 
 
-def strongest(
+def strongest_edges(
     importance: NDArray[np.float64],
     density: float,
     spare_one: bool,
     correlation: NDArray[np.float64] | None = None,
     diversity: float = 0.0,
 ) -> NDArray[np.bool_]:
-    """The most important `density` of the off-diagonal edges, and at least one.
+    """Return the graph of the most important `density` of the off-diagonal edges, or of one.
 
-    They are taken one by one. A cause's importance is multiplied by the share of its variance that
+    Edges are taken one by one. A cause's importance is multiplied by the share of its variance that
     the effect's other chosen causes leave unexplained, to the power of `diversity`. With
     `spare_one`, each effect's least important cause is never chosen, so no column is full.
     """
-    n = len(importance)
-    graph = np.eye(n, dtype=bool)
+    size = len(importance)
+    variables = np.arange(size)
+    graph = np.eye(size, dtype=bool)
     eligible = ~graph
     if spare_one:
-        eligible[np.where(graph, np.inf, importance).argmin(axis=0), np.arange(n)] = False
-    covariance = RIDGE * np.eye(n) + (np.eye(n) if correlation is None else correlation)
-    unexplained = np.ones((n, n))
-    for _ in range(min(max(round(density * n * (n - 1)), 1), eligible.sum())):
+        weakest_cause = np.where(graph, np.inf, importance).argmin(axis=0)
+        eligible[weakest_cause, variables] = False
+    if correlation is None:
+        correlation = np.eye(size)
+    covariance = RIDGE * np.eye(size) + correlation
+    unexplained = np.ones((size, size))
+    wanted = max(round(density * size * (size - 1)), 1)
+    for _ in range(min(wanted, eligible.sum())):
         worth = np.where(eligible & ~graph, importance * unexplained**diversity, -1)
         cause, effect = np.unravel_index(worth.argmax(), worth.shape)
         graph[cause, effect] = True
-        chosen = np.flatnonzero(graph[:, effect] & (np.arange(n) != effect))
-        known = covariance[chosen]
-        explained = (known * np.linalg.solve(known[:, chosen], known)).sum(axis=0)
+        chosen = np.flatnonzero(graph[:, effect] & (variables != effect))
+        with_chosen = covariance[chosen]
+        coefficients = np.linalg.solve(with_chosen[:, chosen], with_chosen)
+        explained = (with_chosen * coefficients).sum(axis=0)
         unexplained[:, effect] = (1 - explained).clip(RIDGE)
     return graph
 
 
-def drawn(
+def random_graphs(
     importance: NDArray[np.float64],
     density: float,
     spare_one: bool,
     count: int,
     rng: np.random.Generator,
 ) -> list[NDArray[np.bool_]]:
-    """Different graphs, whose edges are drawn one by one in proportion to their importance.
+    """Return `count` different graphs, whose edges are drawn in proportion to their importance.
 
-    That equals ranking the edges after dividing each by an exponential draw.
+    Drawing without replacement equals ranking the edges after dividing each by an exponential draw.
     """
     found = {}
     for _ in range(TRIES_PER_GRAPH * count):
-        graph = strongest(importance / rng.exponential(size=importance.shape), density, spare_one)
+        perturbed = importance / rng.exponential(size=importance.shape)
+        graph = strongest_edges(perturbed, density, spare_one)
         found[graph.tobytes()] = graph
         if len(found) == count:
             return list(found.values())
@@ -64,13 +71,14 @@ def drawn(
     )
 
 
-def within(
+def distance_graph(
     latitude: NDArray[np.float64], longitude: NDArray[np.float64], km: float
 ) -> NDArray[np.bool_]:
-    """Edges both ways between places at most `km` apart on a great circle (haversine formula)."""
-    phi, lam = np.radians(latitude), np.radians(longitude)
-    haversine = (
-        np.sin((phi[:, None] - phi) / 2) ** 2
-        + np.cos(phi[:, None]) * np.cos(phi) * np.sin((lam[:, None] - lam) / 2) ** 2
-    )
-    return np.asarray(2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(haversine.clip(0, 1))) <= km)
+    """Return edges both ways between places at most `km` apart, by the haversine formula."""
+    latitude = np.radians(latitude)
+    longitude = np.radians(longitude)
+    north_south = np.sin((latitude[:, None] - latitude) / 2) ** 2
+    east_west = np.sin((longitude[:, None] - longitude) / 2) ** 2
+    haversine = north_south + np.cos(latitude[:, None]) * np.cos(latitude) * east_west
+    distance = 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(haversine.clip(0, 1)))
+    return np.asarray(distance <= km)

@@ -1,6 +1,4 @@
-"""The fixed monotone maps between a variable's own units and the model's.
-
-Summaries of a variable's distribution that no few subjects decide.
+"""The fixed monotone maps between each variable's own units and the model's.
 
 A model's files are public. The smallest and largest value, a quantile, or a value that repeats can
 each be one person's. So quantiles are means over several subjects, which is microaggregation
@@ -21,13 +19,150 @@ from torch import Tensor, nn
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Transform = Literal["standard", "normal_scores"]
 
-BINS = 128  # the most groups that are averaged
+KNOTS = 32
+MOST_LEVELS = 128
+FEWEST_REPEATS = 5
+NEARLY_ALL = 0.9  # Discrete levels, or a grid, must hold this share of a variable's values.
+POINT_MASS = 0.1  # A bound with this share of a variable's values is a point mass.
+RAMP = 0.1  # This outer share of each side of a level's interval is stretched.
+LEAK = 0.1  # The rest is shrunk by this factor.
+BEYOND = 8.0  # The interval of a value on a bound reaches so far past it, in the model's units.
+
+MOST_GROUPS = 128
 TAIL_POINTS = 8
-SLOPE_SPAN = 1.0  # a tail's slope is measured over this many units of normal score
-WHOLES = (1.0, 100.0)  # where shares and percentages end
-MOST_LONE = 3  # readings
-LONE_FACTOR = 2.5  # times as far from the median as the next reading
+SLOPE_SPAN = 1.0  # A tail's slope is measured over so many units of normal score.
+UPPER_LIMITS = (1.0, 100.0)  # Shares and percentages end at these.
+MOST_OUTLIERS = 3
+OUTLIER_FACTOR = 2.5  # An outlier is so many times as far from the median as the next reading.
+
+
+class Marginals(nn.Module):
+    """This holds a strictly increasing, piecewise linear map for each variable, and its bounds.
+
+    A variable with discrete levels is also drawn close to the nearest. It is never rounded to it,
+    which would hide small causes. One with a point mass on a bound, as rain has, takes exactly that
+    value. All is in float64, since a variable's spread may be tiny beside its mean.
+
+    The buffers' names are keys in released model files.
+    """
+
+    values: Tensor
+    """The knots in the source's units, (variable, knot)."""
+    scores: Tensor
+    """The knots in the model's units, (variable, knot)."""
+    bounds: Tensor
+    """The lowest and the highest value, (2, variable)."""
+    shores: Tensor
+    """The thresholds past which a value goes to a point mass, (2, variable), or else infinity."""
+    spread: Tensor
+    """The source's standard deviation, (variable,)."""
+    grain: Tensor
+    """The resolution, which is the usual distance between neighbouring values, (variable,)."""
+    grid: Tensor
+    """A point of the grid that values lie on, and its step or zero, (2, variable)."""
+    share_on_bounds: Tensor
+    """The share of the source that lies on a bound, (variable,)."""
+    marks: Tensor
+    """The discrete levels, (variable, level), padded with infinity."""
+    borders: Tensor
+    """The ends of the levels' intervals, (variable, level + 1)."""
+
+    def __init__(self, variables: int) -> None:
+        super().__init__()
+        shapes = {
+            **dict.fromkeys(["values", "scores"], (variables, KNOTS)),
+            **dict.fromkeys(["spread", "grain", "share_on_bounds"], (variables,)),
+            **dict.fromkeys(["bounds", "shores", "grid"], (2, variables)),
+            "marks": (variables, MOST_LEVELS),
+            "borders": (variables, MOST_LEVELS + 1),
+        }
+        for name, shape in shapes.items():
+            self.register_buffer(name, torch.full(shape, torch.inf, dtype=torch.float64))
+
+    def encode(self, x: Tensor) -> Tensor:
+        """Map `x` (..., variable) from the source's units to the model's, in float32."""
+        z = _interpolate(_to_rows(x), self.values, self.scores)
+        return _from_rows(z.float(), like=x)
+
+    def decode(self, z: Tensor) -> Tensor:
+        """Map `z` (..., variable) from the model's units to the float32 value that is released."""
+        x = _interpolate(_to_rows(z), self.scores, self.values)
+
+        # Most of each side of a level's interval shrinks, and its outer part makes up the rest.
+        level, low, high, has_level = self._nearest_level(x)
+        side = torch.where(x < level, low, high) - level
+        outwards = (x - level) / side
+        stretched = 1 - (1 - outwards) * (LEAK + (1 - LEAK) / RAMP)
+        x = torch.where(has_level, level + side * torch.maximum(LEAK * outwards, stretched), x)
+
+        # Past a threshold, a value falls steeply to the point mass on the bound.
+        ceiling, floor = x / RAMP + (1 - 1 / RAMP) * self.shores[..., None]
+        x = x.clamp(floor, ceiling).clamp(*self.bounds[..., None])
+        return _from_rows(x.float(), like=z)
+
+    def on_point_mass(self, x: Tensor) -> Tensor:
+        """Return which of the released values `x` (batch, variable) are on a point mass."""
+        on_bound = x[:, None] == self.bounds.float()
+        return (on_bound & self.shores.isfinite()).any(dim=1)
+
+    def rounded(self, x: Tensor) -> Tensor:
+        """Round `x` (..., variable) as the source is: to a discrete level, or else to its grid."""
+        rows = _to_rows(x)
+        origin, step = self.grid[..., None]
+        on_grid = torch.where(step > 0, origin + step * ((rows - origin) / step).round(), rows)
+        level, _, _, has_level = self._nearest_level(rows)
+        rounded = torch.where(has_level, level, on_grid).clamp(*self.bounds[..., None])
+        return _from_rows(rounded, like=x)
+
+    def censoring_intervals(self, x: Tensor) -> Tensor:
+        """Return what each real value stands for, as (2, ..., variable) in the model's units.
+
+        That is the interval of its discrete level, or else one as wide as the resolution. On a
+        bound, it is all that `decode` would send there.
+        """
+        rows = _to_rows(x)
+        level, low, high, _ = self._nearest_level(rows)
+        half_resolution = self.grain[:, None] / 2
+        low = torch.where(rows == level, low, rows - half_resolution)
+        high = torch.where(rows == level, high, rows + half_resolution)
+
+        bounds = self.bounds[..., None]
+        thresholds = self.shores[..., None]
+        on_lower_mass, on_upper_mass = (rows == bounds) & thresholds.isfinite()
+        lower_mass_ends, upper_mass_begins = thresholds.lerp(bounds, RAMP)
+        low = torch.where(on_upper_mass, upper_mass_begins, low)
+        high = torch.where(on_lower_mass, lower_mass_ends, high)
+
+        lowest, highest = bounds
+        low = _interpolate(low, self.values, self.scores) - BEYOND * (rows <= lowest)
+        high = _interpolate(high, self.values, self.scores) + BEYOND * (rows >= highest)
+        return torch.stack([_from_rows(low, like=x), _from_rows(high, like=x)]).float()
+
+    def _nearest_level(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Return each value's level, the ends of that level's interval, and if it is inside."""
+        index = (torch.searchsorted(self.borders, rows) - 1).clamp(0, MOST_LEVELS - 1)
+        low = self.borders.gather(1, index)
+        high = self.borders.gather(1, index + 1)
+        inside = (low < rows) & (rows <= high) & (high < torch.inf)
+        return self.marks.gather(1, index), low, high, inside
+
+
+def _to_rows(x: Tensor) -> Tensor:
+    """Rearrange (..., variable) as one row of float64 for each variable."""
+    return x.reshape(-1, x.shape[-1]).T.contiguous().double()
+
+
+def _from_rows(rows: Tensor, like: Tensor) -> Tensor:
+    return rows.T.reshape(like.shape)
+
+
+def _interpolate(rows: Tensor, inputs: Tensor, outputs: Tensor) -> Tensor:
+    """Interpolate each row linearly, and continue the outer segments past the knots."""
+    segment = (torch.searchsorted(inputs, rows) - 1).clamp(0, KNOTS - 2)
+    slope = (outputs.diff() / inputs.diff()).gather(1, segment)
+    return outputs.gather(1, segment).addcmul(slope, rows - inputs.gather(1, segment))
 
 
 class TooFewSubjectsError(ValueError):
@@ -35,60 +170,67 @@ class TooFewSubjectsError(ValueError):
 
 
 class Quantiles(NamedTuple):
-    """Points of a quantile function. Both parts rise strictly, and their ends are the range."""
+    """These are points of a quantile function. Both parts rise strictly, and end at the range."""
 
     scores: Floats
     values: Floats
 
+    def mirrored(self) -> "Quantiles":
+        """Return the quantiles of the negated variable."""
+        return Quantiles(-self.scores[::-1], -self.values[::-1])
+
 
 @dataclass(frozen=True)
 class Readings:
-    """One variable's values in rising order, each with its subject.
+    """These are one variable's values in rising order, each with its subject.
 
-    Whatever is derived from them rests on at least `crowd` subjects.
+    Whatever is derived from them rests on at least `min_subjects` subjects.
     """
 
     values: Floats
     subjects: Integers
-    crowd: int
+    min_subjects: int
 
     @staticmethod
-    def of(series: Floats, subjects: Integers | None = None, crowd: int = 1) -> "Readings":
+    def of(series: Floats, subjects: Integers | None = None, min_subjects: int = 1) -> "Readings":
         """Gather the readings of `series` (episode, time), given the subject of each episode."""
         owners = np.zeros(series.shape, dtype=np.int64)
         if subjects is not None:
             owners[:] = subjects[:, None]
         seen = ~np.isnan(series)
         order = np.lexsort((owners[seen], series[seen]))
-        return Readings(series[seen][order], owners[seen][order], crowd)
+        return Readings(series[seen][order], owners[seen][order], min_subjects)
 
     @cached_property
-    def _firsts(self) -> Integers:
-        """Where each distinct value begins."""
+    def _level_starts(self) -> Integers:
         return np.flatnonzero(np.diff(self.values, prepend=-np.inf))
 
     @cached_property
     def levels(self) -> Floats:
-        """The distinct values."""
-        return self.values[self._firsts]
+        """These are the distinct values."""
+        return self.values[self._level_starts]
 
     @cached_property
     def counts(self) -> Integers:
-        """How often each level occurs."""
-        return np.diff(self._firsts, append=len(self.values))
+        """This says how often each level occurs."""
+        return np.diff(self._level_starts, append=len(self.values))
 
     @cached_property
     def shared(self) -> NDArray[np.bool_]:
-        """Whether each level occurs in enough subjects to be released as it is."""
+        """This says whether each level occurs in enough subjects to be released as it is."""
         is_new = np.diff(self.subjects, prepend=-1) != 0
-        is_new[self._firsts] = True
-        return np.add.reduceat(is_new.astype(np.int64), self._firsts) >= self.crowd
+        is_new[self._level_starts] = True
+        return np.add.reduceat(is_new.astype(np.int64), self._level_starts) >= self.min_subjects
 
     def quantiles(self) -> Quantiles:
-        """Estimate the quantile function, whose ends are the range that is generated."""
-        if self.crowd == 1:
-            kept = self._without_lone_extremes()
-            scores = self._score(self._firsts, self._firsts + self.counts)
+        """Estimate the quantile function, whose ends are the range that is generated.
+
+        Raises:
+            TooFewSubjectsError: If that would show the values of a few subjects.
+        """
+        if self.min_subjects == 1:
+            kept = self._without_outliers()
+            scores = self._score(self._level_starts, self._level_starts + self.counts)
             return Quantiles(scores[kept], self.levels[kept])
         for left_out, group_size in self._groupings():
             first, last = self._inner_levels(left_out)
@@ -103,89 +245,93 @@ class Readings:
         Groups grow with the square root of the number of subjects, since small ones would follow
         where these subjects happen to cluster. The later choices are for variables that few have.
         """
-        nearly_a_crowd = self.crowd - 1
+        most_left_out = self.min_subjects - 1
         subjects = len(np.unique(self.subjects))
-        yield nearly_a_crowd, max(math.isqrt(2 * subjects), self.crowd)
-        for left_out in reversed(range(nearly_a_crowd // 2, self.crowd)):
-            yield left_out, self.crowd
+        yield most_left_out, max(math.isqrt(2 * subjects), self.min_subjects)
+        for left_out in reversed(range(most_left_out // 2, self.min_subjects)):
+            yield left_out, self.min_subjects
 
-    def _without_lone_extremes(self) -> NDArray[np.bool_]:
+    def _without_outliers(self) -> NDArray[np.bool_]:
         """Mark the levels, but for a few readings at either end that lie far beyond all others.
 
         Such a reading may be real or an error. As a bound it would be generated again and again.
         """
-        kept, median = np.ones(len(self.levels), dtype=bool), np.median(self.values)
-        for sign in (1, -1):
-            farthest = (sign * (self.values - median))[::-sign][: MOST_LONE + 1]
-            for outer, inner in pairwise(farthest):
-                if outer > LONE_FACTOR * inner > 0:
+        kept = np.ones(len(self.levels), dtype=bool)
+        median = np.median(self.values)
+        for sign, farthest_first in ((1, self.values[::-1]), (-1, self.values)):
+            distances = sign * (farthest_first[: MOST_OUTLIERS + 1] - median)
+            for outer, inner in pairwise(distances):
+                if outer > OUTLIER_FACTOR * inner > 0:
                     kept &= sign * (self.levels - median) < outer
         return kept
 
     def _score(self, start: Integers, stop: Integers) -> Floats:
-        """The normal score of the middle of each run of readings."""
+        """Return the normal score of the middle of each run of readings."""
         shares = (start + stop) / 2 / len(self.values)
         return np.asarray(torch.special.ndtri(torch.as_tensor(shares)).numpy())
 
     def _inner_levels(self, left_out: int) -> tuple[int, int]:
-        """The lowest and the highest level that more than `left_out` subjects reach."""
-        lowest = np.sort(np.unique(self.subjects, return_index=True)[1])
-        from_top = np.sort(np.unique(self.subjects[::-1], return_index=True)[1])
-        if len(lowest) < self.crowd:
+        """Return the lowest and the highest level that more than `left_out` subjects reach."""
+        _, from_bottom = np.unique(self.subjects, return_index=True)
+        _, from_top = np.unique(self.subjects[::-1], return_index=True)
+        if len(from_bottom) < self.min_subjects:
             raise TooFewSubjectsError
-        ends = self.values[lowest[left_out]], self.values[::-1][from_top[left_out]]
-        first, last = np.searchsorted(self.levels, ends)
+        lowest = self.values[np.sort(from_bottom)[left_out]]
+        highest = self.values[::-1][np.sort(from_top)[left_out]]
+        first, last = np.searchsorted(self.levels, [lowest, highest])
         return int(first), int(last)
 
     def _group_means(self, first: int, last: int, size: int) -> Quantiles:
         """Average these levels in groups that do not overlap, each of at least `size` subjects."""
         if first >= last:
             return Quantiles(np.empty(0), np.empty(0))
-        starts = self._firsts[first : last + 1]
+        starts = self._level_starts[first : last + 1]
         stops = starts + self.counts[first : last + 1]
         scores = self._score(starts, stops)
-        bins = np.searchsorted(np.linspace(scores[0], scores[-1], BINS), scores)
+        bins = np.searchsorted(np.linspace(scores[0], scores[-1], MOST_GROUPS), scores)
+        ends_a_bin = np.diff(bins, append=MOST_GROUPS + 1) != 0
         borders = [int(starts[0])]
-        for stop in stops[np.diff(bins, append=BINS + 1) != 0]:
+        for stop in stops[ends_a_bin]:
             if len(np.unique(self.subjects[borders[-1] : stop])) >= size:
                 borders.append(int(stop))
-        borders[-1] = int(stops[-1])  # what is left over joins the last group
-        start, stop = np.array(borders[:-1], dtype=np.int64), np.array(borders[1:], dtype=np.int64)
-        means = [self._mean_over_subjects(slice(a, b)) for a, b in zip(start, stop, strict=True)]
-        return Quantiles(self._score(start, stop), np.array(means))
+        borders[-1] = int(stops[-1])  # What is left over joins the last group.
+        means = [self._mean_over_subjects(slice(*group)) for group in pairwise(borders)]
+        edges = np.array(borders, dtype=np.int64)
+        return Quantiles(self._score(edges[:-1], edges[1:]), np.array(means))
 
     def _mean_over_subjects(self, group: slice) -> float:
-        """Each subject counts once, however many of the readings are theirs."""
+        """Return a mean in which each subject counts once, however many readings are theirs."""
         values = self.values[group]
-        _, subject, counts = np.unique(
-            self.subjects[group], return_inverse=True, return_counts=True
-        )
-        return float(values[0] + np.average(values - values[0], weights=1 / counts[subject]))
+        subjects = self.subjects[group]
+        _, subject, counts = np.unique(subjects, return_inverse=True, return_counts=True)
+        lowest = values[0]
+        return float(lowest + np.average(values - lowest, weights=1 / counts[subject]))
 
     def _with_tails(self, inner: Quantiles, first: int, last: int) -> Quantiles:
         """Add both tails. The upper one is the lower tail of the negated readings."""
         lower = self._lower_tail(inner, first)
-        mirror = Readings(-self.values[::-1], self.subjects[::-1], self.crowd)
-        upper = mirror._lower_tail(_mirrored(inner), len(self.levels) - 1 - last)
-        parts = lower, inner, _mirrored(upper)
-        scores, values = (np.concatenate(part) for part in zip(*parts, strict=True))
+        negated = Readings(-self.values[::-1], self.subjects[::-1], self.min_subjects)
+        upper = negated._lower_tail(inner.mirrored(), len(self.levels) - 1 - last).mirrored()
+        scores = np.concatenate([lower.scores, inner.scores, upper.scores])
+        values = np.concatenate([lower.values, inner.values, upper.values])
         rising = (np.diff(scores, prepend=-np.inf) > 0) & (np.diff(values, prepend=-np.inf) > 0)
         return Quantiles(scores[rising], values[rising])
 
     def _lower_tail(self, inner: Quantiles, first: int) -> Quantiles:
-        """The points below `inner`, whose lowest level is `first`.
+        """Return the points below `inner`, whose lowest level is `first`.
 
         If that level is shared, as no rain or the lowest of a score is, the range ends there.
         Otherwise the slope goes on to where the lowest of so many readings would lie. It bends so
         as not to pass a natural limit.
         """
         if self.shared[first]:
-            start = self._firsts[[first]]
+            start = self._level_starts[[first]]
             return Quantiles(self._score(start, start + self.counts[first]), self.levels[[first]])
-        score, value = inner.scores[0], inner.values[0]
+        score = inner.scores[0]
+        value = inner.values[0]
         further_in = min(score + SLOPE_SPAN, inner.scores[-1])
         slope = (np.interp(further_in, *inner) - value) / (further_in - score)
-        lowest_score = self._score(np.array([0]), np.array([1]))[0]
+        (lowest_score,) = self._score(np.array([0]), np.array([1]))
         scores = np.linspace(lowest_score, score, TAIL_POINTS, endpoint=False)
         fall = slope * (score - scores)
         limit = self._natural_limit(value)
@@ -194,118 +340,25 @@ class Readings:
         return Quantiles(scores, limit + (value - limit) * np.exp(-fall / (value - limit)))
 
     def _natural_limit(self, value: float) -> float | None:
-        """Below `value`: zero if hardly anyone passes it, or another limit that nobody passes."""
-        if value > 0 and len(np.unique(self.subjects[self.values < 0])) < self.crowd:
+        """Return a limit below `value`: zero if hardly anyone passes it, or one that nobody does.
+
+        The upper limits are negated, since an upper tail is found from the negated readings.
+        """
+        negative_subjects = np.unique(self.subjects[self.values < 0])
+        if value > 0 and len(negative_subjects) < self.min_subjects:
             return 0.0
-        for whole in WHOLES:  # negated, since an upper tail is found as the mirror's lower one
-            if -whole < value and -whole <= self.values[0]:
-                return -whole
+        for limit in UPPER_LIMITS:
+            if -limit < value and -limit <= self.values.min():
+                return -limit
         return None
 
 
-def _mirrored(points: Quantiles) -> Quantiles:
-    return Quantiles(-points.scores[::-1], -points.values[::-1])
-
-
-Transform = Literal["standard", "normal_scores"]
-
-KNOTS = 32
-MOST_MARKS = 128
-FEWEST_REPEATS = 5
-ON_MARKS = 0.9  # the share of a variable's values that its marks must hold
-RESTING = 0.1  # the share of a variable's values that makes a bound one that it rests on
-RAMP, LEAK = 0.1, 0.1
-BEYOND = 8.0  # how far the cell of a value on a bound reaches past it, in the model's units
-
-
-class Marginals(nn.Module):
-    """Strictly increasing, piecewise linear maps for each variable, and bounds on its values.
-
-    A variable that takes few values, its marks, is also drawn close to the nearest. It is never
-    rounded to it, which would hide small causes. One that rests on a bound, as rain does, takes
-    exactly that value. All is in float64, since a variable's spread may be tiny beside its mean.
-    """
-
-    values: Tensor  # (variable, knot), in the source's units
-    scores: Tensor  # (variable, knot), in the model's
-    bounds: Tensor  # (2, variable)
-    shores: Tensor  # (2, variable): what lies beyond one goes to its bound; infinite for none
-    spread: Tensor  # (variable,): the source's standard deviation
-    grain: Tensor  # (variable,): the usual distance between neighbouring real values
-    grid: Tensor  # (2, variable): a point of the grid that values lie on, and its step or zero
-    share_on_bounds: Tensor  # (variable,): how much of the source lies on a bound
-    marks: Tensor  # (variable, mark), padded with infinity
-    borders: Tensor  # (variable, mark + 1): what lies between two of them belongs to a mark
-
-    def __init__(self, variables: int) -> None:
-        super().__init__()
-        shapes = {
-            **dict.fromkeys(["values", "scores"], (variables, KNOTS)),
-            **dict.fromkeys(["spread", "grain", "share_on_bounds"], (variables,)),
-            **dict.fromkeys(["bounds", "shores", "grid"], (2, variables)),
-            "marks": (variables, MOST_MARKS),
-            "borders": (variables, MOST_MARKS + 1),
-        }
-        for name, shape in shapes.items():
-            self.register_buffer(name, torch.full(shape, torch.inf, dtype=torch.float64))
-
-    def encode(self, x: Tensor) -> Tensor:
-        """(..., variable) in the source's units to the model's."""
-        return _by_step(_interpolate(_by_variable(x), self.values, self.scores).float(), x)
-
-    def decode(self, z: Tensor) -> Tensor:
-        """(..., variable) in the model's units to the float32 value that is released."""
-        x = _interpolate(_by_variable(z), self.scores, self.values)
-        mark, low, high, marked = self._cell(x)
-        # Most of each side of a cell shrinks to a little, and its last part makes up the rest.
-        side = torch.where(x < mark, low, high) - mark
-        out = (x - mark) / side
-        near = mark + side * torch.maximum(LEAK * out, 1 - (1 - out) * (LEAK + (1 - LEAK) / RAMP))
-        top, bottom = x / RAMP + (1 - 1 / RAMP) * self.shores[..., None]
-        x = torch.where(marked, near, x).clamp(bottom, top).clamp(*self.bounds[..., None])
-        return _by_step(x.float(), z)
-
-    def resting(self, x: Tensor) -> Tensor:
-        """(batch, variable): which released values are on a bound that their variable rests on."""
-        return ((x[:, None] == self.bounds.float()) & self.shores.isfinite()).any(dim=1)
-
-    def rounded(self, x: Tensor) -> Tensor:
-        """As the source's instrument would show it: on a mark, or else on its grid."""
-        rows, (origin, step) = _by_variable(x), self.grid[..., None]
-        mark, _, _, marked = self._cell(rows)
-        on_grid = torch.where(step > 0, origin + step * ((rows - origin) / step).round(), rows)
-        return _by_step(torch.where(marked, mark, on_grid).clamp(*self.bounds[..., None]), x)
-
-    def cells(self, x: Tensor) -> Tensor:
-        """(2, ..., variable): the ends of what each real value stands for, in the model's units."""
-        rows = _by_variable(x)
-        mark, low, high, _ = self._cell(rows)
-        ends = [
-            torch.where(rows == mark, end, rows + sign * self.grain[:, None] / 2)
-            for sign, end in ((-1, low), (1, high))
-        ]
-        bounds, shores = self.bounds[..., None], self.shores[..., None]
-        resting, reached = (rows == bounds) & shores.isfinite(), shores.lerp(bounds, RAMP)
-        ends = [torch.where(resting[side], reached[side], ends[1 - side]) for side in (1, 0)]
-        low, high = (_interpolate(end, self.values, self.scores) for end in ends)
-        low = low - BEYOND * (rows <= self.bounds[0, :, None])
-        high = high + BEYOND * (rows >= self.bounds[1, :, None])
-        return torch.stack([_by_step(low, x), _by_step(high, x)]).float()
-
-    def _cell(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Each value's mark, the borders around that, and whether the value lies between them."""
-        cell = (torch.searchsorted(self.borders, rows) - 1).clamp(0, MOST_MARKS - 1)
-        low, high = self.borders.gather(1, cell), self.borders.gather(1, cell + 1)
-        inside = (low < rows) & (rows <= high) & (high < torch.inf)
-        return self.marks.gather(1, cell), low, high, inside
-
-
 def fit_marginals(
-    real: NDArray[np.float64],
+    real: Floats,
     transforms: Sequence[Transform],
-    marks: bool = True,
-    subjects: NDArray[np.int64] | None = None,
-    crowd: int = 1,
+    discrete_levels: bool = True,
+    subjects: Integers | None = None,
+    min_subjects: int = 1,
 ) -> Marginals:
     """Fit to `real` (..., variable), which has NaN in gaps and no constant variable.
 
@@ -313,97 +366,94 @@ def fit_marginals(
     `normal_scores` maps ranks to a standard normal, and keeps values within the source's range.
 
     With `subjects`, one for each episode of `real` (episode, time, variable), every level, bound
-    and quantile that is kept rests on at least `crowd` of them.
+    and quantile that is kept rests on at least `min_subjects` of them.
     """
     marginals = Marginals(real.shape[-1])
-    for i, transform in enumerate(transforms):
-        readings = Readings.of(real[..., i], subjects, crowd)
-        _fit_map(marginals, i, readings, transform)
-        _fit_resolution(marginals, i, readings)
-        _fit_shores(marginals, i, readings)
-        if marks:
-            _fit_marks(marginals, i, readings)
+    for variable, transform in enumerate(transforms):
+        readings = Readings.of(real[..., variable], subjects, min_subjects)
+        _fit_map(marginals, variable, readings, transform)
+        _fit_resolution(marginals, variable, readings)
+        _fit_point_masses(marginals, variable, readings)
+        if discrete_levels:
+            _fit_levels(marginals, variable, readings)
     return marginals
 
 
-def _fit_map(marginals: Marginals, i: int, readings: Readings, transform: Transform) -> None:
-    """Set the knots, the bounds and the spread of variable `i`."""
+def _fit_map(marginals: Marginals, variable: int, readings: Readings, transform: Transform) -> None:
+    """Set the knots, the bounds and the spread of a variable."""
     seen = torch.tensor(readings.values)
     if transform == "standard":
         scores = torch.linspace(-3, 3, KNOTS, dtype=torch.float64)
-        values, low, high = seen.mean() + seen.std() * scores, -torch.inf, torch.inf
+        values = seen.mean() + seen.std() * scores
+        bounds = np.array([-np.inf, np.inf])
     else:
         quantiles = readings.quantiles()
         first, last = quantiles.scores[[0, -1]]
         scores = torch.linspace(first, last, KNOTS, dtype=torch.float64)
         values = torch.from_numpy(np.interp(scores, *quantiles))
-        low, high = quantiles.values[[0, -1]]
-    marginals.values[i], marginals.scores[i] = values, scores
-    marginals.bounds[0, i], marginals.bounds[1, i] = low, high
-    marginals.spread[i] = seen.std()
+        bounds = quantiles.values[[0, -1]]
+    marginals.values[variable] = values
+    marginals.scores[variable] = scores
+    marginals.bounds[:, variable] = torch.tensor(bounds)
+    marginals.spread[variable] = seen.std()
 
 
-def _fit_resolution(marginals: Marginals, i: int, readings: Readings) -> None:
+def _fit_resolution(marginals: Marginals, variable: int, readings: Readings) -> None:
     """Set the usual distance between levels, and the coarsest grid that nearly all lie on."""
     levels = torch.tensor(readings.levels)
-    commonest, gaps = levels[readings.counts.argmax()], levels.diff().sort().values
-    steps = gaps[[0, len(gaps) // 10, len(gaps) // 2]]
-    steps = torch.cat([steps, 10 ** (gaps[0].log10().round() - torch.arange(3))])
+    commonest = levels[readings.counts.argmax()]
+    distances = levels.diff().sort().values
+    seen_steps = distances[[0, len(distances) // 10, len(distances) // 2]]
+    decimal_steps = 10 ** (distances.min().log10().round() - torch.arange(3))
+    steps = torch.cat([seen_steps, decimal_steps])
     multiples = (levels - commonest) / steps[:, None]
-    on_grid = ((multiples - multiples.round()).abs() < 0.01).double().mean(dim=1)
-    step = (steps * (on_grid >= ON_MARKS)).max()
+    share_on_grid = ((multiples - multiples.round()).abs() < 0.01).double().mean(dim=1)
+    step = torch.where(share_on_grid >= NEARLY_ALL, steps, 0).max()
     # The commonest value may be one subject's, so the grid is named by its point nearest the mean.
     origin = torch.tensor(readings.values.mean())
     if step > 0:
         origin = commonest + step * ((origin - commonest) / step).round()
-    marginals.grain[i], marginals.grid[:, i] = gaps.median(), torch.stack([origin, step])
+    marginals.grain[variable] = distances.median()
+    marginals.grid[:, variable] = torch.stack([origin, step])
 
 
-def _fit_shores(marginals: Marginals, i: int, readings: Readings) -> None:
-    """Find the point masses on the bounds of variable `i`, such as that of no rain.
+def _fit_point_masses(marginals: Marginals, variable: int, readings: Readings) -> None:
+    """Find the point masses on the bounds of a variable, such as that of no rain.
 
-    A large one gets a shore: a threshold, short of the next level, past which a value is the bound.
+    A large one gets a threshold, short of the next level, past which a value goes to the bound.
     """
-    levels, counts, shared = readings.levels, readings.counts, readings.shared
-    marginals.share_on_bounds[i] = 0
+    levels = readings.levels
+    counts = readings.counts
+    marginals.share_on_bounds[variable] = 0
     for side, inwards in enumerate((1, -1)):
-        marginals.shores[side, i] = -inwards * torch.inf
-        bound = float(marginals.bounds[side, i])
-        on_bound = counts[(levels == bound) & shared].sum()
-        marginals.share_on_bounds[i] += on_bound / counts.sum()
-        if on_bound >= RESTING * counts.sum() and len(levels) > 2:
+        marginals.shores[side, variable] = -inwards * torch.inf
+        bound = float(marginals.bounds[side, variable])
+        on_bound = counts[(levels == bound) & readings.shared].sum()
+        marginals.share_on_bounds[variable] += on_bound / counts.sum()
+        if on_bound >= POINT_MASS * counts.sum() and len(levels) > 2:
             neighbour = np.searchsorted(levels, bound) + inwards
-            distance = abs(levels[neighbour] - bound) if shared[neighbour] else marginals.grain[i]
+            distance = marginals.grain[variable]
+            if readings.shared[neighbour]:
+                distance = abs(levels[neighbour] - bound)
             share = np.clip(on_bound / (on_bound + counts[neighbour]), 0.1, 0.9)
-            marginals.shores[side, i] = bound + inwards * share * distance
+            marginals.shores[side, variable] = bound + inwards * share * distance
 
 
-def _fit_marks(marginals: Marginals, i: int, readings: Readings) -> None:
-    """Keep the discrete levels of variable `i`, if a few shared ones hold nearly all its values."""
+def _fit_levels(marginals: Marginals, variable: int, readings: Readings) -> None:
+    """Keep the discrete levels of a variable, if a few shared ones hold nearly all its values."""
     common = (readings.counts >= FEWEST_REPEATS) & readings.shared
-    levels, counts = torch.tensor(readings.levels[common]), torch.tensor(readings.counts[common])
-    if 2 <= len(levels) <= MOST_MARKS and counts.sum() >= ON_MARKS * len(readings.values):
-        marginals.marks[i, : len(levels)] = levels
-        marginals.borders[i, : len(levels) + 1] = _borders(levels, counts)
+    levels = torch.tensor(readings.levels[common])
+    counts = torch.tensor(readings.counts[common])
+    hold_nearly_all = counts.sum() >= NEARLY_ALL * len(readings.values)
+    if 2 <= len(levels) <= MOST_LEVELS and hold_nearly_all:
+        marginals.marks[variable, : len(levels)] = levels
+        marginals.borders[variable, : len(levels) + 1] = _borders(levels, counts)
 
 
-def _borders(marks: Tensor, counts: Tensor) -> Tensor:
-    """Of the space between two marks, the more common gets more."""
+def _borders(levels: Tensor, counts: Tensor) -> Tensor:
+    """Return the ends of the levels' intervals. Between two levels, the commoner gets more."""
     share = (counts[:-1] / (counts[:-1] + counts[1:])).clamp(0.1, 0.9)
-    inner = marks[:-1] + marks.diff() * share
-    return torch.cat([2 * marks[:1] - inner[:1], inner, 2 * marks[-1:] - inner[-1:]])
-
-
-def _by_variable(x: Tensor) -> Tensor:
-    return x.reshape(-1, x.shape[-1]).T.contiguous().double()
-
-
-def _by_step(rows: Tensor, like: Tensor) -> Tensor:
-    return rows.T.reshape(like.shape)
-
-
-def _interpolate(rows: Tensor, inputs: Tensor, outputs: Tensor) -> Tensor:
-    """Linear interpolation by row, continuing the outer segments past the knots."""
-    segment = (torch.searchsorted(inputs, rows) - 1).clamp(0, KNOTS - 2)
-    slope = (outputs.diff() / inputs.diff()).gather(1, segment)
-    return outputs.gather(1, segment).addcmul(slope, rows - inputs.gather(1, segment))
+    inner = levels[:-1] + levels.diff() * share
+    lowest = 2 * levels[:1] - inner[:1]
+    highest = 2 * levels[-1:] - inner[-1:]
+    return torch.cat([lowest, inner, highest])

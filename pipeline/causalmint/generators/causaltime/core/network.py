@@ -1,8 +1,7 @@
-"""How a network is held to its graph while it learns.
+"""The causally disentangled network, which predicts the distribution of each next value.
 
-The causally disentangled network: every f_i, as batched tensor operations.
-
-The distribution of a variable's next value: a flow whose shape the network sets.
+Each variable i has its own function f_i, which reads i's parents alone. All the f_i are computed
+together, as batched tensor operations. While they learn, an `InputMask` holds them to the graph.
 """
 
 from collections.abc import Callable
@@ -16,24 +15,39 @@ from torch.special import log_ndtr, ndtr, ndtri
 
 from causalmint.generators.causaltime.core.backbones import (
     BACKBONES,
+    CLOCK,
     Dense,
-    Reader,
+    MaskedLinear,
     Shape,
-    sequence,
-    summarise_window,
+    sequence_features,
     summary_causes,
+    summary_features,
 )
 from causalmint.generators.causaltime.core.windows import Windows
 
-EXTREME = 1e-7  # the smallest tail probability that gets a score of its own
+SMALLEST_TAIL_PROBABILITY = 1e-7
+LOG_SCALE_RANGE = 5.0
+LIGHTEST_TAIL = 0.02
+HEAVIEST_TAIL = 2.0
+GAUSSIAN_TAIL = 1e-3
+CHANGE = 0  # This output of a network is the change from the last value.
+
+INITIAL_SPREAD = 0.1
+LINEAR_GAIN = 0.3
+CLOCK_GAIN = 0.5
+FULL_GAIN_FEATURES = 16
+FULL_GAIN_PARENTS = 40
+WHITENING_RIDGE = 0.003
 
 
 class Prediction(NamedTuple):
-    """Johnson's S_U distribution, each part (batch, variable). For u near a standard normal,
+    """This is Johnson's S_U distribution, with each part (batch, variable).
+
+    For noise u that is about standard normal,
 
         value = median + scale * (sinh(tail * u + skew) - sinh(skew)) / (tail * cosh(skew))
 
-    As `tail` goes to zero it is Gaussian.
+    As `tail` goes to zero, it becomes Gaussian.
     """
 
     median: Tensor
@@ -42,191 +56,222 @@ class Prediction(NamedTuple):
     tail: Tensor
 
     def error(self, u: Tensor) -> Tensor:
-        """value - median."""
+        """Return value - median for the noise `u`."""
         shaped = torch.addcmul(self.skew, self.tail, u).sinh() - self.skew.sinh()
         return self.scale * shaped / (self.tail * self.skew.cosh())
 
-    def score(self, value: Tensor) -> Tensor:
-        """The u that gives `value`."""
+    def normal_score(self, value: Tensor) -> Tensor:
+        """Return the noise u that gives `value`."""
         slope = self.tail * self.skew.cosh() / self.scale
         shaped = torch.addcmul(self.skew.sinh(), value - self.median, slope)
         return (shaped.asinh() - self.skew) / self.tail
 
-    def surprise(self, cells: Tensor) -> Tensor:
-        """The negative log-probability of lying between `cells` (2, batch, variable).
+    def negative_log_likelihood(self, intervals: Tensor) -> Tensor:
+        """Return -log P(low < value < high) for censoring `intervals` (2, batch, variable).
 
         A density would grow without bound on a value that repeats, and mistake one on a bound.
+        An interval in the upper tail is mirrored into the lower one, where log_ndtr is accurate.
         """
-        scores = self.score(cells)
-        lower, upper = log_ndtr(torch.where(scores.sum(dim=0) > 0, -scores.flip(0), scores))
-        return torch.neg(upper + (-(lower - upper).clamp(max=-1e-6).expm1()).log())
+        scores = self.normal_score(intervals)
+        in_upper_tail = scores.sum(dim=0) > 0
+        lower, upper = log_ndtr(torch.where(in_upper_tail, -scores.flip(0), scores))
+        share_inside = -(lower - upper).clamp(max=-1e-6).expm1()
+        return torch.neg(upper + share_inside.log())
 
-    def scores_within(self, cells: Tensor) -> Tensor:
-        """A random u in each cell: the quantile residuals of Dunn and Smyth (1996)."""
-        lower, upper = ndtr(self.score(cells).double())
-        share = torch.lerp(lower, upper, torch.rand_like(lower))
-        return torch.as_tensor(ndtri(share.clamp(EXTREME, 1 - EXTREME)))
+    def quantile_residuals(self, intervals: Tensor) -> Tensor:
+        """Draw a u within each of `intervals` (2, batch, variable), as in Dunn and Smyth (1996)."""
+        lower, upper = ndtr(self.normal_score(intervals).double())
+        probability = torch.lerp(lower, upper, torch.rand_like(lower))
+        probability = probability.clamp(SMALLEST_TAIL_PROBABILITY, 1 - SMALLEST_TAIL_PROBABILITY)
+        return torch.as_tensor(ndtri(probability))
 
 
-OUTPUTS = len(Prediction._fields)
-LOG_SCALE_RANGE = 5.0
-LIGHTEST_TAIL, HEAVIEST_TAIL = 0.02, 2.0
+class Terms(NamedTuple):
+    """These are the two predictions from a window w. In direct mode they are the same object."""
 
-Predict = Callable[[Tensor], tuple[Prediction, Prediction]]
+    whole: Prediction
+    """It has the median f(w), which reads every variable. The parents alone shape its noise."""
+    causal: Prediction
+    """It has the median f(w * h), which reads the parents alone."""
+
+    def residuals(self) -> Tensor | None:
+        """Return f(w) - f(w * h), which is what the non-parents add, or None in direct mode."""
+        return None if self.whole is self.causal else self.whole.median - self.causal.median
+
+
+Predict = Callable[[Tensor], Terms]
+
+
+class Paths(NamedTuple):
+    """This holds the features, or the input weights, of each of a network's two paths."""
+
+    linear: Tensor
+    encoder: Tensor
 
 
 class Network(nn.Module):
-    """The next value of every variable, from `lags` steps and no more.
+    """This predicts the next value of every variable, from `lags` steps and no more.
 
-    A linear path and an encoder with its decoder add up to the change from the last value, in
-    units of the variable's usual step, and to the shape of the noise.
+    A linear path and an encoder with its decoder add up to the change from the last value, and to
+    the shape of the noise.
     """
 
-    usual_step: Tensor  # (variable,)
+    usual_step: Tensor
+    """The root mean square change of each variable, which is the unit of predicted changes."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
+        outputs = len(Prediction._fields)
         self.shape = shape
         self.encoder = BACKBONES[shape.backbone](shape)
         self.hidden = Dense(shape.copies("decoder"), shape.hidden, shape.hidden)
-        self.output = Dense(shape.copies("decoder"), shape.hidden, OUTPUTS, spread=0.01)
-        self.linear = Reader(shape, summary_causes(shape), OUTPUTS)
+        self.output = Dense(shape.copies("decoder"), shape.hidden, outputs, spread=0.01)
+        self.linear = MaskedLinear(shape, summary_causes(shape), outputs)
         self.register_buffer("usual_step", torch.ones(shape.variables))
 
-    def matrices(self) -> tuple[Tensor, Tensor]:
-        return self.linear.matrix(), self.encoder.reader.matrix()
+    def forward(self, window: Tensor) -> Prediction:
+        """Predict from `window` (batch, lag, variable then clock), oldest step first."""
+        return self.predict(window, self.outputs(self.features(window), self.matrices()))
 
-    def read(self, window: Tensor) -> tuple[Tensor, Tensor]:
-        """The features of the linear path, and those of the encoder."""
-        summary = summarise_window(window, self.usual_step)
+    def matrices(self) -> Paths:
+        """Return the masked weights with which each path reads its features."""
+        return Paths(self.linear.matrix(), self.encoder.reader.matrix())
+
+    def features(self, window: Tensor) -> Paths:
+        """Return what each path reads in `window`."""
+        summary = summary_features(window, self.usual_step)
         if self.encoder.sequential:
-            return summary, sequence(window, self.usual_step)
-        return summary, summary
+            return Paths(summary, sequence_features(window, self.usual_step))
+        return Paths(summary, summary)
 
-    def outputs(self, inputs: tuple[Tensor, Tensor], matrices: tuple[Tensor, Tensor]) -> Tensor:
-        """(variable, output, batch). The first is the change, in usual steps."""
-        state = self.encoder(inputs[1], matrices[1])
+    def outputs(self, features: Paths, matrices: Paths) -> Tensor:
+        """Return the sum of both paths, (variable, output, batch)."""
+        state = self.encoder(features.encoder, matrices.encoder)
         decoded: Tensor = self.output(state + silu(self.hidden(state)))
-        return decoded.add_(self.linear(inputs[0], matrices[0]))
+        return decoded.add_(self.linear(features.linear, matrices.linear))
+
+    def median(self, window: Tensor, change: Tensor) -> Tensor:
+        """Add `change` (batch, variable), in usual steps, to the window's last values."""
+        return torch.addcmul(window[:, -1, : self.shape.variables], self.usual_step, change)
 
     def predict(self, window: Tensor, outputs: Tensor) -> Prediction:
+        """Turn the unbounded `outputs` for `window` into the parameters of a distribution."""
         change, log_scale, skew, tail = outputs.permute(1, 2, 0).contiguous()
-        median = torch.addcmul(window[:, -1, : self.shape.variables], self.usual_step, change)
-        scale = self.usual_step * (LOG_SCALE_RANGE * (log_scale / LOG_SCALE_RANGE).tanh()).exp()
+        median = self.median(window, change)
+        log_scale = LOG_SCALE_RANGE * (log_scale / LOG_SCALE_RANGE).tanh()
+        scale = self.usual_step * log_scale.exp()
         if self.shape.gaussian:
-            return Prediction(median, scale, torch.zeros_like(skew), torch.full_like(tail, 1e-3))
+            tail = torch.full_like(tail, GAUSSIAN_TAIL)
+            return Prediction(median, scale, torch.zeros_like(skew), tail)
         tail = LIGHTEST_TAIL + HEAVIEST_TAIL * (tail - 1).sigmoid()
         return Prediction(median, scale, skew.tanh(), tail)
 
-    def forward(self, window: Tensor) -> Prediction:
-        """From `window` (batch, lag, variable then clock), oldest step first."""
-        return self.predict(window, self.outputs(self.read(window), self.matrices()))
-
 
 class Predictor(nn.Module):
-    """f(x * h), which reads the parents alone, and in residual mode f(x) too, which reads all."""
+    """This holds the network for f(w * h), and in residual mode a second one for f(w)."""
 
     def __init__(self, causal: Network, whole: Network | None = None) -> None:
         super().__init__()
-        self.causal, self.whole = causal, whole
+        self.causal = causal
+        self.whole = whole
 
     def networks(self) -> list[Network]:
-        """The last decides where a step goes."""
+        """Return the networks. The last one gives the median of a step."""
         return [self.causal] if self.whole is None else [self.causal, self.whole]
 
-    def bound(self) -> Predict:
-        """With the weights as they are now: what a step will produce, and the parents' part of it.
+    def bind(self) -> Predict:
+        """Return a function that predicts with the weights as they are now, masked only once."""
+        causal_matrices = self.causal.matrices()
+        whole_matrices = None if self.whole is None else self.whole.matrices()
 
-        In residual mode the first has the median of f(x), but the parents alone shape its noise.
-        """
-        causal, whole = self.causal, self.whole
-        matrices = [network.matrices() for network in self.networks()]
-
-        def predict(window: Tensor) -> tuple[Prediction, Prediction]:
-            inputs = causal.read(window)
-            part = causal.predict(window, causal.outputs(inputs, matrices[0]))
-            if whole is None:
-                return part, part
-            change = whole.outputs(inputs, matrices[1])[:, 0].T
-            median = torch.addcmul(window[:, -1, : change.shape[1]], whole.usual_step, change)
-            return part._replace(median=median), part
+        def predict(window: Tensor) -> Terms:
+            features = self.causal.features(window)
+            causal = self.causal.predict(window, self.causal.outputs(features, causal_matrices))
+            if self.whole is None or whole_matrices is None:
+                return Terms(causal, causal)
+            change = self.whole.outputs(features, whole_matrices)[:, CHANGE].T
+            return Terms(causal._replace(median=self.whole.median(window, change)), causal)
 
         return predict
 
 
-FIRST_SPREAD = 0.1
-LINEAR_GAIN = 0.3
-CLOCK_GAIN = 0.5
-FULL_GAIN_UP_TO = 16  # features
-MANY_PARENTS = 40
-RIDGE = 0.003
-
-
-class Lens(nn.Module):
-    """From the weights that are trained to those that each effect reads its features with.
+class InputMask(nn.Module):
+    """This maps the weights that are trained to those with which each effect reads its features.
 
     It silences non-parents, and it makes the rest easier to learn. Neighbouring series are nearly
     equal and their differences matter, so the parents' levels are whitened. Adam moves every weight
     about as far, so the more parents there are, the lower is the gain of each.
     """
 
-    gains: Tensor  # (effect, 1, feature), for all but the levels
-    level_gains: Tensor  # (effect, 1, parent)
-    whitening: Tensor  # (effect or 1, parent, variable)
+    gains: Tensor
+    """The gains of all features but the levels, (effect, 1, feature)."""
+    level_gains: Tensor
+    """The gains of the whitened levels, (effect, 1, parent)."""
+    whitening: Tensor
+    """The map from levels to whitened ones, (effect or 1, parent, variable)."""
 
     def __init__(self, causes: Tensor, gains: Tensor, whitening: Tensor) -> None:
-        """`gains` is (effect, cause), and zero for a non-parent."""
+        """Take each feature's cause, and `gains` (effect, cause), which are 0 for non-parents."""
         super().__init__()
-        others = causes[len(gains) :].to(gains.device)
-        by_feature = torch.where(others < 0, CLOCK_GAIN * gains.max(), gains[:, others])
+        after_levels = causes[len(gains) :].to(gains.device)
+        clock_gain = CLOCK_GAIN * gains.max()
+        by_feature = torch.where(after_levels == CLOCK, clock_gain, gains[:, after_levels])
         by_parent = pad_sequence([row[row > 0] for row in gains], batch_first=True)
+        self.widths = [by_parent.shape[1], by_feature.shape[1]]
         self.register_buffer("gains", by_feature[:, None])
         self.register_buffer("level_gains", by_parent[:, None])
         self.register_buffer("whitening", whitening)
 
     def forward(self, weight: Tensor) -> Tensor:
-        levels, others = weight.split([self.level_gains.shape[2], self.gains.shape[2]], dim=2)
+        """Return the masked weights (effect, output, feature) for the trained ones."""
+        levels, others = weight.split(self.widths, dim=2)
         return torch.cat([(levels * self.level_gains) @ self.whitening, others * self.gains], dim=2)
 
 
-def untrained(
-    shape: Shape, windows: Windows, parents: Tensor | None = None, ridge: float = RIDGE
+def untrained_network(
+    shape: Shape, windows: Windows, parents: Tensor | None = None, ridge: float = WHITENING_RIDGE
 ) -> Network:
-    """A network that can learn from `parents` (cause, effect) alone; by default, from all."""
-    n, device = shape.variables, windows.filled.device
-    reads = torch.ones(n, n, dtype=torch.bool) if parents is None else parents.T.cpu()
-    count = reads.sum(dim=1, keepdim=True)
-    gains = (FULL_GAIN_UP_TO / (count * (shape.lags + 1))).sqrt().clamp(max=1)
-    gains = (reads * gains * (MANY_PARENTS / count).clamp(max=1)).fill_diagonal_(1)
+    """Return a network that can learn from `parents` (cause, effect) alone, or else from all."""
+    variables = shape.variables
+    if parents is None:
+        parents = torch.ones(variables, variables, dtype=torch.bool)
+    reads = parents.T.cpu()
+    parent_count = reads.sum(dim=1, keepdim=True)
+    for_features = (FULL_GAIN_FEATURES / (parent_count * (shape.lags + 1))).sqrt().clamp(max=1)
+    for_parents = (FULL_GAIN_PARENTS / parent_count).clamp(max=1)
+    gains = (reads * for_features * for_parents).fill_diagonal_(1)
+
     levels = windows.filled.cpu().double()
-    covariance = torch.atleast_2d(levels.T.cov()) + ridge * torch.eye(n)
-    rows = reads[:1] if reads.all() else reads
-    whitening = [_whitening(covariance, row, len(levels)) for row in rows]
-    padded = pad_sequence(whitening, batch_first=True).float()
+    covariance = torch.atleast_2d(levels.T.cov()) + ridge * torch.eye(variables)
+    parent_sets = reads[:1] if reads.all() else reads
+    by_effect = [_whitening(covariance, parent_set, len(levels)) for parent_set in parent_sets]
+    whitening = pad_sequence(by_effect, batch_first=True).float()
 
     network = Network(shape)
     network.usual_step = windows.usual_step()
-    _look_through(network.linear, Lens(network.linear.causes, LINEAR_GAIN * gains, padded), 0.0)
-    reader = network.encoder.reader
-    _look_through(reader, Lens(reader.causes, gains, padded), FIRST_SPREAD)
-    return network.to(device)
+    _attach_mask(network.linear, LINEAR_GAIN * gains, whitening, spread=0.0)
+    _attach_mask(network.encoder.reader, gains, whitening, INITIAL_SPREAD)
+    return network.to(windows.filled.device)
 
 
 @torch.no_grad()
-def absorb(network: Network) -> None:
-    """The same function from plain weights, which is how it is saved."""
-    for reader in (network.linear, network.encoder.reader):
-        reader.weight, reader.lens = nn.Parameter(reader.matrix()), None
+def fold_masks(network: Network) -> None:
+    """Replace the masks by plain weights that give the same function, which is how it is saved."""
+    for layer in (network.linear, network.encoder.reader):
+        layer.weight = nn.Parameter(layer.matrix())
+        layer.mask = None
 
 
-def _look_through(reader: Reader, lens: Lens, spread: float) -> None:
-    copies, outputs, _ = reader.bias.shape
-    width = lens.level_gains.shape[2] + lens.gains.shape[2]
-    reader.weight, reader.lens = nn.Parameter(spread * torch.randn(copies, outputs, width)), lens
+def _attach_mask(layer: MaskedLinear, gains: Tensor, whitening: Tensor, spread: float) -> None:
+    """Give a layer its mask, and random weights with the standard deviation `spread`."""
+    mask = InputMask(layer.causes, gains, whitening)
+    copies, outputs, _ = layer.bias.shape
+    layer.weight = nn.Parameter(spread * torch.randn(copies, outputs, sum(mask.widths)))
+    layer.mask = mask
 
 
 def _whitening(covariance: Tensor, parents: Tensor, rows: int) -> Tensor:
-    """(parent, variable): the parents' inverse root covariance, with zeros for the rest."""
+    """Return the parents' inverse root covariance (parent, variable), with zeros for the rest."""
     values, vectors = torch.linalg.eigh(covariance[parents][:, parents])
     whitening = covariance.new_zeros(len(values), len(parents))
     whitening[:, parents] = vectors * (values + len(values) / rows).rsqrt() @ vectors.T

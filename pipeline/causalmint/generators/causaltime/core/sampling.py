@@ -1,7 +1,4 @@
-"""Running the generator in batches.
-
-Noticing a generator that diverges: it runs away or, if it has bounds, sticks to one.
-"""
+"""Running a fitted generator in batches, and stopping it if it diverges."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -15,41 +12,109 @@ from torch import Tensor
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.draws import Draws, Start, first_windows
-from causalmint.generators.causaltime.core.transition import CausalTime, Hold
+from causalmint.generators.causaltime.core.transition import CausalTime, Intervention
 
-FARTHEST = 100.0  # standard deviations beyond the source's range
-STUCK_SHARE, SMALLEST_EXCESS = 0.5, 0.25  # of the time that it should be free, and of all
+BATCH = {"cpu": 128, "cuda": 512}
+FARTHEST = 100.0  # A value may lie so many standard deviations beyond the source's range.
+STUCK_SHARE = 0.5  # This is a share of the time that the source spends off its bounds.
+SMALLEST_STUCK_EXCESS = 0.25  # This is a share of all time.
 FEWEST_TO_JUDGE = 1000
 
 
-class Watch:
-    def __init__(self, generator: CausalTime, names: list[str]) -> None:
-        self.marginals, self.names = generator.marginals, names
-        self.clocks = generator.shape.clocks
-        reach = self.marginals.scores.abs().amax(dim=1).float() + FARTHEST
-        self.sane = self.marginals.decode(torch.stack([-reach, reach]))
+class Batch(NamedTuple):
+    """These are some samples, as (sample, step, variable) on the CPU and with their burn-in."""
 
-    def check(self, states: Tensor, samples: range) -> None:
-        """`states` is a whole batch (sample, step, variable), which begins with `samples`."""
-        n = len(self.names)
-        x, made = states[..., :n], states[..., : states.shape[2] - self.clocks]
-        sane = made.isfinite().unflatten(2, (-1, n)).all(dim=2)
-        sane &= (self.sane[0] <= x) & (x <= self.sane[1])
-        if not (sane := sane[: len(samples)]).all():
-            step, row, i = torch.nonzero(~sane.transpose(0, 1))[0].tolist()
+    samples: range
+    states: Tensor
+    counterfactuals: Tensor | None
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """This generates the samples of one task."""
+
+    generator: CausalTime
+    start: Start
+    """The distribution of starting windows, on the CPU."""
+    names: list[str]
+    """The names of the observed variables, for messages."""
+    seed: int
+    task: int = 0
+    periods: Sequence[float] = ()
+
+    def batches(
+        self,
+        count: int,
+        steps: int,
+        interventions: Callable[[range], Intervention] | None = None,
+        numbers: Sequence[int] = (),
+    ) -> Iterator[Batch]:
+        """Yield `count` samples in batches, and with `interventions` their counterfactuals too.
+
+        `numbers` chooses batches, and by default all are made. The last is computed at full size
+        too, so a sample's bits do not depend on `count`. A thread draws the next batch's noise.
+        """
+        generator = self.generator
+        device = generator.parents.device
+        size = BATCH[device.type]
+        marginals = copy.deepcopy(generator.marginals).cpu()
+
+        def draw_inputs(first: int) -> tuple[Tensor, Tensor]:
+            draws = Draws(self.seed, self.task, range(first, first + size))
+            window = first_windows(self.start, marginals, draws, self.periods, generator.shape.lags)
+            return window, draws.exogenous(steps, generator.noise.draws, self.periods)
+
+        firsts = [number * size for number in numbers] or list(range(0, count, size))
+        with ThreadPoolExecutor(1) as thread:
+            pending = thread.submit(draw_inputs, firsts[0])
+            for first, following in zip_longest(firsts, firsts[1:]):
+                window, exogenous = (tensor.to(device) for tensor in pending.result())
+                if following is not None:
+                    pending = thread.submit(draw_inputs, following)
+                samples = range(first, min(first + size, count))
+                states = generator.run(window, exogenous)
+                self._check_range(states[: len(samples)], samples)
+                self._check_not_stuck(states)
+                counterfactuals = None
+                if interventions is not None:
+                    drawn = interventions(range(first, first + size))
+                    intervention = Intervention(*(part.to(device) for part in drawn))
+                    counterfactuals = generator.run(window, exogenous, intervention)
+                    counterfactuals = counterfactuals[: len(samples)].cpu()
+                yield Batch(samples, states[: len(samples)].cpu(), counterfactuals)
+
+    def _check_range(self, states: Tensor, samples: range) -> None:
+        """Raise if a variable runs away, or if it or its residual series is not finite."""
+        marginals = self.generator.marginals
+        variables = len(self.names)
+        reach = marginals.scores.abs().amax(dim=1).float() + FARTHEST
+        low, high = marginals.decode(torch.stack([-reach, reach]))
+        x = states[..., :variables]
+        with_residuals = states[..., : variables + self.generator.residual_count]
+        in_range = with_residuals.isfinite().unflatten(2, (-1, variables)).all(dim=2)
+        in_range &= (low <= x) & (x <= high)
+        if not in_range.all():
+            earliest = torch.nonzero(~in_range.transpose(0, 1))[0]
+            step, row, variable = earliest.tolist()
             raise _diverged(
-                f'"{self.names[i]}" reaches {float(x[row, step, i]):.3g} in sample {samples[row]}, '
-                f"{step + 1} steps after its start"
+                f'"{self.names[variable]}" reaches {float(x[row, step, variable]):.3g} in sample '
+                f"{samples[row]}, {step + 1} steps after its start"
             )
-        low, high = self.marginals.bounds.float()
+
+    def _check_not_stuck(self, states: Tensor) -> None:
+        """Raise if a variable is on its bounds far more often than in the source."""
+        batch, steps, _ = states.shape
+        x = states[..., : len(self.names)]
+        low, high = self.generator.marginals.bounds.float()
         share = ((x == low) | (x == high)).float().mean(dim=(0, 1)).cpu()
-        usual = self.marginals.share_on_bounds.cpu()
-        stuck = share - usual > (STUCK_SHARE * (1 - usual)).clamp(min=SMALLEST_EXCESS)
-        if x[..., 0].numel() >= FEWEST_TO_JUDGE and stuck.any():
-            i = int(stuck.int().argmax())
+        real_share = self.generator.marginals.share_on_bounds.cpu()
+        allowed_excess = (STUCK_SHARE * (1 - real_share)).clamp(min=SMALLEST_STUCK_EXCESS)
+        stuck = share - real_share > allowed_excess
+        if batch * steps >= FEWEST_TO_JUDGE and stuck.any():
+            variable = int(stuck.int().argmax())
             raise _diverged(
-                f'{share[i]:.0%} of the values of "{self.names[i]}" are at an end of its range, '
-                f"against {usual[i]:.0%} of the real ones"
+                f'{share[variable]:.0%} of the values of "{self.names[variable]}" are at an end of '
+                f"its range, against {real_share[variable]:.0%} of the real ones"
             )
 
 
@@ -59,58 +124,3 @@ def _diverged(evidence: str) -> CausalmintError:
         "Remove any trend from the source, shorten sample.length, or fit again with a lower "
         "model.training.learning_rate, more epochs or no model.refinement.updates."
     )
-
-
-BATCH = {"cpu": 128, "cuda": 512}
-
-
-class Batch(NamedTuple):
-    samples: range
-    states: Tensor  # (sample, step, variable) on the CPU, from the first step of the burn-in
-    twins: Tensor | None
-
-
-@dataclass(frozen=True)
-class Sampler:
-    generator: CausalTime
-    start: Start  # on the CPU
-    names: list[str]
-    seed: int
-    task: int = 0
-    periods: Sequence[float] = ()
-
-    def batches(
-        self,
-        count: int,
-        steps: int,
-        holds: Callable[[range], Hold] | None = None,
-        numbers: Sequence[int] = (),
-    ) -> Iterator[Batch]:
-        """Each sample continues a window drawn from `start`. With `holds`, it has a twin.
-
-        `numbers` chooses batches, and by default all are made. The last is computed at full size
-        too, so a sample's bits do not depend on `count`.
-        """
-        device, lags = self.generator.parents.device, self.generator.shape.lags
-        marginals = copy.deepcopy(self.generator.marginals).cpu()
-        size, watch = BATCH[device.type], Watch(self.generator, self.names)
-
-        def inputs(first: int) -> tuple[Tensor, Tensor]:
-            draws = Draws(self.seed, self.task, range(first, first + size))
-            given = draws.given(steps, self.generator.noise.draws, self.periods)
-            return first_windows(self.start, marginals, draws, self.periods, lags), given
-
-        with ThreadPoolExecutor(1) as ahead:
-            firsts = [number * size for number in numbers] or [*range(0, count, size)]
-            coming = ahead.submit(inputs, firsts[0])
-            for first, following in zip_longest(firsts, firsts[1:]):
-                window, given = (tensor.to(device) for tensor in coming.result())
-                if following:
-                    coming = ahead.submit(inputs, following)
-                samples, twins = range(first, min(first + size, count)), None
-                states = self.generator.run(window, given)
-                watch.check(states, samples)
-                if holds:
-                    hold = Hold(*(part.to(device) for part in holds(range(first, first + size))))
-                    twins = self.generator.run(window, given, hold)[: len(samples)].cpu()
-                yield Batch(samples, states[: len(samples)].cpu(), twins)

@@ -1,11 +1,8 @@
-"""Fitting the noise to what the networks leave unexplained.
-
-Fitting networks to real windows by maximum likelihood, with scheduled sampling.
-"""
+"""Fitting by maximum likelihood: first the networks, and then the noise that they leave."""
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
@@ -17,25 +14,36 @@ from torch import Tensor, nn
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.network import Predict, Prediction, Predictor
 from causalmint.generators.causaltime.core.transition import (
-    BOUND,
+    NOISE_BOUND,
     Noise,
     NoiseKind,
-    Optimiser,
-    repeatable,
+    cuda_graphed,
+    transition,
 )
 from causalmint.generators.causaltime.core.windows import Windows, at_most
 from causalmint.progress import track
 
 SAMPLED_STEPS = 3
-SAMPLED_TOGETHER = 32  # batches
-MASKED_WEIGHT = 0.25
+BATCHES_SAMPLED_TOGETHER = 32
+MASKED_LOSS_WEIGHT = 0.25
 WEIGHT_DECAY = 0.1
 EVALUATION_BATCH = {"cpu": 128, "cuda": 2048}
-MOST_VALIDATED = 5000
+MOST_VALIDATION_ROWS = 5000
+TOLERATED_RISE = 0.5  # A greater rise of the held-out loss means that training diverged.
+
+SPLINE_BINS = 12
+SPLINE_UPDATES = 60
+SPLINE_BATCH = 256
+SPLINE_LEARNING_RATE = 0.05
+SMALLEST_EIGENVALUE = 0.01
+INITIAL_LOADING = 0.04
+INITIAL_LOADING_SPREAD = 0.01
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """This holds the block `model.training` of params.yaml, which `TrainingParams` describes."""
+
     epochs: int
     batch_size: int
     learning_rate: float
@@ -44,158 +52,197 @@ class Schedule:
 
 
 def train(predictor: Predictor, windows: Windows, schedule: Schedule, label: str) -> None:
-    """Train in place, keeping the epoch that predicts the held-out data best."""
+    """Train in place, and keep the epoch that predicts the held-out data best."""
     training, validation = windows.split()
-    validation = at_most(validation, MOST_VALIDATED)
-    size = min(schedule.epoch_size or len(training), len(training))
-    batch_size = min(schedule.batch_size, size)
-    batches = size // batch_size
+    validation = at_most(validation, MOST_VALIDATION_ROWS)
+    epoch_size = min(schedule.epoch_size or len(training), len(training))
+    batch_size = min(schedule.batch_size, epoch_size)
+    batches = epoch_size // batch_size
     rates = iter(_learning_rates(schedule.learning_rate, schedule.epochs * batches))
     update = _updater(predictor, windows, training[:batch_size])
 
     def held_out_loss() -> float:
-        surprise = predictions(predictor, windows, validation).surprise(
-            windows.cells[:, validation]
-        )
-        return float(surprise[windows.targets[validation]].mean())
+        prediction = predict_rows(predictor, windows, validation)
+        losses = prediction.negative_log_likelihood(windows.intervals[:, validation])
+        return float(losses[windows.targets[validation]].mean())
 
-    untrained = held_out_loss()
-    best, best_state = math.inf, None
+    initial_loss = held_out_loss()
+    best_loss = math.inf
+    best_state = None
     for epoch in track(range(schedule.epochs), f"{label}, epochs"):
         share = schedule.scheduled_sampling * (epoch + 1) / schedule.epochs
         shuffled = training[torch.randperm(len(training))[: batches * batch_size]]
-        for block in shuffled.split(SAMPLED_TOGETHER * batch_size):
-            sampled = sampled_windows(predictor, windows, block, share)
-            for rows, window in zip(
-                block.split(batch_size), sampled.split(batch_size), strict=True
-            ):
+        for block in shuffled.split(BATCHES_SAMPLED_TOGETHER * batch_size):
+            sampled = sampled_windows(predictor, windows, block, share).split(batch_size)
+            for rows, window in zip(block.split(batch_size), sampled, strict=True):
                 update(rows, window, next(rates))
-        if (loss := held_out_loss()) < best:
-            best, best_state = loss, copy.deepcopy(predictor.state_dict())
-    if best_state is None or best > untrained + 0.5:
+        loss = held_out_loss()
+        if loss < best_loss:
+            best_loss = loss
+            best_state = copy.deepcopy(predictor.state_dict())
+    if best_state is None or best_loss > initial_loss + TOLERATED_RISE:
         raise CausalmintError(
             f"The generator diverged in training: its loss on held-out data rose from "
-            f"{untrained:.3g} to {best:.3g}.\n"
+            f"{initial_loss:.3g} to {best_loss:.3g}.\n"
             f"Lower model.training.learning_rate, now {schedule.learning_rate:g}."
         )
     predictor.load_state_dict(best_state)
 
 
-def _updater(
-    predictor: Predictor, windows: Windows, like: Tensor
-) -> Callable[[Tensor, Tensor, float], None]:
-    optimiser = Optimiser(predictor.parameters(), WEIGHT_DECAY, momentum=0.9)
-    held_rows, held_window = like.clone(), windows.before(like)
+def likelihood_loss(predict: Predict, window: Tensor, windows: Windows, rows: Tensor) -> Tensor:
+    """Return the mean negative log-likelihood of the targets in `rows`, given `window`.
 
-    def descend() -> None:
-        loss(predictor.bound(), held_window, windows, held_rows).backward()
-        optimiser.step()
-
-    step = repeatable(descend, like.device)
-
-    def update(rows: Tensor, window: Tensor, rate: float) -> None:
-        held_rows.copy_(rows)
-        held_window.copy_(window)
-        optimiser.rate.fill_(rate)
-        step()
-
-    return update
-
-
-@torch.no_grad()
-def predictions(predictor: Predictor, windows: Windows, rows: Tensor) -> Prediction:
-    """What a step would produce at each of `rows`."""
-    predict, size = predictor.bound(), EVALUATION_BATCH[rows.device.type]
-    parts = [predict(windows.before(part))[0] for part in rows.split(size)]
-    return Prediction(*map(torch.cat, zip(*parts, strict=True)))
+    In residual mode f(w * h) must be a sound prediction too, or the residual term would do all the
+    work. So its loss is added with a smaller weight, and moves only its median.
+    """
+    whole, causal = predict(window)
+    intervals = windows.intervals[:, rows]
+    targets = windows.targets[rows]
+    losses = whole.negative_log_likelihood(intervals)
+    if causal is not whole:
+        masked = Prediction(*map(Tensor.detach, causal))._replace(median=causal.median)
+        losses = losses + MASKED_LOSS_WEIGHT * masked.negative_log_likelihood(intervals)
+    return (losses * targets).sum() / targets.sum()
 
 
 @torch.no_grad()
 def sampled_windows(predictor: Predictor, windows: Windows, rows: Tensor, share: float) -> Tensor:
-    """Scheduled sampling (Bengio et al., 2015): the network learns to follow its own output.
+    """Return the windows before `rows`, under scheduled sampling (Bengio et al., 2015).
 
-    Each of a window's last steps, oldest first, is replaced by its prediction in a random `share`
-    of the rows.
+    Each of a window's last steps, oldest first, is replaced by its predicted median in a random
+    `share` of the rows. So the network learns to follow its own output.
     """
-    lags, n = windows.lags, windows.filled.shape[1]
+    lags = windows.lags
+    variables = windows.filled.shape[1]
     depth = min(SAMPLED_STEPS, lags)
     steps = windows.before(rows, extra=depth)
-    if count := int(share * len(rows) + torch.rand(())):
-        predict = predictor.bound()
+    count = int(share * len(rows) + torch.rand(()))
+    if count > 0:
+        predict = predictor.bind()
         for t in range(lags, lags + depth):
             chosen = torch.randperm(len(rows))[:count].to(rows.device)
-            steps[chosen, t, :n] = predict(steps[chosen, t - lags : t])[0].median
+            window = steps[chosen, t - lags : t]
+            clocks = steps[chosen, t, variables:]
+            steps[chosen, t, :variables] = transition(predict, window, clocks, fitting=True).z
     return steps[:, depth:]
 
 
-def loss(predict: Predict, window: Tensor, windows: Windows, rows: Tensor) -> Tensor:
-    """The mean surprise at the targets in `rows`."""
-    whole, causal = predict(window)
-    cells, targets = windows.cells[:, rows], windows.targets[rows]
-    surprise = whole.surprise(cells)
-    if causal is not whole:
-        # f(x * h) must be a sound prediction too, or the residual term would do all the work.
-        masked = Prediction(causal.median, *(part.detach() for part in causal[1:]))
-        surprise = surprise + MASKED_WEIGHT * masked.surprise(cells)
-    return (surprise * targets).sum() / targets.sum()
+@torch.no_grad()
+def predict_rows(predictor: Predictor, windows: Windows, rows: Tensor) -> Prediction:
+    """Return the distribution of the step at each of `rows`, given the real window before it."""
+    predict = predictor.bind()
+    batches = rows.split(EVALUATION_BATCH[rows.device.type])
+    parts = [predict(windows.before(batch)).whole for batch in batches]
+    return Prediction(*map(torch.cat, zip(*parts, strict=True)))
+
+
+class Optimiser:
+    """This is AdamW with clipped gradients. Its `rate` can change between replays of a graph."""
+
+    def __init__(self, parameters: Iterable[nn.Parameter], decay: float, momentum: float) -> None:
+        self.parameters = list(parameters)
+        self.rate = self.parameters[0].new_zeros(())
+        self.adam = torch.optim.AdamW(
+            self.parameters,
+            self.rate,
+            betas=(momentum, 0.99),
+            weight_decay=decay,
+            fused=True,
+            capturable=self.rate.is_cuda,
+        )
+
+    def step(self) -> None:
+        """Follow the gradients, and then clear them."""
+        nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
+        self.adam.step()
+        self.adam.zero_grad()
+
+
+def _updater(
+    predictor: Predictor, windows: Windows, example_rows: Tensor
+) -> Callable[[Tensor, Tensor, float], None]:
+    """Return a function that takes one gradient step, on a batch of the size of `example_rows`.
+
+    A CUDA graph always reads the same tensors, so each batch is copied into those.
+    """
+    optimiser = Optimiser(predictor.parameters(), WEIGHT_DECAY, momentum=0.9)
+    static_rows = example_rows.clone()
+    static_window = windows.before(example_rows)
+
+    def descend() -> None:
+        likelihood_loss(predictor.bind(), static_window, windows, static_rows).backward()
+        optimiser.step()
+
+    descend_once = cuda_graphed(descend, example_rows.device)
+
+    def update(rows: Tensor, window: Tensor, rate: float) -> None:
+        static_rows.copy_(rows)
+        static_window.copy_(window)
+        optimiser.rate.fill_(rate)
+        descend_once()
+
+    return update
 
 
 def _learning_rates(peak: float, steps: int) -> list[float]:
-    """A linear rise over the first tenth, then a linear fall."""
+    """Return rates that rise linearly over the first tenth of the steps, and then fall."""
     done = (torch.arange(steps) + 0.5) / steps
     return (peak * torch.minimum(done / 0.1, (1 - done) / 0.9)).tolist()
 
 
-BINS = 12
-STEPS = 60
-BATCH = 256
-LEARNING_RATE = 0.05
-SMALLEST_EIGENVALUE = 0.01
-FIRST_LOADING, LOADING_SPREAD = 0.04, 0.01
-
-
 def fit_noise(scores: Tensor, kind: NoiseKind, gaussian: bool = False) -> Noise:
-    """From `scores` (row, variable) on the CPU, which are roughly normal, with NaN in gaps."""
-    noise, seen = Noise(scores.shape[1], kind), ~scores.isnan()
+    """Fit the noise to quantile residuals `scores` (row, variable), on the CPU with NaN in gaps.
+
+    The loadings of the volatility factors only get starting values, since refinement fits them.
+    """
+    noise = Noise(scores.shape[1], kind)
     if not gaussian:
-        noise.flow = _spline(scores.double(), noise.flow.T.double()).T.float().contiguous()
+        noise.flow = _fit_spline(scores.double(), noise.flow.T.double()).T.float().contiguous()
     if noise.shared:
-        noise.mixing.data = _correlation_root(scores.double().nan_to_num(), seen).float()
+        noise.mixing.data = _correlation_root(scores.double()).float()
         if gaussian:
             noise.loadings.requires_grad_(False)
-        else:  # only a start: refinement fits them
-            noise.loadings.data.normal_(std=LOADING_SPREAD)[:, 0] += FIRST_LOADING
+        else:
+            noise.loadings.data.normal_(std=INITIAL_LOADING_SPREAD)
+            noise.loadings.data[:, 0] += INITIAL_LOADING
     return noise
 
 
-def _spline(scores: Tensor, points: Tensor) -> Tensor:
-    """A rational-quadratic spline (Durkan et al., 2019) by maximum likelihood, at `points`.
+def _fit_spline(scores: Tensor, points: Tensor) -> Tensor:
+    """Fit a rational-quadratic spline (Durkan et al., 2019), and return its values at `points`.
 
-    It is in float64: the likelihood solves a quadratic, and float32 can lose its root.
+    Each batch is a stratified sample of the scores. All is in float64: the likelihood solves a
+    quadratic, and float32 can lose its root.
     """
     variables = scores.shape[1]
     spline = PiecewiseRationalQuadraticCDF(
-        variables, num_bins=BINS, tails="linear", tail_bound=BOUND, identity_init=True
+        variables, num_bins=SPLINE_BINS, tails="linear", tail_bound=NOISE_BOUND, identity_init=True
     ).double()
     flow = Flow(InverseTransform(spline), StandardNormal([variables]))
-    ranked, counts = scores.sort(dim=0).values, (~scores.isnan()).sum(0)  # NaN sorts last
-    optimiser = torch.optim.Adam(flow.parameters(), LEARNING_RATE)
-    rates = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
-    for _ in track(range(STEPS), "fitting the noise"):
-        strata = (torch.arange(BATCH)[:, None] + torch.rand(BATCH, variables).double()) / BATCH
+    ranked = scores.sort(dim=0).values  # NaN sorts last.
+    counts = (~scores.isnan()).sum(0)
+    strata = torch.arange(SPLINE_BATCH)[:, None]
+    optimiser = torch.optim.Adam(flow.parameters(), SPLINE_LEARNING_RATE)
+    rates = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, SPLINE_UPDATES)
+    for _ in track(range(SPLINE_UPDATES), "fitting the noise"):
+        shares = (strata + torch.rand(SPLINE_BATCH, variables).double()) / SPLINE_BATCH
+        batch = ranked.gather(0, (shares * counts).long())
         optimiser.zero_grad()
-        (-flow.log_prob(ranked.gather(0, (strata * counts).long())).mean()).backward()
+        (-flow.log_prob(batch).mean()).backward()
         optimiser.step()
         rates.step()
-    return torch.detach(spline(points)[0])
+    values, _ = spline(points)
+    return torch.detach(values)
 
 
-def _correlation_root(scores: Tensor, seen: Tensor) -> Tensor:
-    """M with unit rows such that M M' is the correlation of `scores`, which are zero in gaps.
+def _correlation_root(scores: Tensor) -> Tensor:
+    """Return M with unit rows, such that M M' is the correlation of `scores`.
 
-    Each pair uses the rows in which both are seen, so the estimate may need mending to be positive
-    definite.
+    Each pair uses the rows in which neither is NaN, so the estimate may not be positive definite.
+    Its smallest eigenvalues are therefore raised.
     """
+    seen = ~scores.isnan()
+    scores = scores.nan_to_num()
     squares = scores.square().T @ seen.double()
     correlation = scores.T @ scores / (squares * squares.T).sqrt().clamp(min=1e-12)
     values, vectors = torch.linalg.eigh(correlation)

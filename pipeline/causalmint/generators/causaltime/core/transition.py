@@ -1,27 +1,321 @@
-"""The fitted generator: one step function, which makes the data and which is certified.
+"""The transition function, and the fitted generator that iterates it.
 
-The noise: from independent standard normal draws to the u of each variable's prediction.
-
-Repeating one piece of work. On a GPU, launching its small kernels takes longer than they do.
+`transition` is the one definition of a step. Scheduled sampling, refinement, bias correction,
+sampling, counterfactuals and the certificate all call it.
 """
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from causalmint.generators.causaltime.core.marginals import Marginals
-from causalmint.generators.causaltime.core.network import Prediction, Predictor
+from causalmint.generators.causaltime.core.network import Predict, Prediction, Predictor
 
+NoiseKind = Literal["independent", "shared"]
+
+NOISE_BOUND = 5.0
+FLOW_SEGMENTS = 160
+VOLATILITY_FACTORS = 4
+LOADING_GAIN = 4.0  # The loadings start from a guess, so they must learn faster than the rest.
 CAPTURE = {"cpu": False, "cuda": True}
 
 
-def repeatable(work: Callable[[], None], device: torch.device) -> Callable[[], None]:
-    """Each call does `work` once. On CUDA the first is ordinary, and the rest replay a graph.
+class Step(NamedTuple):
+    """This is the result of one transition, to step t."""
 
-    So `work` must keep its state in tensors that it changes in place, and never read their values.
+    x: Tensor
+    """The observed variables as they are released, (batch, variable)."""
+    z: Tensor
+    """The same in the model's units."""
+    residuals: Tensor | None
+    """The residual series r[t - 1] that acted on them, if any did."""
+    window: Tensor
+    """The window that ends at t, from which the next step follows."""
+
+
+def transition(
+    predict: Predict,
+    window: Tensor,
+    clocks: Tensor,
+    *,
+    error: Callable[[Prediction], Tensor] | None = None,
+    marginals: Marginals | None = None,
+    residuals: Tensor | None = None,
+    intervene: Callable[[Tensor], Tensor] | None = None,
+    fitting: bool = False,
+) -> Step:
+    """Make step t from the window before it, by the equations of Cheng et al. (2024).
+
+    With w the window, and h the column of H that marks the parents of variable i:
+
+        r[t - 1, i] = f_i(w) - f_i(w * h)
+        z[t, i]     = f_i(w * h) + e_i(w * h, noise[t]) + r[t - 1, i]
+        x[t, i]     = decode_i(z[t, i])
+
+    Direct mode has no r. The next window holds encode(x[t]), so the released value is the whole
+    state. This function runs inside CUDA graphs, and must keep to the rules of `cuda_graphed`.
+
+    Args:
+        predict: It gives f, and the distribution of e.
+        window: (batch, lag, variable then clock) in the model's units, oldest step first.
+        clocks: The clocks at step t, (batch, clock).
+        error: It gives e from the predicted distribution. Without it, the step is the median.
+        marginals: Without them, the step is neither decoded nor bounded, and x is z.
+        residuals: Stored values of r[t - 1], to use in place of their equation.
+        intervene: It replaces some of x[t], before that is fed back.
+        fitting: A fit needs no residual series, so f(w) then stands for f(w * h) + r, which it
+            equals but for rounding. Gradients then pass straight through `decode`, except where a
+            variable is on a point mass: pushing there changes nothing, so it would never stop.
+    """
+    terms = predict(window)
+    prediction = terms.whole if fitting else terms.causal
+    if residuals is None and not fitting:
+        residuals = terms.residuals()
+
+    z = prediction.median
+    if error is not None:
+        z = z + error(prediction)
+    if residuals is not None:
+        z = z + residuals
+
+    x = z if marginals is None else marginals.decode(z.detach())
+    if intervene is not None:
+        x = intervene(x)
+
+    fed_back = x if marginals is None else marginals.encode(x)
+    if fitting and marginals is not None:
+        fed_back = fed_back + (z - z.detach()) * ~marginals.on_point_mass(x)
+    newest = torch.cat([fed_back, clocks], dim=1)
+    return Step(x, fed_back, residuals, _slide(window, newest))
+
+
+def _slide(window: Tensor, newest: Tensor) -> Tensor:
+    """Drop the oldest step of a window, and append `newest` (batch, variable then clock)."""
+    return torch.cat([window[:, 1:], newest[:, None]], dim=1)
+
+
+class Noise(nn.Module):
+    """This turns independent standard normal draws into the noise u of each variable.
+
+        u = flow(mixing @ own draws) * exp(loadings @ factor draws), with unit variance
+
+    Shared noise has a Gaussian copula, and volatility factors that last one step, so that
+    variables are calm or volatile together. Independent noise has the flow alone.
+    """
+
+    flow: Tensor
+    """Each variable's flow at evenly spaced points within `NOISE_BOUND`, (variable, point)."""
+    largest: Tensor
+    """The size that no error exceeds, in the model's units, (variable,)."""
+
+    def __init__(self, variables: int, kind: NoiseKind) -> None:
+        super().__init__()
+        self.shared = kind == "shared"
+        self.draws = variables + VOLATILITY_FACTORS if self.shared else variables
+        points = torch.linspace(-NOISE_BOUND, NOISE_BOUND, FLOW_SEGMENTS + 1)
+        self.register_buffer("flow", points.repeat(variables, 1))
+        self.register_buffer("largest", torch.zeros(variables))
+        if self.shared:
+            self.mixing = nn.Parameter(torch.eye(variables))
+            self.loadings = nn.Parameter(torch.zeros(variables, VOLATILITY_FACTORS))
+
+    def forward(self, draws: Tensor) -> Tensor:
+        """Return u (batch, variable) for `draws` (batch, draw), in which the factors come last."""
+        if not self.shared:
+            return self._apply_flow(draws)
+        own, factors = draws.split([len(self.flow), VOLATILITY_FACTORS], dim=1)
+        u = self._apply_flow(own @ nn.functional.normalize(self.mixing, dim=1).T)
+        loadings = LOADING_GAIN * self.loadings
+        volatility = (factors @ loadings.T - loadings.square().sum(dim=1)).exp()
+        return torch.clamp(u * volatility, -NOISE_BOUND, NOISE_BOUND)
+
+    def error(self, prediction: Prediction, u: Tensor) -> Tensor:
+        """Return what the noise `u` adds to the predicted median, (batch, variable)."""
+        return prediction.error(u).clamp(-self.largest, self.largest)
+
+    def dependence(self) -> Tensor:
+        """Return which draws reach each variable, as booleans (variable, draw)."""
+        if self.shared:
+            reached = torch.cat([self.mixing, self.loadings], dim=1) != 0
+        else:
+            reached = torch.eye(len(self.flow), dtype=torch.bool, device=self.flow.device)
+        return reached & (self.largest > 0)[:, None]
+
+    def _apply_flow(self, normal: Tensor) -> Tensor:
+        """Interpolate each variable's flow linearly, at `normal` (batch, variable)."""
+        bounded = normal.T.clamp(-NOISE_BOUND, NOISE_BOUND)
+        position = (bounded + NOISE_BOUND) * (FLOW_SEGMENTS / 2 / NOISE_BOUND)
+        segment = position.detach().long().clamp(max=FLOW_SEGMENTS - 1)
+        below = self.flow.gather(1, segment)
+        above = self.flow.gather(1, segment + 1)
+        return torch.lerp(below, above, position - segment).T
+
+
+class Intervention(NamedTuple):
+    """From `step` on, the variable `target` equals `value`. Each part is (sample,)."""
+
+    target: Tensor
+    value: Tensor
+    step: Tensor
+
+    def apply(self, x: Tensor, t: Tensor) -> Tensor:
+        """Return `x` (sample, variable) at step `t`, with the interventions that have begun."""
+        is_target = self.target[:, None] == torch.arange(x.shape[1], device=x.device)
+        has_begun = (self.step <= t)[:, None]
+        return torch.where(is_target & has_begun, self.value[:, None], x)
+
+
+class CausalTime(nn.Module):
+    """A fitted generator holds all that `transition` needs, and knows its own causal graph.
+
+    Its state is what is released: the observed variables in the source's units, then any residual
+    series in the model's, and then any clocks, which every equation reads. Its exogenous inputs
+    are standard normal draws, and then the clocks.
+    """
+
+    parents: Tensor
+    """The hypothetical graph H, (cause, effect)."""
+
+    def __init__(
+        self, marginals: Marginals, predictor: Predictor, noise: Noise, parents: Tensor
+    ) -> None:
+        super().__init__()
+        self.marginals = marginals
+        self.predictor = predictor
+        self.noise = noise
+        self.shape = predictor.causal.shape
+        self.register_buffer("parents", parents)
+
+    @property
+    def residual_count(self) -> int:
+        """The number of residual series: one for each observed variable, or none."""
+        return 0 if self.predictor.whole is None else self.shape.variables
+
+    @torch.no_grad()
+    def run(
+        self, window: Tensor, exogenous: Tensor, intervention: Intervention | None = None
+    ) -> Tensor:
+        """Return the states (batch, step, variable) that follow `window`, in the model's units.
+
+        There is one for each step of `exogenous` (batch, step, draw then clock). The residual
+        series r[t] come out of the transition to t + 1, so the networks run once a step.
+        """
+        batch, steps, _ = exogenous.shape
+        observed_columns, residual_columns, clock_columns = self._columns()
+        states = window.new_empty(batch, steps, clock_columns.stop)
+        states[..., clock_columns] = exogenous[..., self.noise.draws :]
+
+        predict = self.predictor.bind()
+        window = window.clone()
+        t = torch.zeros(1, dtype=torch.long, device=window.device)
+        x = window.new_empty(batch, self.shape.variables)
+        residuals = window.new_empty(batch, self.residual_count)
+        intervene = None if intervention is None else partial(intervention.apply, t=t)
+
+        def advance() -> None:
+            inputs = exogenous.index_select(1, t).squeeze(1)
+            step = self._transition(predict, window, inputs, intervene=intervene)
+            window.copy_(step.window)
+            x.copy_(step.x)
+            if step.residuals is not None:
+                residuals.copy_(step.residuals)
+            t.add_(1)
+
+        advance_once = cuda_graphed(advance, window.device)
+        for number in range(steps):
+            advance_once()
+            states[:, number, observed_columns] = x
+            if number > 0:
+                states[:, number - 1, residual_columns] = residuals
+        states[:, -1, residual_columns] = self._residuals(window)
+        return states
+
+    @torch.no_grad()
+    def step(self, history: Tensor, exogenous: Tensor, current: Tensor) -> Tensor:
+        """Evaluate each variable's equation on given states, and return (batch, variable).
+
+        `history` is (batch, lag, variable), and `exogenous` is (batch, draw then clock). The
+        residual series read their own step, and take it from `current` (batch, variable). So every
+        change in the result is a direct effect, which is what the certificate measures.
+        """
+        _, residual_columns, _ = self._columns()
+        window = self._encode(history)
+        stored = history[:, -1, residual_columns] if self.residual_count else None
+        from_parents = Predictor(self.predictor.causal).bind()  # With r stored, f(w) is not needed.
+        step = self._transition(from_parents, window, exogenous, residuals=stored)
+        residuals = self._residuals(_slide(window, self._encode(current)))
+        return torch.cat([step.x, residuals, exogenous[:, self.noise.draws :]], dim=1)
+
+    def lagged_graph(self) -> Tensor:
+        """Return the actual causal graph, (lag, cause, effect) from lag 0.
+
+        Over all lags and without the clocks, it is H in direct mode and [[H, J], [I, 0]] in
+        residual mode, where J is all ones and I is the identity.
+        """
+        observed, residuals, clocks = self._columns()
+        lags = self.shape.lags
+        graph = torch.zeros(lags + 1, clocks.stop, clocks.stop, dtype=torch.bool)
+        graph[1:, observed, observed] = self.parents.cpu()
+        graph[1:, clocks, observed] = True
+        if self.residual_count:
+            graph[:lags, observed, residuals] = True
+            graph[:lags, clocks, residuals] = True
+            graph[1, residuals, observed] = torch.eye(self.residual_count).bool()
+        return graph
+
+    def confounded(self) -> Tensor:
+        """Return which pairs of variables read a draw in common, (variable, variable)."""
+        noiseless = self.residual_count + self.shape.clocks
+        reached = nn.functional.pad(self.noise.dependence().float().cpu(), (0, 0, 0, noiseless))
+        return (reached @ reached.T > 0).fill_diagonal_(False)
+
+    def _columns(self) -> tuple[slice, slice, slice]:
+        """Return where a state holds the observed variables, the residual series and the clocks."""
+        observed = slice(0, self.shape.variables)
+        residuals = slice(observed.stop, observed.stop + self.residual_count)
+        return observed, residuals, slice(residuals.stop, residuals.stop + self.shape.clocks)
+
+    def _transition(
+        self,
+        predict: Predict,
+        window: Tensor,
+        exogenous: Tensor,
+        residuals: Tensor | None = None,
+        intervene: Callable[[Tensor], Tensor] | None = None,
+    ) -> Step:
+        """Call `transition` with this generator's noise and marginals."""
+        draws, clocks = exogenous.tensor_split([self.noise.draws], dim=1)
+        return transition(
+            predict,
+            window,
+            clocks,
+            error=partial(self.noise.error, u=self.noise(draws)),
+            marginals=self.marginals,
+            residuals=residuals,
+            intervene=intervene,
+        )
+
+    def _encode(self, states: Tensor) -> Tensor:
+        """Return what the networks read of `states`: z, and then the clocks."""
+        observed, _, clocks = self._columns()
+        z = self.marginals.encode(states[..., observed])
+        return torch.cat([z, states[..., clocks]], dim=-1)
+
+    def _residuals(self, window: Tensor) -> Tensor:
+        """Return the residual series at the window's last step. Direct mode has no columns."""
+        residuals = self.predictor.bind()(window).residuals() if self.residual_count else None
+        return window.new_empty(len(window), 0) if residuals is None else residuals
+
+
+def cuda_graphed(work: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    """Return a function that does `work` once a call, from a CUDA graph after the first call.
+
+    On a GPU, launching small kernels takes longer than they do. A replay runs no Python, so `work`
+    must keep its state in tensors that it changes in place. It must never read their values, or
+    copy from the host. On a CPU, `work` is returned as it is.
     """
     if not CAPTURE[device.type]:
         return work
@@ -32,12 +326,13 @@ def repeatable(work: Callable[[], None], device: torch.device) -> Callable[[], N
         if graph is not None:
             graph.replay()
             return
-        graph, stream = torch.cuda.CUDAGraph(), _side_stream()
+        graph = torch.cuda.CUDAGraph()
+        stream = _side_stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             work()
             stream.synchronize()
-            torch.cuda.empty_cache()  # or the memory of each dropped graph would stay reserved
+            torch.cuda.empty_cache()  # Otherwise the memory of each dropped graph stays reserved.
             # Other threads write stores and draw noise meanwhile.
             graph.capture_begin(capture_error_mode="thread_local")
             work()
@@ -49,207 +344,5 @@ def repeatable(work: Callable[[], None], device: torch.device) -> Callable[[], N
 
 @cache
 def _side_stream() -> torch.cuda.Stream:
-    """Only one, since each stream keeps its own memory."""
+    """Return the stream for captures. There is only one, since each keeps its own memory."""
     return torch.cuda.Stream()
-
-
-class Optimiser:
-    """AdamW with clipped gradients, whose `rate` can change between the replays of a graph."""
-
-    def __init__(self, parameters: Iterable[nn.Parameter], decay: float, momentum: float) -> None:
-        self.parameters = list(parameters)
-        self.rate = self.parameters[0].new_zeros(())
-        self.adam = torch.optim.AdamW(
-            self.parameters,
-            self.rate,
-            betas=(momentum, 0.99),
-            weight_decay=decay,
-            fused=True,
-            capturable=self.rate.is_cuda,
-        )
-
-    def step(self) -> None:
-        """Follow the gradients, and forget them."""
-        nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
-        self.adam.step()
-        self.adam.zero_grad()
-
-
-NoiseKind = Literal["independent", "shared"]
-
-BOUND = 5.0
-SEGMENTS = 160
-VOLATILITIES = 4  # draws, after the variables' own
-LOADING_GAIN = 4.0  # they start from a guess, so they must learn faster than the rest
-
-
-class Noise(nn.Module):
-    """u = flow(mixing @ own draws) * exp(loadings @ further draws), with unit variance.
-
-    Shared noise has a Gaussian copula, and volatility factors that last one step, so that
-    variables are calm or rough together. Independent noise has the flow alone.
-    """
-
-    flow: Tensor  # (variable, point): each variable's flow, at even steps from -BOUND to BOUND
-    largest: Tensor  # (variable,): no error is larger, in the model's units
-
-    def __init__(self, variables: int, kind: NoiseKind) -> None:
-        super().__init__()
-        self.shared = kind == "shared"
-        self.draws = variables + VOLATILITIES * self.shared
-        points = torch.linspace(-BOUND, BOUND, SEGMENTS + 1)
-        self.register_buffer("flow", points.repeat(variables, 1))
-        self.register_buffer("largest", torch.zeros(variables))
-        if self.shared:
-            self.mixing = nn.Parameter(torch.eye(variables))
-            self.loadings = nn.Parameter(torch.zeros(variables, VOLATILITIES))
-
-    def forward(self, draws: Tensor) -> Tensor:
-        """(batch, draw) to (batch, variable)."""
-        if not self.shared:
-            return self._flow(draws)
-        own, further = draws.split([len(self.flow), VOLATILITIES], dim=1)
-        u = self._flow(own @ nn.functional.normalize(self.mixing, dim=1).T)
-        loadings = LOADING_GAIN * self.loadings
-        volatility = (further @ loadings.T - loadings.square().sum(dim=1)).exp()
-        return torch.clamp(u * volatility, -BOUND, BOUND)
-
-    def reads(self) -> Tensor:
-        """(variable, draw): which draws reach each variable."""
-        if self.shared:
-            reads = torch.cat([self.mixing, self.loadings], dim=1) != 0
-        else:
-            reads = torch.eye(len(self.flow), dtype=torch.bool, device=self.flow.device)
-        return reads & (self.largest > 0)[:, None]
-
-    def _flow(self, normal: Tensor) -> Tensor:
-        position = (normal.T.clamp(-BOUND, BOUND) + BOUND) * (SEGMENTS / 2 / BOUND)
-        segment = position.detach().long().clamp(max=SEGMENTS - 1)
-        below, above = self.flow.gather(1, segment), self.flow.gather(1, segment + 1)
-        return torch.lerp(below, above, position - segment).T
-
-
-class Hold(NamedTuple):
-    """An intervention on each sample of a batch: from `step` on, `target` equals `value`."""
-
-    target: Tensor
-    value: Tensor
-    step: Tensor
-
-
-class CausalTime(nn.Module):
-    """Cheng et al. (2024), with H = `parents` (cause, effect), in the model's units:
-
-        r[t - 1, i] = f_i(x) - f_i(x * H[:, i])
-        x[t, i]     = f_i(x * H[:, i]) + r[t - 1, i] + e_i(x * H[:, i], noise[t, i])
-
-    where x on the right is the `lags` steps before t. Direct mode has no r. The state is what is
-    released: the observed variables in the source's units, then any r in the model's, then any
-    clocks, which every f_i and e_i reads.
-    """
-
-    parents: Tensor
-
-    def __init__(
-        self, marginals: Marginals, predictor: Predictor, noise: Noise, parents: Tensor
-    ) -> None:
-        super().__init__()
-        self.marginals, self.predictor, self.noise = marginals, predictor, noise
-        self.shape = predictor.causal.shape
-        self.register_buffer("parents", parents)
-
-    @property
-    def residuals(self) -> int:
-        """How many residual series there are."""
-        return 0 if self.predictor.whole is None else self.shape.variables
-
-    def draw(self, prediction: Prediction, u: Tensor) -> Tensor:
-        """The next values in the model's units, for the noise `u`."""
-        return prediction.median + prediction.error(u).clamp(
-            -self.noise.largest, self.noise.largest
-        )
-
-    @torch.no_grad()
-    def step(self, history: Tensor, given: Tensor, held: Tensor | None = None) -> Tensor:
-        """The next state (batch, variable) after `history` (batch, lag, variable).
-
-        `given` is standard normal draws, then the clocks' readings. The residual series read their
-        own step: from `held` if it is given, else as just made.
-        """
-        n, window, clock = self.shape.variables, self._inputs(history), given[:, self.noise.draws :]
-        residuals = history[:, -1, n : n + self.residuals]
-        x = self._observed(self.predictor.causal(window), residuals, given)
-        if self.residuals:
-            now = self._inputs(torch.cat([x, clock], dim=1) if held is None else held)
-            residuals = self._look(torch.cat([window[:, 1:], now[:, None]], dim=1))[1]
-        return torch.cat([x, residuals, clock], dim=1)
-
-    @torch.no_grad()
-    def run(self, window: Tensor, given: Tensor, hold: Hold | None = None) -> Tensor:
-        """One state for each step of `given`, following `window` in the model's units.
-
-        It is `step` again and again, but it keeps what the next step would compute afresh.
-        """
-        n, (batch, steps, _) = self.shape.variables, given.shape
-        window, t = window.clone(), torch.zeros(1, dtype=torch.long, device=window.device)
-        states = window.new_empty(batch, steps, window.shape[2] + self.residuals)
-        causal, residuals = self._look(window)
-        kept = torch.stack(causal)
-
-        def advance() -> None:
-            now = given.index_select(1, t)[:, 0]
-            x, clock = self._observed(Prediction(*kept), residuals, now), now[:, self.noise.draws :]
-            if hold is not None:
-                chosen = hold.target[:, None] == torch.arange(n, device=t.device)
-                x = torch.where(chosen & (hold.step <= t)[:, None], hold.value[:, None], x)
-            inputs = self._inputs(torch.cat([x, clock], dim=1))
-            window.copy_(torch.cat([window[:, 1:], inputs[:, None]], dim=1))
-            causal, term = self._look(window)
-            torch.stack(causal, out=kept)
-            residuals.copy_(term)
-            torch.cat([x, term, clock], dim=1, out=state)
-            t.add_(1)
-
-        state = torch.empty_like(states[:, 0]).contiguous()
-        step = repeatable(advance, window.device)
-        for slot in states.unbind(1):
-            step()
-            slot.copy_(state)
-        return states
-
-    def _inputs(self, states: Tensor) -> Tensor:
-        """What the networks read: the observed variables in their units, and the clocks."""
-        clock = states[..., states.shape[-1] - self.shape.clocks :]
-        return torch.cat([self.marginals.encode(states[..., : len(self.parents)]), clock], dim=-1)
-
-    def _look(self, window: Tensor) -> tuple[Prediction, Tensor]:
-        """What the parents predict, and what the non-parents add to it: f(x) - f(x * h)."""
-        whole, causal = self.predictor.bound()(window)
-        return causal, (whole.median - causal.median)[:, : self.residuals]
-
-    def _observed(self, causal: Prediction, residuals: Tensor, given: Tensor) -> Tensor:
-        z = self.draw(causal, self.noise(given[:, : self.noise.draws]))
-        return self.marginals.decode(z + residuals if self.residuals else z)
-
-    def lagged_graph(self) -> Tensor:
-        """The actual causal graph, (lag, cause, effect) from lag 0.
-
-        Over all lags and without the clocks, it is H in direct mode and [[H, J], [I, 0]] in
-        residual mode.
-        """
-        n, lags = self.shape.variables, self.shape.lags
-        made = n + self.residuals
-        size = made + self.shape.clocks
-        graph = torch.zeros(lags + 1, size, size, dtype=torch.bool)
-        graph[1:, :n, :n] = self.parents.cpu()
-        graph[1:, made:, :n] = True
-        if self.residuals:
-            graph[:lags, :n, n:made] = graph[:lags, made:, n:made] = True
-            graph[1, n:made, :n] = torch.eye(n).bool()
-        return graph
-
-    def confounded(self) -> Tensor:
-        """Pairs of variables that read a draw in common, (variable, variable)."""
-        reads = self.noise.reads().float().cpu()
-        reads = nn.functional.pad(reads, (0, 0, 0, self.residuals + self.shape.clocks))
-        return (reads @ reads.T > 0).fill_diagonal_(False)

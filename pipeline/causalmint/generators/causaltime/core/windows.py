@@ -1,6 +1,6 @@
-"""Real series as windows to learn from.
+"""Real series as windows to learn from, with the clocks that go with them.
 
-Clocks: a sine and a cosine for each period, which nothing causes.
+A clock is a sine and a cosine with a given period. It is an input that nothing causes.
 """
 
 import math
@@ -13,108 +13,120 @@ from torch import Tensor
 
 from causalmint.errors import CausalmintError
 
-
-def readings(periods: Sequence[float], steps: Tensor) -> Tensor:
-    """(..., 2 * period) at whole `steps` since the clocks' common zero, on the CPU."""
-    lengths = torch.tensor(periods, dtype=torch.float64)
-    angles = 2 * math.pi * (steps[..., None].double() % lengths) / lengths
-    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2).float()
-
-
-def tick(periods: Sequence[float]) -> Tensor:
-    """The rotation that takes readings to the next step's, when they are multiplied by it."""
-    turns = readings(periods, torch.tensor(1)).view(-1, 2).tolist()
-    blocks = [torch.tensor([[cos, -sin], [sin, cos]]) for sin, cos in turns]
-    return torch.as_tensor(torch.block_diag(torch.empty(0, 0), *blocks))
-
-
-FOLDS = 5  # one in five blocks, or episodes, is held out
-BLOCK_IN_WINDOWS = 12
+FOLDS = 5  # One block in so many, or one episode, is held out.
+WINDOWS_PER_BLOCK = 12
 FEWEST_TARGETS = 20
-NARROWEST = 0.01  # usual steps on either side of a value
+NARROWEST_INTERVAL = 0.01  # It reaches this many usual steps to either side of a value.
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Episodes laid end to end. A window is named by the row of the step that follows it."""
+    """These are episodes laid end to end. A window is named by the row that follows it."""
 
-    filled: Tensor  # (row, variable): gaps hold the episode's last value, or 0 before its first
-    observed: Tensor  # (row, variable)
-    age: Tensor  # (row,): steps since the episode began
-    clock: Tensor  # (row, reading)
-    cells: Tensor  # (2, row, variable): the ends of what each value stands for
+    filled: Tensor
+    """The values, (row, variable). A gap holds the episode's last value, or 0 before its first."""
+    observed: Tensor
+    """Whether each value was observed, (row, variable)."""
+    elapsed: Tensor
+    """The steps since the episode began, (row,)."""
+    clocks: Tensor
+    """The clocks' values, (row, clock)."""
+    intervals: Tensor
+    """The ends of the censoring interval that each value stands for, (2, row, variable)."""
     lags: int
 
     @staticmethod
     def of(
-        z: Tensor, lags: int, clock: Tensor | None = None, cells: Tensor | None = None
+        z: Tensor, lags: int, clocks: Tensor | None = None, intervals: Tensor | None = None
     ) -> "Windows":
-        """From (episode, time, variable) in the model's units, with NaN in gaps."""
-        clock = z[..., :0] if clock is None else clock
+        """Lay out `z` (episode, time, variable), which has NaN in gaps and after an episode's end.
+
+        `clocks` is (episode, time, clock), and `intervals` is (2, episode, time, variable).
+        """
+        if clocks is None:
+            clocks = z[..., :0]
         observed = ~z.isnan()
         time = torch.arange(z.shape[1], device=z.device)
-        last_seen = (time[:, None] * observed).cummax(dim=1).values
-        filled = z.gather(1, last_seen).nan_to_num(0.0)
-        ends = ((time + 1) * observed.any(dim=2)).amax(dim=1)
-        if ends.max() <= lags:
+        lengths = ((time + 1) * observed.any(dim=2)).amax(dim=1)
+        if lengths.max() <= lags:
             raise CausalmintError(
-                f"The series is shorter than its window: the longest episode has {int(ends.max())} "
-                f"steps, and model.lags = {lags} needs at least {lags + 1}.\n"
+                "The series is shorter than its window: the longest episode has "
+                f"{int(lengths.max())} steps, and model.lags = {lags} needs at least {lags + 1}.\n"
                 "Give a longer series, or lower model.lags."
             )
-        inside = time < ends[:, None]
-        age = time.expand_as(inside)[inside]
-        filled = filled[inside]
-        ends = filled.expand(2, -1, -1) if cells is None else cells[:, inside]
-        windows = Windows(filled, observed[inside], age, clock[inside], ends, lags)
-        margin = NARROWEST * windows.usual_step()
-        widened = [ends[0].fmin(filled - margin), ends[1].fmax(filled + margin)]
-        return replace(windows, cells=torch.stack(widened))
+        inside = time < lengths[:, None]
+        elapsed = time.expand_as(inside)[inside]
+        last_seen = (time[:, None] * observed).cummax(dim=1).values
+        filled = z.gather(1, last_seen).nan_to_num(0.0)[inside]
+        intervals = filled.expand(2, -1, -1) if intervals is None else intervals[:, inside]
+        windows = Windows(filled, observed[inside], elapsed, clocks[inside], intervals, lags)
+
+        margin = NARROWEST_INTERVAL * windows.usual_step()
+        low, high = intervals
+        widened = torch.stack([low.fmin(filled - margin), high.fmax(filled + margin)])
+        return replace(windows, intervals=widened)
 
     def to(self, device: str) -> "Windows":
-        tensors = (self.filled, self.observed, self.age, self.clock, self.cells)
-        filled, observed, age, clock, cells = (tensor.to(device) for tensor in tensors)
-        return Windows(filled, observed, age, clock, cells, self.lags)
-
-    def rows(self) -> Tensor:
-        """Every row that has a whole window before it in its own episode."""
-        return torch.nonzero(self.age >= self.lags)[:, 0]
+        """Return the same windows on `device`."""
+        tensors = (self.filled, self.observed, self.elapsed, self.clocks, self.intervals)
+        filled, observed, elapsed, clocks, intervals = (tensor.to(device) for tensor in tensors)
+        return Windows(filled, observed, elapsed, clocks, intervals, self.lags)
 
     def before(self, rows: Tensor, extra: int = 0) -> Tensor:
-        """(row, lags + extra, variable then clock). Before an episode, its first step repeats."""
+        """Return the windows before `rows`, as (row, lags + extra, variable then clock).
+
+        Where one reaches back past the start of its episode, the first step repeats.
+        """
         back = torch.arange(self.lags + extra, 0, -1, device=rows.device)
-        steps = rows[:, None] - torch.minimum(back, self.age[rows, None])
-        return torch.cat([self.filled[steps], self.clock[steps]], dim=2)
+        steps = rows[:, None] - torch.minimum(back, self.elapsed[rows, None])
+        return torch.cat([self.filled[steps], self.clocks[steps]], dim=2)
+
+    def rows(self) -> Tensor:
+        """Return every row that has a whole window before it in its own episode."""
+        return torch.nonzero(self.elapsed >= self.lags).flatten()
+
+    def rows_with_targets(self) -> Tensor:
+        """Return the rows in which some value may be predicted."""
+        return torch.nonzero(self.targets.any(dim=1)).flatten()
+
+    def starting_rows(self) -> Tensor:
+        """Return the rows to start runs from, whose windows are half as full as the fullest."""
+        rows = self.rows()
+        running_total = self.observed.sum(dim=1).cumsum(0)
+        seen_before = torch.cat([running_total.new_zeros(1), running_total])
+        counts = seen_before[rows] - seen_before[rows - self.lags]
+        return rows[2 * counts >= counts.max()]
 
     @cached_property
     def targets(self) -> Tensor:
-        """Which values may be predicted, (row, variable): observed ones, never filled ones.
+        """This marks the values that may be predicted, (row, variable). No filled one is.
 
         The value after a gap is several steps' change, and would inflate the noise. It is left
         out too, unless that would leave the variable less than half of its values.
         """
-        candidates = self.observed & (self.age >= self.lags)[:, None]
-        fresh = candidates & self.observed.roll(1, dims=0)
-        return torch.where(2 * fresh.sum(0) >= candidates.sum(0), fresh, candidates)
+        candidates = self.observed & (self.elapsed >= self.lags)[:, None]
+        after_a_value = candidates & self.observed.roll(1, dims=0)
+        are_enough = 2 * after_a_value.sum(0) >= candidates.sum(0)
+        return torch.where(are_enough, after_a_value, candidates)
 
     def split(self) -> tuple[Tensor, Tensor]:
-        """Rows for training and for validation, whose windows and targets share no step.
+        """Return rows for training and for validation, whose windows and targets share no step.
 
         Whole episodes are held out where there are many, and blocks of time otherwise.
         """
-        episode = (self.age == 0).cumsum(0) - 1
-        usable = episode[self.age == self.lags]  # those that are long enough for a window
-        if len(usable) >= 2 * FOLDS:
-            held_out = torch.isin(episode, usable[FOLDS // 2 :: FOLDS])
+        episode = (self.elapsed == 0).cumsum(0) - 1
+        long_enough = episode[self.elapsed == self.lags]
+        if len(long_enough) >= 2 * FOLDS:
+            held_out = torch.isin(episode, long_enough[FOLDS // 2 :: FOLDS])
         else:
-            block = max(min(BLOCK_IN_WINDOWS * (self.lags + 1), len(episode) // FOLDS), 1)
+            block = min(WINDOWS_PER_BLOCK * (self.lags + 1), len(episode) // FOLDS)
             position = torch.arange(len(episode), device=episode.device)
-            held_out = position // block % FOLDS == FOLDS // 2
-        rows = self.rows()
-        rows = rows[self.targets[rows].any(dim=1)]
+            held_out = position // max(block, 1) % FOLDS == FOLDS // 2
+        rows = self.rows_with_targets()
         spanned = held_out[rows[:, None] - torch.arange(self.lags + 1, device=rows.device)]
-        training, validation = rows[~spanned.any(dim=1)], rows[spanned.all(dim=1)]
-        if len(training) < FEWEST_TARGETS or not len(validation):
+        training = rows[~spanned.any(dim=1)]
+        validation = rows[spanned.all(dim=1)]
+        if len(training) < FEWEST_TARGETS or len(validation) == 0:
             raise CausalmintError(
                 f"The series is too short for its window: with model.lags = {self.lags} it gives "
                 f"{len(training)} windows to train on and {len(validation)} to validate on, and "
@@ -124,37 +136,46 @@ class Windows:
         return training, validation
 
     def usual_step(self) -> Tensor:
-        """The root mean square change from one step to the next, (variable,)."""
+        """Return the root mean square change from one step to the next, (variable,)."""
         squares = self._changes().square().sum(0)
         return (squares / self.targets.sum(0)).sqrt().clamp(min=1e-3)
 
-    def largest_step(self, subjects: Tensor | None = None, crowd: int = 1) -> Tensor:
-        """The largest change from one step to the next that `crowd` subjects make, (variable,).
+    def largest_step(self, subjects: Tensor | None = None, min_subjects: int = 1) -> Tensor:
+        """Return the largest one-step change that `min_subjects` subjects make, (variable,).
 
-        `subjects` numbers the subject of each row. The result is a mean over a crowd of them, so
-        that it is not the change of any one.
+        `subjects` numbers the subject of each row. The result is a mean over `min_subjects` of
+        them, so that it is not the change of any one.
         """
-        largest = self._changes().abs()
+        sizes = self._changes().abs()
         if subjects is not None:
             numbers, subject = subjects.unique(return_inverse=True)
-            by_subject = largest.new_zeros(len(numbers), largest.shape[1])
-            largest = by_subject.scatter_reduce(
-                0, subject[:, None].expand_as(largest), largest, "amax"
-            )
-        ranked = largest.topk(min(2 * crowd - 1, len(largest)), dim=0).values
-        return ranked[crowd - 1 :].mean(dim=0).maximum(self.usual_step())
+            by_subject = sizes.new_zeros(len(numbers), sizes.shape[1])
+            sizes = by_subject.scatter_reduce(0, subject[:, None].expand_as(sizes), sizes, "amax")
+        ranked = sizes.topk(min(2 * min_subjects - 1, len(sizes)), dim=0).values
+        return ranked[min_subjects - 1 :].mean(dim=0).maximum(self.usual_step())
 
     def _changes(self) -> Tensor:
+        """Return each target's change from the step before, and zero elsewhere."""
         return (self.filled - self.filled.roll(1, dims=0)) * self.targets
-
-    def starts(self) -> Tensor:
-        """Rows whose windows are at least half as full as the fullest, to start runs from."""
-        rows = self.rows()
-        seen = torch.cat([self.age.new_zeros(1), self.observed.sum(dim=1).cumsum(0)])
-        counts = seen[rows] - seen[rows - self.lags]
-        return rows[2 * counts >= counts.max()]
 
 
 def at_most(rows: Tensor, count: int) -> Tensor:
-    """A random part of `rows`, if there are more."""
+    """Return a random `count` of `rows`, or all of them if there are no more."""
     return rows if len(rows) <= count else rows[torch.randperm(len(rows))[:count]]
+
+
+def clock_values(periods: Sequence[float], steps: Tensor) -> Tensor:
+    """Return each period's sine and cosine at `steps`, as (..., clock) on the CPU.
+
+    `steps` are whole numbers, counted from the time at which every phase is zero.
+    """
+    lengths = torch.tensor(periods, dtype=torch.float64)
+    angles = 2 * math.pi * (steps[..., None].double() % lengths) / lengths
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2).float()
+
+
+def clock_rotation(periods: Sequence[float]) -> Tensor:
+    """Return the matrix R for which `clocks @ R` gives the clocks one step later."""
+    turns = clock_values(periods, torch.tensor(1)).view(-1, 2).tolist()
+    blocks = [torch.tensor([[cos, -sin], [sin, cos]]) for sin, cos in turns]
+    return torch.as_tensor(torch.block_diag(torch.empty(0, 0), *blocks))
