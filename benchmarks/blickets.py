@@ -1,4 +1,4 @@
-"""Blicket problems and their images, in CPU time, each beside a baseline.
+"""Measure the CPU time of making blicket problems and their images, each beside a baseline.
 
 Problems are timed beside enumerating their labels alone, and images beside Mitsuba's own
 Cornell box at the same size and samples.
@@ -20,6 +20,7 @@ from causalmint.methods.blickets.enumeration import oracle
 
 @click.command(help=__doc__)
 def main() -> None:
+    """Print the rate of each regime, and then the time of an image."""
     params = AcreSampleParams()
     click.echo("| Regime | Problems a CPU second | Enumerating their labels |\n|---|--:|--:|")
     for regime, count in {"hard": 1000, "comp": 10_000, "sys": 10_000, "iid": 10_000}.items():
@@ -27,17 +28,17 @@ def main() -> None:
         arrays = SeededProblems(regime).draw(0, range(count), params.split.labels(count))
         drawn = time.process_time()
         exact = [*map(oracle, arrays["present"], arrays["lit"])]
-        rates = count / (drawn - start), count / (time.process_time() - drawn)
+        drawing_rate = count / (drawn - start)
+        labelling_rate = count / (time.process_time() - drawn)
         assert np.array_equal(exact, arrays["label"])
-        click.echo(f"| {regime} | {rates[0]:,.0f} | {rates[1]:,.0f} |")
+        click.echo(f"| {regime} | {drawing_rate:,.0f} | {labelling_rate:,.0f} |")
 
     crowded = np.broadcast_to(np.arange(48) % 8 == 1, (10, 48))
     for title, present in {"a problem": arrays["present"][0], "six objects": crowded}.items():
         start = time.process_time()
         picture(present, arrays["lit"][0], params.samples_per_pixel, Chance(0))
-        click.echo(
-            f"An image of {title}, with its mask: {(time.process_time() - start) / 10:.2f} s"
-        )
+        seconds = (time.process_time() - start) / len(present)
+        click.echo(f"An image of {title}, with its mask: {seconds:.2f} s")
     box = mi.cornell_box()
     box["sensor"]["film"] |= {"width": WIDTH, "height": HEIGHT}
     start = time.process_time()

@@ -12,8 +12,8 @@ import click
 from stages import Cost, run_stage
 
 from causalmint.io.hashing import files_under
+from causalmint.pipeline.records import CONTRACTS
 from causalmint.pipeline.workspace import Workspace
-from causalmint.schema.release import STAGES
 
 
 @click.command(help=__doc__)
@@ -21,12 +21,13 @@ from causalmint.schema.release import STAGES
 @click.argument("names", nargs=-1)
 @click.option("--jobs", default=1, help="Datasets at once.")
 def main(folder: Path, names: tuple[str, ...], jobs: int) -> None:
+    """Build the datasets, and print a row for each and one for the whole candidate."""
     workspace = Workspace(folder)
-    if jobs > 1:  # torch's threads spin while they wait for a core
+    if jobs > 1:  # The threads of torch spin while they wait for a core.
         os.environ.setdefault("OMP_NUM_THREADS", "1")
 
     def build(name: str) -> list[Cost]:
-        costs = [run_stage(folder, stage, name) for stage in STAGES[:-1]]
+        costs = [run_stage(folder, stage, name) for stage in CONTRACTS]
         click.echo(f"{name}: {', '.join(map(str, costs))}", err=True)
         return costs
 
@@ -37,12 +38,11 @@ def main(folder: Path, names: tuple[str, ...], jobs: int) -> None:
     rows["package"] = [run_stage(folder, "package")]
     click.echo("| Dataset | Size | CPU time | Peak memory |\n|---|--:|--:|--:|")
     for name, costs in rows.items():
-        files = files_under(workspace.candidate / (name if name in chosen else "")).values()
-        click.echo(
-            f"| `{name}` | {sum(path.stat().st_size for path in files) / 1e6:,.1f} MB "
-            f"| {sum(cost.cpu_seconds for cost in costs):,.0f} s "
-            f"| {max(cost.megabytes for cost in costs) / 1024:.1f} GB |"
-        )
+        packaged = workspace.candidate / name if name in chosen else workspace.candidate
+        megabytes = sum(path.stat().st_size for path in files_under(packaged).values()) / 1e6
+        cpu_seconds = sum(cost.cpu_seconds for cost in costs)
+        peak = max(cost.megabytes for cost in costs) / 1024
+        click.echo(f"| `{name}` | {megabytes:,.1f} MB | {cpu_seconds:,.0f} s | {peak:.1f} GB |")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""One dataset of the catalogue from source to candidate: each stage's time and peak memory.
+"""Build one dataset of the catalogue, and print each stage's time and peak memory.
 
-With --count, only `generate` and what follows are run again at that many samples.
+With --count, `generate` and the stages after it are then run again with that many samples.
 """
 
 import tempfile
@@ -9,47 +9,49 @@ from pathlib import Path
 import click
 from stages import run_stage
 
-from causalmint.io.documents import read_yaml, write_yaml
+from causalmint.io.documents import write_yaml
 from causalmint.pipeline import catalogue
 
-REPOSITORY = Path(__file__).parents[1]
 STAGES = ["fingerprint", "ingest", "fit", "generate", "assess", "package"]
+GENERATE = STAGES.index("generate")
 
 
-def measure(folder: Path, stage: str, name: str, samples: str) -> tuple[float, float]:
-    arguments = [stage] if stage in ("fingerprint", "package") else [stage, name]
-    wall, cpu, megabytes = run_stage(folder, *arguments)
-    click.echo(f"| {stage} | {samples} | {wall:.1f} s | {cpu:.1f} s | {megabytes} MB |")
-    return wall, cpu
+def measure(folder: Path, name: str, sample: dict[str, int], stages: list[str]) -> None:
+    """Run these stages with this block `sample`, and print a row for each and for their sum."""
+    release = {"version": "0.1.0", "datasets": [name]}
+    entry = {"from": name, "sample": sample}
+    write_yaml(folder / "params.yaml", {"release": release, "datasets": {name: entry}})
+    size = f"{sample['count']:,} of {sample['length']:,}"
+    costs = []
+    for stage in stages:
+        arguments = [] if stage in ("fingerprint", "package") else [name]
+        cost = run_stage(folder, stage, *arguments)
+        times = f"{cost.seconds:.1f} s | {cost.cpu_seconds:.1f} s"
+        click.echo(f"| {stage} | {size} | {times} | {cost.megabytes} MB |")
+        costs.append(cost)
+    seconds = sum(cost.seconds for cost in costs)
+    cpu_seconds = sum(cost.cpu_seconds for cost in costs)
+    click.echo(f"| all | {size} | {seconds:.1f} s | {cpu_seconds:.1f} s | |")
 
 
 @click.command(help=__doc__)
-@click.argument("name")
+@click.argument("name", type=click.Choice(catalogue.names()), metavar="NAME")
 @click.option("--count", type=int, help="Samples in the second run.")
 @click.option("--length", type=int, help="Their steps.")
-@click.option("--until", type=click.Choice(STAGES[3:]), default="package", help="The last stage.")
+@click.option(
+    "--until", type=click.Choice(STAGES[GENERATE:]), default="package", help="The last stage."
+)
 def main(name: str, count: int | None, length: int | None, until: str) -> None:
-    sample = catalogue.entry(name)["sample"]
-    params = read_yaml(REPOSITORY / "params.yaml")
-    params["release"]["datasets"] = [name]
-    params["datasets"] = {name: {"from": name, "sample": sample}}
+    """Print the table, from a build in a temporary folder."""
+    shipped = catalogue.entry(name)["sample"]
+    sample = {"count": shipped["count"], "length": shipped["length"]}
     stages = STAGES[: STAGES.index(until) + 1]
     click.echo("| Stage | Samples | Time | CPU time | Peak memory |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-
-        def run(stages: list[str]) -> None:
-            write_yaml(folder / "params.yaml", params)
-            size = f"{sample['count']:,} of {sample['length']:,}"
-            wall, cpu = map(
-                sum, zip(*(measure(folder, s, name, size) for s in stages), strict=True)
-            )
-            click.echo(f"| all | {size} | {wall:.1f} s | {cpu:.1f} s | |")
-
-        run(stages)
+        measure(Path(temporary), name, sample, stages)
         if count:
-            sample |= {"count": count, "length": length or sample["length"]}
-            run(stages[3:])
+            larger = {"count": count, "length": length or sample["length"]}
+            measure(Path(temporary), name, larger, stages[GENERATE:])
 
 
 if __name__ == "__main__":

@@ -41,7 +41,9 @@ class Terminal:
     """Starts in a built workspace, where the toys stand in for the catalogue."""
 
     def __init__(self, home, built, repo):
-        self.home, self.built, self.repo = home, built, repo
+        self.home = home
+        self.built = built
+        self.repo = repo
         self.names = {"causalmint": causalmint, "guess": np.eye(6)}
         self.start = self.folder = shutil.copytree(built.root, home / "start")
         np.savetxt(self.start / "guess.csv", self.names["guess"], delimiter=",")
@@ -56,9 +58,11 @@ class Terminal:
             long.to_csv(self.start / f"set-a/{number}.txt", index=False)
 
     def follow(self, page):
-        if "causalmint init benchmarks" in (text := (REPOSITORY / page).read_text()):
+        text = (REPOSITORY / page).read_text()
+        if "causalmint init benchmarks" in text:
             shutil.rmtree(self.start / "benchmarks", ignore_errors=True)
-            self.folder, self.version = self.start, "1.0.0" if "1.0.0" in text else "0.1.0"
+            self.folder = self.start
+            self.version = "1.0.0" if "1.0.0" in text else "0.1.0"
         for language, code in blocks(page):
             if language == "python":
                 with chdir(self.folder):
@@ -154,7 +158,8 @@ def test_links_lead_somewhere(page):
     path = REPOSITORY / page
     for address in re.findall(r'(?:href|src)="([^":]+)"', MarkdownIt().render(path.read_text())):
         file, _, anchor = address.partition("#")
-        assert (target := path.parent / (file or Path(page).name)).exists(), address
+        target = path.parent / (file or Path(page).name)
+        assert target.exists(), address
         assert not anchor or anchor in anchors(target), address
 
 

@@ -1,11 +1,11 @@
-"""The one exception that is meant for a person."""
+"""Errors that a user can put right are raised as `CausalmintError`, with advice."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class CausalmintError(Exception):
-    """Something that the user can put right. The message says what was found and what to do."""
+    """The user can put this right. The message says what was found and what to do."""
 
 
 def install_advice(user: str, package: str, extra: str | None) -> str:
@@ -21,8 +21,9 @@ def install_advice(user: str, package: str, extra: str | None) -> str:
 
 @contextmanager
 def needs_extra(extra: str, user: str) -> Iterator[None]:
+    """Turn a failed import in this block into advice to install the extra that `user` needs."""
     try:
         yield
     except ModuleNotFoundError as error:
-        package = (error.name or "").partition(".")[0]
+        package, _, _ = (error.name or "").partition(".")
         raise CausalmintError(install_advice(user, package, extra)) from None

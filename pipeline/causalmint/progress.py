@@ -1,4 +1,4 @@
-"""Progress of long work: a bar on a terminal, plain lines in a log."""
+"""Long work reports its progress, as a bar on a terminal and as plain lines in a log."""
 
 import sys
 import time
@@ -11,6 +11,7 @@ SECONDS_BETWEEN_LINES = 5.0
 
 
 def say(message: str) -> None:
+    """Write a line on standard error, which leaves standard output to a command's result."""
     print(message, file=sys.stderr, flush=True)
 
 
@@ -21,10 +22,10 @@ def track(items: Collection[T], label: str) -> Iterator[T]:
 
         yield from tqdm(items, desc=label)
         return
-    start = last_line = time.monotonic()
+    start = last_report = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
         now = time.monotonic()
-        if done == len(items) or now - last_line >= SECONDS_BETWEEN_LINES:
+        if done == len(items) or now - last_report >= SECONDS_BETWEEN_LINES:
             say(f"{label}: {done}/{len(items)} after {now - start:.0f} s")
-            last_line = now
+            last_report = now

@@ -43,7 +43,8 @@ def entry(workspace, name="mine"):
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_params_gain_one_entry_and_keep_every_other_byte(shipped, line_end):
-    (params := shipped.root / "params.yaml").write_text(SHIPPED, newline=line_end)
+    params = shipped.root / "params.yaml"
+    params.write_text(SHIPPED, newline=line_end)
     output = add(shipped, "mine", "toy.csv")
     before, _, added = params.read_bytes().decode().partition(f"{line_end}  mine:{line_end}")
     listed = SHIPPED.replace("[weather, weather_direct]  #", f"{'[mine]':27}#")
@@ -98,7 +99,8 @@ def test_each_option_reaches_the_entry(shipped):
 
 
 def test_a_folder_of_files_is_one_line_however_it_is_given(shipped):
-    (folder := shipped.root / "stays").mkdir()
+    folder = shipped.root / "stays"
+    folder.mkdir()
     for number, part in toy_table().groupby(np.arange(900) // 60):
         part.to_csv(folder / f"{number}.csv", index=False)
     (folder / "README.txt").write_text("Some stays.")
@@ -121,7 +123,8 @@ def test_warnings_see_through_bins_and_notice_pauses(shipped):
 
 def test_a_datacard_that_is_there_is_kept(shipped):
     add(shipped, "mine", "toy.csv")
-    (card := shipped.root / "datacards/mine.yaml").write_text("precious")
+    card = shipped.root / "datacards/mine.yaml"
+    card.write_text("precious")
     add(shipped, "mine", "toy.csv", "--replace", "--drop", "a")
     assert (card.read_text(), entry(shipped)["source"]["drop"]) == ("precious", ["a"])
 

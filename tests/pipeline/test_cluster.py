@@ -15,7 +15,7 @@ import pytest
 import systems
 from causalmint.errors import CausalmintError
 from causalmint.pipeline import generate as cluster
-from causalmint.pipeline.generate import Unfinished
+from causalmint.pipeline.generate import PartialStores
 from workspaces import Workspace, contents
 
 NAMES = ["networks", "toy"]
@@ -45,7 +45,7 @@ def same(one, other, name):
 
 
 def before_part(monkeypatch, number, action):
-    write, written = Unfinished._write, []
+    write, written = PartialStores._write, []
 
     def watched(self, part_number, part):
         if part_number == number:
@@ -53,7 +53,7 @@ def before_part(monkeypatch, number, action):
         write(self, part_number, part)
         written.append(part_number)
 
-    monkeypatch.setattr(Unfinished, "_write", watched)
+    monkeypatch.setattr(PartialStores, "_write", watched)
     return written
 
 
@@ -82,7 +82,7 @@ def test_an_interrupted_run_keeps_its_parts_unless_the_parameters_change(
 @pytest.mark.slow
 def test_a_cluster_gives_the_same_bytes_even_if_a_worker_is_killed(serial, again, monkeypatch):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    monkeypatch.setattr(cluster, "AHEAD", 1)
+    monkeypatch.setattr(cluster, "PARTS_AHEAD", 1)
     with distributed.LocalCluster(n_workers=2, **options) as local, local.get_client() as client:
         again.set("runtime.cluster", local.scheduler_address)
         for name in NAMES:
@@ -103,7 +103,7 @@ def test_a_cluster_gives_the_same_bytes_even_if_a_worker_is_killed(serial, again
         monkeypatch.undo()
         monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 1)
         monkeypatch.setattr(cluster, "SECONDS_FOR_WORKERS", 0.2)
-        monkeypatch.setattr(cluster, "AHEAD", 0)
+        monkeypatch.setattr(cluster, "PARTS_AHEAD", 0)
         before_part(monkeypatch, 0, lambda: local.scale(0))
         assert "no worker left" in again.error("generate", "toy")
 
@@ -135,9 +135,9 @@ def test_a_cluster_that_is_misnamed_or_absent(again, monkeypatch):
 
 
 def test_a_worker_with_another_device_makes_no_part(monkeypatch):
-    monkeypatch.setattr(cluster, "_start", lambda *_: (None, "cuda"))
+    monkeypatch.setattr(cluster, "_start_on_worker", lambda *_: (None, "cuda"))
     with pytest.raises(CausalmintError, match="one has cpu, and another cuda"):
-        cluster._part(None, "key", "code", "cpu", 0)
+        cluster._part_on_worker(None, "key", "code", "cpu", 0)
 
 
 def test_a_part_that_keeps_killing_its_workers_is_a_message(again, monkeypatch):

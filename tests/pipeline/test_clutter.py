@@ -80,7 +80,8 @@ def test_a_littered_workspace_packages_the_same_release(copy, built):
 def test_git_and_dvc_overlook_the_same_files(tmp_path):
     workspace = Workspace(tmp_path)
     workspace.put_in_git()
-    (folder := tmp_path / "datacards").mkdir()
+    folder = tmp_path / "datacards"
+    folder.mkdir()
     litter(folder)
     (folder / "Icons").touch()
     status = program(tmp_path, "git", "status", "--porcelain", "--untracked-files", "datacards")

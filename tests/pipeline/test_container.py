@@ -30,12 +30,14 @@ else:
 
 @pytest.fixture
 def calls(tmp_path, monkeypatch):
-    (folder := tmp_path / "bin").mkdir()
+    folder = tmp_path / "bin"
+    folder.mkdir()
     for name in ("docker", "podman", "apptainer"):
         (folder / name).write_text(ENGINE)
         (folder / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("ENGINE_LOG", str(log := tmp_path / "log"))
+    log = tmp_path / "log"
+    monkeypatch.setenv("ENGINE_LOG", str(log))
     return lambda: [json.loads(line) for line in log.read_text().splitlines()]
 
 
@@ -60,7 +62,8 @@ def test_each_engines_command(calls, tmp_path, monkeypatch, engine, uid, info, o
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,2")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     passed = '"CUDA_VISIBLE_DEVICES=0,2"' if engine == "apptainer" else "CUDA_VISIBLE_DEVICES"
-    (root := tmp_path / 'a,b: "c" $d').mkdir()
+    root = tmp_path / 'a,b: "c" $d'
+    root.mkdir()
     for gpu in (False, True):
         name, verb, flag, mount, *rest, image = engines.run_command(engine, "im.sif", root, gpu)
         assert next(csv.reader([mount])) == [
@@ -99,7 +102,8 @@ def record(workspace, stage):
 def test_a_stage_gets_its_sources_from_the_host_and_records_the_image(
     fresh, built, calls, tmp_path, monkeypatch
 ):
-    (mirror := tmp_path / "mirror").mkdir()
+    mirror = tmp_path / "mirror"
+    mirror.mkdir()
     (fresh.root / "toy.csv").rename(mirror / "toy.csv")
     digest = record(built, "ingest")["sources"][0]["sha256"]
     file = {"path": "toy.csv", "url": "http://127.0.0.1:9/toy.csv", "sha256": digest}
@@ -117,7 +121,8 @@ def test_a_stage_gets_its_sources_from_the_host_and_records_the_image(
 
 @pytest.mark.slow
 def test_the_device_recorded_is_the_one_really_used(copy, calls, monkeypatch, capfd):
-    (image := copy.root.parent / "mint.sif").write_bytes(b"an image")
+    image = copy.root.parent / "mint.sif"
+    image.write_bytes(b"an image")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("CAUSALMINT_CONTAINER", str(image))
     monkeypatch.setenv("CAUSALMINT_DEVICE", "auto")

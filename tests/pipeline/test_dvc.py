@@ -102,7 +102,7 @@ def test_an_upgrade_reruns_the_stages_whose_code_changed(workspace, tmp_path):
         ("tasks/graph/certificate.py", {"assess", "package"}),
         ("generators/causaltime/core/__init__.py", {"fit", "generate", "assess"}),
         ("release/templates/datasheet.md", {"package"}),
-        ("cli/commands.py", set()),
+        ("cli/building.py", set()),
     ],
 )
 def test_a_stage_depends_on_the_code_that_it_runs(module, stages):

@@ -1,15 +1,16 @@
-"""Kills, full disks, read-only folders, damaged caches and rivals. Nothing may be lost."""
+"""Nothing may be lost to a kill, a full disk, a read-only folder, damage or a second build."""
 
 import random
 import shutil
 import signal
 import subprocess
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 
 from causalmint.pipeline import generate
-from causalmint.pipeline.generate import Unfinished
+from causalmint.pipeline.generate import PartialStores
 from causalmint.pipeline.workspace import locked
 from faults import Command, dies_at, no_privileges, no_room
 from workspaces import STAGES, Workspace, command, contents, program, seal
@@ -31,7 +32,8 @@ def nothing_half_made(workspace, built):
     """Each output is whole or absent, and `package` takes only a whole dataset."""
     outputs = [*built.root.glob("data/toy_direct/[!r]*"), built.candidate]
     for whole in outputs:
-        if (found := workspace.root / whole.relative_to(built.root)).is_dir():
+        found = workspace.root / whole.relative_to(built.root)
+        if found.is_dir():
             assert contents(found) == contents(whole), found
         elif found.exists():
             assert found.read_bytes() == whole.read_bytes(), found
@@ -66,7 +68,8 @@ def test_a_full_disk(workspace, built, stage):
 
 @pytest.mark.slow
 def test_a_disk_that_really_fills(built, tmp_path, monkeypatch):
-    (disk := tmp_path / "disk").mkdir()
+    disk = tmp_path / "disk"
+    disk.mkdir()
     mount = ["mount", "-t", "tmpfs", "-o", "size=32m", "none", disk]
     if subprocess.run(mount, capture_output=True, check=False).returncode:
         pytest.skip("needs the right to mount a small disk")
@@ -129,10 +132,13 @@ def test_add_on_a_full_disk_changes_nothing(fresh):
 @pytest.mark.parametrize("damage", ["cut", "lost"])
 def test_damaged_parts_are_not_resumed(workspace, monkeypatch, file, damage):
     with monkeypatch.context() as patch:
-        patch.setattr(Unfinished, "move_to", lambda *_: (_ for _ in ()).throw(OSError("Stopped")))
+        patch.setattr(PartialStores, "move_to", Mock(side_effect=OSError("Stopped")))
         workspace.error("generate", "toy_direct")
     (path,) = workspace.root.glob(f".scratch/toy_direct.unfinished/*/{file}")
-    path.write_bytes(path.read_bytes()[:20]) if damage == "cut" else path.unlink()
+    if damage == "cut":
+        path.write_bytes(path.read_bytes()[:20])
+    else:
+        path.unlink()
     assert "are damaged, and are made again" in workspace.run("generate", "toy_direct")
 
 

@@ -38,7 +38,8 @@ def test_a_wheel_a_git_url_and_the_checkout_make_one_workspace_that_builds(tmp_p
     for name, origin in origins.items():
         variables = install(origin, tmp_path / f"site-{name}")
         program(tmp_path, "causalmint", "init", name, **variables)
-        files = contents(root := tmp_path / name)
+        root = tmp_path / name
+        files = contents(root)
         assert all(files[n] == (REPOSITORY / n).read_bytes() for n in template_files())
         assert {"Dockerfile", "Makefile", "requirements.lock", "datacards/README.md"} < set(files)
         assert package_in(next((root / "vendor").iterdir())) == package_in(wheel)

@@ -160,7 +160,8 @@ def test_training_that_diverges(copy):
     ],
 )
 def test_a_generator_that_diverges(copy, gain, bounded, message):
-    model = read_model(folder := copy.root / "data/toy_direct/model")
+    folder = copy.root / "data/toy_direct/model"
+    model = read_model(folder)
     model.weights["0.predictor.causal.linear.weight"][1, 0, 1] += 2 * gain
     model.weights["0.parents"][1] = np.arange(6) == 1
     if not bounded:

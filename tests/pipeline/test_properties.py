@@ -49,7 +49,8 @@ def with_one(name):
 @settings(max_examples=400)
 @given(st.sampled_from(list(SHIPPED["datasets"])), VALUES, st.data())
 def test_any_value_in_params_is_refused_with_a_message_or_survives_the_recipe(name, value, data):
-    node, key = data.draw(st.sampled_from(list(places(params := with_one(name)))))
+    params = with_one(name)
+    node, key = data.draw(st.sampled_from(list(places(params))))
     node[key] = value
     try:
         parsed = parse(params_document(), params, "params.yaml")
@@ -57,7 +58,8 @@ def test_any_value_in_params_is_refused_with_a_message_or_survives_the_recipe(na
         message = str(error)
     else:
         with tempfile.TemporaryDirectory() as folder:
-            write_yaml(path := Path(folder) / "params.yaml", parsed.model_dump(mode="json"))
+            path = Path(folder) / "params.yaml"
+            write_yaml(path, parsed.model_dump(mode="json"))
             assert parse(params_document(), read_yaml(path), path) == parsed
         return
     assert message.startswith("params.yaml: ")
@@ -85,10 +87,10 @@ def test_any_misspelt_key_is_named(name, data):
 )
 def test_any_text_that_add_writes_in_params_is_read_back(text):
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder) / "params.yaml").write_text("datasets:\n  old: {}  # a note\n")
-        (params := Editable.read(path)).data["datasets"]["new"] = compact(
-            {"drop": [text], "time": text}
-        )
+        path = Path(folder) / "params.yaml"
+        path.write_text("datasets:\n  old: {}  # a note\n")
+        params = Editable.read(path)
+        params.data["datasets"]["new"] = compact({"drop": [text], "time": text})
         path.write_bytes(params.content())
         assert read_yaml(path)["datasets"] == {"old": {}, "new": {"drop": [text], "time": text}}
 
@@ -101,10 +103,16 @@ def test_a_manifest_finds_any_one_change_and_nothing_else(files, change, data):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
         write_manifest(folder, "1.0.0", {})
-        assert file_faults(folder, manifest := read_manifest(folder)) == {}
-        name = data.draw(st.sampled_from(sorted(files))) + "~" * (change == "add")
+        manifest = read_manifest(folder)
+        assert file_faults(folder, manifest) == {}
+        name = data.draw(st.sampled_from(sorted(files)))
+        if change == "add":
+            name += "~"
         content = data.draw(st.binary(max_size=9).filter(lambda new: new != files.get(name)))
-        (folder / name).unlink() if change == "lose" else (folder / name).write_bytes(content)
+        if change == "lose":
+            (folder / name).unlink()
+        else:
+            (folder / name).write_bytes(content)
         assert list(file_faults(folder, manifest)) == [name]
 
 

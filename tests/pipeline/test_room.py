@@ -13,9 +13,7 @@ from causalmint.generators.dynamics import params as dynamics
 from causalmint.generators.dynamics.chaotic import papers_systems
 from causalmint.io.documents import read_yaml
 from causalmint.io.stores import SAMPLES_PER_SHARD
-from causalmint.pipeline import catalogue
-from causalmint.pipeline import resources as machine
-from causalmint.pipeline import resources as room
+from causalmint.pipeline import catalogue, resources
 from causalmint.pipeline.records import running
 from causalmint.pipeline.workspace import Workspace as Opened
 from workspaces import REPOSITORY, Workspace, contents, program
@@ -30,8 +28,8 @@ def has(monkeypatch):
     """Sets the free disk and the memory of the machine."""
 
     def set_to(disk=100 * GB, memory=16 * GB):
-        monkeypatch.setattr(machine, "free_disk", lambda folder: disk)
-        monkeypatch.setattr(machine, "machine_memory", lambda: memory)
+        monkeypatch.setattr(resources, "free_disk", lambda folder: disk)
+        monkeypatch.setattr(resources, "machine_memory", lambda: memory)
 
     set_to()
     return set_to
@@ -135,7 +133,7 @@ def test_a_source_is_read_where_its_width_decides(fresh, has):
 
 
 @pytest.mark.parametrize("more", [{"counterfactual": {}}, {"measured": {}}])
-def test_twins_and_measurements_count(copy, has, more):
+def test_counterfactuals_and_measurements_count(copy, has, more):
     has(disk=600 * MB)
     copy.set("datasets.toy_direct.sample", LARGE)
     copy.run("fingerprint")
@@ -166,8 +164,8 @@ def test_a_cache_on_another_disk_is_checked_there(copy, has, monkeypatch, tmp_pa
     copy.set("datasets.toy_direct.sample", LARGE)
     other = tmp_path / "other"
     (copy.root / ".dvc/config.local").write_text(f"[cache]\ndir = {other}\ntype = copy\n")
-    monkeypatch.setattr(machine, "same_disk", lambda *_: False)
-    monkeypatch.setattr(machine, "free_disk", lambda folder: 300 * MB if folder == other else GB)
+    monkeypatch.setattr(resources, "same_disk", lambda *_: False)
+    monkeypatch.setattr(resources, "free_disk", lambda folder: 300 * MB if folder == other else GB)
     assert f"The disk of {other} has room for 300.0 MB" in copy.error("fingerprint")
 
 
@@ -195,11 +193,11 @@ def test_the_room_of_replaced_outputs_and_of_finished_parts_counts(copy, has):
     has(disk=0)
     copy.set("datasets.toy.sample.seed", 1)
     copy.run("fingerprint")
-    room.check_generate(Opened(copy.root), "toy")
+    resources.check_generate(Opened(copy.root), "toy")
     (copy.root / "data/toy/store.zarr").rename(copy.root / "aside")
     assert "has room for" in copy.error("generate", "toy")
     shutil.copytree(copy.root / "aside", copy.root / ".scratch/toy.unfinished/a")
-    room.check_generate(Opened(copy.root), "toy")
+    resources.check_generate(Opened(copy.root), "toy")
 
 
 def test_the_whole_catalogue_fits_a_small_machine(tmp_path, has):
@@ -207,14 +205,14 @@ def test_the_whole_catalogue_fits_a_small_machine(tmp_path, has):
     shutil.copy(REPOSITORY / "params.yaml", tmp_path)
     Workspace(tmp_path).set("release.datasets", list(catalogue.names()))
     has(disk=30 * GB, memory=2 * GB)
-    room.check_build(Opened(tmp_path))
+    resources.check_build(Opened(tmp_path))
 
 
 @pytest.mark.parametrize("name", ["toy", "toy_direct"])
 def test_an_estimate_is_a_little_under_the_real_size(built, name):
-    estimate = room._footprint(Opened(built.root), name, 6)
+    estimate = resources._footprint(Opened(built.root), name, 6)
     arrays = [built.root / "data" / name / "store.zarr" / array for array in ("x", "warmup")]
-    assert 0.7 < estimate.store / sum(map(room._size, arrays)) <= 1
+    assert 0.7 < estimate.store / sum(map(resources._size, arrays)) <= 1
     parquet = sum(file.stat().st_size for file in (built.candidate / name).glob("*.parquet"))
     assert 0.4 < estimate.parquet / parquet <= 1
 
@@ -237,11 +235,11 @@ def test_the_estimates_know_the_generators_shapes():
     ],
 )
 def test_the_limit_of_a_batch_job_is_the_memory(tmp_path, monkeypatch, own, file):
-    monkeypatch.setattr(machine, "GROUPS", tmp_path)
-    monkeypatch.setattr(machine, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(resources, "CGROUPS", tmp_path)
+    monkeypatch.setattr(resources, "OWN_CGROUPS", tmp_path / "own")
     (tmp_path / "own").write_text(own)
     (tmp_path / "memory.max").write_text("max\n")
-    assert machine.machine_memory() > 100 * MB
+    assert resources.machine_memory() > 100 * MB
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / file).write_text(f"{MB}\n")
-    assert machine.machine_memory() == MB
+    assert resources.machine_memory() == MB

@@ -29,7 +29,7 @@ class Command:
         self.process.start()
 
     def finish(self):
-        """The exit status, and all that it printed."""
+        """Wait, and return the exit status and all that it printed."""
         self.process.join()
         output = self.log.read_text()
         assert "Traceback" not in output, output
@@ -59,7 +59,7 @@ def no_privileges():
 
 
 def dies_at(step):
-    """Is killed just before the change to the file system that has this number."""
+    """Kill this process just before the change to the file system that has this number."""
     changes = itertools.count()
 
     def hook(event, arguments):

@@ -13,7 +13,7 @@ PAGES = [
 
 
 def blocks(page, languages="sh|python"):
-    """(language, code) of each, in order."""
+    """Return the language and the code of each block on a page, in order."""
     return re.findall(
         rf"^```({languages})\n(.*?)^```", (REPOSITORY / page).read_text(), re.S | re.M
     )

@@ -47,7 +47,7 @@ def toy_table(steps=900):
 
 
 def command(*arguments, folder="."):
-    """An exception that the command line does not turn into a message fails the test."""
+    """Run causalmint. An exception that it does not turn into a message fails the test."""
     with contextlib.chdir(folder):
         return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
@@ -66,7 +66,7 @@ def program(folder, *arguments, code=0, **variables):
 
 
 def seal(folder, key=None):
-    """As `causalmint release` does, without git, DVC or any check."""
+    """Seal a folder as `causalmint release` does, without git, DVC or any check."""
     statement = make_statement(folder, "c0ffee", "Some notes.")
     write_provenance(folder / "provenance.json", statement, key and read_private_key(key))
     return folder
@@ -123,7 +123,7 @@ class Workspace:
         return result.output
 
     def error(self, *arguments):
-        """The one message of a stage that must fail."""
+        """Return the one message of a stage that must fail."""
         result = self.invoke(*arguments)
         assert result.exit_code != 0, result.output
         assert result.output.count("Error: ") == 1

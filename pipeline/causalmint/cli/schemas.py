@@ -1,4 +1,4 @@
-"""Export the JSON Schema of every document: `python -m causalmint.cli.schemas FOLDER`."""
+"""`python -m causalmint.cli.schemas FOLDER` exports the JSON Schema of every document."""
 
 import sys
 from pathlib import Path
@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from causalmint.generators.interface import generator_of, own_kinds, params_document
 from causalmint.io.documents import write_json
+from causalmint.pipeline import catalogue
 from causalmint.schema.datacard import Datacard
 from causalmint.schema.release import HubCommit, Manifest, Seal, StageRecord, Statement
 from causalmint.schema.scores import LeaderboardFile
@@ -16,7 +17,7 @@ from causalmint.tasks.registry import AssessmentFile
 
 
 def schemas() -> dict[str, dict[str, Any]]:
-    """By file name."""
+    """Return the JSON Schema of every document, by the name of its file."""
     documents: dict[str, type[BaseModel]] = {
         "params": params_document(),
         "datacard": Datacard,
@@ -29,9 +30,10 @@ def schemas() -> dict[str, dict[str, Any]]:
         "statement": Statement,
         "seal": Seal,
         "hub-commit": HubCommit,
-        **{f"model.{name}": generator_of(name).model_document for name in own_kinds()},
     }
-    return {
+    for kind in own_kinds():
+        documents[f"model.{kind}"] = generator_of(kind).model_document
+    exported: dict[str, dict[str, Any]] = {
         f"{name}.schema.json": {
             "$schema": "https://json-schema.org/draft/2020-12/schema",
             **document.model_json_schema(),
@@ -39,6 +41,20 @@ def schemas() -> dict[str, dict[str, Any]]:
         }
         for name, document in documents.items()
     }
+    _allow_overrides(exported["params.schema.json"]["properties"]["datasets"])
+    return exported
+
+
+def _allow_overrides(datasets: dict[str, Any]) -> None:
+    """Let an entry override one of the catalogue. The models see only resolved entries."""
+    override = {
+        "type": "object",
+        "required": ["from"],
+        "properties": {"from": {"enum": list(catalogue.names())}},
+    }
+    by_name = datasets["patternProperties"]
+    for pattern, full_entry in by_name.items():
+        by_name[pattern] = {"anyOf": [full_entry, override]}
 
 
 if __name__ == "__main__":

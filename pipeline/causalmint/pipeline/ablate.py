@@ -1,6 +1,6 @@
-"""`causalmint ablate`: a dataset's fidelity under each variant of its model."""
+"""`causalmint ablate` measures a dataset's fidelity under each variant of its model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,69 +18,80 @@ from causalmint.tasks.graph.task import MOST_VALUES
 
 
 @dataclass(frozen=True)
-class Table:
-    rows: dict[str, Fidelity | str]
-    """By variant, its fidelity, or why it could not be built."""
+class Ablation:
+    """An ablation holds the outcome of each variant, by its title."""
+
+    variants: list[str]
+    fidelities: dict[str, Fidelity] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    """Why each of the other variants could not be built."""
 
     def as_json(self) -> list[dict[str, Any]]:
+        """Return a row for each variant, with its fidelity or its error."""
+        fidelities = {title: fidelity.model_dump() for title, fidelity in self.fidelities.items()}
         return [
-            {"variant": title, "fidelity": None, "error": None}
-            | ({"error": row} if isinstance(row, str) else {"fidelity": row.model_dump()})
-            for title, row in self.rows.items()
+            {"variant": title, "fidelity": fidelities.get(title), "error": self.errors.get(title)}
+            for title in self.variants
         ]
 
     def lines(self) -> list[str]:
-        cells = [["Variant", *(title for title, _ in MEASURES.values())]]
-        measured = [row for row in self.rows.values() if isinstance(row, Fidelity)]
-        for title, row in self.rows.items():
-            if isinstance(row, Fidelity):
-                cells.append([title, *(f"{row.distances[m].value:.3f}" for m in MEASURES)])
-        for row in measured[:1]:
-            cells.append(["floor: real data", *(f"{row.distances[m].floor:.3f}" for m in MEASURES)])
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in cells
-        ]
-        return lines + [
-            f"{title}: {row}" for title, row in self.rows.items() if isinstance(row, str)
-        ]
+        """Return a table of each variant's distances and of their floors, and then the errors."""
+        rows = {"Variant": [title for title, _ in MEASURES.values()]}
+        for title, fidelity in self.fidelities.items():
+            rows[title] = [f"{fidelity.distances[measure].value:.3f}" for measure in MEASURES]
+        first = next(iter(self.fidelities.values()))
+        rows["floor: real data"] = [f"{first.distances[measure].floor:.3f}" for measure in MEASURES]
+
+        title_width = max(map(len, rows))
+        widths = [max(map(len, column)) for column in zip(*rows.values(), strict=True)]
+        lines = []
+        for title, cells in rows.items():
+            lines.append("  ".join([title.ljust(title_width), *map(str.rjust, cells, widths)]))
+        return lines + [f"{title}: {error}" for title, error in self.errors.items()]
 
 
-def ablate(workspace: Workspace, name: str, design: bool) -> Table:
-    params, generator = workspace.dataset(name), workspace.generator(name)
-    if not params.variants(design):
+def ablate(workspace: Workspace, name: str, design: bool) -> Ablation:
+    """Fit and sample each variant of a dataset's model, and compare the samples with the source.
+
+    With `design` the variants are other architectures, and otherwise each leaves one part out.
+    """
+    params = workspace.dataset(name)
+    generator = workspace.generator(name)
+    variants = params.variants(design)
+    if not variants:
         raise CausalmintError(f"{name} has no generator to ablate.")
-    device, real = choose_device(workspace.runtime.device), read_source(workspace, name)[0]
+    device = choose_device(workspace.runtime.device)
+    real, _ = read_source(workspace, name)
     choose_threads(device, real.sizes["variable"])
-    rows: dict[str, Fidelity | str] = {}
-    for title, changes in params.variants(design).items():
+
+    ablation = Ablation(list(variants))
+    for title, changes in variants.items():
         say(f"{name}: {title}")
         try:
             model = generator.fit(params.model.model_copy(update=changes), real, device)
-            series = _observed(generator.generate(params.sample, model, real, device))
+            series = _first_samples(generator.generate(params.sample, model, real, device))
         except CausalmintError as error:
-            if not rows:  # the fault is then likely the dataset's own
+            if not ablation.fidelities:  # The fault is then likely the dataset's own.
                 raise
-            rows[title] = str(error).partition("\n")[0]
+            first_line, _, _ = str(error).partition("\n")
+            ablation.errors[title] = first_line
             continue
-        if (
-            comparison := Comparison.of(real["x"].values, series.values.astype(np.float64))
-        ) is None:
+        comparison = Comparison.of(real["x"].values, series.values.astype(np.float64))
+        if comparison is None:
             raise CausalmintError(
                 f"{name} has too few windows to compare.\n"
                 "Use a longer source, or raise sample.count or sample.length."
             )
-        rows[title] = measure_fidelity(comparison)
-    return Table(rows)
+        ablation.fidelities[title] = measure_fidelity(comparison)
+    return ablation
 
 
-def _observed(generated: Generated) -> xr.DataArray:
-    """The first samples, (sample, time, variable)."""
+def _first_samples(generated: Generated) -> xr.DataArray:
+    """Return enough samples of the observed variables to compare, as (sample, time, variable)."""
     observed = generated.coordinates["role"].values == "observed"
     parts: list[xr.DataArray] = []
     for part in generated.parts():
-        if sum(kept.size for kept in parts) >= MOST_VALUES:
+        if sum(earlier.size for earlier in parts) >= MOST_VALUES:
             break
-        parts.append(part["x"][0, :, :, observed])
+        parts.append(part["x"].isel(task=0, variable=observed))
     return xr.concat(parts, "sample")

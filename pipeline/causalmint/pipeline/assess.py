@@ -1,4 +1,4 @@
-"""assess: the certificate, which is a gate, then the report."""
+"""The stage `assess` certifies a dataset and, only if that succeeds, writes its report."""
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.devices import choose_device, choose_threads, describe_device
@@ -13,28 +13,30 @@ from causalmint.tasks.registry import TASK_TYPES
 
 
 def run(workspace: Workspace, name: str) -> None:
+    """Write the assessment, the metrics, the report and the plots of a dataset."""
     device = choose_device(workspace.runtime.device)
-    with running(workspace, "assess", name) as job:
-        store = open_store(job.inputs / layout.STORE, StoreAttributes)
+    with running(workspace, "assess", name) as work:
+        store = open_store(work.inputs / layout.STORE, StoreAttributes)
         generator = workspace.generator(name)
         task_type = TASK_TYPES[generator.task_type]
         card = workspace.datacard(name)
-        model = read_model(job.inputs / layout.MODEL, job.inputs / layout.HIDDEN)
+        model = read_model(work.inputs / layout.MODEL, work.inputs / layout.HIDDEN)
         mechanisms = generator.mechanisms(model, device)
-        source = open_store(job.inputs / layout.SOURCE, SourceAttributes)
+        source = open_store(work.inputs / layout.SOURCE, SourceAttributes)
         choose_threads(device, source.sizes.get("variable", 0))
-        job.device = describe_device(device)
+        work.device = describe_device(device)
         try:
             report = task_type.assess(store, mechanisms, source, card)
         except CausalmintError as error:
-            raise CausalmintError(f"{job.inputs / layout.STORE}: {error}") from None
+            raise CausalmintError(f"{work.inputs / layout.STORE}: {error}") from None
 
-        write_json(job.outputs / layout.ASSESSMENT, report.assessment)
-        write_json(job.outputs / layout.METRICS, report.assessment.figures())
+        write_json(work.outputs / layout.ASSESSMENT, report.assessment)
+        write_json(work.outputs / layout.METRICS, report.assessment.figures())
         page = task_type.render_report(report, StoreAttributes(**store.attrs), card)
-        (job.outputs / layout.REPORT).write_bytes(page.encode())
-        (plots := job.outputs / layout.PLOTS).mkdir()
+        (work.outputs / layout.REPORT).write_bytes(page.encode())
+        plots = work.outputs / layout.PLOTS
+        plots.mkdir()
         for title, svg in report.svgs.items():
             (plots / f"{title}.svg").write_bytes(svg)
     verdict = "it is certified" if mechanisms else "it has no certificate"
-    say(f"{name}: {verdict}. See {job.inputs / layout.REPORT}")
+    say(f"{name}: {verdict}. See {work.inputs / layout.REPORT}")

@@ -1,4 +1,4 @@
-"""fit: source.zarr to data/NAME/model."""
+"""The stage `fit` makes a dataset's model, data/NAME/model, from its source.zarr."""
 
 from causalmint.generators.devices import choose_device, choose_threads, describe_device
 from causalmint.io.documents import parse
@@ -10,14 +10,15 @@ from causalmint.schema.stores import SourceAttributes
 
 
 def run(workspace: Workspace, name: str) -> None:
+    """Fit the model of a dataset, and save its description and weights."""
     device = choose_device(workspace.runtime.device)
-    with running(workspace, "fit", name) as job:
-        real = open_store(job.inputs / SOURCE, SourceAttributes)
+    with running(workspace, "fit", name) as work:
+        real = open_store(work.inputs / SOURCE, SourceAttributes)
         choose_threads(device, real.sizes.get("variable", 0))
-        job.device = describe_device(device)
-        generator, params = workspace.generator(name), workspace.dataset(name)
+        work.device = describe_device(device)
+        generator = workspace.generator(name)
+        params = workspace.dataset(name)
         model = generator.fit(params.model, real, device)
-        described = parse(
-            generator.model_document, {"kind": params.kind} | model.description, "fit"
-        )
-        write_model(job.outputs / MODEL, Model(described.model_dump(mode="json"), model.weights))
+        fields = {"kind": params.kind} | model.description
+        description = parse(generator.model_document, fields, "fit").model_dump(mode="json")
+        write_model(work.outputs / MODEL, Model(description, model.weights))

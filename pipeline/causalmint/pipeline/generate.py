@@ -1,10 +1,7 @@
-"""generate: the model to data/NAME/store.zarr, a part at a time.
+"""The stage `generate` runs a dataset's model, and writes data/NAME/store.zarr a part at a time.
 
-Making a dataset's parts on Dask's workers. They send them back, and so need no shared disk.
-
-The stores that `generate` is filling. They outlive an interruption, so that it can resume.
-
-All that is needed to make a dataset's parts, here or on another machine.
+The finished parts outlive an interruption, so that the stage can resume. They are made in this
+process or by the workers of a Dask cluster, which send them back and so need no shared disk.
 """
 
 import logging
@@ -17,6 +14,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -37,37 +35,78 @@ from causalmint.schema.base import Document, Stored
 from causalmint.schema.layout import HIDDEN, MODEL, SOURCE, STORE
 from causalmint.schema.stores import SourceAttributes, StoreAttributes
 
+DONE = "done"
+"""This folder holds a file of checksums for each finished part, named by the part's number."""
+PARTS_AHEAD = 2
+"""This many parts are submitted ahead for each thread of a cluster."""
+SECONDS_TO_CONNECT = 30
+SECONDS_FOR_WORKERS = 600
+RESUME = "Finished parts are kept, so run it again."
+
+_worker_thread = threading.local()
+
+
+def run(workspace: Workspace, name: str) -> None:
+    """Generate a dataset, or the parts of it that an interrupted run did not finish."""
+    runtime = workspace.runtime
+    params = workspace.dataset(name)
+    with running(workspace, "generate", name) as work:
+        real = open_store(work.inputs / SOURCE, SourceAttributes).load()
+        model = read_model(work.inputs / MODEL)
+        job = GenerationJob(params.kind, params.sample, model, real, runtime.device)
+        with _started(job, runtime.cluster) as (generated, device):
+            work.device = device
+            attributes = StoreAttributes(
+                name=name,
+                kind=params.kind,
+                method=generated.method,
+                assumptions=generated.assumptions,
+                step_seconds=real.attrs["step_seconds"],
+                sampling=generated.sampling,
+                time_steps=generated.time_steps,
+            )
+            digest = hash_json([work.digest, device])
+            stores = PartialStores(workspace.root, name, digest, generated.coordinates, attributes)
+            if stores.done:
+                say(f"{name}: {stores.done} of {generated.count} parts were already made.")
+            stores.fill(generated)
+        stores.move_to(work.outputs)
+
 
 @dataclass(frozen=True)
 class GenerationJob:
+    """A job holds all that is needed to make a dataset's parts, here or on another machine."""
+
     kind: str
     params: Document
     model: Model
     real: xr.Dataset
     device: str
-    """As `runtime.device` has it."""
+    """The device that is asked for, as `runtime.device` has it."""
 
     def start(self) -> tuple[Generated, str]:
-        """With a description of the device that it takes here."""
+        """Return the dataset, ready to make its parts, and a description of the device used."""
         device = choose_device(self.device)
         choose_threads(device, self.real.sizes.get("variable", 0))
         generated = generator_of(self.kind).generate(self.params, self.model, self.real, device)
         return generated, describe_device(device)
 
 
-DONE = "done"
+class PartialStores:
+    """These are the store and the store of hidden variables, while they are being filled.
 
-
-class Unfinished:
-    """The caller holds the dataset's lock. What a run with another `digest` left is removed."""
+    The parts of an earlier run are kept if it had the same `digest` and they are intact. The
+    caller must hold the dataset's lock.
+    """
 
     def __init__(
         self, root: Path, name: str, digest: str, coordinates: xr.Dataset, attributes: Stored
     ) -> None:
         self.folder = root / ".scratch" / f"{name}.unfinished" / digest
-        self.coordinates, self.attributes = coordinates, attributes
+        self.coordinates = coordinates
+        self.attributes = attributes
         self.done = len(list(self.folder.glob(f"{DONE}/*")))
-        if self.done and not self._is_intact():
+        if self.done and not self._reopen():
             say(f"{name}: the parts that an earlier run left are damaged, and are made again.")
             self.done = 0
         if not self.done:
@@ -78,7 +117,7 @@ class Unfinished:
             self.writers = self._open()
 
     def fill(self, generated: Generated) -> None:
-        """In order. A part is written while the next is made, and no more are held."""
+        """Add the missing parts in order. One is written while the next is made, and no more."""
         numbers = range(self.done, generated.count)
         parts = zip(track(numbers, "generating, parts"), generated.make(numbers), strict=True)
         with ThreadPoolExecutor(1) as writer:
@@ -89,9 +128,11 @@ class Unfinished:
             writing.result()
 
     def move_to(self, folder: Path) -> None:
-        (self.folder / DONE).rename(folder / DONE)  # first, so that nothing resumes from a half
-        for partial in list(self.folder.rglob("*.partial")):  # what Zarr was writing when killed
-            partial.unlink()
+        """Move the finished stores into `folder`, and remove what is left of the work."""
+        # This goes first, so that no later run resumes from stores that are half moved.
+        (self.folder / DONE).rename(folder / DONE)
+        for leftover in list(self.folder.rglob("*.partial")):  # Zarr leaves these when killed.
+            leftover.unlink()
         for store in (STORE, HIDDEN):
             (self.folder / store).rename(folder / store)
         shutil.rmtree(self.folder.parent)
@@ -102,84 +143,75 @@ class Unfinished:
             HIDDEN: PartWriter(self.folder / HIDDEN, self.coordinates.reset_coords(drop=True)),
         }
 
-    def _is_intact(self) -> bool:
-        """A power cut can lose what was written before a part was marked as done."""
+    def _reopen(self) -> bool:
+        """Open the stores of an earlier run, and say whether they are intact.
+
+        A power cut can lose what was written before a part was marked as done.
+        """
         try:
-            self.writers, found = self._open(), open_store(self.folder / STORE, StoreAttributes)
-            marks = (load_json(self.folder / DONE / str(n)) for n in range(self.done))
+            self.writers = self._open()
+            found = open_store(self.folder / STORE, StoreAttributes)
+            coordinates = self.coordinates.variables.items()
             return (
                 StoreAttributes(**found.attrs) == self.attributes
-                and all(found.variables[n].equals(v) for n, v in self.coordinates.variables.items())
-                and all(self.writers[s].holds(mark[s]) for mark in marks for s in self.writers)
+                and all(found.variables[name].equals(values) for name, values in coordinates)
+                and all(self._holds(number) for number in range(self.done))
             )
-        except Exception:  # Zarr and its codecs have no base class in common
+        except Exception:  # The errors of Zarr and its codecs have no base class in common.
             return False
 
+    def _holds(self, number: int) -> bool:
+        """Say whether both stores still hold a finished part as it was written."""
+        checksums = load_json(self.folder / DONE / str(number))
+        return all(writer.holds(checksums[store]) for store, writer in self.writers.items())
+
     def _write(self, number: int, part: xr.Dataset) -> None:
-        seen = part.drop_vars("hidden", errors="ignore")
-        shares = {STORE: seen, HIDDEN: part.drop_vars(seen.data_vars)}
-        receipts = {store: self.writers[store].write(share) for store, share in shares.items()}
-        write_json(mark := self.folder / "mark", receipts)
-        mark.rename(self.folder / DONE / str(number))
-
-
-AHEAD = 2  # parts for each thread of the cluster
-SECONDS_TO_CONNECT, SECONDS_FOR_WORKERS = 30, 600
-RESUME = "Finished parts are kept, so run it again."
-
-_started = threading.local()
+        """Write a part to both stores, and only then mark it as done."""
+        visible = part.drop_vars("hidden", errors="ignore")
+        checksums = {
+            STORE: self.writers[STORE].write(visible),
+            HIDDEN: self.writers[HIDDEN].write(part.drop_vars(visible.data_vars)),
+        }
+        marker = self.folder / "mark"
+        write_json(marker, checksums)
+        marker.rename(self.folder / DONE / str(number))
 
 
 @contextmanager
-def spread(order: GenerationJob, cluster: str | None) -> Iterator[tuple[Generated, str]]:
-    """As `order.start()`, but with a `cluster` its workers make the parts, on their own devices."""
+def _started(job: GenerationJob, cluster: str | None) -> Iterator[tuple[Generated, str]]:
+    """Start a job here or, with a `cluster`, have its workers make the parts on their devices."""
     if not cluster:
-        yield order.start()
+        yield job.start()
         return
     with needs_extra("dask", "runtime.cluster"):
         import distributed
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks repeat our message
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It would repeat our messages.
     lost = (distributed.KilledWorker, distributed.CancelledError, distributed.comm.CommClosedError)
     with ExitStack() as stack:
         client = _connect(distributed, cluster, stack)
-        code = code_digest("generate", order.kind)
         try:
-            # As a task, so that the scheduler can send it again when its worker is lost.
-            with warnings.catch_warnings(action="ignore"):  # that a large task is slow to send
-                sent = client.submit(pickle.loads, pickle.dumps(order), pure=False)
-                key = uuid4().hex
-            outline, device = _result(client.submit(_outline, sent, key, code))
-
-            def make(numbers: range) -> Iterator[xr.Dataset]:
-                pending: deque[Any] = deque()
-                for number in numbers:
-                    # In turn, or Dask would keep them all on the worker that has the order.
-                    slots = [w for w, n in sorted(client.nthreads().items()) for _ in range(n)]
-                    turn = (
-                        {"workers": slots[number % len(slots)], "allow_other_workers": True}
-                        if slots
-                        else {}
-                    )
-                    pending.append(client.submit(_part, sent, key, code, device, number, **turn))
-                    if len(pending) > AHEAD * len(slots):
-                        yield _result(pending.popleft())
-                while pending:
-                    yield _result(pending.popleft())
-
+            # The job goes as a task, so that the scheduler can send it again if its worker is lost.
+            with warnings.catch_warnings(action="ignore"):  # Dask warns that it is large.
+                sent = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+            arguments = (sent, uuid4().hex, code_digest("generate", job.kind))
+            outline, device = _result(client.submit(_outline_on_worker, *arguments))
+            make = partial(_parts_from_cluster, client, (*arguments, device))
             yield replace(outline, make=make), device
         except lost as error:
             raise CausalmintError(f"The cluster failed: {error}\n{RESUME}") from None
 
 
 def _connect(distributed: Any, cluster: str, stack: ExitStack) -> Any:
+    """Return a client of a cluster that has a worker. A local cluster is started first."""
     address = cluster
     if cluster.startswith("local"):
+        _, _, workers = cluster.partition(":")
         address = distributed.LocalCluster(
-            n_workers=int(cluster.partition(":")[2] or distributed.system.CPU_COUNT),
+            n_workers=int(workers or distributed.system.CPU_COUNT),
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # it serves HTTP even so
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # It serves HTTP even so.
             memory_limit=None,
             silence_logs=logging.CRITICAL,
         )
@@ -196,8 +228,30 @@ def _connect(distributed: Any, cluster: str, stack: ExitStack) -> Any:
     return client
 
 
+def _parts_from_cluster(
+    client: Any, arguments: tuple[Any, ...], numbers: range
+) -> Iterator[xr.Dataset]:
+    """Yield these parts in order. `arguments` are those of `_part_on_worker` but the number.
+
+    The threads get parts in turn, or Dask would keep them all on the worker that has the job.
+    """
+    pending: deque[Any] = deque()
+    for number in numbers:
+        threads = []
+        for worker, count in sorted(client.nthreads().items()):
+            threads += [worker] * count
+        placement = {}
+        if threads:
+            placement = {"workers": threads[number % len(threads)], "allow_other_workers": True}
+        pending.append(client.submit(_part_on_worker, *arguments, number, **placement))
+        if len(pending) > PARTS_AHEAD * len(threads):
+            yield _result(pending.popleft())
+    while pending:
+        yield _result(pending.popleft())
+
+
 def _result(future: Any) -> Any:
-    """Dask itself would wait for ever once the last worker is lost."""
+    """Wait for a future while the cluster has workers. Dask itself would wait for ever."""
     while True:
         with suppress(TimeoutError):
             return future.result(timeout=SECONDS_TO_CONNECT)
@@ -207,53 +261,35 @@ def _result(future: Any) -> Any:
             raise CausalmintError(f"The cluster has no worker left.\n{RESUME}") from None
 
 
-def _start(order: GenerationJob, key: str, code: str) -> tuple[Generated, str]:
-    """On a worker: once for each thread."""
-    if getattr(_started, "key", None) != key:
-        if code_digest("generate", order.kind) != code:
+def _start_on_worker(job: GenerationJob, job_id: str, code: str) -> tuple[Generated, str]:
+    """Start a job once in each thread of a worker, provided that its code has this digest."""
+    if getattr(_worker_thread, "job_id", None) != job_id:
+        if code_digest("generate", job.kind) != code:
             raise CausalmintError(
                 "A worker has another causalmint than this machine, so DVC would track the wrong "
                 "code.\nInstall the same one on every worker, and restart them."
             )
-        _started.result, _started.key = order.start(), key
-    return _started.result  # type: ignore[no-any-return]
+        _worker_thread.started = job.start()
+        _worker_thread.job_id = job_id
+    started: tuple[Generated, str] = _worker_thread.started
+    return started
 
 
-def _outline(order: GenerationJob, key: str, code: str) -> tuple[Generated, str]:
-    generated, device = _start(order, key, code)
+def _outline_on_worker(job: GenerationJob, job_id: str, code: str) -> tuple[Generated, str]:
+    """Return what `job.start` does, but for the function that makes parts, which cannot be sent."""
+    generated, device = _start_on_worker(job, job_id, code)
     return replace(generated, make=Generated.make), device
 
 
-def _part(order: GenerationJob, key: str, code: str, device: str, number: int) -> xr.Dataset:
-    generated, own = _start(order, key, code)
-    if own != device:
+def _part_on_worker(
+    job: GenerationJob, job_id: str, code: str, device: str, number: int
+) -> xr.Dataset:
+    """Make one part, provided that this worker has the same `device` as the first."""
+    generated, own_device = _start_on_worker(job, job_id, code)
+    if own_device != device:
         raise CausalmintError(
-            f"The workers differ: one has {device}, and another {own}.\n"
+            f"The workers differ: one has {device}, and another {own_device}.\n"
             "The recipe records one device, so use workers of one sort."
         )
     (part,) = generated.make(range(number, number + 1))
     return part
-
-
-def run(workspace: Workspace, name: str) -> None:
-    runtime, params = workspace.runtime, workspace.dataset(name)
-    with running(workspace, "generate", name) as job:
-        real = open_store(job.inputs / SOURCE, SourceAttributes).load()
-        model = read_model(job.inputs / MODEL)
-        order = GenerationJob(workspace.kind(name), params.sample, model, real, runtime.device)
-        with spread(order, runtime.cluster) as (generated, job.device):
-            attributes = StoreAttributes(
-                name=name,
-                kind=params.kind,
-                method=generated.method,
-                assumptions=generated.assumptions,
-                step_seconds=real.attrs["step_seconds"],
-                sampling=generated.sampling,
-                time_steps=generated.time_steps,
-            )
-            digest = hash_json([job.digest, job.device])
-            stores = Unfinished(workspace.root, name, digest, generated.coordinates, attributes)
-            if stores.done:
-                say(f"{name}: {stores.done} of {generated.count} parts were already made.")
-            stores.fill(generated)
-        stores.move_to(job.outputs)

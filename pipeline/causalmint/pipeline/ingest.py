@@ -1,4 +1,4 @@
-"""ingest: source files to data/NAME/source.zarr."""
+"""The stage `ingest` reads a dataset's source files into data/NAME/source.zarr."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,10 +30,11 @@ def run(workspace: Workspace, name: str) -> None:
     """Read the source of a dataset. One that has changed leaves the earlier output in place."""
     if not workspace.handoff:
         checked_hashes(workspace.dataset(name).source, name, workspace.root)
-    with running(workspace, "ingest", name) as job:
-        real, job.sources = read_source(workspace, name)
-        write_store(job.outputs / SOURCE, real, SourceAttributes(**real.attrs))
-    axes = ", ".join(f"{axis}: {size}" for axis, size in real.get("x", real).sizes.items())
+    with running(workspace, "ingest", name) as work:
+        real, work.sources = read_source(workspace, name)
+        write_store(work.outputs / SOURCE, real, SourceAttributes(**real.attrs))
+    sizes = real.get("x", real).sizes
+    axes = ", ".join(f"{axis}: {size}" for axis, size in sizes.items())
     say(f"{name}: read x({axes})" if axes else f"{name} has no source to read")
 
 
@@ -57,21 +58,31 @@ def read_source(workspace: Workspace, name: str) -> tuple[xr.Dataset, list[Sourc
         command = f"causalmint add {name} --replace {spell_options(options)}"
         raise Doubts(*doubts.questions, command=command) from None
     released = files_in(anonymous(with_hashes(source, hashes.get)))
-    return real, [SourceFile(name=f.name, sha256=f.sha256, url=f.url) for f in released if f.sha256]
+    return real, [
+        SourceFile(name=file.name, sha256=file.sha256, url=file.url)
+        for file in released
+        if file.sha256
+    ]
 
 
 def changed_sources(workspace: Workspace, name: str, recorded: list[SourceFile]) -> Iterator[str]:
-    """Say which local files of a dataset are no longer those that `ingest` recorded."""
+    """Say which local files of a dataset are no longer those that `ingest` recorded.
+
+    A record has a hash for each bundled file, and one for all private files under a key.
+    """
 
     def hash_of(file: File) -> str | None:
-        return None if file.url else current_hash(file, workspace.root) or file.sha256
+        if file.url:
+            return None
+        return current_hash(file, workspace.root) or file.sha256
 
-    read = {source.sha256 for source in recorded}
-    for key, value in dict(with_hashes(workspace.dataset(name).source, hash_of)).items():
+    recorded_hashes = {source.sha256 for source in recorded}
+    source = with_hashes(workspace.dataset(name).source, hash_of)
+    for key, value in dict(source).items():
         private = [file for file in files_in(value) if file.is_private]
-        groups = [[file] for file in files_in(value) if file.bundled]
-        for files in filter(None, [private, *groups]):
+        bundled = [[file] for file in files_in(value) if file.bundled]
+        for files in filter(None, [private, *bundled]):
             found = stand_in(files, key).sha256
-            if found and found not in read:
+            if found and found not in recorded_hashes:
                 which = files[0].name if len(files) == 1 else f"under {key}"
                 yield f"the source {which} of {name} has changed"

@@ -1,4 +1,4 @@
-"""Each stage's record of what it read, ran and wrote. A stage is finished when it has one."""
+"""Each stage records what it read, ran and wrote, and is finished only when it has that record."""
 
 import shutil
 from collections.abc import Iterator
@@ -24,11 +24,12 @@ from causalmint.tables.files import anonymous
 
 @dataclass(frozen=True)
 class Contract:
-    """What a stage reads and writes under data/NAME. A test holds dvc.yaml to this."""
+    """This is what a stage reads and writes under data/NAME. A test holds dvc.yaml to it."""
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     libraries: tuple[str, ...]
+    """The packages whose versions it records."""
 
 
 CONTRACTS: dict[Stage, Contract] = {
@@ -46,24 +47,25 @@ CONTRACTS: dict[Stage, Contract] = {
 
 
 @dataclass
-class Job:
-    """A stage at work on one dataset."""
+class Work:
+    """A stage at work gets its folders from this, and notes here its device and its sources."""
 
     inputs: Path
     outputs: Path
     digest: str
-    """Of the parameters, inputs, code and libraries."""
+    """The digest of the parameters, inputs, code and libraries."""
     device: str = "cpu"
     sources: list[SourceFile] = field(default_factory=list)
 
 
 @contextmanager
-def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Job]:
+def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Work]:
     """Give the stage a scratch folder. If it succeeds, move its outputs in, then its record.
 
     The old outputs go first, as under DVC, so that no verdict outlives a check that fails.
     """
-    contract, data = CONTRACTS[stage], workspace.data(name)
+    contract = CONTRACTS[stage]
+    data = workspace.data(name)
     params = published(stage_params(workspace, stage, name))
     inputs = _hashes(data, contract.inputs)
     kind = workspace.kind(name)
@@ -71,20 +73,21 @@ def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Job]:
     package = package_of(kind)
     libraries = library_versions(package, *contract.libraries, *generator_of(kind).libraries)
     with scratch(workspace.root, name) as folder:
-        _discard([_record_path(data, stage), *(data / out for out in contract.outputs)], folder)
-        job = Job(data, folder, hash_json([params, inputs, code, libraries]))
+        old_outputs = [data / output for output in contract.outputs]
+        _discard([_record_path(data, stage), *old_outputs], folder)
+        work = Work(data, folder, hash_json([params, inputs, code, libraries]))
         with _blaming_damage(data, inputs):
-            yield job
+            yield work
         record = StageRecord(
             stage=stage,
             params=params,
-            sources=job.sources,
+            sources=work.sources,
             inputs=inputs,
             outputs=_hashes(folder, contract.outputs),
             code_digest=code,
             libraries=libraries,
             plug_in=None if package == "causalmint" else package,
-            device=job.device,
+            device=work.device,
             image=workspace.image,
         )
         write_json(folder / "record.json", record)
@@ -93,41 +96,15 @@ def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Job]:
         move_in(folder / "record.json", _record_path(data, stage))
 
 
-def _discard(paths: list[Path], folder: Path) -> None:
-    """Free their room. Each is first moved into the scratch `folder`, so none is left in part."""
-    old = folder / "old"
-    old.mkdir()
-    for path in paths:
-        if path.exists():
-            path.rename(old / path.name)
-    shutil.rmtree(old)
-
-
-@contextmanager
-def _blaming_damage(data: Path, inputs: dict[str, str]) -> Iterator[None]:
-    """A library's failure on an input that has changed since it was written is that input's."""
-    try:
-        yield
-    except CausalmintError:
-        raise
-    except Exception:
-        for stage, contract in CONTRACTS.items():
-            if (path := _record_path(data, stage)).is_file():
-                written = read_json(StageRecord, path).outputs
-                for file in sorted(inputs.keys() & contract.outputs):
-                    if inputs[file] != written.get(file):
-                        raise _not_written(stage, data.name, file) from None
-        raise
-
-
 def checked_records(workspace: Workspace, name: str) -> dict[Stage, StageRecord]:
-    """A dataset's records, provided that they and its files still belong together."""
-    data, records = workspace.data(name), {}
+    """Return a dataset's records, provided that they and its files still belong together."""
+    data = workspace.data(name)
+    records = {}
     written: dict[str, str] = {}
     for stage, contract in CONTRACTS.items():
         if not _record_path(data, stage).is_file():
             raise _out_of_date(stage, name, "has not finished")
-        record = records[stage] = read_json(StageRecord, _record_path(data, stage))
+        record = read_json(StageRecord, _record_path(data, stage))
         if record.params != published(stage_params(workspace, stage, name)):
             raise _out_of_date(stage, name, "ran with other parameters, or another datacard")
         if record.inputs != {key: written[key] for key in contract.inputs}:
@@ -136,11 +113,21 @@ def checked_records(workspace: Workspace, name: str) -> dict[Stage, StageRecord]
             if record.outputs.get(output) != digest:
                 raise _not_written(stage, name, output)
         written |= record.outputs
+        records[stage] = record
     return records
 
 
+def has_run(workspace: Workspace, stage: Stage, name: str) -> bool:
+    """Say whether a stage has finished with the parameters, or the datacard, that it has now."""
+    try:
+        record = read_json(StageRecord, _record_path(workspace.data(name), stage))
+        return record.params == published(stage_params(workspace, stage, name))
+    except (CausalmintError, OSError):  # A stage without a sound record runs again.
+        return False
+
+
 def library_versions(*libraries: str) -> dict[str, str]:
-    """Of those that are installed."""
+    """Return the versions of causalmint, numpy, xarray and these, as far as they are installed."""
     found = {}
     for name in sorted({"causalmint", "numpy", "xarray", *libraries}):
         with suppress(PackageNotFoundError):
@@ -149,7 +136,7 @@ def library_versions(*libraries: str) -> dict[str, str]:
 
 
 def published(params: BaseModel) -> dict[str, Any]:
-    """Parameters with their defaults filled in, and without paths or private files' names."""
+    """Return parameters as a release shows them: with defaults, without paths or private names."""
     return anonymous(params).model_dump(mode="json", context={"base_names": True})
 
 
@@ -161,11 +148,40 @@ def stage_params(workspace: Workspace, stage: Stage, name: str) -> Document:
     return block
 
 
+def _discard(paths: list[Path], folder: Path) -> None:
+    """Delete these paths. Each is first moved to the scratch `folder`, so none is left in part."""
+    old = folder / "old"
+    old.mkdir()
+    for path in paths:
+        if path.exists():
+            path.rename(old / path.name)
+    shutil.rmtree(old)
+
+
+@contextmanager
+def _blaming_damage(data: Path, inputs: dict[str, str]) -> Iterator[None]:
+    """Report a library's failure as damage, if an input has changed since its stage wrote it."""
+    try:
+        yield
+    except CausalmintError:
+        raise
+    except Exception:
+        for stage, contract in CONTRACTS.items():
+            if not _record_path(data, stage).is_file():
+                continue
+            written = read_json(StageRecord, _record_path(data, stage)).outputs
+            for file in sorted(inputs.keys() & contract.outputs):
+                if inputs[file] != written.get(file):
+                    raise _not_written(stage, data.name, file) from None
+        raise
+
+
 def _record_path(data: Path, stage: Stage) -> Path:
     return data / "records" / f"{stage}.json"
 
 
 def _hashes(folder: Path, files: tuple[str, ...]) -> dict[str, str]:
+    """Return the hash of each of these files or folders, all of which must be there."""
     for file in files:
         if not (folder / file).exists():
             raise CausalmintError(f"{folder / file} is missing. Run `dvc repro` to build it.")

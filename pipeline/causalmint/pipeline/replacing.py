@@ -1,6 +1,7 @@
-"""`causalmint add --replace`: what an entry keeps of the one that it replaces.
+"""These rules say what `causalmint add --replace` keeps of the entry that it replaces.
 
-What `causalmint add` chose by itself, so that `--replace` can tell it from a person's edits.
+A person's choices are kept, and `add` makes its own choices again. params.yaml does not say who
+chose a value, so `add` saves a `Draft` of its own choices, and whatever differs is a person's edit.
 """
 
 import json
@@ -20,9 +21,31 @@ from causalmint.tables.doubts import OVERRULED
 from causalmint.tables.reading import Table
 from causalmint.tables.series import unnamed_columns
 
+GRAPH_FILES = ("distances", "edges", "matrix")
+PRIOR_FILES = ("coordinates", *GRAPH_FILES)
+
+
+Block = dict[str, Any]
+"""This is a part of params.yaml, or the options that stand for one, as plain data."""
+Key = tuple[str, ...]
+"""These keys lead from an entry to one choice in it."""
+
+DETECTED_KEYS = ("separator", "header", "first_row", "footer", "decimal", "time_format")
+"""These keys of `source` say how a file is written, which `add` can find out by itself."""
+PRIOR_OF_METHOD = {
+    "distance": "coordinates",
+    "distance_table": "distances",
+    "edges": "edges",
+    "matrix": "matrix",
+}
+TUNED_BLOCKS = ("model", "sample")
+NESTED_CHOICES = {"network", "training", "refinement", "transforms"}
+"""The keys of these parts of `model` are separate choices. Any other is kept or drafted whole."""
+DELETED = object()
+
 
 class Draft(Document):
-    """The contents of drafts/NAME.json. No stage reads it, and no release holds it."""
+    """drafts/NAME.json holds this. No stage reads it, and no release holds it."""
 
     left_out: list[str]
     """The names under `source.drop` that nobody asked for."""
@@ -36,45 +59,28 @@ class Draft(Document):
     @classmethod
     def read(cls, root: Path, name: str) -> Self | None:
         """Return the draft of a dataset, or None if `add` left none."""
-        path = _path(root, name)
+        path = _draft_path(root, name)
         return read_json(cls, path) if path.is_file() else None
 
     def write(self, root: Path, name: str) -> None:
         """Save this as the draft of a dataset."""
-        path = _path(root, name)
+        path = _draft_path(root, name)
         path.parent.mkdir(exist_ok=True)
         replace_json(path, self)
 
 
-def _path(root: Path, name: str) -> Path:
+def _draft_path(root: Path, name: str) -> Path:
     return root / "drafts" / f"{name}.json"
-
-
-GRAPH_FILES = ("distances", "edges", "matrix")
-PRIOR_FILES = ("coordinates", *GRAPH_FILES)
-
-
-Block = dict[str, Any]
-Key = tuple[str, ...]
-
-FOUND = ("separator", "header", "first_row", "footer", "decimal", "time_format")
-PRIOR_OF_METHOD = {
-    "distance": "coordinates",
-    "distance_table": "distances",
-    "edges": "edges",
-    "matrix": "matrix",
-}
-TUNED_BLOCKS = ("model", "sample")
-BY_KEY = {"network", "training", "refinement", "transforms"}
-"""The parts of `model` whose keys are separate choices. Any other is kept or drafted whole."""
-DELETED = object()
 
 
 def keys_to_unset(options: Collection[str]) -> set[str]:
     """Return the keys that `--unset` names, which it may spell as the options are."""
-    known = [*(key for key in SeriesSource.model_fields if key != "files"), "within", *TUNED_BLOCKS]
+    known = [*SeriesSource.model_fields, "within", *TUNED_BLOCKS]
+    known.remove("files")
     keys = {option.lstrip("-").replace("-", "_") for option in options}
-    for key in sorted(keys - set(known)):
+    unknown = keys - set(known)
+    if unknown:
+        key = min(unknown)
         raise CausalmintError(
             f'--unset: there is no option "{key}". Did you mean "{nearest(key, known)}"?'
         )
@@ -85,7 +91,9 @@ def keys_to_unset(options: Collection[str]) -> set[str]:
 
 def merged_source(earlier: Block, given: Block, unset: set[str]) -> Block:
     """Return the earlier `source` with what is `given`. Repeatable options add to their lists."""
-    gone = unset | {overruled for key in given for overruled in OVERRULED.get(key, ())}
+    gone = set(unset)
+    for key in given:
+        gone.update(OVERRULED.get(key, ()))
     if any(key in given for key in GRAPH_FILES):
         gone.update(GRAPH_FILES)
     source = {key: deepcopy(value) for key, value in earlier.items() if key not in gone}
@@ -97,20 +105,23 @@ def merged_source(earlier: Block, given: Block, unset: set[str]) -> Block:
         elif key in ("missing", "suffix", "drop", "skip"):
             source[key] = _union(old, value)
         elif key in ("codes", "real"):
-            source[key] = old | {name: _union(old.get(name, []), value[name]) for name in value}
+            for name, numbers in value.items():
+                old[name] = _union(old.get(name, []), numbers)
         elif key == "valid":
             source[key] = old | value
         elif key == "files":
             by_path = {file["path"]: file for file in old if "url" not in file}
             source[key] = [by_path.get(file["path"], {}) | file for file in value]
-        elif key != "coordinates" or old["file"]["path"] != value["file"]["path"]:
+        elif key == "coordinates" and old["file"]["path"] == value["file"]["path"]:
+            continue  # The earlier block may name that file's columns.
+        else:
             source[key] = value
     return source
 
 
 def found_keys(given: SeriesSource, examined: SeriesSource) -> Block:
     """Return the keys on how a file is written that `add` found, rather than was given."""
-    return {key: getattr(examined, key) for key in FOUND if getattr(given, key) is None}
+    return {key: getattr(examined, key) for key in DETECTED_KEYS if getattr(given, key) is None}
 
 
 def without_found(source: SeriesSource, found: Block | None) -> SeriesSource:
@@ -119,17 +130,17 @@ def without_found(source: SeriesSource, found: Block | None) -> SeriesSource:
     Where it is not known which those are, they are the two that move as a file grows. `layouts`
     always goes, since a new file changes the numbers of the others.
     """
+    is_drafted = source.other_columns == "refuse"
     if found is None:
-        is_drafted = source.other_columns == "refuse"
         found = {"first_row": source.first_row, "footer": source.footer} if is_drafted else {}
     blank: Block = {key: None for key, value in found.items() if getattr(source, key) == value}
     blank["layouts"] = None
-    if source.other_columns == "refuse":
+    if is_drafted:
         blank |= {"columns": None, "other_columns": "leave_out"}
     return source.model_copy(update=blank)
 
 
-def as_before(
+def read_as_before(
     table: Table, source: SeriesSource, before: SeriesSource, unset: set[str], notes: list[str]
 ) -> SeriesSource:
     """Return a source that reads numbers and times as `before` did, and refuse any new column.
@@ -146,41 +157,19 @@ def as_before(
         named = [*before.drop, *source.drop, *source.key_columns]
         unnamed_columns(table, before.model_copy(update={"drop": named}))
     keys = ["decimal", "time_format"] if source.time == before.time else ["decimal"]
-    kept = {key: getattr(source, key) or getattr(before, key) for key in keys if key not in unset}
+    kept = {key: getattr(before, key) for key in keys if not (key in unset or getattr(source, key))}
     return source.model_copy(update=kept)
 
 
-def say_kept(earlier: Block, given: Block, merged: Block) -> list[str]:
+def describe_kept(earlier: Block, given: Block, merged: Block) -> list[str]:
     """Say which options of the `merged` source hold something from the `earlier` one."""
-    kept = "; ".join(
-        f"{key} {json.dumps(value, ensure_ascii=False)}"
-        for key, value in merged.items()
-        if key in earlier and key != "files" and value not in (given.get(key), {}, [])
-    )
-    return [f"Kept from the earlier source: {kept}. --unset KEY removes one."] if kept else []
-
-
-def _union(old: Any, new: Any) -> Any:
-    if "all" in (old, new):
-        return "all"
-    return list(dict.fromkeys([*old, *new]))
-
-
-def _forget_contradictions(source: Block, given: Block) -> None:
-    """Remove from an earlier `source` the names and values that the new options contradict."""
-    times = given.get("time", [])
-    times = [times] if isinstance(times, str) else times
-    roles = {*times, given.get("episode"), given.get("entity")}
-    if "drop" in source:
-        source["drop"] = [name for name in source["drop"] if name not in roles]
-    for key, opposite in (("codes", "real"), ("real", "codes")):
-        for name, values in given.get(opposite, {}).items():
-            old = source.get(key, {}).get(name, "all")
-            if old == "all":
-                continue
-            source[key][name] = [] if values == "all" else [v for v in old if v not in values]
-            if not source[key][name]:
-                del source[key][name]
+    kept = []
+    for key, value in merged.items():
+        if key in earlier and key != "files" and value not in (given.get(key), {}, []):
+            kept.append(f"{key} {json.dumps(value, ensure_ascii=False)}")
+    if not kept:
+        return []
+    return [f"Kept from the earlier source: {'; '.join(kept)}. --unset KEY removes one."]
 
 
 def graph_options(graph: Block, source: Block, options: Block, unset: set[str]) -> Block:
@@ -199,9 +188,10 @@ def graph_options(graph: Block, source: Block, options: Block, unset: set[str]) 
     return merged
 
 
-def edits(entry: Block, draft: Block) -> dict[Key, Any]:
+def find_edits(entry: Block, draft: Block) -> dict[Key, Any]:
     """Return the keys of `model` and `sample` in which an entry differs from its draft."""
-    found, drafted = _choices(entry), _choices(draft)
+    found = _choices(entry)
+    drafted = _choices(draft)
     return {
         key: found.get(key, DELETED)
         for key in found | drafted
@@ -209,7 +199,7 @@ def edits(entry: Block, draft: Block) -> dict[Key, Any]:
     }
 
 
-def with_edits(
+def apply_edits(
     draft: Block, changes: dict[Key, Any], check: Callable[[Block], None]
 ) -> tuple[Block, list[Key]]:
     """Return a draft with as many of the changes as pass `check`, and the keys of the others."""
@@ -232,11 +222,37 @@ def with_edits(
     return _edited(draft, {key: changes[key] for key in kept}), lost
 
 
+def _union(old: Any, new: Any) -> Any:
+    """Join two lists without repeats. The word "all" in place of either covers both."""
+    if "all" in (old, new):
+        return "all"
+    return list(dict.fromkeys([*old, *new]))
+
+
+def _forget_contradictions(source: Block, given: Block) -> None:
+    """Remove from an earlier `source` the names and values that the new options contradict."""
+    times = given.get("time", [])
+    times = [times] if isinstance(times, str) else times
+    roles = {*times, given.get("episode"), given.get("entity")}
+    if "drop" in source:
+        source["drop"] = [name for name in source["drop"] if name not in roles]
+    for key, opposite in (("codes", "real"), ("real", "codes")):
+        for name, values in given.get(opposite, {}).items():
+            old = source.get(key, {}).get(name, "all")
+            if old == "all":
+                continue
+            if values == "all" or set(old) <= set(values):
+                del source[key][name]
+            else:
+                source[key][name] = [value for value in old if value not in values]
+
+
 def _choices(entry: Block) -> dict[Key, Any]:
+    """Return each separate choice in an entry's `model` and `sample`."""
     choices: dict[Key, Any] = {}
     for block in TUNED_BLOCKS:
         for key, value in entry[block].items():
-            if key in BY_KEY:
+            if key in NESTED_CHOICES:
                 choices |= {(block, key, name): part for name, part in value.items()}
             else:
                 choices[block, key] = value
@@ -244,6 +260,7 @@ def _choices(entry: Block) -> dict[Key, Any]:
 
 
 def _edited(draft: Block, changes: dict[Key, Any]) -> Block:
+    """Return a copy of a draft with all of these changes."""
     entry = deepcopy(draft)
     for (*parents, last), value in changes.items():
         block = entry

@@ -1,11 +1,11 @@
-"""Refusing a request that this machine has no room for, before any output is touched.
+"""A request that this machine has no room for is refused before any output is touched.
 
 DVC deletes most of a stage's outputs before it runs the stage. So `fingerprint`, which runs first,
-checks the whole build. `generate` checks its own store again, for those who run it alone.
-
-What this machine has to build with: memory, free disk, and where DVC keeps its copies.
+checks the whole build against the memory and the free disk, with the copies in DVC's cache.
+`generate` checks its own store again, for those who run it alone.
 """
 
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,15 +15,77 @@ import psutil
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.interface import Footprint
-from causalmint.io.documents import load_json
-from causalmint.pipeline.records import published
-from causalmint.pipeline.workspace import Workspace, scratch
+from causalmint.pipeline.records import has_run
+from causalmint.pipeline.tools import ToolFailed, dvc
+from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.layout import HIDDEN, SOURCE, STORE
-from causalmint.schema.release import BLOCKS, Stage
+from causalmint.schema.release import BLOCKS
 from causalmint.schema.stores import SourceAttributes
 from causalmint.tables.limits import VARIABLES
 
-OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+DEFAULT_CACHE_TYPES = "reflink,copy"  # These are DVC's.
+FEWEST_VARIABLES = 2
+UNCHANGED = "Nothing was changed."
+
+Footprints = Mapping[str, Footprint]
+
+
+@dataclass(frozen=True)
+class Demand:
+    """A demand is what is to be written to the disk that holds `folder`."""
+
+    what: str
+    folder: Path
+    stores: int
+    """How many copies of each dataset's store are written."""
+    parquets: int
+    """How many copies of its Parquet files are written."""
+    freed: int = 0
+    """The bytes there that the work replaces, or has already written."""
+
+    def size(self, footprints: Footprints) -> float:
+        """Return the bytes that these datasets would take there."""
+        return sum(
+            self.stores * each.store + self.parquets * each.parquet for each in footprints.values()
+        )
+
+
+def check_build(workspace: Workspace) -> None:
+    """Refuse if the listed datasets that are not yet built do not fit, from store to candidate."""
+    names = [
+        name
+        for name in workspace.params.release.datasets
+        if _has_footprint(workspace, name) and not _is_built(workspace, name)
+    ]
+    if not names:
+        return
+    root = workspace.root
+    freed = 0
+    for name in names:
+        freed += _freed_by_generate(workspace, name) + _size(workspace.candidate / name)
+    cache = _dvc_cache(root)
+    shortage = _find_shortage(workspace, names, _demands(root, cache, freed, is_linked=False))
+    # DVC is slow to say whether it links, so it is asked only if copies do not fit.
+    if shortage and cache and _dvc_links(root):
+        shortage = _find_shortage(workspace, names, _demands(root, cache, freed, is_linked=True))
+    if shortage:
+        raise CausalmintError(f"{shortage} {UNCHANGED}")
+
+
+def check_generate(workspace: Workspace, name: str) -> None:
+    """Refuse if one dataset's new store does not fit in place of its old one, or in memory."""
+    if not _has_footprint(workspace, name):
+        return
+    freed = _freed_by_generate(workspace, name)
+    demand = Demand("the store", workspace.root, stores=1, parquets=0, freed=freed)
+    shortage = _find_shortage(workspace, [name], [demand])
+    if not shortage:
+        return
+    if (workspace.data(name) / STORE).is_dir():
+        raise CausalmintError(f"{shortage} {UNCHANGED}")
+    raise CausalmintError(shortage)  # With a dvc.yaml that lacks `persist`, DVC has deleted it.
 
 
 def machine_memory() -> int:
@@ -31,19 +93,21 @@ def machine_memory() -> int:
 
     This is the total and not what is free, which other programs change from minute to minute.
     """
-    return min([int(psutil.virtual_memory().total), *_group_limits()])
+    return min([int(psutil.virtual_memory().total), *_cgroup_limits()])
 
 
-def _group_limits() -> Iterator[int]:
+def _cgroup_limits() -> Iterator[int]:
     """Yield the memory limits of this process's control group and its parents, on Linux."""
-    if not OWN_GROUPS.is_file():
+    if not OWN_CGROUPS.is_file():
         return
-    for line in OWN_GROUPS.read_text().splitlines():
+    for line in OWN_CGROUPS.read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers:
-            top, name = GROUPS, "memory.max"
-        elif "memory" in controllers.split(","):
-            top, name = GROUPS / "memory", "memory.limit_in_bytes"  # version 1 of cgroups
+            top = CGROUPS
+            name = "memory.max"
+        elif "memory" in controllers.split(","):  # This is version 1 of cgroups.
+            top = CGROUPS / "memory"
+            name = "memory.limit_in_bytes"
         else:
             continue
         group = Path(path.lstrip("/"))
@@ -63,102 +127,52 @@ def same_disk(one: Path, other: Path) -> bool:
     return one.stat().st_dev == other.stat().st_dev
 
 
-def dvc_cache(root: Path) -> tuple[Path, bool] | None:
-    """Return where DVC's cache lies, and whether an output there takes room a second time.
-
-    It does unless DVC can link the two. Returns None for a workspace that DVC does not manage.
-    """
+def _dvc_cache(root: Path) -> Path | None:
+    """Return the folder of DVC's cache, or None for a workspace that DVC does not manage."""
     if not (root / ".dvc").is_dir():
         return None
-    # Importing DVC takes a second, and most runs have nothing to check.
-    from dvc.config import Config
-    from dvc.fs import localfs
-    from dvc_objects.fs.generic import test_links
-
-    settings = Config(str(root / ".dvc"))["cache"]
-    cache = Path(settings.get("dir") or root / ".dvc" / "cache")
-    cache.mkdir(parents=True, exist_ok=True)
-    wanted = settings.get("type") or ["reflink", "copy"]  # DVC's default
-    with scratch(root, ".links") as folder:
-        working = test_links(wanted, localfs, str(cache), localfs, str(folder / "link"))
-    return cache, not working or working[0] == "copy"
+    cache = root / dvc(root, "cache", "dir")
+    # `dvc doctor` tries links only once the folder of the cache's objects is there.
+    (cache / "files" / "md5").mkdir(parents=True, exist_ok=True)
+    return cache
 
 
-FEWEST_VARIABLES = 2
-UNCHANGED = "Nothing was changed."
+def _dvc_links(root: Path) -> bool:
+    """Say whether DVC links outputs to its cache, so that they take no room a second time.
 
-Footprints = Mapping[str, Footprint]
-
-
-@dataclass(frozen=True)
-class Demand:
-    """What is to be written to the disk that holds `folder`."""
-
-    what: str
-    folder: Path
-    store_copies: int
-    parquet_copies: int
-    freed: int = 0
-    """The bytes there that the work replaces, or has already written."""
-
-    def size(self, footprints: Footprints) -> float:
-        """Return the bytes that these datasets would take there."""
-        return sum(
-            self.store_copies * each.store + self.parquet_copies * each.parquet
-            for each in footprints.values()
-        )
+    DVC uses the first of its configured types that works, and `dvc doctor` lists those that work.
+    """
+    try:
+        configured = dvc(root, "config", "cache.type")
+    except ToolFailed:  # It is not set.
+        configured = DEFAULT_CACHE_TYPES
+    found = re.search(r"^Cache types: (.*)", dvc(root, "doctor"), re.MULTILINE)
+    working = re.findall(r"\w+", found.group(1)) if found else []
+    for cache_type in re.findall(r"\w+", configured):
+        if cache_type == "copy":
+            break
+        if cache_type in working:
+            return True
+    return False
 
 
-def check_build(workspace: Workspace) -> None:
-    """Refuse if the listed datasets that are not yet built do not fit, from store to candidate."""
-    names = [
-        name
-        for name in workspace.params.release.datasets
-        if _has_footprint(workspace, name) and not _is_built(workspace, name)
-    ]
-    if not names:
-        return
-    freed = sum(
-        _freed_by_generate(workspace, name) + _size(workspace.candidate / name) for name in names
-    )
-    shortage = _find_shortage(workspace, names, _demands_of_a_build(workspace.root, freed))
-    if shortage:
-        raise CausalmintError(f"{shortage} {UNCHANGED}")
-
-
-def check_generate(workspace: Workspace, name: str) -> None:
-    """Refuse if one dataset's new store does not fit in place of its old one, or in memory."""
-    if not _has_footprint(workspace, name):
-        return
-    freed = _freed_by_generate(workspace, name)
-    demand = Demand("the store", workspace.root, store_copies=1, parquet_copies=0, freed=freed)
-    shortage = _find_shortage(workspace, [name], [demand])
-    if not shortage:
-        return
-    if (workspace.data(name) / STORE).is_dir():
-        raise CausalmintError(f"{shortage} {UNCHANGED}")
-    raise CausalmintError(shortage)  # with a dvc.yaml that lacks `persist`, DVC has deleted it
-
-
-def _demands_of_a_build(root: Path, freed: int) -> list[Demand]:
-    """Return what a build writes to each disk.
+def _demands(root: Path, cache: Path | None, freed: int, is_linked: bool) -> list[Demand]:
+    """Return what a build writes to each disk, if DVC links outputs to its `cache` or copies them.
 
     The candidate holds each store again, and its Parquet files. DVC's cache keeps equal files once.
     """
-    outputs = Demand("the stores and the candidate", root, 2, 1, freed)
-    cache = dvc_cache(root)
+    outputs = Demand("the stores and the candidate", root, stores=2, parquets=1, freed=freed)
     if cache is None:
         return [outputs]
-    folder, copies = cache
-    if same_disk(folder, root):
-        if copies:
-            return [Demand("the stores, the candidate and DVC's cache", root, 3, 2, freed)]
-        return [outputs]
-    cached = Demand("DVC's cache", folder, 1, 1)
-    if copies:
-        return [cached, outputs]
-    # The stores have moved to the cache by the time that `package` runs.
-    return [cached, Demand("the candidate", root, 1, 1, freed)]
+    if same_disk(cache, root):
+        if is_linked:
+            return [outputs]
+        what = "the stores, the candidate and DVC's cache"
+        return [Demand(what, root, stores=3, parquets=2, freed=freed)]
+    cached = Demand("DVC's cache", cache, stores=1, parquets=1)
+    if is_linked:  # The stores have moved to the cache by the time that `package` runs.
+        return [cached, Demand("the candidate", root, stores=1, parquets=1, freed=freed)]
+    return [cached, outputs]
 
 
 def _find_shortage(workspace: Workspace, names: list[str], demands: Sequence[Demand]) -> str | None:
@@ -171,7 +185,8 @@ def _find_shortage(workspace: Workspace, names: list[str], demands: Sequence[Dem
     widest = {name: _footprint(workspace, name, VARIABLES) for name in names}
     if not _shortage(widest, demands):
         return None
-    footprints, unread = {}, []
+    footprints = {}
+    unread = []
     for name in names:
         variables = _ingested_variables(workspace, name)
         footprints[name] = _footprint(workspace, name, variables or FEWEST_VARIABLES)
@@ -201,10 +216,11 @@ def _too_little_disk(footprints: Footprints, demand: Demand, free: int) -> str:
     name = max(footprints, key=lambda name: footprints[name].store)
     largest = footprints[name]
     others = f" of {len(footprints)} datasets" if len(footprints) > 1 else ""
+    needed = _in_units(demand.size(footprints))
     return (
-        f"{name} asks for {largest.request}, a store of at least {in_units(largest.store)}.\n"
-        f"The disk of {demand.folder.resolve()} has room for {in_units(free)}, "
-        f"and {demand.what}{others} would take at least {in_units(demand.size(footprints))}.\n"
+        f"{name} asks for {largest.request}, a store of at least {_in_units(largest.store)}.\n"
+        f"The disk of {demand.folder.resolve()} has room for {_in_units(free)}, "
+        f"and {demand.what}{others} would take at least {needed}.\n"
         f"Lower {largest.less_disk} in params.yaml, or make room."
     )
 
@@ -212,12 +228,12 @@ def _too_little_disk(footprints: Footprints, demand: Demand, free: int) -> str:
 def _too_little_memory(name: str, footprint: Footprint, memory: int) -> str:
     return (
         f"{name} asks for {footprint.request}, which would take at least "
-        f"{in_units(footprint.memory)} of memory. This machine allows {in_units(memory)}.\n"
+        f"{_in_units(footprint.memory)} of memory. This machine allows {_in_units(memory)}.\n"
         f"Lower {footprint.less_memory} in params.yaml, or use a larger machine."
     )
 
 
-def in_units(size: float) -> str:
+def _in_units(size: float) -> str:
     """Write a number of bytes as people do, such as 1.2 TB."""
     for unit in ("bytes", "kB", "MB", "GB", "TB"):
         if size < 1000:
@@ -237,37 +253,26 @@ def _footprint(workspace: Workspace, name: str, variables: int) -> Footprint:
 
 
 def _is_built(workspace: Workspace, name: str) -> bool:
-    """Say whether the store is there, and was made from today's parameters."""
+    """Say whether the store is there, and was made from the present parameters."""
     has_store = (workspace.data(name) / STORE).is_dir()
-    return has_store and all(
-        _has_run(workspace, name, stage) for stage in ("ingest", "fit", "generate")
-    )
-
-
-def _has_run(workspace: Workspace, name: str, stage: Stage) -> bool:
-    """Say whether a stage last ran with the block of parameters that it has now."""
-    try:
-        recorded = load_json(workspace.data(name) / "records" / f"{stage}.json")["params"]
-    except (CausalmintError, KeyError, OSError, TypeError):  # a stage without a record runs again
-        return False
-    return bool(recorded == published(getattr(workspace.dataset(name), BLOCKS[stage])))
+    return has_store and all(has_run(workspace, stage, name) for stage in BLOCKS)
 
 
 def _ingested_variables(workspace: Workspace, name: str) -> int | None:
     """Return the number of variables that `ingest` found, or None if it has yet to run."""
-    from causalmint.io.stores import open_store  # xarray is slow to import
+    from causalmint.io.stores import open_store  # Importing xarray is slow.
 
-    if not _has_run(workspace, name, "ingest"):
+    if not has_run(workspace, "ingest", name):
         return None
     try:
         source = open_store(workspace.data(name) / SOURCE, SourceAttributes)
-    except Exception:  # it is absent or damaged, and Zarr's errors have no base class in common
+    except Exception:  # It is absent or damaged, and Zarr's errors have no base class in common.
         return None
     return source.sizes.get("variable")
 
 
 def _source_variables(workspace: Workspace, name: str) -> int:
-    from causalmint.pipeline.ingest import read_source  # pandas is slow to import
+    from causalmint.pipeline.ingest import read_source  # Importing pandas is slow.
 
     real, _ = read_source(workspace, name)
     return real.sizes["variable"]

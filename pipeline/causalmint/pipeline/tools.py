@@ -1,4 +1,4 @@
-"""Running git, DVC and container engines."""
+"""Other programs are run from here: git, DVC and the container engines."""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ class ToolFailed(CausalmintError):
 
 
 def run_tool(command: list[str], folder: Path, title: str) -> str:
-    """Its standard output."""
+    """Run a command in `folder`, and return its standard output. Errors call it `title`."""
     try:
         result = subprocess.run(
             command,
@@ -33,12 +33,13 @@ def run_tool(command: list[str], folder: Path, title: str) -> str:
     return result.stdout.rstrip()
 
 
-def git(folder: Path, *arguments: str) -> str:
-    return run_tool(["git", *arguments], folder, f"git {arguments[0]}")
+def git(folder: Path, subcommand: str, *arguments: str) -> str:
+    """Run a command of git in `folder`, and return what it prints."""
+    return run_tool(["git", subcommand, *arguments], folder, f"git {subcommand}")
 
 
 def ask_git(folder: Path, *arguments: str) -> str | None:
-    """For a question that git answers with an error."""
+    """Return what git prints, or None where it answers the question with an error."""
     try:
         return git(folder, *arguments)
     except ToolFailed:
@@ -46,8 +47,11 @@ def ask_git(folder: Path, *arguments: str) -> str | None:
 
 
 def has_git_identity(folder: Path) -> bool:
+    """Say whether git knows the name and address with which to make a commit."""
     return all(ask_git(folder, "var", f"GIT_{role}_IDENT") for role in ("AUTHOR", "COMMITTER"))
 
 
-def dvc(folder: Path, *arguments: str) -> str:
-    return run_tool([sys.executable, "-m", "dvc", *arguments], folder, f"dvc {arguments[0]}")
+def dvc(folder: Path, subcommand: str, *arguments: str) -> str:
+    """Run a command of this Python's own DVC in `folder`, and return what it prints."""
+    command = [sys.executable, "-m", "dvc", subcommand, *arguments]
+    return run_tool(command, folder, f"dvc {subcommand}")

@@ -1,4 +1,4 @@
-"""params.yaml, apart from the blocks that each kind of dataset defines for itself."""
+"""These models describe params.yaml, but for the blocks that each kind of dataset defines."""
 
 import math
 import re
@@ -6,29 +6,32 @@ from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import Field, model_validator
 
-from causalmint.schema.base import DatasetName, Document, Version, nearest
+from causalmint.schema.base import DatasetName, Document, Version
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
-# The Hub's own rule: no "--" or "..", and no mark at either end of a part.
+# The Hub's own rule: no "--" or "..", and no "." or "-" at either end of a part.
 _PART = r"[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*"
 REPO_PATTERN = f"{_PART}/{_PART}"
-CLUSTER = r"local(:[1-9][0-9]{0,2})?|(tcp|tls)://[^\s/]+:[0-9]+"
+CLUSTER_PATTERN = r"local(:[1-9][0-9]{0,2})?|(tcp|tls)://[^\s/]+:[0-9]+"
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Entry = TypeVar("Entry")
 
 
 class ReleaseParams(Document):
+    """The block `release` says what the next release holds, and where it goes."""
+
     version: Version
-    """MAJOR.MINOR.PATCH."""
+    """The version, as MAJOR.MINOR.PATCH."""
     datasets: Annotated[list[DatasetName], Field(min_length=1)]
-    """What `dvc repro` builds, from the catalogue under `datasets`."""
+    """What `dvc repro` builds. Each has an entry under `datasets`, or is in the catalogue."""
     hub_repo: Annotated[str, Field(pattern=f"^{REPO_PATTERN}$")] | None = None
-    """owner/name on the Hugging Face Hub."""
+    """The repository on the Hugging Face Hub, as owner/name."""
 
 
 class Runtime(Document):
-    """Where to run. No stage depends on it."""
+    """The block `runtime` says where to run. No stage depends on it."""
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a GPU that torch can compute on, and otherwise the CPU."""
@@ -41,7 +44,7 @@ class Runtime(Document):
 
     @model_validator(mode="after")
     def _names_a_cluster(self) -> Self:
-        if self.cluster is not None and not re.fullmatch(CLUSTER, self.cluster):
+        if self.cluster is not None and not re.fullmatch(CLUSTER_PATTERN, self.cluster):
             raise ValueError(
                 f'cluster is "{self.cluster}", and should be local, a number of local workers such '
                 "as local:4, or an address such as tcp://scheduler:8786"
@@ -55,38 +58,42 @@ class Runtime(Document):
 
 
 class SplitShares(Document):
+    """These are the shares of a dataset that go to each split."""
+
     train: Share = 0.6
     validation: Share = 0.2
     test: Share = 0.2
 
     @model_validator(mode="after")
     def _add_up(self) -> Self:
-        if not math.isclose(total := self.train + self.validation + self.test, 1):
+        total = self.train + self.validation + self.test
+        if not math.isclose(total, 1):
             raise ValueError(f"train, validation and test should add up to 1, not {total:g}")
         return self
 
     def labels(self, count: int) -> list[Split]:
-        """The split of each of `count` items, in three consecutive runs."""
+        """Return the split of each of `count` items, in three consecutive runs."""
         train = round(count * self.train)
         before_test = max(train, round(count * (1 - self.test)))
         sizes = (train, before_test - train, count - before_test)
         labels: list[Split] = []
         for split, size in zip(SPLITS, sizes, strict=True):
-            labels += [split] * size  # quick even for millions, which validation can ask for
+            labels += [split] * size  # This is quick even for the millions that validation sees.
         return labels
 
 
 def series_promises(count: int, length: int, seed: int, burn_in: int) -> dict[str, object]:
+    """Return what a store of series must hold, in the form of `DatasetParams.promises`."""
     axes = {"sample": list(range(count)), "time": list(range(length))}
     return axes | {"seed": seed, "burn_in": burn_in}
 
 
 class Empty(Document):
-    """A block that a kind does not need."""
+    """This is a block that a kind of dataset does not need."""
 
 
 class DatasetParams(Document):
-    """A catalogue entry. Each kind narrows the blocks, which feed ingest, fit and generate."""
+    """This is a full entry. Each kind narrows the blocks, which feed ingest, fit and generate."""
 
     kind: str
     source: Document
@@ -94,30 +101,30 @@ class DatasetParams(Document):
     sample: Document
 
     def promises(self) -> dict[str, object]:
-        """The coordinates and the attributes of sampling that these parameters fix, by name."""
+        """Return the coordinates and attributes of sampling that these parameters fix, by name."""
         return {}
 
     def variants(self, design: bool) -> dict[str, dict[str, object]]:
-        """What `causalmint ablate` tries: by title, changes to the top-level keys of `model`."""
+        """Return what `causalmint ablate` tries, as changes to the keys of `model` by title.
+
+        With `design` these are other architectures, and otherwise each leaves one part out.
+        """
         return {}
 
 
-D = TypeVar("D")
+class Params(Document, Generic[Entry]):
+    """params.yaml holds every choice that changes the data."""
 
-
-class Params(Document, Generic[D]):
     release: ReleaseParams
     runtime: Runtime = Runtime()
-    datasets: dict[DatasetName, D]
-    """The catalogue."""
+    datasets: dict[DatasetName, Entry]
+    """The entry of each dataset, by its name."""
 
     @model_validator(mode="after")
     def _released_datasets_exist(self) -> Self:
         for name in self.release.datasets:
             if name not in self.datasets:
-                catalogue = list(self.datasets)
-                hint = f'. The nearest is "{nearest(name, catalogue)}"' if catalogue else ""
-                raise ValueError(f'release.datasets: "{name}" is not under datasets{hint}')
+                raise ValueError(f'release.datasets: "{name}" is not under datasets')
             if self.release.datasets.count(name) > 1:
                 raise ValueError(f'release.datasets: "{name}" is listed twice')
         return self

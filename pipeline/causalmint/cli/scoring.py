@@ -1,0 +1,114 @@
+"""With these commands a researcher scores methods on a release. The light install runs them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from causalmint.cli.common import FILE, json_option, printable, show_json, show_lines
+
+diagonal_option = click.option("--diagonal", is_flag=True, help="Score self-edges too.")
+by_option = click.option(
+    "--by",
+    type=click.Choice(["variable", "node"]),
+    default="variable",
+    help="For dynamical systems, what edges are scored between. By default, variables.",
+)
+
+
+@click.command()
+@click.argument("release")
+@click.argument("name")
+@click.argument("predictions", type=FILE)
+@click.option("--graph", type=FILE, help="The method's own yes-or-no graph, for SHD.")
+@diagonal_option
+@by_option
+@json_option
+def score(
+    release: str,
+    name: str,
+    predictions: Path,
+    graph: Path | None,
+    diagonal: bool,
+    by: Any,
+    as_json: bool,
+) -> None:
+    """Score a method's output on the dataset NAME, beside the controls.
+
+    PREDICTIONS is a .npy or CSV file. For series it is a matrix with causes in rows, or a list of
+    cause, effect and score. For pairs it is a number for each, positive where the first column
+    causes the second. For ACRE's problems it is a row of four labels for each. RELEASE is a
+    folder, or owner/name@version on the Hub.
+    """
+    from causalmint.evaluation.results import leaderboard_lines, leaderboard_warnings
+    from causalmint.release.loading import open_release
+    from causalmint.tasks.scoring import score_predictions
+
+    given = {"scores": predictions, "graph": graph} if graph else predictions
+    leaderboard = score_predictions(open_release(release).store(name), given, diagonal, by)
+    if not as_json:
+        show_lines(leaderboard_lines(leaderboard))
+        return
+    show_json(leaderboard.rows())
+    for warning in leaderboard_warnings(leaderboard):
+        click.echo(printable(f"Warning: {warning}"), err=True)
+
+
+@click.command()
+@click.argument("release")
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.option(
+    "--method",
+    "methods",
+    metavar="NAME",
+    multiple=True,
+    help="One that ships, or your module:function. Repeatable. By default, all that ship.",
+)
+@click.option(
+    "--time-limit",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=600.0,
+    show_default=True,
+    help="For each task and seed.",
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    default=os.cpu_count(),
+    help="Runs at once. By default, cores.",
+)
+@click.option(
+    "--output",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="leaderboard",
+    show_default=True,
+    help="For the leaderboard, and the finished runs.",
+)
+@click.option("--afresh", is_flag=True, help="Repeat the runs that are finished.")
+@diagonal_option
+@by_option
+@json_option
+def bench(
+    release: str, names: tuple[str, ...], methods: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
+    """Run methods on the datasets NAME under one protocol, and write their leaderboard.
+
+    If this is interrupted, run it again. RELEASE is a folder, or owner/name@version on the Hub.
+    """
+    from causalmint.evaluation.results import leaderboard_lines
+    from causalmint.release.bench import Options, bench
+
+    leaderboards = bench(release, names, methods, Options(**options)).boards
+    if as_json:
+        show_json([row for leaderboard in leaderboards for row in leaderboard.rows()])
+        return
+    for position, leaderboard in enumerate(leaderboards):
+        if position > 0:
+            click.echo()
+        show_lines([leaderboard.dataset, *leaderboard_lines(leaderboard, ranks=True)])
+
+
+COMMANDS = [score, bench]
