@@ -23,7 +23,16 @@ from causalmint.schema.layout import MANIFEST
 from causalmint.schema.scores import LeaderboardFile, Level
 from causalmint.tasks.scoring import evaluator_for
 
-LIBRARIES = ("causalmint", "lingam", "numpy", "scipy", "tigramite", "torch", "xarray")
+LIBRARIES = (
+    "causalmint",
+    "causalmint-skinny",
+    "lingam",
+    "numpy",
+    "scipy",
+    "tigramite",
+    "torch",
+    "xarray",
+)
 """A leaderboard records their versions, and a cached run is repeated when one changes."""
 CACHE = "runs"
 
