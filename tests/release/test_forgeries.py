@@ -21,7 +21,7 @@ from causalmint.generators.dynamics.replay import check_runs
 from causalmint.io.documents import load_json, read_yaml, write_yaml
 from causalmint.release.audit import pages
 from causalmint.release.audit.contents import Released
-from causalmint.release.audit.replay import check_board
+from causalmint.release.audit.replay import check_leaderboard
 from causalmint.release.audit.report import Check
 from causalmint.release.audit.run import audit
 from causalmint.release.recipe import Recipe
@@ -122,7 +122,8 @@ def test_redrawn_runs_of_a_system_that_forgets_its_start(tmp_path):
     dataset = pinned(tmp_path, "dynamics", "maooam")
     redrawn = zarr.open_array(dataset / "store.zarr/redrawn")
     true = int(redrawn[0, 1])
-    redrawn[0, 1] = forged = true + 1
+    forged = true + 1
+    redrawn[0, 1] = forged
     message = f"Task 0, sample 1: redrawn is {forged}, but it is run {true} of its seed."
     assert faults(forge(dataset)) == message
 
@@ -187,7 +188,7 @@ def test_a_figure_of_the_certificate(tmp_path, field, value, message):
         assert ("hidden/assessment.json", "certificate.replay_error") in unchecked(release)
 
 
-def test_twins_that_replay_but_are_not_the_recipes(tmp_path):
+def test_counterfactuals_that_replay_but_are_not_the_recipes(tmp_path):
     release = pinned(tmp_path, "causaltime", "suite").parent
     asked = {"target": "a", "value": 1000.0, "step": 7}
     params = read_yaml(release / "recipe/params.yaml")
@@ -253,24 +254,24 @@ def test_the_shortcuts_are_measured_again(tmp_path):
     assert ("riddles/assessment.json", "shortcuts.on_test.trees") in unchecked(near)
 
 
-def with_score(board, method, key, value):
-    document = board.model_dump()
-    (standing,) = (each for each in document["standings"] if each["method"] == method)
-    standing["scores"]["auroc"][key] = value
-    return type(board).model_validate(document)
+def with_score(leaderboard, method, key, value):
+    document = leaderboard.model_dump()
+    (result,) = (each for each in document["standings"] if each["method"] == method)
+    result["scores"]["auroc"][key] = value
+    return type(leaderboard).model_validate(document)
 
 
 def test_a_score_may_differ_only_where_rounding_or_numpy_decides_it():
     release = RELEASES / "1/causaltime"
     store = Released.read(release / "masked", Recipe.read(release / "recipe")).store.load()
     store["x"][..., 1] = -store["x"][..., 0]  # so that some scores tie
-    boards = [SystemsTask().measure_difficulty(store, nudge) for nudge in range(8)]
+    leaderboards = [SystemsTask().measure_difficulty(store, seed) for seed in range(8)]
     here = SystemsTask().measure_difficulty(store)
-    there = next(board for board in boards if board != here)
+    there = next(leaderboard for leaderboard in leaderboards if leaderboard != here)
 
     def compared(stated, same_numpy=True):
-        check = Check("board")
-        check_board(check, stated, here, lambda: boards, same_numpy)
+        check = Check("leaderboard")
+        check_leaderboard(check, stated, here, lambda: leaderboards, same_numpy)
         return bool(check.faults), bool(check.unchecked)
 
     assert compared(here) == (False, False)
@@ -377,7 +378,7 @@ def with_loose_chunk(store):
         (lambda store: zarr.open_array(store / "direction").__setitem__(0, 0), "is 1 or -1, and"),
     ],
 )
-def test_a_stowaway(tmp_path, plant, message):
+def test_something_hidden_in_a_store(tmp_path, plant, message):
     release = shutil.copytree(RELEASES / "1/pairs", tmp_path / "release")
     plant(release / "couples/store.zarr")
     assert message in faults(redo_hashes(release))

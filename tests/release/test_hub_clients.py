@@ -57,14 +57,18 @@ def test_a_release_goes_up_and_comes_down_through_xet(hub, repo, xet):
 
 
 @pytest.mark.parametrize("step", ["xet_token", "xorb", "shard"])
-def test_an_outage_that_outlasts_xets_own_retries_is_retried(hub, repo, xet, noise, waits, step):
-    def fail_until_we_have_waited(route):
-        if route == step and not any(wait >= 1 for wait in waits):
+def test_after_an_outage_of_xet_a_second_run_finishes(hub, repo, xet, noise, waits, step):
+    def fail(route):
+        if route == step:
             raise Refusal(503)
 
-    hub.before = fail_until_we_have_waited
+    hub.before = fail
+    with pytest.raises(CausalmintError, match=r"Failed to commit .*503") as caught:
+        upload.publish(repo, "1.0.0", files_under(noise))
+    assert hub.url not in str(caught.value)
+    assert client.published_versions(repo) == []
+    hub.before = lambda route: None
     upload.publish(repo, "1.0.0", files_under(noise))
-    assert max(waits) >= 1
     assert hub.repositories[repo].files("v1.0.0") == contents(noise)
 
 
@@ -75,7 +79,7 @@ def test_a_refusal_through_xet_is_a_message_and_leaves_no_tag(hub, repo, xet, no
             raise Refusal(403, "Storage quota reached")
 
     hub.before = refuse
-    with pytest.raises(CausalmintError, match=r"The Hub refused .*HTTP 403") as caught:
+    with pytest.raises(CausalmintError, match=r"to commit to .*403") as caught:
         upload.publish(repo, "1.0.0", files_under(noise))
     assert XET_TOKEN not in str(caught.value)
     assert client.published_versions(repo) == []

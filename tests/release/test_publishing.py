@@ -1,4 +1,4 @@
-"""Uploading to the Hub and loading from it, through faults and rivals."""
+"""Uploading to the Hub and loading from it, through faults and beside other publishers."""
 
 import itertools
 import shutil
@@ -15,7 +15,6 @@ import causalmint
 from causalmint import CausalmintError
 from causalmint.io.hashing import files_under
 from causalmint.release.hub import client, upload
-from causalmint.release.hub import upload as limits
 from causalmint.release.hub.upload import (
     create_if_absent,
     repository_visibility,
@@ -24,7 +23,10 @@ from causalmint.release.hub.upload import (
 from hub import READ_TOKEN, Drop, Refusal
 from workspaces import command, contents, program, seal
 
-STEPS = ["info", "create", "refs", "tree", "preupload", "batch", "put", "validate", "commit", "tag"]
+RETRIED_BY_THE_CLIENT = ["tree", "preupload", "batch", "put"]
+ASKED_ONCE = ["info", "create", "refs", "validate", "commit", "tag"]
+CLIENT_ATTEMPTS = 6
+FAULTS = ["429", "503", "dropped", "answer lost"]
 
 
 @pytest.fixture
@@ -62,29 +64,87 @@ def throw(fault):
     raise fault
 
 
-@pytest.mark.parametrize("step", STEPS)
-@pytest.mark.parametrize("fault", ["429", "503", "dropped", "answer lost"])
-def test_a_passing_fault_at_any_step_is_retried(hub, repo, small, waits, step, fault):
+def requests_to(hub, step):
+    return [line for route, line in hub.log if route == step]
+
+
+def fail_once(hub, step, fault):
     if fault == "answer lost":
         hub.after = once(step, Drop())
     else:
         hub.before = once(step, Drop() if fault == "dropped" else Refusal(int(fault)))
+
+
+def fail_always(hub, step, fault):
+    def hook(route):
+        if route == step:
+            raise fault
+
+    hub.before = hook
+
+
+@pytest.mark.parametrize("step", RETRIED_BY_THE_CLIENT + ASKED_ONCE)
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_passing_fault_is_retried_by_the_client_or_a_second_run_finishes(
+    hub, repo, small, waits, step, fault
+):
+    fail_once(hub, step, fault)
     files = small("one")
+    if step in ASKED_ONCE:
+        with pytest.raises(CausalmintError, match="Try again later"):
+            upload.publish(repo, "1.0.0", files)
     commit = upload.publish(repo, "1.0.0", files).commit
-    assert max(waits) >= 1
+    assert any(waits) == (step in RETRIED_BY_THE_CLIENT)
     assert hub.repositories[repo].refs == {"main": commit, "v1.0.0": commit}
     assert hub.repositories[repo].files(commit) == read(files)
     assert len(hub.repositories[repo].commits) == 1 + 3
 
 
-def test_an_outage_from_any_request_on_leaves_no_tag_or_all_and_a_rerun_finishes(
-    hub, small, waits, monkeypatch
+@pytest.mark.parametrize("step", RETRIED_BY_THE_CLIENT + ASKED_ONCE)
+def test_an_upload_adds_no_retries_to_the_clients(hub, repo, small, waits, step):
+    fail_always(hub, step, Refusal(503))
+    with pytest.raises(CausalmintError, match="Try again later"):
+        upload.publish(repo, "1.0.0", small("one"))
+    assert len(requests_to(hub, step)) == (1 if step in ASKED_ONCE else CLIENT_ATTEMPTS)
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "attempts"),
+    [
+        ("HEAD", 503, 1 + CLIENT_ATTEMPTS),  # The client looks in its cache after the first.
+        ("GET", 429, CLIENT_ATTEMPTS),
+        ("GET", 503, 3),  # The client would ask once, so these retries are ours.
+    ],
+)
+def test_a_download_is_retried_by_the_client_or_by_us_and_never_by_both(
+    hub, repo, small, waits, method, status, attempts
 ):
-    monkeypatch.setattr("causalmint.release.hub.client.ATTEMPTS", 1)
+    at = upload.publish(repo, "1.0.0", small("one"))
+    hub.log.clear()
+
+    def refuse(route):
+        _, line = hub.log[-1]
+        if line.startswith(method):
+            raise Refusal(status)
+
+    hub.before = refuse
+    with pytest.raises(CausalmintError, match=rf"HTTP {status}.*Try again later"):
+        client.fetch(at, ["README.md"])
+    assert sum(line.startswith(method) for line in requests_to(hub, "resolve")) == attempts
+
+
+def test_a_download_outlasts_one_server_error(hub, repo, small, waits):
+    at = upload.publish(repo, "1.0.0", small("one"))
+    hub.before = once("resolve", Refusal(502), nth=2)  # The first request only asks for the size.
+    assert (client.fetch_manifest(at) / "manifest.json").read_text() == "one"
+
+
+def test_an_outage_from_any_request_on_leaves_no_tag_or_all_and_a_rerun_finishes(hub, small, waits):
     old, new = small("one"), small("two", ["README.md", "recipe/params.yaml", "b/t.parquet", "x"])
     for lucky in itertools.count():
         hub.before, hub.large = lambda route: None, {}
-        upload.publish(repo := f"lab/outage-{lucky}", "1.0.0", old)
+        repo = f"lab/outage-{lucky}"
+        upload.publish(repo, "1.0.0", old)
         left = iter(range(lucky))
         hub.before = lambda route, left=left: next(left, None) is None and throw(Refusal(503))
         try:
@@ -99,25 +159,19 @@ def test_an_outage_from_any_request_on_leaves_no_tag_or_all_and_a_rerun_finishes
     assert lucky > 15
 
 
-@pytest.mark.parametrize(
-    ("headers", "least"),
-    [({}, 1), ({"Retry-After": "40"}, 40), ({"RateLimit": '"api";r=0;t=90'}, 90)],
-)
-def test_retries_back_off_heed_the_hub_and_end(hub, repo, small, waits, headers, least):
-    hub.before = lambda route: route == "commit" and throw(Refusal(429, "Slow down", **headers))
-    with pytest.raises(CausalmintError, match=r"commit to .* \(HTTP 429: Slow down\)"):
-        upload.publish(repo, "1.0.0", small("one"))
-    assert len(waits) == 7
-    assert waits == sorted(waits)
-    assert (waits[0] >= least, waits[-1] >= 60) == (True, True)
+@pytest.mark.parametrize("headers", [{"Retry-After": "90"}, {"RateLimit": '"api";r=0;t=90'}])
+def test_an_upload_waits_as_long_as_a_rate_limit_asks(hub, repo, small, waits, headers):
+    hub.before = once("preupload", Refusal(429, "Slow down", **headers))
+    upload.publish(repo, "1.0.0", small("one"))
+    assert max(waits) >= 90
 
 
 @pytest.mark.parametrize("step", ["create", "preupload", "put", "commit", "tag"])
 def test_a_refusal_stops_at_once_and_says_why(hub, repo, small, waits, step):
-    hub.before = lambda route: route == step and throw(Refusal(403, "Storage quota reached"))
+    fail_always(hub, step, Refusal(403, "Storage quota reached"))
     with pytest.raises(CausalmintError, match="HTTP 403: Storage quota reached"):
         upload.publish(repo, "1.0.0", small("one"))
-    assert [route for route, _ in hub.log].count(step) == 1
+    assert len(requests_to(hub, step)) == 1
     assert not any(waits)
 
 
@@ -137,7 +191,7 @@ def test_a_file_that_arrives_damaged_gets_no_tag(hub, repo, small):
 @pytest.mark.parametrize(
     ("step", "nth"), [("create", 1), ("refs", 1), ("commit", 1), ("commit", 3), ("tag", 1)]
 )
-def test_a_rival_who_publishes_at_any_moment_wins(hub, repo, small, waits, step, nth):
+def test_another_publisher_who_publishes_at_any_moment_wins(hub, repo, small, waits, step, nth):
     ours, theirs = small("ours"), small("theirs")
     hub.before = once(step, lambda: upload.publish(repo, "1.0.0", theirs), nth)
     with pytest.raises(CausalmintError, match=r"Another publisher|already published with other"):
@@ -203,10 +257,10 @@ def test_added_files_outlast_a_fault_at_any_step(hub, repo, small, waits, step, 
     nth = 5 if step == "commit" else 1  # three go to main, and two to the branch
     if fault == "refused":
         hub.before = once(step, Refusal(403), nth)
-        with pytest.raises(CausalmintError, match="HTTP 403"):
-            upload.publish(repo, "2.0.0", files)
     else:
         hub.after = once(step, Drop(), nth)
+    with pytest.raises(CausalmintError, match="HTTP 403" if fault == "refused" else "Try again"):
+        upload.publish(repo, "2.0.0", files)
     upload.publish(repo, "2.0.0", files)
     assert repository.files("main") == read(files) | ADDED | {"more": b""}
     assert repository.files("v2.0.0") == read(files)
@@ -288,7 +342,7 @@ def test_a_token_that_could_not_create_the_repository(hub, repo, monkeypatch, to
         require_write_access(repo, exists=False)
 
 
-def test_a_token_that_is_only_in_doubt_gets_a_warning(hub, repo, capsys):
+def test_a_token_that_cannot_be_judged_gets_a_warning(hub, repo, capsys):
     require_write_access(repo, exists=False)
     assert not capsys.readouterr().err
     require_write_access("others/benchmarks", exists=False)
@@ -317,9 +371,43 @@ def test_load_fetches_one_store_and_then_works_offline(hub, repo, published, sea
     for reference, name in [(f"{repo}@0.2.0", "toy"), (published, "toy_direct")]:
         with pytest.raises(CausalmintError, match="not in the cache"):
             causalmint.load(reference, name)
-    assert sum(waits) < 15
+    assert not any(waits)
     code = f"import causalmint; print(causalmint.load({published!r}, 'toy').sizes['sample'])"
     assert program(".", sys.executable, "-c", code, HF_HUB_OFFLINE="1") == "140\n"
+
+
+@pytest.mark.parametrize("step", ["info", "resolve"])
+def test_a_cached_version_loads_at_once_from_a_failing_hub(hub, published, waits, step):
+    expected = causalmint.load(published, "toy")
+    hub.log.clear()
+    fail_always(hub, step, Refusal(503))
+    assert causalmint.load(published, "toy").identical(expected)
+    assert len(requests_to(hub, step)) == 1
+
+
+LOAD_WITHOUT_HEAVY_PACKAGES = """
+import sys
+from importlib.machinery import PathFinder
+
+ABSENT = (
+    "PIL cftime cryptography dvc h5py matplotlib netCDF4 numba pooch psutil python_calamine "
+    "securesystemslib sklearn tenacity torch"
+).split()
+
+class LightFinder(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        return None if name in ABSENT else super().find_spec(name, path, target)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = LightFinder
+import causalmint
+print(causalmint.load(sys.argv[1], "toy").sizes["sample"], set(ABSENT) & set(sys.modules))
+"""
+
+
+def test_loading_needs_nothing_that_the_light_install_lacks(published):
+    output = program(".", sys.executable, "-c", LOAD_WITHOUT_HEAVY_PACKAGES, published)
+    assert output.splitlines()[-1] == "140 set()"
 
 
 def test_a_damaged_cache_is_fetched_again_and_a_damaged_hub_is_refused(hub, repo, published):
@@ -366,30 +454,21 @@ def test_an_audit_sees_a_file_added_on_the_hub(hub, repo, published):
     assert "toy/test-00001.parquet is not in the manifest" in command("audit", published).output
 
 
-@pytest.mark.parametrize(
-    ("error", "message", "retried"),
-    [
-        (
-            ConnectionError("Network error: (403 Forbidden), domain: http://signed"),
-            "hf auth",
-            False,
-        ),
-        (ConnectionError("Rate limited: try later"), "Try again later", True),
-        (RuntimeError("CAS Client Error: (503 Unavailable), domain: http://signed"), "503", True),
-    ],
-)
-def test_the_errors_of_xet_are_retried_and_told_like_others(waits, error, message, retried):
-    with pytest.raises(CausalmintError, match=message) as caught:
-        client.ask("move a file", lambda: throw(error))
-    assert (len(waits), "signed" in str(caught.value)) == (7 * retried, False)
+@pytest.mark.parametrize("error_type", [ConnectionError, RuntimeError])
+def test_an_error_of_xet_is_shown_without_its_signed_address(error_type):
+    error = error_type("Network error: (403 Forbidden), domain: http://signed")
+    with pytest.raises(CausalmintError, match="403 Forbidden") as caught, client.hub_request("go"):
+        raise error
+    assert "signed" not in str(caught.value)
 
 
-def test_a_hub_that_falls_silent_is_asked_again(hub, repo, waits, monkeypatch):
-    monkeypatch.setattr(client, "LONGEST_SILENCE", 0.5)
-    hub.before = once("refs", (answer := threading.Event()).wait)
-    assert client.published_versions(repo) == []
+def test_a_request_to_a_silent_hub_times_out(hub, repo, monkeypatch):
+    monkeypatch.setattr(client, "DEFAULT_TIMEOUT", 0.5)
+    answer = threading.Event()
+    hub.before = once("refs", answer.wait)
+    with pytest.raises(CausalmintError, match=r"ReadTimeout.*Try again later"):
+        client.published_versions(repo)
     answer.set()
-    assert len(waits) == 1
 
 
 def test_what_the_hub_would_refuse_is_found_before_any_upload(
@@ -398,10 +477,10 @@ def test_what_the_hub_would_refuse_is_found_before_any_upload(
     files = small("one")
     create_if_absent(repo, public=True)
     check = partial(
-        limits.require_acceptable, repo, files, upload.plan_upload(repo, "1.0.0", files)
+        upload.require_acceptable, repo, files, upload.plan_upload(repo, "1.0.0", files)
     )
     files["README.md"].write_text('---\nlicense: ["mit"]\n---\n')
-    monkeypatch.setattr(limits, "COMMITS_AN_HOUR", 2)
+    monkeypatch.setattr(upload, "COMMITS_AN_HOUR", 2)
     check()
     assert "this takes 3 commits" in capsys.readouterr().err
     files["README.md"].write_text('---\nlicense: ["mine"]\n---\n')
@@ -410,6 +489,6 @@ def test_what_the_hub_would_refuse_is_found_before_any_upload(
     monkeypatch.setenv("HF_TOKEN", "hf_another")
     with pytest.raises(CausalmintError, match="refused to allow writing"):
         check()
-    monkeypatch.setattr(limits, "IN_A_FOLDER", 3)
+    monkeypatch.setattr(upload, "MOST_IN_A_FOLDER", 3)
     with pytest.raises(CausalmintError, match="has 4 entries"):
         check()

@@ -15,8 +15,8 @@ import pytest
 import causalmint
 import s3
 from causalmint.io.documents import load_json, read_yaml
-from causalmint.release.history import Version
-from causalmint.release.hub import client as download
+from causalmint.release.hub.client import commit_record
+from causalmint.release.versions import Version
 from hub import TOKEN, Drop, Refusal
 from pinned import RELEASES
 from workspaces import REPOSITORY, STAGES, Workspace, command, contents, program, toy_table
@@ -61,7 +61,8 @@ def ready(original, tmp_path):
 @pytest.fixture
 def remote(ready, tmp_path, monkeypatch):
     """Sets the default remote, and gives a function that reads all that it holds."""
-    (folder := tmp_path / "remote").mkdir()
+    folder = tmp_path / "remote"
+    folder.mkdir()
     if not s3.WEED:
         warnings.warn("Skipped S3: SeaweedFS is absent, so the remote is a folder.", stacklevel=1)
         program(ready.root, "dvc", "remote", "add", "--default", "store", folder)
@@ -126,13 +127,14 @@ def test_two_versions_from_sealing_to_a_fresh_clone(ready, remote, hub, xet, rep
     assert not {path.read_bytes() for path in real} & pushed
     assert not [blob for blob in pushed if real[0].read_bytes().splitlines()[9] in blob]
 
-    program(tmp_path, "git", "clone", "-q", ready.root, clone := tmp_path / "clone")
+    clone = tmp_path / "clone"
+    program(tmp_path, "git", "clone", "-q", ready.root, clone)
     program(clone, "dvc", "pull")
     for version in ("1.0.0", "2.0.0"):
         assert contents(clone / "release" / version) == contents(ready.root / "release" / version)
 
     # The workspace's record shows a moved tag on a machine that has never seen the Hub's.
-    download._memory(repo, "2.0.0").unlink()
+    commit_record(repo, "2.0.0").unlink()
     hub.repositories[repo].commit(hub.repositories[repo].files("v2.0.0"), "v2.0.0")
     assert "has been moved" in command("audit", f"{repo}@2.0.0", folder=clone).output
 
@@ -142,7 +144,8 @@ def test_an_old_tag_regenerates_its_release_from_an_empty_cache(ready, tmp_path)
     release(ready)
     rebuild(ready, version="1.0.0", datasets=["toy"])
     release(ready)
-    program(tmp_path, "git", "clone", "-q", "-b", "v0.1.0", ready.root, old := tmp_path / "old")
+    old = tmp_path / "old"
+    program(tmp_path, "git", "clone", "-q", "-b", "v0.1.0", ready.root, old)
     program(old, "dvc", "repro")
     sealed = load_json(ready.root / "release/0.1.0/manifest.json")
     assert load_json(old / "release/candidate/manifest.json") == sealed
@@ -164,7 +167,8 @@ def test_a_dry_run_changes_nothing_and_kills_leave_no_tag_or_all(ready, hub, rep
         arguments = ["causalmint", "release", "--key", key]
         with subprocess.Popen(arguments, cwd=ready.root, stdin=subprocess.DEVNULL) as process:
             if step.endswith("-commit"):
-                (hook := ready.root / ".git/hooks" / step).parent.mkdir(exist_ok=True)
+                hook = ready.root / ".git/hooks" / step
+                hook.parent.mkdir(exist_ok=True)
                 hook.write_text(f"#!/bin/sh\nkill -9 {process.pid}\nexit 1\n")
                 hook.chmod(0o755)
 
@@ -296,7 +300,8 @@ def test_a_sealed_version_never_changes_and_the_next_takes_the_step_it_needs(rea
     assert "Would seal" in release(ready, "--dry-run")
     assert state(ready) == before
     release(ready)
-    sealed = contents(folder := ready.root / "release/0.1.0")
+    folder = ready.root / "release/0.1.0"
+    sealed = contents(folder)
     assert "not signed with this key" in release(ready, "--key", key, passes=False)
     assert "it has other notes" in release(ready, "--notes", "Others", passes=False)
     (folder / "provenance.json").unlink()
@@ -333,7 +338,8 @@ def test_a_pointer_that_is_half_made_or_rewritten_and_a_remote_that_lost_files(
     program(ready.root, "dvc", "add", "release/0.1.0")  # as after a kill just then
     ready.commit()
     release(ready, "--key", key)
-    sealed = (pointer := ready.root / "release/0.1.0.dvc").read_bytes()
+    pointer = ready.root / "release/0.1.0.dvc"
+    sealed = pointer.read_bytes()
 
     (folder / ".gitattributes").touch()  # which the audit ignores, and DVC does not
     release(ready)
@@ -381,7 +387,8 @@ def test_a_repository_that_cannot_be_made_seals_nothing(ready, hub, repo, monkey
 @pytest.mark.slow
 def test_a_damaged_object_is_never_pushed_and_a_lost_one_is_pushed_again(ready, tmp_path):
     def damage():
-        (cached := ready.root / ".dvc/cache/files/md5" / digest[:2] / digest[2:]).unlink()
+        cached = ready.root / ".dvc/cache/files/md5" / digest[:2] / digest[2:]
+        cached.unlink()
         cached.write_bytes(card.upper())
         cached.chmod(0o444)  # DVC takes a read-only object to be sound
 
@@ -470,7 +477,7 @@ def test_a_remote_that_fails_is_a_message(ready, tmp_path):
 
 
 @pytest.mark.slow
-def test_people_are_released_only_in_a_crowd(ready, hub, repo):
+def test_data_about_people_are_released_only_if_there_are_enough_of_them(ready, hub, repo):
     ready.set("origin.people", True, "datacards/toy_direct.yaml")
     ready.run("assess", "toy_direct")
     rebuild(ready, datasets=["toy_direct"], hub_repo=repo)

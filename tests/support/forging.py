@@ -11,8 +11,7 @@ from causalmint.io.documents import load_json, read_yaml, write_json, write_yaml
 from causalmint.io.hashing import hash_path
 from causalmint.io.stores import content_digest, open_store, write_store
 from causalmint.release.audit.contents import Released
-from causalmint.release.cards import render_card, render_datasheet
-from causalmint.release.croissant import describe_release
+from causalmint.release.cards import describe_release, render_card, render_datasheet
 from causalmint.release.manifest import write_manifest
 from causalmint.release.recipe import Recipe
 from causalmint.release.splits import write_splits
@@ -43,7 +42,7 @@ def save_store(path, data):
 
 
 def edit_store(path, change):
-    """`change` takes the dataset, and returns another."""
+    """Replace a store by what `change` returns for it."""
     data = xr.open_zarr(path, consolidated=False, chunks=None).load()
     save_store(path, change(data))
 
@@ -55,7 +54,8 @@ def one_dataset(release, name, folder):
     shutil.copytree(release / name, folder / name)
     ignored = shutil.ignore_patterns(*others, *(f"{other}.yaml" for other in others))
     shutil.copytree(release / "recipe", folder / "recipe", ignore=ignored)
-    params["release"]["datasets"], params["datasets"] = [name], {name: params["datasets"][name]}
+    params["release"]["datasets"] = [name]
+    params["datasets"] = {name: params["datasets"][name]}
     write_yaml(folder / "recipe/params.yaml", params)
     package = folder / "recipe/stages/package.json"
     edit_json(package, lambda record: record.update(params=params["release"]))
@@ -65,7 +65,7 @@ def one_dataset(release, name, folder):
 
 
 def figures_of(store):
-    """The fields of an assessment that a forger can work out from an altered store."""
+    """Return the fields of an assessment that a forger can work out from an altered store."""
     figures = {"content_digest": content_digest(store)}
     with contextlib.suppress(Exception):  # the store may be too damaged
         task_type = TASK_TYPES[generator_of(store.attrs["kind"]).task_type]
@@ -97,7 +97,8 @@ def redo_pages(release):
 
 def redo_hashes(release, key=None):
     """Make the stages' records, the manifest and the seal agree with the files."""
-    params, entries = read_yaml(release / "recipe/params.yaml"), {}
+    params = read_yaml(release / "recipe/params.yaml")
+    entries = {}
     for name, entry in params["datasets"].items():
         folder = release / name
         hashes = {file: hash_path(folder / file) for file in ("assessment.json", "report.html")}

@@ -61,6 +61,8 @@ XET = {"xorb", "shard", "reconstruction"}
 
 
 class Refusal(Exception):
+    """Answer with this error status."""
+
     def __init__(self, status, message="", code="", **headers):
         self.reply = (
             status,
@@ -96,17 +98,19 @@ class Repository:
         return sha
 
     def add(self, files):
-        """As someone does on the Hub's pages."""
+        """Commit files to main, as someone does on the Hub's web pages."""
         return self.commit(self.commits[self.refs["main"]] | files)
 
     def sha(self, revision):
-        if (sha := self.refs.get(revision, revision)) not in self.commits:
+        sha = self.refs.get(revision, revision)
+        if sha not in self.commits:
             raise Refusal(404, "Invalid rev id", "RevisionNotFound")
         return sha
 
     def files(self, revision):
-        """Without the Hub's own."""
-        return {n: c for n, c in self.commits[self.sha(revision)].items() if n != ".gitattributes"}
+        """Return a revision's files, without the Hub's own .gitattributes."""
+        files = self.commits[self.sha(revision)]
+        return {name: content for name, content in files.items() if name != ".gitattributes"}
 
 
 def is_large(path, size):
@@ -133,7 +137,11 @@ def in_range(request, content, headers):
 
 
 class Hub(ThreadingHTTPServer):
-    """`before` and `after` are called with each route's name, and may raise a fault."""
+    """This server has a method for each of `ROUTES`, and logs every request.
+
+    A test can set `before` and `after`, which are called with each route's name and may raise a
+    `Refusal` or a `Drop`.
+    """
 
     request_queue_size = 64
 
@@ -166,7 +174,8 @@ class Hub(ThreadingHTTPServer):
     def create(self, request):
         asked = json.loads(request.body)
         name = "{organization}/{name}".format(**asked)
-        if not (exists := name in self.repositories):
+        exists = name in self.repositories
+        if not exists:
             private = asked.get("visibility") == "private"
             self.repositories[name] = Repository(private, self.algorithm)
             self.repositories[name].commit({".gitattributes": b"*.parquet filter=lfs\n"})
@@ -328,8 +337,10 @@ class Hub(ThreadingHTTPServer):
 
     def resolve(self, request, name, revision, path):
         repository = self.repository(name)
-        headers = {"X-Repo-Commit": (sha := repository.sha(revision))}
-        if (content := repository.commits[sha].get(path)) is None:
+        sha = repository.sha(revision)
+        headers = {"X-Repo-Commit": sha}
+        content = repository.commits[sha].get(path)
+        if content is None:
             raise Refusal(404, "Entry not found", "EntryNotFound", **headers)
         sha256 = hashlib.sha256(content).hexdigest()
         headers["ETag"] = f'"{sha256}"'
@@ -346,7 +357,8 @@ class Handler(BaseHTTPRequestHandler):
         address = urlsplit(self.path)
         self.query = parse_qs(address.query)
         self.token = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        self.body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+        length = int(self.headers.get("Content-Length", 0))
+        self.body = self.rfile.read(length)
         if len(self.body) < length:  # the client was killed as it sent this
             return
         try:
@@ -370,12 +382,14 @@ class Handler(BaseHTTPRequestHandler):
     def route(self, line):
         hub = self.server
         for name, pattern in ROUTES.items():
-            if found := re.fullmatch(pattern, line):
+            found = re.fullmatch(pattern, line)
+            if found:
                 hub.log.append((name, unquote(line)))
                 hub.before(name)
                 self.authorize(name, *found.groups()[:1])
+                parts = [unquote(part) for part in found.groups(default="")]
                 with hub.lock:
-                    reply = getattr(hub, name)(self, *(g and unquote(g) for g in found.groups()))
+                    reply = getattr(hub, name)(self, *parts)
                 hub.after(name)
                 return reply
         raise Refusal(404, "No such route")

@@ -28,7 +28,7 @@ def free_ports(count):
 
 @contextlib.contextmanager
 def serving(folder):
-    """Yields the address and a client, once the bucket takes objects."""
+    """Run the server, and yield its address and a client once the bucket takes objects."""
     credentials = [{"accessKey": KEY, "secretKey": SECRET}]
     identity = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))

@@ -1,12 +1,12 @@
-"""Whether a release may leave this machine: the people in its sources, and their licences.
+"""A release may leave this machine only if it exposes no person and breaks no licence.
 
 An objection is a message that says what was found, and on a second line what to do.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from causalmint.release.cards import forbids_adaptations, is_placeholder, needs_credit
 from causalmint.release.recipe import Recipe
 from causalmint.schema.datacard import Datacard
 from causalmint.schema.layout import ASSESSMENT
@@ -18,6 +18,26 @@ from causalmint.tasks.registry import read_assessment
 
 REBUILD = "Build it again under a later release.version, and withdraw any copy that is published."
 
+NO_CREDIT_NEEDED = re.compile(
+    r"cc-?(0|zero|pddc|pdm)|(odc-)?pddl|(licenseref-)?(us-?)?(public-?domain|pd$)|unlicense|0bsd"
+    r"|mit-0|wtfpl|dl-de-zero|cdla-permissive-2",
+    re.IGNORECASE,
+)
+NO_ADAPTATIONS = re.compile(
+    r"(cc|by|nc)-?nd|(^|-)nda?($|[-.0-9])|no-?deriv|proprietary|all-?rights-?reserved"
+    r"|confidential|private|internal|(?<!un)(?<!non-)restricted",
+    re.IGNORECASE,
+)
+# What stands in a datacard until someone fills it in, with only its letters kept.
+PLACEHOLDER = re.compile(
+    r"|no(ne|credit|decision)?|(not|none|un)(yet)?(stated|specified|known|given|decided|available)"
+    r"|notapplicable|null|nil|na|todo|tb[acd]|fixme|x+"
+)
+# A note that the text is still to be written. "Todo Noticias" is a name, and is no such note.
+REMINDER = re.compile(
+    r"\b(TODO|FIXME|TBD)\b|^\W*(todo|fixme|tbd)\b|(?i:^\W*(to[ -]?do|fix ?me|tb[acd])\s*[:(-])"
+)
+
 
 def objections(release: Path) -> Iterator[str]:
     """Yield every reason not to publish the candidate or sealed version in this folder."""
@@ -25,7 +45,8 @@ def objections(release: Path) -> Iterator[str]:
     for name, written in recipe.datacards.items():
         card = Datacard.model_validate(written)
         yield from objections_to_datacard(name, card)
-        private = [file for file in files_in(recipe.catalogue[name].source) if file.is_private]
+        source_files = files_in(recipe.catalogue[name].source)
+        private = [file for file in source_files if file.is_private]
         if card.origin.people:
             yield from _objections_for_people(release / name, is_public=not private)
         if any(WITHHELD not in file.name for file in private):
@@ -60,8 +81,25 @@ def objections_to_datacard(name: str, card: Datacard) -> Iterator[str]:
         )
 
 
+def needs_credit(licence: str) -> bool:
+    """Say whether the source's makers must be named. A licence that we do not know may ask it."""
+    return not NO_CREDIT_NEEDED.match(licence)
+
+
+def forbids_adaptations(licence: str) -> bool:
+    """Say whether the licence is known to forbid sharing what is made from the source."""
+    return bool(NO_ADAPTATIONS.search(licence))
+
+
+def is_placeholder(text: str | None) -> bool:
+    """Say whether a credit or a decision says nothing, as "Not stated." and "TODO: ask" do."""
+    letters = re.sub(r"[\W_]", "", text or "").lower()
+    return bool(PLACEHOLDER.fullmatch(letters) or REMINDER.search(text or ""))
+
+
 def _objections_for_people(dataset: Path, is_public: bool) -> Iterator[str]:
-    name, assessment = dataset.name, read_assessment(dataset / ASSESSMENT)
+    name = dataset.name
+    assessment = read_assessment(dataset / ASSESSMENT)
     if not isinstance(assessment, SeriesAssessment):
         if not is_public:
             yield (

@@ -1,5 +1,6 @@
-"""What changed between two releases."""
+"""`causalmint diff` says what changed between two releases, and which version step it needs."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,11 +15,14 @@ from causalmint.schema.layout import ASSESSMENT
 from causalmint.tasks.registry import read_assessment
 
 CHANGES_SHOWN = 12
-GRAPHS = ("graph", "lagged_graph", "direct_graph", "confounded", "direction", "label")
+LONGEST_VALUE_SHOWN = 100
+TRUTH_ARRAYS = ("graph", "lagged_graph", "direct_graph", "confounded", "direction", "label")
 
 
 @dataclass(frozen=True)
 class Change:
+    """This is one thing that changed, in a dataset or else in the release as a whole."""
+
     dataset: str | None
     topic: str
     """datasets, params, datacard, sources, code, graphs, values, figures or files."""
@@ -34,27 +38,34 @@ class Change:
 
 @dataclass(frozen=True)
 class Difference:
+    """These are all the changes from version `old` to version `new`."""
+
     old: str
     new: str
     changes: list[Change]
     needed: Step
+    """The smallest step that the changes allow, for the `reason` given."""
     reason: str
     taken: Step
 
     def as_json(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
         return asdict(self) | {"needed": self.needed.name, "taken": self.taken.name}
 
     def lines(self) -> list[str]:
-        groups: dict[str, list[Change]] = {}
-        for change in self.changes:
-            groups.setdefault(f"{change.dataset or 'release'}: {change.topic}", []).append(change)
-        lines = []
-        for title, changes in groups.items():
-            lines += [title, *(f"  {change}" for change in changes[:CHANGES_SHOWN])]
-            if len(changes) > CHANGES_SHOWN:
-                lines.append(f"  and {len(changes) - CHANGES_SHOWN} more, which --json lists")
+        """Return what is printed for people, grouped by dataset and topic."""
         if self.needed == Step.none:
             return [f"The releases are the same, version {self.old}. No version step is needed."]
+        groups: dict[str, list[Change]] = {}
+        for change in self.changes:
+            title = f"{change.dataset or 'release'}: {change.topic}"
+            groups.setdefault(title, []).append(change)
+        lines = []
+        for title, changes in groups.items():
+            lines.append(title)
+            lines += [f"  {change}" for change in changes[:CHANGES_SHOWN]]
+            if len(changes) > CHANGES_SHOWN:
+                lines.append(f"  and {len(changes) - CHANGES_SHOWN} more, which --json lists")
         taken = f"a {self.taken.name} step" if self.taken else "no step up"
         too_small = ", which is too small" if self.taken < self.needed else ""
         return [
@@ -65,21 +76,22 @@ class Difference:
 
 
 def compare(old: Release, new: Release) -> Difference:
+    """Compare two releases. A dataset's arrays are read only if its content digest differs."""
     before, after = old.manifest, new.manifest
-    recipes = [Recipe.read(release.checked("recipe")) for release in (old, new)]
-    changes = _changed(None, "params", recipes[0].params["release"], recipes[1].params["release"])
-    packaging = [{"package": recipe.package.environment()} for recipe in recipes]
-    changes += _changed(None, "code", packaging[0], packaging[1])
+    old_recipe = Recipe.read(old.checked("recipe"))
+    new_recipe = Recipe.read(new.checked("recipe"))
+    changes = _changes_by_topic(None, _release_topics(old_recipe), _release_topics(new_recipe))
     for name in before.datasets | after.datasets:
-        if name not in before.datasets or name not in after.datasets:
-            what = f"{name} was {'added' if name in after.datasets else 'removed'}"
-            changes.append(Change(None, "datasets", what))
-            continue
-        earlier, later = _facts(old, recipes[0], name), _facts(new, recipes[1], name)
-        for topic in earlier:
-            changes += _changed(name, topic, earlier[topic], later[topic])
-        if before.datasets[name] != after.datasets[name]:
-            changes += _array_changes(name, old.store(name), new.store(name))
+        if name not in before.datasets:
+            changes.append(Change(None, "datasets", f"{name} was added"))
+        elif name not in after.datasets:
+            changes.append(Change(None, "datasets", f"{name} was removed"))
+        else:
+            earlier = _dataset_topics(old, old_recipe, name)
+            later = _dataset_topics(new, new_recipe, name)
+            changes += _changes_by_topic(name, earlier, later)
+            if before.datasets[name] != after.datasets[name]:
+                changes += _store_changes(name, old.store(name), new.store(name))
     if not changes:
         changes = [
             Change(None, "files", f"{file} differs")
@@ -88,15 +100,22 @@ def compare(old: Release, new: Release) -> Difference:
         ]
     needed, reason = needed_step(before.datasets, after.datasets)
     taken = step_between(before.version, after.version)
-    needed = Step.none if before == after else needed
+    if before == after:
+        needed = Step.none
     return Difference(before.version, after.version, changes, needed, reason, taken)
 
 
-def _facts(release: Release, recipe: Recipe, name: str) -> dict[str, dict[str, Any]]:
+def _release_topics(recipe: Recipe) -> dict[str, Any]:
+    return {"params": recipe.params["release"], "code": {"package": recipe.package.environment()}}
+
+
+def _dataset_topics(release: Release, recipe: Recipe, name: str) -> dict[str, Any]:
     assessment = read_assessment(release.checked(f"{name}/{ASSESSMENT}"))
     sources: dict[str, str] = {}
     for file in recipe.sources(name):
-        label = f"{file.name} ({len(sources) + 1})" if file.name in sources else file.name
+        label = file.name
+        if label in sources:
+            label += f" ({len(sources) + 1})"
         sources[label] = file.sha256
     return {
         "params": recipe.params["datasets"][name],
@@ -107,60 +126,81 @@ def _facts(release: Release, recipe: Recipe, name: str) -> dict[str, dict[str, A
     }
 
 
-def _changed(dataset: str | None, topic: str, old: Any, new: Any, path: str = "") -> list[Change]:
-    if isinstance(old, list) and isinstance(new, list) and any(isinstance(x, dict) for x in old):
+def _changes_by_topic(
+    dataset: str | None, old: dict[str, Any], new: dict[str, Any]
+) -> list[Change]:
+    changes = []
+    for topic in old:
+        for path, before, after in _changed_leaves(old[topic], new[topic]):
+            changes.append(Change(dataset, topic, ".".join(path), before, after))
+    return changes
+
+
+def _changed_leaves(
+    old: Any, new: Any, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    """Yield the path and both values wherever two documents differ. A plain list is one value."""
+    are_lists = isinstance(old, list) and isinstance(new, list)
+    if are_lists and any(isinstance(item, dict) for item in old):
         old, new = dict(enumerate(old)), dict(enumerate(new))
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return [] if old == new else [Change(dataset, topic, path[1:], old, new)]
-    return [
-        change
-        for key in old | new
-        for change in _changed(dataset, topic, old.get(key), new.get(key), f"{path}.{key}")
-    ]
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changed_leaves(old.get(key), new.get(key), (*path, str(key)))
+    elif old != new:
+        yield path, old, new
 
 
-def _array_changes(name: str, old: xr.Dataset, new: xr.Dataset) -> list[Change]:
-    """Arrays are compared where their labels meet, so a new order of variables changes no edge."""
-    sizes = [{f"length of {axis}": n for axis, n in data.sizes.items()} for data in (old, new)]
-    changes = _changed(name, "values", sizes[0], sizes[1])
-    names: list[Any] = [
-        data["variable"].values.tolist() if "variable" in data else [] for data in (old, new)
-    ]
-    if names[0] != names[1]:
-        changes.append(Change(name, "values", "variables", *names))
+def _store_changes(name: str, old: xr.Dataset, new: xr.Dataset) -> list[Change]:
+    """Compare arrays where their labels meet, so that a new order of variables changes no edge."""
+    changes = _changes_by_topic(name, {"values": _layout(old)}, {"values": _layout(new)})
     before, after = _edges(old), _edges(new)
     changes += [Change(name, "graphs", f"added {edge}") for edge in sorted(after - before)]
     changes += [Change(name, "graphs", f"removed {edge}") for edge in sorted(before - after)]
     if "length" in old and "length" in new and not old["length"].equals(new["length"]):
-        old, new = old.drop_dims("observation"), new.drop_dims("observation")  # rows have no labels
+        # Observations have no labels to be aligned by.
+        old, new = old.drop_dims("observation"), new.drop_dims("observation")
     old, new = xr.align(old, new, join="inner", copy=False)
-    for array in map(str, sorted({*old.variables, *new.variables} - {*old.dims}, key=str)):
-        if array not in old or array not in new:
-            what = f"{array} was {'added' if array in new else 'removed'}"
-        elif not (what := _values_changed(old[array], new[array])):
-            continue
-        changes.append(Change(name, "graphs" if array in GRAPHS else "values", what))
+    arrays = {*old.variables, *new.variables} - {*old.dims}
+    for array in sorted(map(str, arrays)):
+        if array not in old:
+            what = f"{array} was added"
+        elif array not in new:
+            what = f"{array} was removed"
+        else:
+            what = _describe_changed_values(old[array], new[array])
+        if what:
+            changes.append(Change(name, "graphs" if array in TRUTH_ARRAYS else "values", what))
     return changes
+
+
+def _layout(data: xr.Dataset) -> dict[str, Any]:
+    lengths = {f"length of {axis}": length for axis, length in data.sizes.items()}
+    variables = data["variable"].values.tolist() if "variable" in data else []
+    return {**lengths, "variables": variables}
 
 
 def _edges(data: xr.Dataset) -> set[str]:
     if "graph" not in data:
         return set()
-    names, several = data["cause"].values, data.sizes["task"] > 1
-    return {
-        f'"{names[cause]}" -> "{names[effect]}"{f" in task {task}" * several}'
-        for task, cause, effect in np.argwhere(data["graph"].values)
-    }
+    names = data["cause"].values
+    edges = set()
+    for task, cause, effect in np.argwhere(data["graph"].values):
+        where = f" in task {task}" if data.sizes["task"] > 1 else ""
+        edges.add(f'"{names[cause]}" -> "{names[effect]}"{where}')
+    return edges
 
 
-def _values_changed(old: xr.DataArray, new: xr.DataArray) -> str:
-    count, largest = 0, 0.0
+def _describe_changed_values(old: xr.DataArray, new: xr.DataArray) -> str:
+    """Say how many values differ and by how much, or return "" if none does."""
+    count = 0
+    largest = 0.0
     for one, other in zip(blocks(old.variable), blocks(new.variable), strict=True):
         before, after = one.values, other.values
-        both_gaps = (before != before) & (after != after)
-        count += int(((before != after) & ~both_gaps).sum())
+        both_nan = (before != before) & (after != after)  # np.isnan refuses text.
+        count += int(np.count_nonzero((before != after) & ~both_nan))
         if before.dtype.kind == "f":
-            largest = max(largest, float(np.nanmax(np.abs(before - after), initial=0)))
+            distances = np.abs(before - after)
+            largest = max(largest, float(np.nanmax(distances, initial=0)))
     size = f", by at most {largest:.3g}" if largest else ""
     return f"{old.name}: {count:,} of {old.size:,} values differ{size}" if count else ""
 
@@ -168,4 +208,8 @@ def _values_changed(old: xr.DataArray, new: xr.DataArray) -> str:
 def _show(value: Any) -> str:
     text = "none" if value is None else str(value)
     is_digest = len(text) == 64 and text.isalnum()
-    return text[:12] if is_digest else text if len(text) <= 100 else f"{text[:99]}…"
+    if is_digest:
+        return text[:12]
+    if len(text) > LONGEST_VALUE_SHOWN:
+        return f"{text[: LONGEST_VALUE_SHOWN - 1]}…"
+    return text

@@ -1,9 +1,10 @@
-"""`causalmint.load`.
+"""`causalmint.load` reads a dataset from a release: a folder, or `owner/name@version` on the Hub.
 
-A release as a reader names it: a folder, or `owner/name@version` on the Hub.
+This module, and all that it imports, must work in the light install.
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
@@ -12,14 +13,7 @@ import xarray as xr
 
 from causalmint.errors import CausalmintError
 from causalmint.io.stores import open_store
-from causalmint.release.hub.client import (
-    Unavailable,
-    fetch,
-    fetch_manifest,
-    look_up,
-    remember,
-    resolve,
-)
+from causalmint.release.hub import client
 from causalmint.release.manifest import file_faults, listed_under, read_manifest
 from causalmint.schema.base import VERSION_PATTERN
 from causalmint.schema.layout import STORE
@@ -28,90 +22,8 @@ from causalmint.schema.release import HubCommit, Manifest
 from causalmint.schema.stores import StoreAttributes
 from causalmint.tasks.registry import task_type_of
 
-
-@dataclass(frozen=True)
-class Release:
-    label: str
-    folder: Path
-    manifest: Manifest
-    hub: HubCommit | None = None
-    offline: bool = False
-
-    def checked(self, part: str) -> Path:
-        """A file or folder of the release, fetched if need be, and equal to the manifest's."""
-        if self.hub:
-            self._fetch(self.hub, listed_under(self.manifest, part))
-        faults = file_faults(self.folder, self.manifest, part)
-        if self.hub and faults:  # it may be the cache that is damaged
-            self._fetch(self.hub, list(faults), again=True)
-            faults = file_faults(self.folder, self.manifest, part)
-        for name, problem in faults.items():
-            advice = "Tell its maintainer." if self.hub else "Fetch or build the release again."
-            raise CausalmintError(f"{self.label}: {name} {problem}.\n{advice}")
-        return self.folder / part
-
-    def store(self, name: str) -> xr.Dataset:
-        if name not in (names := self.manifest.datasets):
-            raise CausalmintError(
-                f'{self.label} has no dataset "{name}". It has {", ".join(names)}.'
-            )
-        return open_store(self.checked(f"{name}/{STORE}"), StoreAttributes)
-
-    def _fetch(self, at: HubCommit, names: list[str], again: bool = False) -> None:
-        """Without an answer from the Hub, the client would retry each file for minutes."""
-        if self.offline and (
-            lacking := [n for n in names if again or not (self.folder / n).exists()]
-        ):
-            try:
-                look_up(at.repo, at.version, attempts=2)
-            except Unavailable as error:
-                raise Unavailable(
-                    f"{self.label}: {lacking[0]} is not in the cache. {error}"
-                ) from None
-        fetch(at, names, again=again)
-
-
-def open_release(reference: str | PathLike[str]) -> Release:
-    label = fspath(reference)
-    if not (address := hub_address(label)):
-        return Release(label, Path(label), read_manifest(Path(label)))
-    at, offline = resolve(*address)
-    # The manifest vouches for the cache, so it is never taken from there without need.
-    folder = fetch_manifest(at, again=not offline)
-    manifest = read_manifest(folder)
-    if fault := version_fault(at, manifest):
-        raise CausalmintError(fault)
-    remember(at)
-    return Release(label, folder, manifest, at, offline)
-
-
-def hub_address(reference: str) -> tuple[str, str] | None:
-    """The repository and version, or None for a folder."""
-    if Path(reference).is_dir():
-        return None
-    if found := re.fullmatch(f"({REPO_PATTERN})@v?({VERSION_PATTERN})", reference):
-        return found[1], found[2]
-    raise CausalmintError(
-        f"{reference} is not a release: there is no such folder.\n"
-        "A release on the Hub is named with its version, as in owner/name@1.0.0."
-    )
-
-
-def version_fault(at: HubCommit, manifest: Manifest) -> str | None:
-    if manifest.version == at.version:
-        return None
-    return (
-        f"The tag v{at.version} of {at.repo} has been moved: it points to commit {at.commit}, "
-        f"which holds version {manifest.version}."
-    )
-
-
-def select_split(data: xr.Dataset, split: str) -> xr.Dataset:
-    """Return the part of a dataset that is in one split."""
-    return task_type_of(data).select_split(data, split)
-
-
-LARGEST_IN_MEMORY = 2**31
+LARGEST_IN_MEMORY = 2**31  # bytes
+HUB_ADDRESS = re.compile(f"(?P<repo>{REPO_PATTERN})@v?(?P<version>{VERSION_PATTERN})")
 
 
 def load(release: str | PathLike[str], name: str, split: str | None = None) -> xr.Dataset:
@@ -132,8 +44,97 @@ def load(release: str | PathLike[str], name: str, split: str | None = None) -> x
     if split is not None and split not in SPLITS:
         raise CausalmintError(f'There is no split "{split}". Choose from {", ".join(SPLITS)}.')
     data = open_release(release).store(name)
-    data = data if split is None else select_split(data, split)
+    if split is not None:
+        data = task_type_of(data).select_split(data, split)
     for array in data.variables.values():
         if array.nbytes <= LARGEST_IN_MEMORY:
             array.load()
     return data
+
+
+@dataclass(frozen=True)
+class Release:
+    """An opened release fetches its files, and checks them, when they are asked for."""
+
+    label: str
+    """What the user called it."""
+    folder: Path
+    manifest: Manifest
+    hub: HubCommit | None = None
+    offline: bool = False
+    """Whether the Hub was out of reach when the release was opened."""
+
+    def store(self, name: str) -> xr.Dataset:
+        """Open one dataset's store, whose arrays stay on disk."""
+        if name not in self.manifest.datasets:
+            names = ", ".join(self.manifest.datasets)
+            raise CausalmintError(f'{self.label} has no dataset "{name}". It has {names}.')
+        return open_store(self.checked(f"{name}/{STORE}"), StoreAttributes)
+
+    def checked(self, part: str) -> Path:
+        """Return a file or folder of the release, once it is here and matches the manifest."""
+        if self.hub:
+            self._fetch(self.hub, listed_under(self.manifest, part))
+        faults = file_faults(self.folder, self.manifest, part)
+        if self.hub and faults:  # It may be the cache that is damaged.
+            self._fetch(self.hub, list(faults), again=True)
+            faults = file_faults(self.folder, self.manifest, part)
+        if faults:
+            name = min(faults)
+            advice = "Tell its maintainer." if self.hub else "Fetch or build the release again."
+            raise CausalmintError(f"{self.label}: {name} {faults[name]}.\n{advice}")
+        return self.folder / part
+
+    def _fetch(self, at: HubCommit, names: list[str], again: bool = False) -> None:
+        """Fetch files. If the Hub is still out of reach, fail before the client retries each."""
+        needed = [name for name in names if again or not (self.folder / name).exists()]
+        if self.offline and needed:
+            try:
+                client.look_up(at.repo, at.version)
+            except client.Unavailable as error:
+                message = f"{self.label}: {min(needed)} is not in the cache. {error}"
+                raise client.Unavailable(message) from None
+        client.fetch(at, needed, again=again)
+
+
+def open_release(reference: str | PathLike[str]) -> Release:
+    """Open a folder, or `owner/name@version` on the Hub. Only the manifest is read."""
+    label = fspath(reference)
+    address = hub_address(label)
+    if address is None:
+        return Release(label, Path(label), read_manifest(Path(label)))
+    at, offline = client.resolve(*address)
+    if not offline:
+        # The cache is checked against the manifest, so a cached manifest is the last resort.
+        with suppress(client.Unavailable):
+            client.fetch_manifest(at, again=True)
+    folder = client.fetch_manifest(at)
+    manifest = read_manifest(folder)
+    fault = version_fault(at, manifest)
+    if fault:
+        raise CausalmintError(fault)
+    client.remember(at)
+    return Release(label, folder, manifest, at, offline)
+
+
+def hub_address(reference: str) -> tuple[str, str] | None:
+    """Return the repository and the version that a reference names, or None for a folder."""
+    if Path(reference).is_dir():
+        return None
+    found = HUB_ADDRESS.fullmatch(reference)
+    if found is None:
+        raise CausalmintError(
+            f"{reference} is not a release: there is no such folder.\n"
+            "A release on the Hub is named with its version, as in owner/name@1.0.0."
+        )
+    return found["repo"], found["version"]
+
+
+def version_fault(at: HubCommit, manifest: Manifest) -> str | None:
+    """Describe the fault if a tag holds another version than it names."""
+    if manifest.version == at.version:
+        return None
+    return (
+        f"The tag v{at.version} of {at.repo} has been moved: it points to commit {at.commit}, "
+        f"which holds version {manifest.version}."
+    )

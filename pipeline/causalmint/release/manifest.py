@@ -1,4 +1,4 @@
-"""manifest.json: writing it, and checking files against it."""
+"""A release's manifest.json gives the size and the SHA-256 of each of its files."""
 
 import re
 from pathlib import Path
@@ -9,18 +9,20 @@ from causalmint.io.hashing import files_under, hash_file
 from causalmint.schema.layout import MANIFEST
 from causalmint.schema.release import DatasetEntry, FileEntry, Manifest
 
-# What the manifest cannot list, and what the Hub, git and the Hub's download command add.
 UNLISTED = re.compile(
     r"(manifest\.json|provenance\.json|\.gitattributes)\Z|\.git/|\.cache/huggingface/"
 )
+"""What the manifest cannot list, and what the Hub, git and the Hub's download command add."""
 
 
 def write_manifest(release: Path, version: str, datasets: dict[str, DatasetEntry]) -> None:
+    """Write the manifest of all the files that are now in this folder."""
     files = {name: _entry(path) for name, path in files_under(release).items()}
     write_json(release / MANIFEST, Manifest(version=version, datasets=datasets, files=files))
 
 
 def read_manifest(release: Path) -> Manifest:
+    """Read the manifest of the release in this folder."""
     if not (release / MANIFEST).is_file():
         raise CausalmintError(
             f"{release} is not a release: it has no {MANIFEST}.\n"
@@ -30,24 +32,28 @@ def read_manifest(release: Path) -> Manifest:
 
 
 def listed_under(manifest: Manifest, part: str) -> list[str]:
-    """The files of `part`, which is a file, a folder, or "" for the whole release."""
-    return [name for name in manifest.files if not part or f"{name}/".startswith(f"{part}/")]
+    """Return the listed files of `part`, which is a file, a folder, or "" for the whole release."""
+    if not part:
+        return list(manifest.files)
+    return [name for name in manifest.files if name == part or name.startswith(f"{part}/")]
 
 
 def file_faults(release: Path, manifest: Manifest, part: str = "") -> dict[str, str]:
-    """What is wrong with each file of `part` that differs from the manifest."""
-    found = (path.relative_to(release).as_posix() for path in files_under(release / part).values())
-    faults = {
-        name: "is not in the manifest"
-        for name in found
-        if name not in manifest.files and not UNLISTED.match(name)
-    }
+    """Say, by its name, what is wrong with each file of `part` that differs from the manifest."""
+    faults = {}
+    for path in files_under(release / part).values():
+        name = path.relative_to(release).as_posix()
+        if name not in manifest.files and not UNLISTED.match(name):
+            faults[name] = "is not in the manifest"
     for name in listed_under(manifest, part):
         if not (release / name).is_file():
             faults[name] = "is missing"
-        elif (entry := _entry(release / name)) != (listed := manifest.files[name]):
+            continue
+        found = _entry(release / name)
+        listed = manifest.files[name]
+        if found != listed:
             faults[name] = (
-                f"has changed: it is {entry.size:,} bytes with SHA-256 {entry.sha256}, "
+                f"has changed: it is {found.size:,} bytes with SHA-256 {found.sha256}, "
                 f"and the manifest has {listed.size:,} with {listed.sha256}"
             )
     return dict(sorted(faults.items()))

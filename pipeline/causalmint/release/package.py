@@ -1,4 +1,4 @@
-"""package: every listed dataset to release/candidate."""
+"""The stage `package` gathers every dataset of release.datasets into release/candidate."""
 
 from pathlib import Path
 
@@ -9,8 +9,13 @@ from causalmint.pipeline.digests import code_digest
 from causalmint.pipeline.records import checked_records, library_versions, published
 from causalmint.pipeline.workspace import Workspace, copy_files, locked, move_in, scratch
 from causalmint.progress import say, track
-from causalmint.release.cards import Facts, render_card, render_datasheet
-from causalmint.release.croissant import describe_release
+from causalmint.release.cards import (
+    DATASHEET,
+    Facts,
+    describe_release,
+    render_card,
+    render_datasheet,
+)
 from causalmint.release.manifest import write_manifest
 from causalmint.release.splits import write_splits
 from causalmint.schema.base import Stored
@@ -21,30 +26,32 @@ from causalmint.tasks.registry import read_assessment
 
 
 def run(workspace: Workspace) -> None:
-    release, candidate = workspace.params.release, workspace.candidate
+    """Build the candidate in a scratch folder, and move it into place once it is whole."""
+    release = workspace.params.release
     with scratch(workspace.root, ".package") as folder:
         built = folder / "candidate"
         (built / "recipe" / "datacards").mkdir(parents=True)
-        facts = {}
+        datasets = {}
+        entries = {}
         for name in track(release.datasets, "packaging"):
-            with locked(workspace.root, name):  # so that what was checked is what is copied
-                facts[name] = _add(workspace, name, built)
-        entries = {
-            name: DatasetEntry(kind=f.store.kind, content_digest=f.assessment.content_digest)
-            for name, f in facts.items()
-        }
+            with locked(workspace.root, name):  # What was checked must be what is copied.
+                facts = _add_dataset(workspace, name, built)
+            datasets[name] = facts
+            digest = facts.assessment.content_digest
+            entries[name] = DatasetEntry(kind=facts.store.kind, content_digest=digest)
         _write_recipe(workspace, entries, built / "recipe")
-        (built / CARD).write_bytes(render_card(facts, release).encode())
-        write_json(built / CROISSANT, describe_release(built, facts, release))
+        (built / CARD).write_bytes(render_card(datasets, release).encode())
+        write_json(built / CROISSANT, describe_release(built, datasets, release))
         write_manifest(built, release.version, entries)
-        move_in(built, candidate)
-    say(f"{candidate} holds {', '.join(release.datasets)}")
+        move_in(built, workspace.candidate)
+    say(f"{workspace.candidate} holds {', '.join(release.datasets)}")
 
 
-def _add(workspace: Workspace, name: str, release: Path) -> Facts:
+def _add_dataset(workspace: Workspace, name: str, release: Path) -> Facts:
     """Write one dataset's folder, and its part of the recipe."""
     records = checked_records(workspace, name)
-    data, folder = workspace.data(name), release / name
+    data = workspace.data(name)
+    folder = release / name
     for part in (STORE, MODEL):
         copy_files(files_under(data / part), folder / part)
     if open_store(data / HIDDEN, Stored).data_vars:
@@ -59,10 +66,11 @@ def _add(workspace: Workspace, name: str, release: Path) -> Facts:
         records["ingest"].sources,
     )
     datasheet = render_datasheet(facts, workspace.params.release)
-    (folder / "DATASHEET.md").write_bytes(datasheet.encode())
+    (folder / DATASHEET).write_bytes(datasheet.encode())
 
     write_yaml(release / "recipe" / "datacards" / f"{name}.yaml", published(facts.card))
-    (stages := release / "recipe" / "stages" / name).mkdir(parents=True)
+    stages = release / "recipe" / "stages" / name
+    stages.mkdir(parents=True)
     for stage, record in records.items():
         write_json(stages / f"{stage}.json", record)
     return facts

@@ -1,8 +1,7 @@
-"""`causalmint release`: check, seal, push, publish. A second run finishes what the first left.
+"""`causalmint release` checks the candidate, seals it, and sends it to the DVC remote and the Hub.
 
-What `causalmint release` did or would do, for people and as JSON.
-
-Keeping a private key out of git.
+To seal is to copy the candidate to release/VERSION with its provenance, and to commit and tag its
+DVC pointer. A second run finishes whatever the first left undone.
 """
 
 import re
@@ -15,66 +14,15 @@ from securesystemslib.signer import Signer
 
 from causalmint.errors import CausalmintError
 from causalmint.io.documents import read_json
-from causalmint.io.hashing import files_under, hash_file
 from causalmint.pipeline.tools import ask_git, git
 from causalmint.pipeline.workspace import Workspace, copy_files, move_in, scratch
 from causalmint.progress import say
-from causalmint.release import remote
-from causalmint.release.checks import (
-    differences,
-    require_audit,
-    require_cleared,
-    require_committed,
-    require_decisions,
-    require_fresh,
-    require_git,
-    require_step,
-    require_vendored,
-    stale_stages,
-)
-from causalmint.release.history import Version, seal_of, sealed_here
-from causalmint.release.hub import upload
-from causalmint.release.hub.client import moved, remember
-from causalmint.release.hub.upload import (
-    Plan,
-    Visibility,
-    create_if_absent,
-    repository_visibility,
-    require_acceptable,
-)
+from causalmint.release import checks, remote, signing
+from causalmint.release.hub import client, upload
 from causalmint.release.manifest import read_manifest
-from causalmint.release.recipe import Recipe
-from causalmint.release.remote import objects_of, opened, set_aside_damaged
-from causalmint.release.signing import (
-    describe_statement,
-    make_statement,
-    read_private_key,
-    read_provenance,
-    signature_fault,
-    write_provenance,
-)
+from causalmint.release.versions import Version, sealed_here
 from causalmint.schema.layout import MANIFEST, PROVENANCE
-from causalmint.schema.release import HubCommit, Seal, Statement
-
-
-def hide_from_git(key: Path) -> bool:
-    """Says whether the key lies in a git repository, which then ignores it."""
-    if (folder := ask_git(key.parent, "rev-parse", "--show-prefix")) is None:
-        return False
-    exclude = key.parent / git(key.parent, "rev-parse", "--git-path", "info/exclude")
-    exclude.parent.mkdir(exist_ok=True)
-    with exclude.open("a", encoding="utf-8") as file:
-        print("\n/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", folder + key.name), file=file)
-    return True
-
-
-def require_secret(key: Path) -> None:
-    if ask_git(key.parent, "--literal-pathspecs", "ls-files", "--", key.name):
-        raise CausalmintError(
-            f"The private key {key} is in git, so whoever can read the repository can sign.\n"
-            "Make a new one with `causalmint keygen`, outside the workspace."
-        )
-
+from causalmint.schema.release import HubCommit, Statement
 
 WHO_CAN_SEE = {
     "private": "only its owner, or the members of its organisation, can see it",
@@ -86,55 +34,61 @@ NAMES_SHOWN = 10
 
 @dataclass
 class Outcome:
-    """What a run of `release` found, and what it did or would do."""
+    """This is what a run of `release` found, and what it did or would do."""
 
     version: str
     dry_run: bool
     already_sealed: bool
     statement: Statement
     signed_by: list[str]
+    """The IDs of the keys that signed the statement."""
     files: list[str]
     remote: str | None
+    """The name of DVC's default remote."""
     hub_repo: str | None
-    hub_plan: Plan | None
-    hub_visibility: Visibility | None
+    hub_plan: upload.Plan | None
+    hub_visibility: upload.Visibility | None
     asked_for_public: bool
     hub_commit: str | None = None
 
     def as_json(self) -> dict[str, Any]:
         """Return what `--json` prints."""
         internal = {"hub_plan", "asked_for_public"}
-        plain = {key: value for key, value in vars(self).items() if key not in internal}
-        return plain | {
+        fields = {key: value for key, value in vars(self).items() if key not in internal}
+        plan = self.hub_plan or upload.Plan(parent=None, commits=[])
+        return fields | {
             "statement": self.statement.model_dump(mode="json", exclude_none=True),
-            "hub_uploads": self._hub_changes(deleted=False),
-            "hub_deletions": self._hub_changes(deleted=True),
-            "hub_kept": self.hub_plan.kept if self.hub_plan else [],
-            "hub_replaced": self.hub_plan.replaced if self.hub_plan else [],
+            "hub_uploads": plan.uploads,
+            "hub_deletions": plan.deletions,
+            "hub_kept": plan.kept,
+            "hub_replaced": plan.replaced,
         }
 
     def lines(self) -> list[str]:
         """Return what is printed for people."""
-        sources = self.statement.predicate.build_definition.resolved_dependencies[1:]
-        details = [
-            *describe_statement(self.statement),
-            *(f"Source: {file.name} {file.digest['sha256']}" for file in sources[:10]),
-            *(f"Output: {s.name} {' '.join(s.digest.values())}" for s in self.statement.subject),
-            f"Signed by the key {self.signed_by[0]}." if self.signed_by else "Unsigned.",
+        sealed = "Already sealed" if self.already_sealed else self._tense("Would seal", "Sealed")
+        lines = [
+            f"{sealed}: {len(self.files)} files as release/{self.version}, with "
+            f"release/{self.version}.dvc and the git tag v{self.version}."
         ]
-        seal = "Already sealed" if self.already_sealed else self._verb("Would seal", "Sealed")
-        push = f"{self._verb('Would push', 'Pushed')} to the DVC remote {self.remote}."
-        return [
-            f"{seal}: {len(self.files)} files as release/{self.version}, with "
-            f"release/{self.version}.dvc and the git tag v{self.version}.",
-            *(f"  {line}" for line in details),
-            push if self.remote else "DVC has no default remote, so nothing goes to one.",
-            *self._hub_lines(),
-            self._verb(
-                "This was a dry run, and changed nothing.",
-                "Share the commits and the tag with `git push --follow-tags`.",
-            ),
-        ]
+        lines += [f"  {line}" for line in self._provenance_lines()]
+        if self.remote:
+            lines.append(f"{self._tense('Would push', 'Pushed')} to the DVC remote {self.remote}.")
+        else:
+            lines.append("DVC has no default remote, so nothing goes to one.")
+        lines += self._hub_lines()
+        if self.dry_run:
+            return [*lines, "This was a dry run, and changed nothing."]
+        return [*lines, "Share the commits and the tag with `git push --follow-tags`."]
+
+    def _provenance_lines(self) -> list[str]:
+        lines = signing.describe_statement(self.statement)
+        for source in signing.sources_of(self.statement)[:NAMES_SHOWN]:
+            lines.append(f"Source: {source.name} {source.digest['sha256']}")
+        for subject in self.statement.subject:
+            lines.append(f"Output: {subject.name} {' '.join(subject.digest.values())}")
+        signatures = [f"Signed by the key {key_id}." for key_id in self.signed_by]
+        return lines + (signatures or ["Unsigned."])
 
     def _hub_lines(self) -> list[str]:
         plan = self.hub_plan
@@ -143,28 +97,27 @@ class Outcome:
         address = f"{self.hub_repo}@{self.version}"
         if plan.published:
             return [f"{address} is already on the Hub, with these files.", *self._who_can_see(plan)]
-        uploads, deletions = (len(self._hub_changes(deleted)) for deleted in (False, True))
         place = "on the Hub" if plan.parent else "on the Hub, in a new repository"
         lines = [
-            f"{self._verb('Would publish', 'Published')} {address} {place}.",
+            f"{self._tense('Would publish', 'Published')} {address} {place}.",
             *self._who_can_see(plan),
-            f"  Files uploaded: {uploads}. Earlier files of ours deleted from main: {deletions}. "
-            f"Commits: {len(plan.commits)}.",
+            f"  Files uploaded: {len(plan.uploads)}. Earlier files of ours deleted from main: "
+            f"{len(plan.deletions)}. Commits: {len(plan.commits)}.",
         ]
         if plan.kept:
-            lines.append(
-                f"  Added by someone else, so kept on main but not in the tag: {_some(plan.kept)}."
-            )
+            kept = _first_names(plan.kept)
+            lines.append(f"  Added by someone else, so kept on main but not in the tag: {kept}.")
         if plan.replaced:
+            replaced = self._tense("would be replaced", "replaced")
             lines.append(
-                f"  Written by someone else, and {self._verb('would be ', '')}replaced on main: "
-                f"{_some(plan.replaced)}. Commit {plan.parent} keeps what they wrote."
+                f"  Written by someone else, and {replaced} on main: "
+                f"{_first_names(plan.replaced)}. Commit {plan.parent} keeps what they wrote."
             )
         if self.hub_commit:
             lines.append(f"  The tag v{self.version} is at {self.hub_commit}.")
         return lines
 
-    def _who_can_see(self, plan: Plan) -> list[str]:
+    def _who_can_see(self, plan: upload.Plan) -> list[str]:
         visibility = str(self.hub_visibility)
         is_planned = self.dry_run and plan.parent is None
         verb = "would be" if is_planned else "is"
@@ -178,18 +131,8 @@ class Outcome:
         command = f"hf repos settings {self.hub_repo} --repo-type dataset --public"
         return [*lines, f"  To let anyone see it, with all its versions, run `{command}`."]
 
-    def _hub_changes(self, deleted: bool) -> list[str]:
-        commits = self.hub_plan.commits if self.hub_plan else []
-        return [name for c in commits for name, path in c.items() if (path is None) == deleted]
-
-    def _verb(self, planned: str, done: str) -> str:
+    def _tense(self, planned: str, done: str) -> str:
         return planned if self.dry_run else done
-
-
-def _some(names: list[str]) -> str:
-    shown = ", ".join(names[:NAMES_SHOWN])
-    more = len(names) - NAMES_SHOWN
-    return f"{shown} and {more} more" if more > 0 else shown
 
 
 def release(
@@ -199,25 +142,28 @@ def release(
 
     `public` lets anyone see a Hub repository that this creates.
     """
-    signer = read_private_key(key) if key else None
+    signer = signing.read_private_key(key) if key else None
     version = Version(workspace.root, workspace.params.release.version)
-    require_git(workspace.root)
+    checks.require_git(workspace.root)
     if key:
-        require_secret(key)
+        checks.require_secret(key)
     if dry_run:
         with TemporaryDirectory() as folder:
-            return _check(workspace, version, signer, notes, Path(folder), public, dry_run=True)
-    with scratch(workspace.root, ".release") as folder:
-        outcome = _check(workspace, version, signer, notes, folder, public, dry_run=False)
-        if outcome.hub_repo:  # its name is sealed too, so a wrong one must show before
-            create_if_absent(outcome.hub_repo, public)
-            outcome.hub_visibility = repository_visibility(outcome.hub_repo)
+            return _plan(workspace, version, signer, notes, Path(folder), public, dry_run=True)
+    with scratch(workspace.root, ".release") as staging:
+        outcome = _plan(workspace, version, signer, notes, staging, public, dry_run=False)
+        if outcome.hub_repo:  # Its name is sealed too, so a wrong one must show before.
+            upload.create_if_absent(outcome.hub_repo, public)
+            outcome.hub_visibility = upload.repository_visibility(outcome.hub_repo)
         if not outcome.already_sealed:
-            _seal(workspace, version, folder)
+            _seal(workspace, version, staging)
         if not version.is_tagged():
-            version.make_tag(outcome.statement.predicate.build_definition.external_parameters.notes)
+            version.make_tag(signing.notes_of(outcome.statement))
         try:
-            outcome.hub_commit = _push(workspace, version, outcome)
+            if outcome.remote:
+                _push_to_remote(workspace, version, outcome)
+            if outcome.hub_repo:
+                outcome.hub_commit = _publish_on_hub(version, outcome.hub_repo)
         except CausalmintError as error:
             raise CausalmintError(
                 f"{error}\n{version.number} is sealed here, but was not published in full."
@@ -225,51 +171,62 @@ def release(
     return outcome
 
 
-def _check(
+def hide_from_git(key: Path) -> bool:
+    """Make git ignore a private key, and say whether it lies in a git repository at all."""
+    folder = ask_git(key.parent, "rev-parse", "--show-prefix")
+    if folder is None:
+        return False
+    exclude = key.parent / git(key.parent, "rev-parse", "--git-path", "info/exclude")
+    exclude.parent.mkdir(exist_ok=True)
+    escaped = re.sub(r"[][*?\\ ]", r"\\\g<0>", folder + key.name)
+    with exclude.open("a", encoding="utf-8") as file:
+        file.write(f"\n/{escaped}\n")
+    return True
+
+
+def _plan(
     workspace: Workspace,
     version: Version,
     signer: Signer | None,
     notes: str,
-    aside: Path,
+    staging: Path,
     public: bool,
     dry_run: bool,
 ) -> Outcome:
-    """Refuse, or say what is to be done. A new seal's provenance is left in `aside`."""
-    repo = workspace.params.release.hub_repo
-    seal, earlier = version.seal(), sealed_here(workspace.root)
+    """Run every check, and say what is to be done. A new seal's provenance is left in `staging`."""
+    seal = version.seal()
+    earlier = sealed_here(workspace.root)
     for each in earlier:
         each.require_unchanged()
     if seal:
-        _require_same(workspace, version, seal, signer, notes)
-        require_committed(workspace, version)
+        checks.require_as_sealed(workspace, version, seal, signer, notes)
         files = _files(version.folder, version.folder)
     else:
-        require_decisions(workspace)
-        require_fresh(workspace)
-        require_cleared(workspace.candidate)
-        require_committed(workspace, version)
-        require_vendored(workspace.root)
+        checks.require_ready_to_seal(workspace, version)
         if earlier and not signer and _is_signed(earlier[-1]):
             say(f"Warning: {earlier[-1].number} is signed, and without --key this one is not.")
-        _require_only_leftovers(workspace, version)
-        summary = require_step(workspace)
+        summary = checks.require_step(workspace)
         commit = git(workspace.root, "rev-parse", "HEAD")
-        statement = make_statement(workspace.candidate, commit, notes or summary)
-        write_provenance(aside / PROVENANCE, statement, signer)
-        files = _files(workspace.candidate, aside)
-    plan = upload.plan_upload(repo, version.number, files) if repo else None
-    if repo and plan and not plan.published:
-        require_acceptable(repo, files, plan)
-    visibility: Visibility | None = None
-    if repo and plan and plan.parent:
-        visibility = repository_visibility(repo)
-    elif repo:
-        visibility = "public" if public else "private"
+        statement = signing.make_statement(workspace.candidate, commit, notes or summary)
+        signing.write_provenance(staging / PROVENANCE, statement, signer)
+        files = _files(workspace.candidate, staging)
+
+    repo = workspace.params.release.hub_repo
+    plan = None
+    visibility: upload.Visibility | None = None
+    if repo:
+        plan = upload.plan_upload(repo, version.number, files)
+        if not plan.published:
+            upload.require_acceptable(repo, files, plan)
+        if plan.parent:
+            visibility = upload.repository_visibility(repo)
+        else:
+            visibility = "public" if public else "private"
     default_remote = remote.default_remote(workspace.root)
     if not seal:
         say("auditing the candidate, with replay")
-        require_audit(workspace.candidate, replay=True)
-    envelope, statement = read_provenance(files[PROVENANCE].parent)
+        checks.require_audit(workspace.candidate, replay=True)
+    envelope, statement = signing.read_provenance(files[PROVENANCE].parent)
     return Outcome(
         version=version.number,
         dry_run=dry_run,
@@ -285,91 +242,52 @@ def _check(
     )
 
 
-def _is_signed(version: Version) -> bool:
-    is_here = (version.folder / PROVENANCE).is_file()
-    return is_here and bool(read_provenance(version.folder)[0].signatures)
-
-
-def _files(release: Path, with_provenance: Path) -> upload.Files:
-    names = [*read_manifest(release).files, MANIFEST]
-    return {name: release / name for name in names} | {PROVENANCE: with_provenance / PROVENANCE}
-
-
-def _require_content(workspace: Workspace, version: Version, manifest: str) -> None:
-    candidate = workspace.candidate / MANIFEST
-    if candidate.is_file() and hash_file(candidate) != manifest:
-        raise CausalmintError(
-            f"Version {version.number} is already used for other content, in {version.folder}.\n"
-            "Choose a later release.version, and run `dvc repro`. "
-            f"`causalmint diff {version.folder} {workspace.candidate}` says which step it needs."
-        )
-
-
-def _require_only_leftovers(workspace: Workspace, version: Version) -> None:
-    """Sealing replaces the version's folder, which a run that stopped early may have left."""
-    if (version.folder / MANIFEST).is_file():
-        _require_content(workspace, version, hash_file(version.folder / MANIFEST))
-    listed = read_manifest(workspace.candidate).files
-    for name, path in files_under(version.folder).items():
-        is_copy = name in listed and path.is_file() and hash_file(path) == listed[name].sha256
-        if not is_copy and name not in (MANIFEST, PROVENANCE):
-            raise CausalmintError(
-                f"{path} is not a file of the candidate, and sealing would delete it.\n"
-                f"Move it out of {version.folder}."
-            )
-
-
-def _require_same(
-    workspace: Workspace, version: Version, seal: Seal, signer: Signer | None, notes: str
-) -> None:
-    """A sealed version is published as it is, or not at all."""
-    _require_content(workspace, version, seal.manifest)
-    restore = f"`dvc pull --force {version.pointer}`"
-    if not version.folder.is_dir():
-        raise CausalmintError(f"{version.folder} is sealed, but not here. Fetch it with {restore}.")
-    require_audit(version.folder, replay=False)
-    if not (version.folder / PROVENANCE).is_file() or seal_of(version.folder) != seal:
-        raise CausalmintError(
-            f"{version.folder} is not what was sealed. Restore it with {restore}."
-        )
-    require_cleared(version.folder)
-    envelope, statement = read_provenance(version.folder)
-    changes = list(differences(workspace, Recipe.read(version.folder / "recipe")))
-    if signer and signature_fault(envelope, signer.public_key):
-        changes.append("it was not signed with this key")
-    if notes and notes != statement.predicate.build_definition.external_parameters.notes:
-        changes.append("it has other notes")
-    if changes:
-        raise CausalmintError(
-            f"Version {version.number} is already sealed and cannot change, but "
-            f"{'; '.join(changes)}.\nChoose a later release.version, and run `dvc repro`."
-        )
-
-
-def _seal(workspace: Workspace, version: Version, aside: Path) -> None:
-    copy_files(_files(workspace.candidate, aside), aside / "sealed")
-    require_audit(aside / "sealed", replay=False)  # a build may have run meanwhile
-    with opened(workspace.root) as repo:  # `dvc add` would put them in the sealed folder
-        set_aside_damaged(repo, objects_of(aside / "sealed"))
-    move_in(aside / "sealed", version.folder)
+def _seal(workspace: Workspace, version: Version, staging: Path) -> None:
+    copy = staging / "sealed"
+    copy_files(_files(workspace.candidate, staging), copy)
+    checks.require_audit(copy, replay=False)  # A build may have run meanwhile.
+    # `dvc add` would put a damaged object in the sealed folder.
+    remote.Cache(workspace.root).set_aside_damaged(remote.object_ids(copy))
+    move_in(copy, version.folder)
     version.commit_pointer()
 
 
-def _push(workspace: Workspace, version: Version, outcome: Outcome) -> str | None:
-    root = version.root
-    if outcome.remote:
-        say(f"pushing to the DVC remote {outcome.remote}")
-        # Since it was sealed, the stages may have made something that was never checked.
-        is_fresh = not outcome.already_sealed or not stale_stages(root)
-        remote.push(version, outcome.files, remote.stage_outputs(workspace) if is_fresh else [])
-    if not outcome.hub_repo:
-        return None
-    published = upload.publish(
-        outcome.hub_repo, version.number, _files(version.folder, version.folder)
-    )
+def _push_to_remote(workspace: Workspace, version: Version, outcome: Outcome) -> None:
+    say(f"pushing to the DVC remote {outcome.remote}")
+    # Since it was sealed, the stages may have made something that was never checked.
+    is_fresh = not outcome.already_sealed or not remote.stale_stages(version.root)
+    outputs = remote.stage_outputs(workspace) if is_fresh else []
+    remote.push(version, outcome.files, outputs)
+
+
+def _publish_on_hub(version: Version, repo: str) -> str:
+    """Upload and tag a sealed version, and record and return the tag's commit."""
+    published = upload.publish(repo, version.number, _files(version.folder, version.folder))
     version.record(published)
-    if fault := moved(published, read_json(HubCommit, root / version.hub_record)):
+    first_record = read_json(HubCommit, version.root / version.hub_record)
+    fault = client.moved_tag_fault(published, first_record)
+    if fault:
         say(f"Warning: {fault} Its files are still the sealed ones.")
     else:
-        remember(published)
+        client.remember(published)
     return published.commit
+
+
+def _files(folder: Path, provenance_folder: Path) -> upload.Files:
+    """Return all the files of a release, whose provenance may still lie elsewhere."""
+    names = [*read_manifest(folder).files, MANIFEST]
+    files = {name: folder / name for name in names}
+    return files | {PROVENANCE: provenance_folder / PROVENANCE}
+
+
+def _is_signed(version: Version) -> bool:
+    if not (version.folder / PROVENANCE).is_file():
+        return False
+    envelope, _ = signing.read_provenance(version.folder)
+    return bool(envelope.signatures)
+
+
+def _first_names(names: list[str]) -> str:
+    shown = ", ".join(names[:NAMES_SHOWN])
+    more = len(names) - NAMES_SHOWN
+    return f"{shown} and {more} more" if more > 0 else shown

@@ -1,4 +1,7 @@
-"""Reading the recipe/ of a release."""
+"""A release's folder recipe/ holds its parameters, its datacards and the records of its stages.
+
+It holds no code. For a dataset that a plug-in made, it names the package, which must be installed.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,45 +25,50 @@ from causalmint.schema.datacard import Datacard
 from causalmint.schema.params import DatasetParams, ReleaseParams
 from causalmint.schema.release import STAGES, SourceFile, Stage, StageRecord
 
+DATASET_STAGES: list[Stage] = [stage for stage in STAGES if stage != "package"]
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """Parameters and datacards are validated, but kept as written, without newer defaults."""
+    """This is a validated recipe, with everything about a dataset under the dataset's name."""
 
     params: dict[str, Any]
+    """params.yaml as it was written, without the defaults of later versions."""
     catalogue: dict[str, DatasetParams]
+    """Its entries, parsed."""
     datacards: dict[str, dict[str, Any]]
+    """The datacards as they were written."""
     records: dict[str, dict[Stage, StageRecord]]
     package: StageRecord
     release: ReleaseParams
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        """Read and validate a folder recipe/."""
         params = read_yaml(folder / "params.yaml")
         for name, kind in kinds_in(params).items():
             _require_generator(folder, name, kind)
         with _perhaps_newer():
             parsed = parse_params(params, "recipe/params.yaml")
-        names = parsed.release.datasets
-        cards = {name: read_yaml(folder / "datacards" / f"{name}.yaml") for name in names}
-        for name, card in cards.items():
+        cards = {}
+        records = {}
+        for name in parsed.release.datasets:
+            cards[name] = read_yaml(folder / "datacards" / f"{name}.yaml")
             with _perhaps_newer():
-                parse(Datacard, card, f"recipe/datacards/{name}.yaml")
-        records = {
-            name: {
+                parse(Datacard, cards[name], f"recipe/datacards/{name}.yaml")
+            records[name] = {
                 stage: read_json(StageRecord, folder / "stages" / name / f"{stage}.json")
-                for stage in STAGES[:-1]
+                for stage in DATASET_STAGES
             }
-            for name in names
-        }
         package = read_json(StageRecord, folder / "stages" / "package.json")
         return cls(params, parsed.datasets, cards, records, package, parsed.release)
 
     def sources(self, name: str) -> list[SourceFile]:
+        """Return the source files from which a dataset was made."""
         return self.records[name]["ingest"].sources
 
     def stages(self) -> dict[str, StageRecord]:
-        """Every record, by its stage's name in DVC."""
+        """Return every record by its stage's name in DVC, such as fit@weather."""
         by_dataset = {
             f"{stage}@{name}": record
             for name, records in self.records.items()

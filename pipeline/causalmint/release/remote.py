@@ -1,13 +1,15 @@
-"""Sending sealed versions, and the outputs that made them, to the DVC remote.
+"""Sealed versions, and the outputs that made them, are sent to the DVC remote.
 
-`dvc push` is not used. It would send a damaged object, only warn of a lost one, and take a folder
-to be whole on the remote if its list of files is there.
+DVC's command line is used wherever it serves, and its documented Python API can only read. Three
+jobs need its internal `Repo`, since the commands for them are not safe:
 
-DVC's cache, as far as it holds our own outputs.
+- `dvc push` would send a damaged object, only warn of a lost one, and take a folder to be whole on
+  the remote if its list of files is there.
+- `dvc status` and `dvc commit` delete each object that looks damaged. With `cache.type` symlink or
+  hardlink, an object is the user's file itself, and an edit makes it look damaged.
 
-The cache also holds whatever the user tracks. With `cache.type` symlink or hardlink, an object
-there is the user's file itself, and an edit makes it look damaged. So nothing here deletes an
-object, and nothing runs `dvc status` or `dvc commit`, which do.
+Nothing here deletes an object. An object's ID is the MD5 of its content, followed by ".dir" if it
+is the list of a folder's files.
 """
 
 import hashlib
@@ -17,7 +19,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dvc.exceptions import DvcException
-from dvc.output import Output
 from dvc.repo import Repo
 
 from causalmint.errors import CausalmintError
@@ -27,71 +28,34 @@ from causalmint.pipeline.tools import dvc
 from causalmint.pipeline.workspace import Workspace
 from causalmint.progress import say
 from causalmint.release.clearance import objections
-from causalmint.release.history import Version, sealed_here
+from causalmint.release.versions import Version, sealed_here
 from causalmint.schema.layout import SOURCE
 
 
-@contextmanager
-def opened(root: Path) -> Iterator[Repo]:
-    """Open the workspace with DVC, and turn DVC's complaints into messages."""
-    try:
-        with Repo(str(root)) as repo:
-            yield repo
-    except DvcException as error:
-        raise CausalmintError(f"DVC failed: {error}") from None
-
-
-def changed_stages(root: Path) -> list[str]:
-    """Return the stages of dvc.yaml whose command, inputs or outputs differ from dvc.lock."""
-    with opened(root) as repo:
-        stages = repo.stage.collect(str(root.absolute() / "dvc.yaml"))
-        return [stage.name for stage in stages if any(stage.changed_entries())]
-
-
-def output_at(repo: Repo, path: Path) -> Output:
-    """Return what dvc.lock or a pointer records of this file or folder."""
-    (output,) = repo.find_outs_by_path(str(path.absolute()))
-    return output
-
-
-def is_sound(repo: Repo, oid: str) -> bool:
-    """Say whether the cache has this object, with the content that its name promises."""
-    path = Path(repo.cache.local.oid_to_path(oid))
-    return path.is_file() and _md5(path) == oid.removesuffix(".dir")
-
-
-def objects_of(path: Path) -> list[str]:
-    """Return the names that the cache has for this file, or for the files of this folder."""
-    files = files_under(path).values() if path.is_dir() else [path]
-    return [_md5(file) for file in files]
-
-
-def set_aside_damaged(repo: Repo, oids: Iterable[str]) -> None:
-    """Move any of these objects that is damaged out of the cache, since DVC would trust it."""
-    for oid in oids:
-        path = Path(repo.cache.local.oid_to_path(oid))
-        if path.is_file() and not is_sound(repo, oid):
-            folder = tempfile.mkdtemp(prefix="damaged-", dir=repo.cache.local_cache_dir)
-            kept = path.rename(Path(folder) / oid)
-            say(f"Warning: a damaged file in DVC's cache was moved to {kept}.")
-
-
-def refill(repo: Repo, path: Path) -> None:
-    """Make the cache hold an output whole, from a copy in the workspace that has been checked."""
-    output = output_at(repo, path)
-    if output.use_cache:
-        set_aside_damaged(repo, {output.hash_info.value, *objects_of(path)})
-        output.commit(relink=False)
-
-
-def _md5(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "md5").hexdigest()
+def push(version: Version, sealed_files: list[str], outputs: list[Path]) -> None:
+    """Send an audited version and these fresh outputs, then what the remote lacks of others."""
+    with _open_repo(version.root) as repo:
+        remote = _Remote(repo, Cache(version.root))
+        # Any other file in the folder is the user's, and stays out of the cache.
+        if files_under(version.folder).keys() == set(sealed_files):
+            remote.refill_cache(version.folder)
+        if not remote.send(remote.lacking([version.folder])):
+            raise CausalmintError(_lost_files_message(version))
+        for path in outputs:
+            remote.refill_cache(path)
+        if not remote.send(remote.lacking(outputs)):
+            say("Warning: some outputs of the stages are damaged, and were not sent.")
+        for other in sealed_here(version.root):
+            if other != version:
+                _send_lost_files(remote, other)
 
 
 def default_remote(root: Path) -> str | None:
     """Return the name of DVC's default remote, provided that sealed versions can go there."""
-    settings = dict(line.partition("=")[::2] for line in dvc(root, "config", "--list").splitlines())
+    settings = {}
+    for line in dvc(root, "config", "--list").splitlines():
+        key, _, value = line.partition("=")
+        settings[key] = value
     name = settings.get("core.remote")
     for option in ("version_aware", "worktree"):
         if settings.get(f"remote.{name}.{option}", "").lower() == "true":
@@ -102,96 +66,150 @@ def default_remote(root: Path) -> str | None:
     return name
 
 
+def stale_stages(root: Path) -> list[str]:
+    """Return the stages whose command, inputs or outputs differ from dvc.lock.
+
+    The stage `fingerprint` always runs, and is left out. This asks DVC's internal `Stage`, since
+    `dvc status` can delete from the cache.
+    """
+    with _open_repo(root) as repo:
+        stages = repo.stage.collect(str(root.absolute() / "dvc.yaml"))
+        changed = [stage.name for stage in stages if any(stage.changed_entries())]
+    return [name for name in changed if name != "fingerprint"]
+
+
 def stage_outputs(workspace: Workspace) -> list[Path]:
     """Return what our own stages made for the candidate, without the real data."""
     names = [f"records/{stage}.json" for stage in CONTRACTS]
     for contract in CONTRACTS.values():
         names += [output for output in contract.outputs if output != SOURCE]
-    datasets = workspace.params.release.datasets
-    outputs = [workspace.data(dataset) / name for dataset in datasets for name in names]
+    outputs = []
+    for dataset in workspace.params.release.datasets:
+        outputs += [workspace.data(dataset) / name for name in names]
     return [*outputs, workspace.candidate]
 
 
-def push(version: Version, sealed_files: list[str], outputs: list[Path]) -> None:
-    """Send an audited version and these fresh outputs, then what the remote lacks of others."""
-    with opened(version.root) as repo:
-        # Any other file in the folder is the user's, and stays out of the cache.
-        if files_under(version.folder).keys() == set(sealed_files):
-            refill(repo, version.folder)
-        if not _send(repo, _lacking(repo, [version.folder])):
-            raise CausalmintError(_lost(version))
-        for path in outputs:
-            refill(repo, path)
-        if not _send(repo, _lacking(repo, outputs)):
-            say("Warning: some outputs of the stages are damaged, and were not sent.")
-        for other in sealed_here(version.root):
-            if other != version:
-                _complete(repo, other)
+def object_ids(path: Path) -> list[str]:
+    """Return the ID of this file, or those of the files in this folder."""
+    files = files_under(path).values() if path.is_dir() else [path]
+    return [_md5(file) for file in files]
 
 
-def _complete(repo: Repo, version: Version) -> None:
-    lacking = _lacking(repo, [version.folder])
+class Cache:
+    """This is the DVC cache of a workspace, which is read by its documented layout."""
+
+    def __init__(self, root: Path) -> None:
+        self.folder = root / dvc(root, "cache", "dir")
+
+    def path_of(self, object_id: str) -> Path:
+        """Return where the cache keeps an object."""
+        return self.folder / "files" / "md5" / object_id[:2] / object_id[2:]
+
+    def is_intact(self, object_id: str) -> bool:
+        """Say whether the cache has this object, with the content that its ID promises."""
+        path = self.path_of(object_id)
+        return path.is_file() and _md5(path) == object_id.removesuffix(".dir")
+
+    def set_aside_damaged(self, ids: Iterable[str]) -> None:
+        """Move any of these objects that is damaged out of the way, since DVC would trust it."""
+        for object_id in ids:
+            path = self.path_of(object_id)
+            if path.is_file() and not self.is_intact(object_id):
+                folder = Path(tempfile.mkdtemp(prefix="damaged-", dir=self.folder))
+                moved = path.rename(folder / object_id)
+                say(f"Warning: a damaged file in DVC's cache was moved to {moved}.")
+
+
+class _Remote:
+    """This stands in for `dvc commit` and `dvc push`, through DVC's internal object stores."""
+
+    def __init__(self, repo: Repo, cache: Cache) -> None:
+        self.repo = repo
+        self.cache = cache
+
+    def refill_cache(self, path: Path) -> None:
+        """Make the cache hold an output whole, from a checked copy in the workspace."""
+        (output,) = self.repo.find_outs_by_path(str(path.absolute()))
+        if output.use_cache:
+            self.cache.set_aside_damaged({output.hash_info.value, *object_ids(path)})
+            output.commit(relink=False)
+
+    def lacking(self, paths: list[Path]) -> set[str]:
+        """Return the IDs of these outputs' objects that are not on the remote."""
+        needed = set()
+        with _remote_errors():
+            for path in paths:
+                (output,) = self.repo.find_outs_by_path(str(path.absolute()))
+                if not (output.use_cache and output.can_push):
+                    continue
+                if output.is_dir_checksum:  # DVC can fetch a list of files again.
+                    self.cache.set_aside_damaged([output.hash_info.value])
+                needed.add(output.hash_info.value)
+                for objects in output.get_used_objs(force=True).values():
+                    needed.update(each.value for each in objects)
+            return needed - set(self.repo.cloud.get_remote_odb().oids_exist(needed))
+
+    def send(self, ids: set[str]) -> bool:
+        """Send those objects that the cache holds intact, and say whether that was all."""
+        intact = set(filter(self.cache.is_intact, ids))
+        listings = {each for each in intact if each.endswith(".dir")}
+        self._upload(sorted(intact - listings))
+        if intact != ids:
+            return False
+        self._upload(sorted(listings))  # DVC takes a list to mean that its files are there.
+        return True
+
+    def _upload(self, ids: list[str]) -> None:
+        paths = [str(self.cache.path_of(each)) for each in ids]
+        with _remote_errors():
+            store = self.repo.cloud.get_remote_odb()
+            store.add(paths, self.repo.fs, ids, check_exists=False, jobs=store.fs.jobs)
+
+
+def _send_lost_files(remote: _Remote, version: Version) -> None:
+    lacking = remote.lacking([version.folder])
     if not lacking:
         return
     objection = _objection_to(version)
     if objection:
         say(f"Warning: {version.number} is not sent to the DVC remote. {objection}")
-    elif not _send(repo, lacking):
-        say(f"Warning: {_lost(version)}")
+    elif not remote.send(lacking):
+        say(f"Warning: {_lost_files_message(version)}")
 
 
 def _objection_to(version: Version) -> str | None:
-    """A version of format 1 was sealed without today's checks, and may have been withdrawn."""
+    """Say why not to send a version of format 1, which was sealed without today's checks."""
     seal = version.seal_at("HEAD")
     if seal and seal.format_version > 1:
         return None
     try:
-        found = list(objections(version.folder))
+        found = "\n".join(objections(version.folder))
     except (CausalmintError, OSError):
         return f"It cannot be checked, since {version.folder} is not whole."
-    return found[0].splitlines()[0] if found else None
+    first_line, _, _ = found.partition("\n")
+    return first_line or None
 
 
-def _lost(version: Version) -> str:
+def _lost_files_message(version: Version) -> str:
     return (
         f"The DVC remote lacks files of {version.number}, and so does the cache here. Run "
         "`causalmint release` in a workspace that has them."
     )
 
 
-def _lacking(repo: Repo, paths: list[Path]) -> set[str]:
-    """Return the objects of these outputs that are not on the remote."""
-    needed = set()
-    with _explaining_failure():
-        for output in (output_at(repo, path) for path in paths):
-            if not (output.use_cache and output.can_push):
-                continue
-            if output.is_dir_checksum:  # its list of files, which DVC can fetch again
-                set_aside_damaged(repo, [output.hash_info.value])
-            needed.add(output.hash_info.value)
-            for objects in output.get_used_objs(force=True).values():
-                needed.update(each.value for each in objects)
-        return needed - set(repo.cloud.get_remote_odb().oids_exist(needed))
-
-
-def _send(repo: Repo, oids: set[str]) -> bool:
-    """Send those objects that the cache holds undamaged, and say whether that was all."""
-    local = repo.cache.local
-    sound = [oid for oid in sorted(oids) if is_sound(repo, oid)]
-    is_all = len(sound) == len(oids)
-    files = [oid for oid in sound if not oid.endswith(".dir")]
-    lists = [oid for oid in sound if oid.endswith(".dir")] if is_all else []
-    with _explaining_failure():
-        remote = repo.cloud.get_remote_odb()
-        for batch in (files, lists):  # DVC takes a list to mean that its files are there
-            paths = [local.oid_to_path(oid) for oid in batch]
-            remote.add(paths, local.fs, batch, check_exists=False, jobs=remote.fs.jobs)
-    return is_all
+@contextmanager
+def _open_repo(root: Path) -> Iterator[Repo]:
+    """Open the workspace with DVC, and turn DVC's errors into messages."""
+    try:
+        with Repo(str(root)) as repo:
+            yield repo
+    except DvcException as error:
+        raise CausalmintError(f"DVC failed: {error}") from None
 
 
 @contextmanager
-def _explaining_failure() -> Iterator[None]:
-    """Each kind of remote has a library of its own, with its own errors."""
+def _remote_errors() -> Iterator[None]:
+    """Turn any error into a message, since each kind of remote has a library with its own."""
     try:
         yield
     except Exception as error:
@@ -199,3 +217,8 @@ def _explaining_failure() -> Iterator[None]:
             f"Pushing to the DVC remote failed ({type(error).__name__}: {error}).\n"
             "Check its address and credentials, and run this again."
         ) from None
+
+
+def _md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "md5").hexdigest()

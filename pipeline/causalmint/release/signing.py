@@ -1,6 +1,7 @@
-"""provenance.json: what sealing says about a release, in a DSSE envelope.
+"""A release's provenance.json says where it came from, and can be signed.
 
-Ed25519 keys as PEM files, and the DSSE envelope that carries a signature.
+It is a DSSE envelope around an in-toto statement with a SLSA provenance predicate. The keys are
+Ed25519, in PEM files.
 """
 
 import os
@@ -34,6 +35,8 @@ from causalmint.schema.release import (
     Times,
 )
 
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+
 
 def write_keys(private: Path) -> Key:
     """Write a new private key that only its owner can read, and `private`.pub."""
@@ -54,6 +57,7 @@ def write_keys(private: Path) -> Key:
 
 
 def read_private_key(path: Path) -> Signer:
+    """Read a private key that `write_keys` wrote."""
     try:
         return CryptoSigner(pem.load_pem_private_key(path.read_bytes(), password=None))
     except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -64,6 +68,7 @@ def read_private_key(path: Path) -> Signer:
 
 
 def read_public_key(path: Path) -> Key:
+    """Read a public key that `write_keys` wrote."""
     try:
         return SSlibKey.from_crypto(pem.load_pem_public_key(path.read_bytes()))
     except (ValueError, UnsupportedAlgorithm):
@@ -73,7 +78,7 @@ def read_public_key(path: Path) -> Key:
 
 
 def signature_fault(envelope: Envelope, key: Key) -> str | None:
-    """Why `key` does not vouch for the envelope, if it does not."""
+    """Say why the envelope has no valid signature by `key`, or return None if it has one."""
     if not envelope.signatures:
         return "The release is unsigned, or its signature was removed."
     if key.keyid not in envelope.signatures:
@@ -88,10 +93,8 @@ def signature_fault(envelope: Envelope, key: Key) -> str | None:
     return None
 
 
-PAYLOAD_TYPE = "application/vnd.in-toto+json"
-
-
 def make_statement(release: Path, commit: str, notes: str) -> Statement:
+    """Describe the release in this folder, which was built at the git `commit`."""
     recipe = Recipe.read(release / "recipe")
     definition = BuildDefinition(
         external_parameters=Request(params=recipe.params, notes=notes),
@@ -116,13 +119,16 @@ def make_statement(release: Path, commit: str, notes: str) -> Statement:
 
 
 def write_provenance(path: Path, statement: Statement, signer: Signer | None) -> None:
-    envelope = Envelope(statement.model_dump_json(exclude_none=True).encode(), PAYLOAD_TYPE, {})
+    """Write a statement in its envelope, which is signed if there is a `signer`."""
+    payload = statement.model_dump_json(exclude_none=True).encode()
+    envelope = Envelope(payload, PAYLOAD_TYPE, signatures={})
     if signer:
         envelope.sign(signer)
     write_json(path, envelope.to_dict())
 
 
 def read_provenance(release: Path) -> tuple[Envelope, Statement]:
+    """Read a release's envelope and the statement in it. No signature is checked."""
     try:
         envelope = Envelope.from_dict(load_json(release / PROVENANCE))
     except (KeyError, TypeError, ValueError, AttributeError):
@@ -133,7 +139,18 @@ def read_provenance(release: Path) -> tuple[Envelope, Statement]:
     return envelope, parse(Statement, parse_json(envelope.payload, origin), origin)
 
 
+def notes_of(statement: Statement) -> str:
+    """Return the release notes."""
+    return statement.predicate.build_definition.external_parameters.notes
+
+
+def sources_of(statement: Statement) -> list[Resource]:
+    """Return the source files, which follow the workspace among the statement's dependencies."""
+    return statement.predicate.build_definition.resolved_dependencies[1:]
+
+
 def subject_faults(statement: Statement, release: Path) -> list[str]:
+    """Compare the statement's digests with those of the manifest and of the datasets in it."""
     stated = {subject.name: subject.digest for subject in statement.subject}
     return [
         f"{subject.name} is not the one that was sealed: its digest is {_show(subject.digest)}, "
@@ -144,10 +161,11 @@ def subject_faults(statement: Statement, release: Path) -> list[str]:
 
 
 def recipe_faults(statement: Statement, recipe: Recipe) -> list[str]:
+    """Compare what the statement says of the build with the recipe."""
     definition = statement.predicate.build_definition
     agreements = {
         "params": definition.external_parameters.params == recipe.params,
-        "sources": definition.resolved_dependencies[1:] == _sources(recipe),
+        "sources": sources_of(statement) == _sources(recipe),
         "environments": definition.internal_parameters == _environments(recipe),
     }
     return [
@@ -158,25 +176,23 @@ def recipe_faults(statement: Statement, recipe: Recipe) -> list[str]:
 
 
 def describe_statement(statement: Statement) -> list[str]:
-    definition, run = statement.predicate.build_definition, statement.predicate.run_details
-    tools = ", ".join(f"{name} {value}" for name, value in run.builder.version.items())
-    commits = [_show(workspace.digest) for workspace in definition.resolved_dependencies[:1]]
+    """Return lines that say when, from which commit, with what and why a release was sealed."""
+    run = statement.predicate.run_details
+    tools = ", ".join(f"{name} {number}" for name, number in run.builder.version.items())
+    workspace = next(iter(statement.predicate.build_definition.resolved_dependencies), None)
+    commit = _show(workspace.digest if workspace else {})
     return [
-        f"Sealed at {run.metadata.finished_on}, from git commit {''.join(commits)}.",
+        f"Sealed at {run.metadata.finished_on}, from git commit {commit}.",
         f"Builder: {tools}.",
-        *f"Notes: {definition.external_parameters.notes}".splitlines(),
+        *f"Notes: {notes_of(statement)}".splitlines(),
     ]
 
 
 def _subjects(release: Path) -> list[Resource]:
-    datasets = read_manifest(release).datasets
-    return [
-        Resource(name=MANIFEST, digest={"sha256": hash_file(release / MANIFEST)}),
-        *(
-            Resource(name=name, digest={"causalmintContent": entry.content_digest})
-            for name, entry in datasets.items()
-        ),
-    ]
+    subjects = [Resource(name=MANIFEST, digest={"sha256": hash_file(release / MANIFEST)})]
+    for name, entry in read_manifest(release).datasets.items():
+        subjects.append(Resource(name=name, digest={"causalmintContent": entry.content_digest}))
+    return subjects
 
 
 def _environments(recipe: Recipe) -> dict[str, Any]:
@@ -185,7 +201,9 @@ def _environments(recipe: Recipe) -> dict[str, Any]:
 
 def _sources(recipe: Recipe) -> list[Resource]:
     files = dict.fromkeys(file for name in recipe.records for file in recipe.sources(name))
-    return [Resource(name=f.name, digest={"sha256": f.sha256}, uri=f.url) for f in files]
+    return [
+        Resource(name=file.name, digest={"sha256": file.sha256}, uri=file.url) for file in files
+    ]
 
 
 def _show(digest: dict[str, str]) -> str:

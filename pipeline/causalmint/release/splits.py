@@ -1,10 +1,10 @@
-"""Parquet splits: writing them, and checking them against their store.
+"""A store is also released as Parquet files, one set for each split.
 
-A store as rows, with enough in each to score it using `datasets` alone.
+Each row holds enough to be scored with the library `datasets` alone.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,64 +13,73 @@ import xarray as xr
 
 from causalmint.io.parquet import RowGroup, decoded
 from causalmint.io.stores import SAMPLES_PER_SHARD
-from causalmint.release.loading import select_split
 from causalmint.schema.params import SPLITS
 from causalmint.tasks.registry import task_type_of
 
-
-def row_groups(data: xr.Dataset, size: int) -> list[RowGroup]:
-    """All rows in order, in groups of about `size` bytes that are read when they are called."""
-    return task_type_of(data).row_groups(data, size) if data["split"].size else []
-
-
-def row_schema(data: xr.Dataset) -> pa.Schema:
-    """Return the columns of the rows. An axis that is as long in every row has a fixed size."""
-    first_row = row_groups(data, size=1)[0]
-    return first_row().schema
-
-
 ROW_GROUP_BYTES = 4 * 2**20
 ROW_GROUPS_PER_FILE = 96
+
+Row = dict[str, object]
 
 
 def write_splits(data: xr.Dataset, folder: Path) -> None:
     """Write SPLIT-00000.parquet and on, for each split that is not empty."""
     for split in SPLITS:
-        groups = row_groups(select_split(data, split), ROW_GROUP_BYTES)
+        groups = _row_groups(data, split)
         for number, first in enumerate(range(0, len(groups), ROW_GROUPS_PER_FILE)):
             path = folder / f"{split}-{number:05}.parquet"
             schema = _without_sizes(groups[first]().schema)
             with pq.ParquetWriter(path, schema, compression="zstd") as writer:
-                for group in groups[first : first + ROW_GROUPS_PER_FILE]:
-                    writer.write_table(group().cast(schema))
+                for read_group in groups[first : first + ROW_GROUPS_PER_FILE]:
+                    writer.write_table(read_group().cast(schema))
 
 
 def split_faults(data: xr.Dataset, folder: Path) -> list[str]:
-    """How the Parquet files in `folder` differ from the store."""
+    """Name the first row of each split in which the Parquet files differ from the store."""
     faults = []
     for split in SPLITS:
-        groups = row_groups(select_split(data, split), ROW_GROUP_BYTES)
-        stored = _rows(batch for group in groups for batch in group().to_batches())
-        written = _rows(
-            batch
-            for path in sorted(folder.glob(f"{split}-*.parquet"))
-            for batch in pq.ParquetFile(path).iter_batches(SAMPLES_PER_SHARD)
-        )
+        tables = (read_group() for read_group in _row_groups(data, split))
+        stored = _rows(table.to_batches() for table in tables)
+        files = map(pq.ParquetFile, sorted(folder.glob(f"{split}-*.parquet")))
+        written = _rows(file.iter_batches(SAMPLES_PER_SHARD) for file in files)
         for number, (expected, found) in enumerate(zip_longest(stored, written)):
-            if expected is None or found is None:
-                problem = f"is only in the {'store' if found is None else 'Parquet files'}"
-            elif wrong := [c for c in expected | found if expected.get(c) != found.get(c)]:
-                problem = f"differs from the store in {', '.join(wrong)}"
-            else:
-                continue
-            faults.append(f"Row {number} of the split {split} {problem}.")
-            break
+            problem = _row_problem(expected, found)
+            if problem:
+                faults.append(f"Row {number} of the split {split} {problem}.")
+                break
     return faults
 
 
-def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, object]]:
+def split_files(folder: Path) -> list[Path]:
+    """Return a dataset's Parquet files, without the `._NAME` that macOS leaves on some disks."""
+    return sorted(folder.glob("[!.]*.parquet"))
+
+
+def row_schema(data: xr.Dataset) -> pa.Schema:
+    """Return the columns of the rows. An axis that is as long in every row has a fixed size."""
+    read_first_row, *_ = task_type_of(data).row_groups(data, size=1)
+    return read_first_row().schema
+
+
+def _row_groups(data: xr.Dataset, split: str) -> list[RowGroup]:
+    """Return the rows of a split in order, in groups that are read when they are called."""
+    task_type = task_type_of(data)
+    part = task_type.select_split(data, split)
+    return task_type.row_groups(part, ROW_GROUP_BYTES) if part["split"].size else []
+
+
+def _row_problem(expected: Row | None, found: Row | None) -> str | None:
+    if found is None:
+        return "is only in the store"
+    if expected is None:
+        return "is only in the Parquet files"
+    wrong = [column for column in expected | found if expected.get(column) != found.get(column)]
+    return f"differs from the store in {', '.join(wrong)}" if wrong else None
+
+
+def _rows(parts: Iterable[Iterable[pa.RecordBatch]]) -> Iterator[Row]:
     """Yield rows that compare equal whether or not their lists have fixed sizes, as in format 1."""
-    for batch in batches:
+    for batch in chain.from_iterable(parts):
         columns = batch.cast(_without_sizes(batch.schema)).columns
         for values in zip(*columns, strict=True):
             yield dict(zip(batch.column_names, map(decoded, values), strict=True))

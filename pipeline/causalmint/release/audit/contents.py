@@ -1,10 +1,6 @@
-"""The checks on one dataset's own files.
+"""These checks compare one dataset's store, model and counts with its recipe.
 
-A dataset's store, model and counts against its recipe. Nothing here runs the model.
-
-Every array that a store may hold, with its axes and its type.
-
-One dataset of a release, read once for all checks.
+A dataset is read once, as a `Released`, for all of them. Nothing here runs its model.
 """
 
 import re
@@ -43,7 +39,7 @@ from causalmint.release.audit.pages import check_wording
 from causalmint.release.audit.report import Check
 from causalmint.release.cards import Facts
 from causalmint.release.recipe import Recipe
-from causalmint.release.splits import row_schema, split_faults
+from causalmint.release.splits import row_schema, split_faults, split_files
 from causalmint.schema.datacard import Datacard
 from causalmint.schema.layout import ASSESSMENT, HIDDEN, MODEL, STORE
 from causalmint.schema.params import DatasetParams
@@ -52,13 +48,23 @@ from causalmint.schema.stores import StoreAttributes
 from causalmint.tasks.base import Assessment, Shapes, TaskType
 from causalmint.tasks.registry import TASK_TYPES, read_assessment
 
+KNOWN_SHUFFLE = [4, 6, 2, 7, 3, 5, 9, 0, 8, 1]
+"""numpy has given this permutation of ten items for seed 0 since version 1.17."""
+CHUNK_KEY = re.compile(r"c(/(0|[1-9][0-9]*))*")
+GROUP_KEYS = {"zarr_format", "node_type", "attributes", "consolidated_metadata"}
+ARRAY_KEYS = {
+    *("zarr_format", "node_type", "attributes", "shape", "data_type", "dimension_names"),
+    *("chunk_grid", "chunk_key_encoding", "fill_value", "codecs", "storage_transformers"),
+}
+FROM_THE_SOURCE = ("source", "fidelity", "disclosure")
+NO_CLAIMS = "The generator has no `claims` to say what these should be."
+
 _current_digest = cache(code_digest)
-KNOWN_SHUFFLE = [4, 6, 2, 7, 3, 5, 9, 0, 8, 1]  # of ten items with seed 0, since numpy 1.17
 
 
 @dataclass(frozen=True)
 class Released:
-    """A dataset's documents, each valid by itself, with its part of the recipe."""
+    """This holds a dataset's documents, each valid by itself, and its part of the recipe."""
 
     name: str
     params: DatasetParams
@@ -123,44 +129,164 @@ class Released:
         return bool(np.random.default_rng(0).permutation(10).tolist() == KNOWN_SHUFFLE)
 
 
-def _minor_release(number: str) -> list[int]:
-    return [int(part) for part in re.findall(r"[0-9]+", number)[:2]]
-
-
 def ran_this_code(record: StageRecord, kind: str | None = None) -> bool:
     """Say whether a stage ran the code that is installed here, and so wrote the same words."""
     return record.code_digest == _current_digest(record.stage, kind)
 
 
-CHUNK = re.compile(r"c(/(0|[1-9][0-9]*))*")
-GROUP_KEYS = {"zarr_format", "node_type", "attributes", "consolidated_metadata"}
-ARRAY_KEYS = {
-    *("zarr_format", "node_type", "attributes", "shape", "data_type", "dimension_names"),
-    *("chunk_grid", "chunk_key_encoding", "fill_value", "codecs", "storage_transformers"),
-}
+def check_schemas(check: Check, folder: Path, recipe: Recipe, read: dict[str, Released]) -> None:
+    """Check that each document is valid by itself, and if so add the dataset to `read`."""
+    dataset = Released.read(folder, recipe)
+    check.faults += _metadata_faults(folder / STORE)
+    check.faults += _metadata_faults(folder / MODEL / HIDDEN)
+    with safe_open(folder / MODEL / WEIGHTS, framework="numpy") as weights:
+        if weights.metadata():
+            check.faults.append(
+                f"{MODEL}/{WEIGHTS} has metadata in its header, which no model has."
+            )
+    read[dataset.name] = dataset
 
 
-def array_faults(store: xr.Dataset, task_type: TaskType, claims: Claims | None) -> list[str]:
-    """Compare the store's arrays and coordinates with those of its form and its kind."""
-    data, labels = task_type.shapes(store)
-    by_task = "split" not in store or store["split"].dims != ("sample",)
-    labels["split"] = ("task",) if by_task else ("sample",), "text"
-    own = claims.coordinates if claims else {}
-    for name, (axis, values) in own.items():
-        labels[name] = (axis,), _type_of(xr.Variable(axis, np.array(values)))
-    faults = [
-        *_shape_faults("array", store.data_vars.variables, data),
-        *_shape_faults("coordinate", store.coords.variables, labels),
+def check_values(check: Check, folder: Path, dataset: Released, entry: DatasetEntry) -> None:
+    """Check the content digest, and that the Parquet files hold the store's values."""
+    digest = content_digest(dataset.store)
+    stated = {"the manifest": entry.content_digest, ASSESSMENT: dataset.assessment.content_digest}
+    check.faults += [
+        f"The arrays of {STORE} have the digest {digest}, and {place} has {other}."
+        for place, other in stated.items()
+        if other != digest
     ]
-    faults += [
-        f'"{name}" in {STORE} is not what the recipe and the model give.'
-        for name, (_, values) in own.items()
-        if name in store.variables and store[name].values.tolist() != values
+    check.faults += split_faults(dataset.store, folder)
+    check.faults += _column_faults(dataset, folder)
+    if not check.faults:
+        check.findings.append(f"Parquet equals Zarr. The content digest is {digest}.")
+
+
+def check_contents(check: Check, dataset: Released) -> None:
+    """Check that the dataset holds what its recipe asks for, says so, and holds nothing else."""
+    _check_identity(check, dataset)
+    if check.faults:
+        return
+    claims = None
+    if dataset.generator.claims:
+        same_numpy = dataset.shuffled_as_here("fit")
+        claims = dataset.generator.claims(dataset.params, dataset.model, dataset.store, same_numpy)
+    check.faults += _array_faults(dataset.store, dataset.task_type, claims)
+    if claims:
+        check.add(claims.verdict)
+        _check_attributes(check, dataset, claims)
+    else:
+        fields = ("assumptions", "method", "step_seconds", "split", "warmup")
+        check.unchecked += [Unchecked(STORE, name, NO_CLAIMS) for name in fields]
+        check.unchecked.append(Unchecked(MODEL, "", NO_CLAIMS))
+    if not check.faults:
+        _check_counts(check, dataset)
+    if not check.faults:
+        check.findings.append("The arrays, assumptions and counts are those of the recipe.")
+
+
+def _check_identity(check: Check, dataset: Released) -> None:
+    """Check that the files are this dataset's, and in the formats of the stages that wrote them."""
+    attributes = dataset.store.attrs
+    assessment = dataset.assessment
+    model = dataset.model
+    if (
+        attributes["name"] != dataset.name
+        or attributes["kind"] != dataset.params.kind
+        or assessment.name != dataset.name
+        or assessment.form != dataset.task_type.name
+    ):
+        check.faults.append("The store or the assessment is that of another dataset.")
+    formats: list[tuple[str, Stage, object]] = [
+        (f"{MODEL}/{DESCRIPTION}", "fit", model.description.get("format_version")),
+        (STORE, "generate", attributes.get("format_version")),
+        (ASSESSMENT, "assess", assessment.format_version),
     ]
+    if model.hidden is not None:
+        formats.append((f"{MODEL}/{HIDDEN}", "generate", model.hidden.attrs.get("format_version")))
+        if not dataset.task_type.has_hidden_variables:
+            check.faults.append(f"Only a dynamical system has a {MODEL}/{HIDDEN}.")
+    check.faults += [
+        f"{file} is not in the format of the stage {stage}, which wrote it."
+        for file, stage, number in formats
+        if number != dataset.records[stage].format_version
+    ]
+
+
+def _check_attributes(check: Check, dataset: Released, claims: Claims) -> None:
+    """Compare the store's attributes with what the generator says that they must be."""
+    stated = dataset.facts.store
+    expected: dict[str, object] = {"assumptions": claims.assumptions, "sampling": claims.sampling}
+    if "step_seconds" not in {each.field for each in claims.verdict.unchecked}:
+        expected["step_seconds"] = claims.step_seconds
+    if "time_steps" in stated.model_fields_set:  # Earlier stores do not give them.
+        expected["time_steps"] = claims.time_steps
+    found = stated.model_dump(mode="json", include=set(expected))
+    for difference in differences(found, to_jsonable_python(expected)):
+        check.faults.append(f"In {STORE}, {difference}.")
+    if stated.method != claims.method:
+        exact = ran_this_code(dataset.records["generate"], dataset.params.kind)
+        check_wording(check, STORE, "method", stated.method, claims.method, exact)
+
+
+def _check_counts(check: Check, dataset: Released) -> None:
+    """Count again what the assessment counts, and list what would need the source."""
+    figures = dataset.figures
+    counted = to_jsonable_python(dataset.task_type.counts(dataset.store))
+    stated = {name: figures[name] for name in counted}
+    check.faults += [f"In {ASSESSMENT}, {each}." for each in differences(stated, counted)]
+    check.unchecked += [
+        Unchecked(ASSESSMENT, name, NEEDS_SOURCE) for name in FROM_THE_SOURCE if name in figures
+    ]
+
+
+def _array_faults(store: xr.Dataset, task_type: TaskType, claims: Claims | None) -> list[str]:
+    """Compare the arrays and coordinates with those of the type of task and of the generator."""
+    arrays, coordinates = task_type.shapes(store)
+    is_by_sample = "split" in store and store["split"].dims == ("sample",)
+    split_axis = "sample" if is_by_sample else "task"
+    coordinates["split"] = ((split_axis,), "text")
+    claimed = claims.coordinates if claims else {}
+    for name, (axis, labels) in claimed.items():
+        coordinates[name] = ((axis,), _type_of(xr.Variable(axis, np.array(labels))))
+    faults = _shape_faults("array", store.data_vars.variables, arrays)
+    faults += _shape_faults("coordinate", store.coords.variables, coordinates)
+    for name, (_, labels) in claimed.items():
+        if name in store.variables and store[name].values.tolist() != labels:
+            faults.append(f'"{name}" in {STORE} is not what the recipe and the model give.')
     return faults
 
 
-def metadata_faults(path: Path) -> list[str]:
+def _shape_faults(noun: str, found: Any, expected: Shapes) -> list[str]:
+    faults = [
+        f'{STORE} holds the {noun} "{name}", which is no part of such a dataset.'
+        for name in found
+        if name not in expected
+    ]
+    for name, (axes, dtype) in expected.items():
+        array = found.get(name)
+        if array is None or array.dims != axes or _type_of(array) != dtype:
+            faults.append(f"{STORE} should hold the {noun} {name}({', '.join(axes)}), as {dtype}.")
+    return faults
+
+
+def _type_of(array: xr.Variable) -> str:
+    return "text" if is_text(array) else str(array.dtype.name)
+
+
+def _column_faults(dataset: Released, folder: Path) -> list[str]:
+    """Check each Parquet file's columns, and its metadata, which tells `datasets` how to decode."""
+    expected = row_schema(dataset.store)
+    faults = []
+    for path in split_files(folder):
+        found = pq.read_schema(path)
+        has_same_metadata = (found.metadata or {}) == (expected.metadata or {})
+        if found.names != expected.names or not has_same_metadata:
+            faults.append(f"{path.name} has other columns or metadata than the store's rows.")
+    return faults
+
+
+def _metadata_faults(path: Path) -> list[str]:
     """Find what could make another reader see other things in a store than `load` does."""
     files = files_under(path)
     nodes = {
@@ -208,141 +334,16 @@ def _key_faults(place: str, metadata: dict[str, Any], known: set[str]) -> list[s
 
 def _is_chunk_of(metadata: dict[str, Any], key: str) -> bool:
     """Say whether a reader of the array would open the file `key`, such as c/0/3."""
-    if metadata["node_type"] != "array" or not CHUNK.fullmatch(key):
+    if metadata["node_type"] != "array" or not CHUNK_KEY.fullmatch(key):
         return False
     lengths = metadata["chunk_grid"]["configuration"]["chunk_shape"]
-    position = [int(index) for index in key.split("/")[1:]]
+    _, *indices = key.split("/")
+    position = [int(index) for index in indices]
     if len(position) != len(lengths):
         return False
     axes = zip(position, lengths, metadata["shape"], strict=True)
     return all(index * length < size for index, length, size in axes)
 
 
-def _shape_faults(sort: str, found: Any, expected: Shapes) -> list[str]:
-    faults = [
-        f'{STORE} holds the {sort} "{name}", which is no part of such a dataset.'
-        for name in found
-        if name not in expected
-    ]
-    for name, (axes, dtype) in expected.items():
-        if name not in found or (found[name].dims, _type_of(found[name])) != (axes, dtype):
-            faults.append(f"{STORE} should hold the {sort} {name}({', '.join(axes)}), as {dtype}.")
-    return faults
-
-
-def _type_of(array: xr.Variable) -> str:
-    return "text" if is_text(array) else str(array.dtype.name)
-
-
-FROM_THE_SOURCE = ("source", "fidelity", "disclosure")
-NO_CLAIMS = "The generator has no `claims` to say what these should be."
-
-
-def check_contents(check: Check, dataset: Released) -> None:
-    """Check that the dataset holds what its recipe asks for, says so, and holds nothing else."""
-    _check_identity(check, dataset)
-    if check.faults:
-        return
-    claims = None
-    if dataset.generator.claims:
-        same_numpy = dataset.shuffled_as_here("fit")
-        claims = dataset.generator.claims(dataset.params, dataset.model, dataset.store, same_numpy)
-    check.faults += array_faults(dataset.store, dataset.task_type, claims)
-    if claims:
-        check.add(claims.verdict)
-        _check_attributes(check, dataset, claims)
-    else:
-        fields = ("assumptions", "method", "step_seconds", "split", "warmup")
-        check.unchecked += [Unchecked(STORE, name, NO_CLAIMS) for name in fields]
-        check.unchecked.append(Unchecked(MODEL, "", NO_CLAIMS))
-    if not check.faults:
-        _check_counts(check, dataset)
-    if not check.faults:
-        check.findings.append("The arrays, assumptions and counts are those of the recipe.")
-
-
-def _check_identity(check: Check, dataset: Released) -> None:
-    attributes, assessment, model = dataset.store.attrs, dataset.assessment, dataset.model
-    if (
-        {attributes["name"], assessment.name} != {dataset.name}
-        or attributes["kind"] != dataset.params.kind
-        or assessment.form != dataset.task_type.name
-    ):
-        check.faults.append("The store or the assessment is that of another dataset.")
-    versions: list[tuple[str, Stage, object]] = [
-        (f"{MODEL}/{DESCRIPTION}", "fit", model.description.get("format_version")),
-        (STORE, "generate", attributes.get("format_version")),
-        (ASSESSMENT, "assess", assessment.format_version),
-    ]
-    if model.hidden is not None:
-        versions.append((f"{MODEL}/{HIDDEN}", "generate", model.hidden.attrs.get("format_version")))
-        if not dataset.task_type.has_hidden_variables:
-            check.faults.append(f"Only a dynamical system has a {MODEL}/{HIDDEN}.")
-    check.faults += [
-        f"{file} is not in the format of the stage {stage}, which wrote it."
-        for file, stage, version in versions
-        if version != dataset.records[stage].format_version
-    ]
-
-
-def _check_attributes(check: Check, dataset: Released, claims: Claims) -> None:
-    stated = dataset.facts.store
-    expected: dict[str, object] = {"assumptions": claims.assumptions, "sampling": claims.sampling}
-    if "step_seconds" not in {each.field for each in claims.verdict.unchecked}:
-        expected["step_seconds"] = claims.step_seconds
-    if "time_steps" in stated.model_fields_set:  # Earlier stores do not give them.
-        expected["time_steps"] = claims.time_steps
-    found = stated.model_dump(mode="json", include=set(expected))
-    check.faults += [
-        f"In {STORE}, {difference}."
-        for difference in differences(found, to_jsonable_python(expected))
-    ]
-    if stated.method != claims.method:
-        exact = ran_this_code(dataset.records["generate"], dataset.params.kind)
-        check_wording(check, STORE, "method", stated.method, claims.method, exact)
-
-
-def _check_counts(check: Check, dataset: Released) -> None:
-    figures = dataset.figures
-    counted = to_jsonable_python(dataset.task_type.counts(dataset.store))
-    stated = {name: figures[name] for name in counted}
-    check.faults += [f"In {ASSESSMENT}, {each}." for each in differences(stated, counted)]
-    check.unchecked += [
-        Unchecked(ASSESSMENT, name, NEEDS_SOURCE) for name in FROM_THE_SOURCE if name in figures
-    ]
-
-
-def check_schemas(check: Check, folder: Path, recipe: Recipe, read: dict[str, Released]) -> None:
-    """Check that each document is valid by itself, and if so add the dataset to `read`."""
-    dataset = Released.read(folder, recipe)
-    check.faults += metadata_faults(folder / STORE) + metadata_faults(folder / MODEL / HIDDEN)
-    with safe_open(folder / MODEL / WEIGHTS, framework="numpy") as weights:
-        if weights.metadata():
-            check.faults.append(
-                f"{MODEL}/{WEIGHTS} has metadata in its header, which no model has."
-            )
-    read[dataset.name] = dataset
-
-
-def check_values(check: Check, folder: Path, dataset: Released, entry: DatasetEntry) -> None:
-    """Check the content digest, and that the Parquet files hold the store's values."""
-    digest = content_digest(dataset.store)
-    stated = {"the manifest": entry.content_digest, ASSESSMENT: dataset.assessment.content_digest}
-    check.faults += [
-        f"The arrays of {STORE} have the digest {digest}, and {place} has {other}."
-        for place, other in stated.items()
-        if other != digest
-    ]
-    check.faults += split_faults(dataset.store, folder) + _schema_faults(dataset, folder)
-    if not check.faults:
-        check.findings.append(f"Parquet equals Zarr. The content digest is {digest}.")
-
-
-def _schema_faults(dataset: Released, folder: Path) -> list[str]:
-    """A note in a file's metadata can make `datasets` decode the same values as others."""
-    expected, faults = row_schema(dataset.store), []
-    for path in sorted(folder.glob("[!.]*.parquet")):
-        found = pq.read_schema(path)
-        if (found.names, found.metadata or {}) != (expected.names, expected.metadata or {}):
-            faults.append(f"{path.name} has other columns or metadata than the store's rows.")
-    return faults
+def _minor_release(number: str) -> list[int]:
+    return [int(part) for part in re.findall(r"[0-9]+", number)[:2]]

@@ -1,10 +1,8 @@
-"""What `--replay` adds: the certificate and every measured figure, from the released files.
+"""With `--replay`, an audit runs the certificate and measures the assessment's figures again.
 
-The scores that an assessment states, against those that were measured again.
-
-Scores rest on ranks, so they are either the same on other hardware or differ by a whole swap of
+Scores rest on ranks, so on other hardware they are either the same or differ by a whole swap of
 two nearly tied values. A difference is excused only for a method that has such ties: one whose
-scores change when the data are nudged by their last bit.
+scores change when the data are perturbed in their last bit.
 """
 
 from collections.abc import Callable
@@ -21,140 +19,25 @@ from causalmint.release.audit.report import Check
 from causalmint.schema.layout import ASSESSMENT
 from causalmint.schema.scores import Leaderboard
 
-LAST_DIGIT = 1.5e-4  # scores have four decimals
-LAST_FIGURE = 0.011  # and p-values three significant figures
-MARGIN = 3  # times the most that a nudge moved a method's scores
+SCORE_TOLERANCE = 1.5e-4  # Scores have four decimals.
+P_VALUE_TOLERANCE = 0.011  # This is relative, since p-values have three significant figures.
+PERTURBED_RUNS = 8
+MARGIN = 3
+"""A ranking score may be off by this many times the most that a perturbation moved it."""
 FIGURE_TABLES = ("scores", "breakdown", "by_share_decided")
 OF_ALL_CONTRASTS = ("adjusted_p", "significant")
 RESAMPLED = ("low", "high", "p", *OF_ALL_CONTRASTS)
 
 
 @dataclass(frozen=True)
-class _Figure:
-    """Which of a board's figures a difference is in."""
-
-    methods: set[str]
-    """The method of a standing, or the two of a contrast."""
-    name: str
-    """Such as value, low or p."""
-    of_standing: bool = False
-    metric: str | None = None
-    """Only for a standing's overall scores."""
-
-
-def check_board(
-    check: Check,
-    stated: Leaderboard,
-    measured: Leaderboard,
-    nudged: Callable[[], list[Leaderboard]],
-    same_numpy: bool,
-) -> None:
-    """Compare two boards. `nudged` measures again under other rounding, and is seldom needed."""
-    if not _is_in_order(stated):
-        check.faults.append(
-            f"In {ASSESSMENT}, difficulty should list each method once, best first."
-        )
-    found = _differences(stated, measured)
-    if not found:
-        return
-    moves = [move for board in nudged() for move in _differences(board, measured)]
-    for difference in found:
-        field = ".".join(["difficulty", *difference.path[:2]])
-        if _is_rounding(difference, moves, measured.protocol.metric):
-            check.unchecked.append(Unchecked(ASSESSMENT, field, ROUNDING))
-        elif not same_numpy and _is_drawn(difference):
-            check.unchecked.append(Unchecked(ASSESSMENT, field, OTHER_LIBRARIES))
-        else:
-            check.faults.append(f"In {ASSESSMENT}, difficulty.{difference}.")
-
-
-def _is_in_order(board: Leaderboard) -> bool:
-    methods = [standing.method for standing in board.standings]
-    pairs = [(contrast.better, contrast.worse) for contrast in board.contrasts]
-    if len(set(methods)) < len(methods) or len(set(pairs)) < len(pairs):
-        return False
-    values = [-1 if value is None else value for value in map(board.value, methods)]
-    places = {method: place for place, method in enumerate(methods)}
-    ranked = all(places.get(better, -1) < places.get(worse, -1) for better, worse in pairs)
-    return ranked and values == sorted(values, reverse=True)
-
-
-def _differences(one: Leaderboard, other: Leaderboard) -> list[Difference]:
-    """Those beyond the last digit that is written."""
-    found = []
-    for difference in differences(_by_method(one), _by_method(other)):
-        tolerance = LAST_DIGIT
-        if difference.path[-1] in ("p", "adjusted_p"):
-            tolerance = LAST_FIGURE * difference.expected + 1e-12
-        if not difference.is_within(tolerance):
-            found.append(difference)
-    return found
-
-
-def _by_method(board: Leaderboard) -> dict[str, Any]:
-    """The board as JSON that does not depend on the order of the methods."""
-    document = board.model_dump(mode="json")
-    document["standings"] = {each["method"]: each for each in document["standings"]}
-    contrasts = {}
-    for contrast in document["contrasts"]:
-        pair = [contrast.pop("better"), contrast.pop("worse")]
-        if pair != sorted(pair):
-            contrast["difference"] *= -1
-        contrasts[" ".join(sorted(pair))] = contrast
-    return document | {"contrasts": contrasts}
-
-
-def _figure_of(difference: Difference) -> _Figure | None:
-    """Read a path into `_by_method`'s document. Return None if it leads to no figure."""
-    match difference.path:
-        case ("contrasts", pair, name):
-            return _Figure(set(pair.split()), name)
-        case ("standings", method, "scores", metric, name):
-            return _Figure({method}, name, of_standing=True, metric=metric)
-        case ("standings", method, table, *keys) if table in FIGURE_TABLES:
-            return _Figure({method}, keys[-1] if keys else table, of_standing=True)
-    return None
-
-
-def _is_rounding(difference: Difference, moves: list[Difference], ranking_metric: str) -> bool:
-    """Say whether rounding can explain a difference. `moves` are what nudging changed."""
-    figure = _figure_of(difference)
-    if figure is None:
-        return False
-    if figure.name in OF_ALL_CONTRASTS:
-        return bool(moves)
-    has_ties, largest_move = False, 0.0
-    for move in moves:
-        moved = _figure_of(move)
-        if moved is None or not moved.of_standing or not moved.methods <= figure.methods:
-            continue
-        has_ties = True
-        # Every overall score but the Hamming distance lies between 0 and 1.
-        if moved.metric not in (None, "shd") and move.is_within(1):
-            largest_move = max(largest_move, abs(move.stated - move.expected))
-    if figure.metric == ranking_metric and figure.name == "value":
-        return difference.is_within(MARGIN * largest_move)
-    return has_ties
-
-
-def _is_drawn(difference: Difference) -> bool:
-    """numpy does not promise to keep its streams, on which the bootstrap and `random` rest."""
-    figure = _figure_of(difference)
-    return figure is not None and ("random" in figure.methods or figure.name in RESAMPLED)
-
-
-NUDGED_BOARDS = 8
-
-
-@dataclass(frozen=True)
 class Measurements:
-    """What is measured again from a store and its model, each thing when it is first needed."""
+    """This measures a store and its model again, each thing when it is first needed."""
 
     dataset: Released
 
     @cached_property
     def certificate(self) -> Any:
-        """The model gives weights and numbers. The code that runs them is this package's."""
+        """The certificate, if there is one. The release gives only weights and numbers for it."""
         mechanisms = self.dataset.generator.mechanisms(self.dataset.model, "cpu")
         if mechanisms is None:
             return None
@@ -162,7 +45,7 @@ class Measurements:
 
     @cached_property
     def redrawn(self) -> Verdict:
-        """The kind's own check of what else follows from the seed."""
+        """The generator's own check of what else follows from the seed."""
         dataset = self.dataset
         if dataset.generator.redraw is None:
             return Verdict()
@@ -174,12 +57,13 @@ class Measurements:
         return self.dataset.task_type.measure_difficulty(self.dataset.store)
 
     @cached_property
-    def nudged(self) -> list[Leaderboard]:
-        """The same under other rounding. Only the methods for graphs use linear algebra."""
-        store, task_type = self.dataset.store, self.dataset.task_type
+    def perturbed(self) -> list[Leaderboard]:
+        """The scores under other rounding, for a type of task whose scores depend on it."""
+        store = self.dataset.store
+        task_type = self.dataset.task_type
         if not task_type.scores_depend_on_rounding:
             return []
-        return [task_type.measure_difficulty(store, seed) for seed in range(NUDGED_BOARDS)]
+        return [task_type.measure_difficulty(store, seed) for seed in range(PERTURBED_RUNS)]
 
     @cached_property
     def further(self) -> dict[str, Any]:
@@ -202,7 +86,7 @@ def check_replay(check: Check, dataset: Released, measured: Measurements) -> Non
     check.add(measured.redrawn)
     same_numpy = dataset.used_same("assess", "numpy")
     stated = dataset.assessment.difficulty
-    check_board(check, stated, measured.difficulty, lambda: measured.nudged, same_numpy)
+    check_leaderboard(check, stated, measured.difficulty, lambda: measured.perturbed, same_numpy)
     _check_further(check, dataset, measured.further)
     if not check.faults:
         check.findings.append(f"The figures in {ASSESSMENT} were measured again.")
@@ -218,6 +102,7 @@ def _check_certificate(check: Check, stated: dict[str, Any], measured: dict[str,
 
 
 def _check_further(check: Check, dataset: Released, measured: dict[str, Any]) -> None:
+    """Compare the fields of the assessment that only its type of task has."""
     stated = {name: dataset.figures[name] for name in measured}
     for difference in differences(stated, measured):
         approximate = dataset.task_type.approximate.get(difference.path[-1])
@@ -231,3 +116,123 @@ def _check_further(check: Check, dataset: Released, measured: dict[str, Any]) ->
             check.unchecked.append(Unchecked(ASSESSMENT, difference.field, OTHER_LIBRARIES))
         else:
             check.faults.append(f"In {ASSESSMENT}, {difference}.")
+
+
+@dataclass(frozen=True)
+class _Figure:
+    """This says which of a leaderboard's figures a difference is in."""
+
+    methods: set[str]
+    """The method of a result, or the two of a contrast."""
+    name: str
+    """Such as value, low or p."""
+    of_one_method: bool = False
+    metric: str | None = None
+    """Only for a method's overall scores."""
+
+
+def check_leaderboard(
+    check: Check,
+    stated: Leaderboard,
+    measured: Leaderboard,
+    perturbed: Callable[[], list[Leaderboard]],
+    same_numpy: bool,
+) -> None:
+    """Compare two leaderboards. If they differ, `perturbed` measures under other rounding."""
+    if not _is_in_order(stated):
+        check.faults.append(
+            f"In {ASSESSMENT}, difficulty should list each method once, best first."
+        )
+    found = _differences(stated, measured)
+    if not found:
+        return
+    moves = []
+    for leaderboard in perturbed():
+        moves += _differences(leaderboard, measured)
+    for difference in found:
+        field = ".".join(["difficulty", *difference.path[:2]])
+        if _is_rounding(difference, moves, measured.protocol.metric):
+            check.unchecked.append(Unchecked(ASSESSMENT, field, ROUNDING))
+        elif not same_numpy and _is_random(difference):
+            check.unchecked.append(Unchecked(ASSESSMENT, field, OTHER_LIBRARIES))
+        else:
+            check.faults.append(f"In {ASSESSMENT}, difficulty.{difference}.")
+
+
+def _is_in_order(leaderboard: Leaderboard) -> bool:
+    """Say whether each method and each contrast stands once, with the better method first."""
+    methods = [result.method for result in leaderboard.standings]
+    pairs = [(contrast.better, contrast.worse) for contrast in leaderboard.contrasts]
+    if len(set(methods)) < len(methods) or len(set(pairs)) < len(pairs):
+        return False
+    places = {method: place for place, method in enumerate(methods)}
+    for better, worse in pairs:
+        if places.get(better, -1) >= places.get(worse, -1):
+            return False
+    values = [-1 if value is None else value for value in map(leaderboard.value, methods)]
+    return values == sorted(values, reverse=True)
+
+
+def _differences(one: Leaderboard, other: Leaderboard) -> list[Difference]:
+    """Return the differences that go beyond the last digit that is written."""
+    found = []
+    for difference in differences(_by_method(one), _by_method(other)):
+        tolerance = SCORE_TOLERANCE
+        if difference.path[-1] in ("p", "adjusted_p"):
+            tolerance = P_VALUE_TOLERANCE * difference.expected + 1e-12
+        if not difference.is_within(tolerance):
+            found.append(difference)
+    return found
+
+
+def _by_method(leaderboard: Leaderboard) -> dict[str, Any]:
+    """Return a leaderboard as JSON that does not depend on the order of the methods."""
+    document = leaderboard.model_dump(mode="json")
+    document["standings"] = {each["method"]: each for each in document["standings"]}
+    contrasts = {}
+    for contrast in document["contrasts"]:
+        pair = [contrast.pop("better"), contrast.pop("worse")]
+        if pair != sorted(pair):
+            contrast["difference"] *= -1
+        contrasts[" ".join(sorted(pair))] = contrast
+    return document | {"contrasts": contrasts}
+
+
+def _figure_of(difference: Difference) -> _Figure | None:
+    """Read a path into `_by_method`'s document. Return None if it leads to no figure."""
+    match difference.path:
+        case ("contrasts", pair, name):
+            return _Figure(set(pair.split()), name)
+        case ("standings", method, "scores", metric, name):
+            return _Figure({method}, name, of_one_method=True, metric=metric)
+        case ("standings", method, table, *keys) if table in FIGURE_TABLES:
+            return _Figure({method}, keys[-1] if keys else table, of_one_method=True)
+    return None
+
+
+def _is_rounding(difference: Difference, moves: list[Difference], ranking_metric: str) -> bool:
+    """Say whether rounding can explain a difference. `moves` are what perturbing changed."""
+    figure = _figure_of(difference)
+    if figure is None:
+        return False
+    if figure.name in OF_ALL_CONTRASTS:
+        return bool(moves)
+    has_ties = False
+    largest_move = 0.0
+    for move in moves:
+        moved = _figure_of(move)
+        if moved is None or not moved.of_one_method or not moved.methods <= figure.methods:
+            continue
+        has_ties = True
+        # Every overall score but the Hamming distance lies between 0 and 1.
+        if moved.metric not in (None, "shd") and move.is_within(1):
+            largest_move = max(largest_move, abs(move.stated - move.expected))
+    if figure.metric == ranking_metric and figure.name == "value":
+        return difference.is_within(MARGIN * largest_move)
+    return has_ties
+
+
+def _is_random(difference: Difference) -> bool:
+    """Say whether a figure rests on numpy's random streams, which it may change."""
+    figure = _figure_of(difference)
+    return figure is not None and ("random" in figure.methods or figure.name in RESAMPLED)

@@ -1,4 +1,4 @@
-"""What an audit found."""
+"""An audit's result is a list of checks, and a list of the claims that it could not check."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,11 +9,17 @@ from causalmint.errors import CausalmintError
 from causalmint.generators.interface import Unchecked, Verdict
 
 FAULTS_SHOWN = 20
+ABOUT_SIGNATURE = {
+    "unsealed": "It is an unsealed candidate.",
+    "unsigned": "It is unsigned, so nothing shows who made it.",
+    "unchecked": "Its signature was not checked: give the maintainer's key with --key.",
+    "verified": "It is signed by the key that you gave.",
+}
 
 
 @dataclass
 class Check:
-    """One named check: what it showed, what it found wrong, and what it could not tell."""
+    """A check collects what it showed, what it found wrong, and what it could not tell."""
 
     name: str
     findings: list[str] = field(default_factory=list)
@@ -28,6 +34,8 @@ class Check:
 
 @dataclass
 class Audit:
+    """This is the result of auditing the release that the user called `release`."""
+
     release: str
     checks: list[Check] = field(default_factory=list)
     signature: str = "unchecked"
@@ -35,9 +43,11 @@ class Audit:
     replayed: bool = False
     """Whether replay was asked for, and the audit passed with it."""
     uncertified: list[str] = field(default_factory=list)
+    """The datasets that were not generated, and so have no certificate."""
 
     @property
     def passed(self) -> bool:
+        """Whether no check has found a fault."""
         return not any(check.faults for check in self.checks)
 
     @property
@@ -59,7 +69,9 @@ class Audit:
         except Exception as error:
             check.faults.append(f"This could not be read: {type(error).__name__}: {error}")
         if dataset:
-            check.unchecked = [replace(u, file=f"{dataset}/{u.file}") for u in check.unchecked]
+            check.unchecked = [
+                replace(claim, file=f"{dataset}/{claim.file}") for claim in check.unchecked
+            ]
         return not check.faults
 
     def as_json(self) -> dict[str, Any]:
@@ -70,68 +82,70 @@ class Audit:
         return document | {"unchecked": [asdict(each) for each in self.unchecked]}
 
     def lines(self, failed_only: bool = False) -> list[str]:
+        """Return what is printed for people, above the verdict."""
         lines = []
         for check in self.checks:
-            if check.faults or not failed_only:
-                more = len(check.faults) - FAULTS_SHOWN
-                faults = check.faults[:FAULTS_SHOWN]
-                if more > 0:
-                    faults.append(f"and {more} more.")
-                lines.append(f"{'FAIL' if check.faults else 'ok':4}  {check.name}")
-                lines += [f"      {line}" for line in (*check.findings, *faults)]
+            if failed_only and not check.faults:
+                continue
+            status = "FAIL" if check.faults else "ok"
+            lines.append(f"{status:4}  {check.name}")
+            details = check.findings + check.faults[:FAULTS_SHOWN]
+            if len(check.faults) > FAULTS_SHOWN:
+                details.append(f"and {len(check.faults) - FAULTS_SHOWN} more.")
+            lines += [f"      {line}" for line in details]
         if self.unchecked and not failed_only:
             lines += ["", "Not checked", *_unchecked_lines(self.unchecked)]
         return lines
 
     def verdict(self) -> str:
+        """Say in one line whether the release passed, and how much that shows."""
         if not self.passed:
             failed = ", ".join(check.name for check in self.checks if check.faults)
             return f"{self.release} FAILED the audit: {failed}."
-        origin = {
-            "unsealed": "It is an unsealed candidate.",
-            "unsigned": "It is unsigned, so nothing shows who made it.",
-            "unchecked": "Its signature was not checked: give the maintainer's key with --key.",
-            "verified": "It is signed by the key that you gave.",
-        }[self.signature]
-        replay = "Its data replay." if self.replayed else "Add --replay to recompute its data."
+        data = "generated data" if self.uncertified else "data"
+        sentences = [
+            f"{self.release} passed the audit.",
+            ABOUT_SIGNATURE[self.signature],
+            f"Its {data} replay." if self.replayed else f"Add --replay to recompute its {data}.",
+        ]
         if self.uncertified:
-            note = f"These have no certificate or replay: {', '.join(self.uncertified)}."
-            replay = f"{replay.replace(' data', ' generated data')} {note}"
-        rest = "What it could not check is listed above."
-        return f"{self.release} passed the audit. {origin} {replay} {rest}"
+            sentences.append(f"These have no certificate or replay: {', '.join(self.uncertified)}.")
+        return " ".join([*sentences, "What it could not check is listed above."])
 
 
 def _unchecked_lines(unchecked: list[Unchecked]) -> list[str]:
-    """Under each reason, a line for each file. Datasets with the same line share it."""
+    """Give each reason, and under it a line for each file."""
+    grouped: dict[str, dict[str, list[Unchecked]]] = defaultdict(dict)
+    for claim in unchecked:
+        grouped[claim.reason].setdefault(claim.file, []).append(claim)
     lines = []
-    for reason in dict.fromkeys(each.reason for each in unchecked):
-        by_file = defaultdict(list)
-        for each in unchecked:
-            if each.reason == reason:
-                by_file[each.file].append(each)
-        own_lines = {file: file + _listing(claims) for file, claims in by_file.items()}
+    for reason, by_file in grouped.items():
         lines.append(f"      {reason}")
-        lines += [f"        {line}" for line in _with_folders_merged(own_lines)]
+        lines += [f"        {line}" for line in _file_lines(by_file)]
+    return lines
+
+
+def _file_lines(by_file: dict[str, list[Unchecked]]) -> list[str]:
+    """List each file's claims, and join lines that differ in their folder, as "{a,b}/file: x"."""
+    folders_by_rest = defaultdict(list)
+    for file, claims in by_file.items():
+        folder = file[: file.index("/")] if "/" in file else ""
+        folders_by_rest[file.removeprefix(folder) + _listing(claims)].append(folder)
+    lines = []
+    for rest, folders in folders_by_rest.items():
+        where = ",".join(folders)
+        if len(folders) > 1:
+            where = f"{{{where}}}"
+        lines.append(where + rest)
     return lines
 
 
 def _listing(claims: list[Unchecked]) -> str:
-    """What follows a file's name, such as ": formulas, left_out (that these cannot work)"."""
-    names = [f"{c.field} ({c.aspect})".strip() if c.aspect else c.field for c in claims]
-    listing = ", ".join(names)
+    """Return what follows a file's name, such as ": formulas, left_out (that these fail)"."""
+    listing = ", ".join(
+        f"{claim.field} ({claim.aspect})".strip() if claim.aspect else claim.field
+        for claim in claims
+    )
     if not listing:
         return ""
     return f" {listing}" if listing.startswith("(") else f": {listing}"
-
-
-def _with_folders_merged(line_by_file: dict[str, str]) -> list[str]:
-    """Write "a/store.zarr: x" and "b/store.zarr: x" as "{a,b}/store.zarr: x"."""
-    folders_by_rest: dict[str, list[str]] = defaultdict(list)
-    for file, line in line_by_file.items():
-        folder = file.partition("/")[0] if "/" in file else ""
-        folders_by_rest[line.removeprefix(folder)].append(folder)
-    lines = []
-    for rest, folders in folders_by_rest.items():
-        where = folders[0] if len(folders) == 1 else "{" + ",".join(folders) + "}"
-        lines.append(where + rest)
-    return lines
