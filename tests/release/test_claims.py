@@ -16,6 +16,7 @@ from huggingface_hub import metadata_load, metadata_save
 from safetensors.numpy import save_file
 
 import forging
+import systems
 from causalmint.errors import CausalmintError
 from causalmint.generators.interface import own_kinds
 from causalmint.io.documents import load_json, parse, write_json
@@ -289,6 +290,17 @@ def cases():
 
 @pytest.mark.parametrize(("release", "auditor"), list(cases()))
 def test_whatever_is_altered_fails_the_audit_or_is_listed_as_unchecked(release, auditor, tmp_path):
+    walk(release, auditor, tmp_path)
+
+
+@pytest.mark.slow
+def test_so_does_whatever_is_altered_in_a_system_given_as_formulas(tmp_path):
+    """It is built afresh, so its store also has `time_steps`."""
+    walk(systems.build_example(tmp_path / "workspace").candidate, InMemory, tmp_path)
+
+
+def walk(release, auditor, tmp_path):
+    """Alter each array and field of a release in turn, and fail if the audit misses any."""
     seen, unnoticed = set(), []
     for name, entry in load_json(release / "manifest.json")["datasets"].items():
         audited = auditor(release, name, tmp_path)

@@ -5,12 +5,14 @@ import shutil
 import numpy as np
 import pandas as pd
 import xarray as xr
+from ruamel.yaml import YAML
 
 from causalmint.generators.dynamics.fit import fit
 from causalmint.generators.dynamics.generate import generate, mechanism
 from causalmint.generators.dynamics.kernels import advance
 from causalmint.generators.dynamics.params import MODES, SampleParams
 from causalmint.io.stores import Model
+from manual import blocks
 from workspaces import Workspace
 
 SYSTEMS = ["Lorenz", "Rossler", "Duffing", "Thomas", "Chen"]
@@ -27,7 +29,7 @@ MODELS = {
 
 
 def indices(years=40):
-    """Monthly, with seasons. Each follows the one before it."""
+    """Return monthly indices with seasons, each of which follows the one before it."""
     rng = np.random.default_rng(0)
     x = rng.normal(size=(12 * years, 10))
     for t in range(1, len(x)):
@@ -37,6 +39,7 @@ def indices(years=40):
 
 
 def create(root, released=tuple(MODELS)):
+    """Return a workspace whose catalogue has each of `MODELS`."""
     workspace = Workspace.create(root)
     indices().to_netcdf(root / "indices.nc")
     for name, model in MODELS.items():
@@ -48,18 +51,31 @@ def create(root, released=tuple(MODELS)):
     return workspace
 
 
+def build_example(root):
+    """Build the manual's system of formulas as the page gives it, and return the workspace."""
+    (text,) = (code for _, code in blocks("docs/dynamics.md", "yaml") if "formulas" in code)
+    ((name, entry),) = YAML(typ="safe").load(text).items()
+    workspace = Workspace.create(root)
+    workspace.set(f"datasets.{name}", entry)
+    workspace.set("release.datasets", [name])
+    shutil.copy(root / "datacards/toy.yaml", root / f"datacards/{name}.yaml")
+    workspace.build()
+    return workspace
+
+
 def made(params, **sample):
-    """A store in memory, and its equations by task."""
+    """Return a store in memory, and a function that gives each task's equations."""
     model = fit(params, xr.Dataset(), "cpu")
     generated = generate(SampleParams(**SAMPLE | sample), model, xr.Dataset(), "cpu")
     data = xr.merge([generated.coordinates, xr.concat(generated.parts(), "task")], compat="equals")
-    model = Model(model.description, model.weights, data[[n for n in ["hidden"] if n in data]])
+    hidden = data[["hidden"]] if "hidden" in data else xr.Dataset()
+    model = Model(model.description, model.weights, hidden)
     data.attrs = {"kind": "dynamics", "name": "made", "sampling": generated.sampling.model_dump()}
     return data.drop_vars("hidden", errors="ignore"), lambda task: mechanism(model, "cpu", task)
 
 
 def in_float64(system, starts, steps):
-    """(sample, 1 + steps, variable), never rounded."""
+    """Return runs (sample, 1 + steps, variable) that are never rounded to float32."""
     series = np.repeat(np.array(starts, dtype=float)[:, None], 1 + steps, axis=1)
     keys = np.arange(len(series), dtype=np.uint64) * np.uint64(7919)
     assert advance(system, series, series, keys, 1, 0).all()

@@ -10,13 +10,16 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
+from dysts import flows
 from sklearn.metrics import roc_auc_score
 
 import causalmint
+import forging
 import systems
 from causalmint.errors import CausalmintError
 from causalmint.generators.dynamics import generate
 from causalmint.generators.dynamics.params import Chaotic, Coupled
+from causalmint.release.audit.run import audit
 from causalmint.release.manifest import read_manifest, write_manifest
 from causalmint.tasks.graph.task import SystemsTask
 from workspaces import Workspace, command
@@ -71,6 +74,31 @@ def test_enso_has_eleven_experiments(released):
     for task in (data.isel(task=i) for i in range(11)):
         silent = task["cause"].values[task["graph"].values.sum(axis=1) == 1]
         assert " + ".join(silent) == task["decoupled"]
+
+
+def test_a_store_gives_the_time_between_its_steps(released, networks):
+    data = causalmint.load(released.candidate, "flows")
+    periods = [getattr(flows, name)().period for name in data["system"].values]
+    assert data.attrs["time_steps"] == pytest.approx(np.divide(periods, 100))
+    assert causalmint.load(released.candidate, "climate").attrs["time_steps"] == [1 / 12] * 11
+    # In a network, each chaotic driver has its own step, and a function of others has none.
+    for task, steps in enumerate(networks.attrs["time_steps"]):
+        names = networks["system"].values[task].split(" + ")
+        expected = {0.0} | {getattr(flows, n)().period / 100 for n in names if n[0].isupper()}
+        if "linear" in names:
+            expected.add(1.0)
+        assert np.size(steps) in (1, networks.sizes["variable"])
+        found = set(np.ravel(steps))
+        assert found <= expected if networks["confounding"][task] else found == expected
+
+
+@pytest.mark.parametrize("steps", [[0.5] * 11, None])
+def test_an_audit_notices_a_wrong_time_step(released, tmp_path, steps):
+    dataset = forging.one_dataset(released.candidate, "climate", tmp_path)
+    forging.edit_store(dataset / "store.zarr", lambda data: data.assign_attrs(time_steps=steps))
+    result = audit(str(forging.redo_hashes(tmp_path)))
+    assert not result.passed
+    assert "In store.zarr, time_steps" in "\n".join(result.lines(failed_only=True))
 
 
 def test_the_release_replays_and_loads_with_datasets_alone(released, networks):
@@ -155,7 +183,8 @@ def change(name, how):
 def test_a_planted_fault_fails_the_certificate(tangled, plant, message):
     data, equations = tangled
     SystemsTask().certify(data, equations)
-    plant(data := data.copy(deep=True))
+    data = data.copy(deep=True)
+    plant(data)
     with pytest.raises(CausalmintError, match=message):
         SystemsTask().certify(data, equations)
 
@@ -214,7 +243,8 @@ def test_the_commands_score_by_node(released, networks, tmp_path):
     edges = (
         networks["graph"].to_series().loc[lambda s: s].reset_index()[["task", "cause", "effect"]]
     )
-    edges.replace("_[xyz]", "", regex=True).drop_duplicates().to_csv(path := tmp_path / "e.csv")
+    path = tmp_path / "edges.csv"
+    edges.replace("_[xyz]", "", regex=True).drop_duplicates().to_csv(path)
     arguments = [released.candidate, "networks", "--by=node", "--json"]
     rows = json.loads(command("score", *arguments, path).stdout)
     assert (rows[0]["method"], rows[0]["value"]) == ("predictions", 1)
@@ -264,5 +294,6 @@ def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
     workspace.run("ingest", "flows")
     monkeypatch.delitem(sys.modules, "causalmint.generators.dynamics.maooam", raising=False)
     monkeypatch.setitem(sys.modules, "qgs.functions.tendencies", None)
-    assert "needs the package qgs" in (error := workspace.error("fit", "flows"))
+    error = workspace.error("fit", "flows")
+    assert "needs the package qgs" in error
     assert "pip install '.[maooam]'" in error

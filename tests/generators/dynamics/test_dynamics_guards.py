@@ -1,6 +1,7 @@
 """The guards of dynamical systems that a sound model never meets, each on a planted fault."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,13 +10,12 @@ import xarray as xr
 
 import causalmint
 from causalmint.errors import CausalmintError
-from causalmint.generators.dynamics import chaotic as attractors
-from causalmint.generators.dynamics import coupled
-from causalmint.generators.dynamics.chaotic import SYMBOLS, trace
+from causalmint.generators.dynamics import chaotic, coupled
+from causalmint.generators.dynamics.chaotic import SYMBOLS, derivatives_of, named_flow
+from causalmint.generators.dynamics.coupled import DivergedError, PilotRun, survives
 from causalmint.generators.dynamics.fit import fit
 from causalmint.generators.dynamics.generate import mechanism
 from causalmint.generators.dynamics.params import Chaotic, Coupled
-from causalmint.generators.dynamics.runs import DivergedError, Rehearsal, survives
 from causalmint.generators.dynamics.system import STARTS, Block, Read, Sum, Term, Variable, pack
 from causalmint.tasks.graph.task import SystemsTask
 from systems import made
@@ -65,23 +65,24 @@ def test_an_edge_cannot_be_dropped_by_shortening_the_lags(rossler):
 
 @pytest.mark.parametrize("formulas", [[x**2 + 1 for x in SYMBOLS], [sympy.Float(0)] * 3])
 def test_a_system_that_diverges_or_stops_without_noise(formulas):
+    flow = replace(named_flow("Lorenz"), derivatives=partial(derivatives_of, formulas))
     with pytest.raises(CausalmintError, match="diverges or stops"):
-        attractors._explore(replace(trace("Lorenz"), formulas=tuple(formulas)))
+        chaotic._chaotic_states(flow)
 
 
 def test_networks_that_cannot_work_are_named(monkeypatch):
     with pytest.raises(CausalmintError, match="noise 9: every system diverges"):
         fit(Coupled(**ONE_CELL, noise=[9.0]), xr.Dataset(), "cpu")
-    monkeypatch.setattr(Rehearsal, "run", lambda *_: False)
+    monkeypatch.setattr(PilotRun, "fill_in", lambda *_: False)
     with pytest.raises(CausalmintError, match=f"all {coupled.ATTEMPTS} pilot runs diverged"):
         fit(Coupled(**ONE_CELL, noise=[0.0]), xr.Dataset(), "cpu")
 
 
 def test_a_pilot_run_notices_slow_growth_and_a_constant():
-    pilot = Rehearsal(2, 1, False, np.random.default_rng(0))
+    pilot = PilotRun(2, 1, False, np.random.default_rng(0))
     for gain, steady in [(0.99, True), (1.003, False)]:
         pilot.series[:, 0] = 0.5
-        assert pilot.run([Block({0: Sum([Term(gain, Read(0, 1))])})])
+        assert pilot.fill_in([Block({0: Sum([Term(gain, Read(0, 1))])})])
         assert pilot.is_steady([0]) == steady
     with pytest.raises(DivergedError):
         pilot.measure(range(1, 2), has_starts=False)
@@ -96,9 +97,9 @@ def test_scoring_by_node_names_its_mistakes():
 
 
 @pytest.mark.parametrize(
-    ("push", "start", "sound"), [(0, 0, True), (0.002, 0, False), (0, 99, False)]
+    ("push", "start", "survived"), [(0, 0, True), (0.002, 0, False), (0, 99, False)]
 )
-def test_a_finished_system_may_neither_drift_nor_start_out_of_reach(push, start, sound):
+def test_a_finished_system_may_neither_drift_nor_start_out_of_reach(push, start, survived):
     variable = Variable(starts=np.full(STARTS, start))
     system = pack([Block({0: Sum([Term(push)])}, 1.0, 1)], [variable])
-    assert survives(system, [0], np.arange(4, dtype=np.uint64)) == sound
+    assert survives(system, [0], np.arange(4, dtype=np.uint64)) == survived

@@ -5,13 +5,14 @@ import pytest
 import sympy
 import xarray as xr
 from dysts import flows
+from dysts.base import DynSys
 from scipy.integrate import solve_ivp
 from scipy.stats import kstest
 from XRO import XRO
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.dynamics import enso
-from causalmint.generators.dynamics.chaotic import SYMBOLS, papers_systems, trace
+from causalmint.generators.dynamics.chaotic import SYMBOLS, named_flow, papers_systems, trace
 from causalmint.generators.dynamics.kernels import normals, right_sides
 from causalmint.generators.dynamics.params import Enso, Maooam
 from causalmint.generators.dynamics.system import (
@@ -22,7 +23,7 @@ from causalmint.generators.dynamics.system import (
     Sum,
     Term,
     Variable,
-    check,
+    check_system,
     dependence,
     pack,
 )
@@ -32,24 +33,30 @@ from systems import in_float64, indices
 FREE = Variable(reach=1e9)
 
 
-def theirs(name):
+def slope_in_dysts(name):
     system = getattr(flows, name)()
     return lambda t, y: system._rhs.py_func(*y, t, *system.param_list)
 
 
-def test_the_paper_has_59_systems():
-    assert len(papers_systems()) == 59
+def test_the_papers_59_systems_are_the_three_dimensional_ones_with_a_jacobian():
+    kinds = [kind for kind in vars(flows).values() if isinstance(kind, type)]
+    kinds = [kind for kind in kinds if issubclass(kind, DynSys)]
+    with_jacobian = [kind() for kind in kinds if kind._jac is not DynSys._jac]
+    names = sorted(system.name for system in with_jacobian if system.ic.shape == (3,))
+    assert papers_systems() == names
+    assert len(names) == 59
 
 
 @pytest.mark.parametrize("name", [*papers_systems(), "Aizawa", "HastingsPowell", "SprottMore"])
 def test_a_system_has_the_values_the_graph_and_the_paths_of_its_equations(name):
-    flow, slope = trace(name), theirs(name)
-    system = pack([Block(flow.derivatives(range(3)), flow.period / 100)], [FREE] * 3)
-    points = flow.start + 0.3 * np.random.default_rng(0).normal(size=(8, 3))
+    flow = named_flow(name)
+    slope = slope_in_dysts(name)
+    system = pack([Block(flow.derivatives(range(3)), flow.interval)], [FREE] * 3)
+    points = flow.initial + 0.3 * np.random.default_rng(0).normal(size=(8, 3))
     ours = right_sides(system, np.repeat(points[:, None], 2, axis=1))
     np.testing.assert_allclose(ours, [slope(0, y) for y in points], rtol=1e-10, atol=1e-12)
 
-    symbolic = [[sympy.diff(f, x) != 0 for f in flow.formulas] for x in SYMBOLS]
+    symbolic = [[sympy.diff(f, x) != 0 for f in trace(name)] for x in SYMBOLS]
     moved = [
         np.any([~np.isclose(slope(0, y + 3 * push), slope(0, y), 1e-13, 1e-13) for y in points], 0)
         for push in np.eye(3)
@@ -57,8 +64,10 @@ def test_a_system_has_the_values_the_graph_and_the_paths_of_its_equations(name):
     assert dependence(system, 1)[1].tolist() == symbolic == np.array(moved).tolist()
 
     times = np.arange(21) * flow.period / 100
-    exact = solve_ivp(slope, times[[0, -1]], flow.start, "DOP853", times, rtol=3e-14, atol=1e-14).y
-    found = in_float64(system, [flow.start], 20)[0]
+    exact = solve_ivp(
+        slope, times[[0, -1]], flow.initial, "DOP853", times, rtol=3e-14, atol=1e-14
+    ).y
+    found = in_float64(system, [flow.initial], 20)[0]
     np.testing.assert_allclose(found, exact.T, atol=1e-9 * np.abs(exact).max())
 
 
@@ -123,15 +132,16 @@ def two_flows(first, second):
     ],
 )
 def test_damaged_equations_are_never_run(damaged):
-    check(good := two_flows(State(0), Read(0, 0)))
+    good = two_flows(State(0), Read(0, 0))
+    check_system(good)
     with pytest.raises(CausalmintError, match="damaged"):
-        check(damaged(good))
+        check_system(damaged(good))
 
 
 def test_enso_takes_the_step_of_xro_and_decouples_the_index_that_is_named():
     real = indices().to_dataarray().T.expand_dims("episode").to_dataset(name="x")
     whole, cut = (
-        t.system for t in enso.enso(Enso(family="enso", decoupled=[[], ["IOB"]]), real).tasks
+        t.system for t in enso.enso_tasks(Enso(family="enso", decoupled=[[], ["IOB"]]), real).tasks
     )
     operator, _, sigma, *terms = XRO._retrieve_fit_parameters(enso.fit_xro(real, True))
     start = real["x"].values[0, 7]
@@ -166,4 +176,4 @@ def test_maooam_takes_the_steps_of_qgs_and_is_certified(monkeypatch):
     assert set(between.index[~between]) == absent
     monkeypatch.setattr(maooam, "SUBSTEP", 100.0)
     with pytest.raises(CausalmintError, match="diverged while it spun up"):
-        maooam.maooam(Maooam(family="maooam"))
+        maooam.maooam_tasks(Maooam(family="maooam"))

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from causalmint.errors import CausalmintError
 from causalmint.generators.dynamics import coupled as wiring
 from causalmint.generators.dynamics import generate
-from causalmint.generators.dynamics.coupled import balanced, coupled, draw_network, grow
+from causalmint.generators.dynamics.coupled import balanced, coupled_tasks, draw_network, grow_tree
 from causalmint.generators.dynamics.kernels import right_sides
 from causalmint.generators.dynamics.params import Coupled
 from causalmint.methods.controls import node_order
@@ -43,11 +43,14 @@ def test_projection_finds_the_paths_whose_inner_variables_are_hidden(seed):
 
 @given(st.integers(0, 10**6), st.integers(2, 10), st.sampled_from([0, 0.3, 1]))
 def test_a_hidden_node_has_two_children_and_a_delay_joins_observed_nodes(seed, nodes, redirection):
-    network = draw_network(nodes, redirection, True, seed % 2, 2, 0.1, np.random.default_rng(seed))
+    coupling = "forced" if seed % 2 else "instantaneous"
+    settings = {"redirection": redirection, "confounding": [True], "delay": [2]}
+    params = Coupled(family="coupled", nodes=nodes, coupling=coupling, **settings)
+    network = draw_network(params, params.grid()[0], np.random.default_rng(seed))
     edges, hidden = network.edges, network.hidden
     assert len({e.receiver for e in edges if e.sender == hidden} - {hidden}) >= 2
     assert any(e.delay == 2 and len({e.sender, e.receiver} - {hidden}) == 2 for e in edges)
-    assert seed % 2 or hidden in network.drivers
+    assert coupling == "forced" or hidden in network.drivers
     assert all(e.delay or e.sender > e.receiver for e in edges)
     assert (sorted(network.places), network.places[hidden]) == ([*range(nodes + 1)], nodes)
 
@@ -55,12 +58,16 @@ def test_a_hidden_node_has_two_children_and_a_delay_joins_observed_nodes(seed, n
 def test_redirection_makes_hubs_and_the_order_of_nodes_tells_nothing():
     rng = np.random.default_rng(0)
     into_first = [
-        np.mean([edge.receiver == 0 for _ in range(100) for edge in grow(10, chance, rng)])
-        for chance in (0, 0.3, 1)
+        np.mean(
+            [edge.receiver == 0 for _ in range(100) for edge in grow_tree(10, probability, rng)]
+        )
+        for probability in (0, 0.3, 1)
     ]
     assert into_first[0] + 0.05 < into_first[1] < into_first[2] == 1
     scores, off = [], ~np.eye(10, dtype=bool)
-    for network in balanced(draw_network(10, 0.3, False, False, 0, 0, rng) for _ in range(200)):
+    params = Coupled(family="coupled", nodes=10, confounding=[False], delay=[0])
+    (point, *_) = params.grid()
+    for network in balanced(draw_network(params, point, rng) for _ in range(200)):
         graph = np.zeros((10, 10), dtype=bool)
         for sender, receiver, _ in network.edges:
             graph[network.places[sender], network.places[receiver]] = True
@@ -87,14 +94,14 @@ def test_the_whole_grid_is_certified_and_has_the_settings_that_it_names(grid):
         lags = set(np.flatnonzero(task["lagged_graph"].values[:, between].any(axis=1)))
         named = {forced, forced + int(task["delay"])}
         assert named <= lags | {forced} if task["confounding"] else named == lags
-    spread = data["x"].std(["sample", "time"])
-    assert 0.85 < spread[data["standardised"]].median() < 1.15
-    assert (abs(np.log(spread[data["standardised"]])) < 0.7).mean() > 0.95
-    assert (abs(np.log(spread[~data["standardised"]])) < 0.7).mean() < 0.6
+    deviation = data["x"].std(["sample", "time"])
+    assert 0.85 < deviation[data["standardised"]].median() < 1.15
+    assert (abs(np.log(deviation[data["standardised"]])) < 0.7).mean() > 0.95
+    assert (abs(np.log(deviation[~data["standardised"]])) < 0.7).mean() < 0.6
     assert (data["strength"].values[data["graph"].values] > 0).all()
     assert ((data["noise"] > 0) == [equations(i).system.noise.any() for i in range(48)]).all()
     names = " ".join(data["system"].values)
-    assert all(sort in names for sort in ("periodic", "linear", "Lorenz"))
+    assert all(driver in names for driver in ("periodic", "linear", "Lorenz"))
 
 
 def test_a_linear_child_is_a_function_of_its_parents_past_as_the_lagged_graph_says():
@@ -163,7 +170,7 @@ ONE_CELL = {"activations": [True], "confounding": [False], "delay": [0], "system
 def test_the_force_of_ramps_settles_whatever_its_activation(monkeypatch, activation):
     """Otherwise a long sample meets forces that `fit` never tried."""
     monkeypatch.setattr(wiring, "ACTIVATIONS", (activation,))
-    tasks = coupled(Coupled(**COUPLED | RAMPS | ONE_CELL | {"nodes": 3, "graphs": 4})).tasks
+    tasks = coupled_tasks(Coupled(**COUPLED | RAMPS | ONE_CELL | {"nodes": 3, "graphs": 4})).tasks
     systems = [task.system for task in tasks if task.system.drift.any()]
     assert systems
     for system in systems:

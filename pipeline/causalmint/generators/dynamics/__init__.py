@@ -1,5 +1,6 @@
 """Dynamical systems whose graphs come from their equations.
 
-After Herdeanu et al., "CausalDynamics" (2025). Each family writes its tasks as `equations`, which
-are packed into the arrays of a `system`, and one set of compiled `kernels` runs them all.
+After Herdeanu et al., "CausalDynamics" (2025). Each family (`chaotic`, `coupled`, `enso`, `maooam`
+and `user_system`) writes down its equations, and `system` packs them into arrays. One set of
+compiled `kernels` integrates them all.
 """

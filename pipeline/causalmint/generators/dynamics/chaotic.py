@@ -1,15 +1,11 @@
-"""Tier 1: each named system by itself.
+"""The family `chaotic`, tier 1 of the paper: each named system of dysts by itself.
 
-Named chaotic systems, with what pilot runs show of them.
-
-From the flows of dysts to formulas, and from formulas to sums.
+dysts gives a system as Python code. Calling that code on symbols gives its formulas, which are then
+written as `Sum`s.
 """
 
-import math
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
@@ -19,111 +15,168 @@ from dysts import flows
 from dysts.base import DynSys
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.dynamics.params import BURN_IN, Chaotic, Setting
-from causalmint.generators.dynamics.runs import Values, on_all_cores, pilot, run
-from causalmint.generators.dynamics.system import (
-    STARTS,
-    Block,
-    Floats,
-    Operand,
-    State,
-    Sum,
-    Task,
-    Tasks,
-    Term,
-    Variable,
-    pack,
-    seen_in,
-)
+from causalmint.generators.dynamics.params import Chaotic, Setting
+from causalmint.generators.dynamics.runs import STEPS_PER_PERIOD, Attractor, Flow, on_all_cores
+from causalmint.generators.dynamics.system import Floats, Operand, State, Sum, Task, Tasks, Term
 from causalmint.schema.base import nearest
 
+PAPERS_NAMES = """
+    Arneodo BurkeShaw Chen ChenLee Chua Coullet DequanLi Duffing Finance GenesioTesi Hadley
+    Halvorsen JerkCircuit KawczynskiStrizhak Laser LiuChen Lorenz Lorenz84 LuChen LuChenCheng
+    MooreSpiegel PanXuZhou PehlivanWei QiChen RayleighBenard RikitakeDynamo Rossler Rucklidge
+    Sakarya SanUmSrisuchinwong ShimizuMorioka SprottA SprottB SprottC SprottD SprottE SprottF
+    SprottG SprottH SprottI SprottJ SprottJerk SprottK SprottL SprottM SprottN SprottO SprottP
+    SprottQ SprottR SprottS SprottTorus Thomas ThomasLabyrinth Tsucs2 WangSun YuWang YuWang2
+    ZhouChen
+"""
 SYMBOLS = sympy.symbols("x y z", real=True)
-FUNCTIONS = {getattr(sympy, f): f.lower() for f in "sin cos tanh exp log Abs sign".split()}  # noqa: SIM905
-NUMPY = SimpleNamespace(
+FUNCTIONS = {
+    getattr(sympy, name): name.lower()
+    for name in ("sin", "cos", "tanh", "exp", "log", "Abs", "sign")
+}
+"""These are the functions of sympy that a `Sum` can apply, with its names for them."""
+SYMBOLIC_NUMPY = SimpleNamespace(
     pi=sympy.pi,
     sqrt=sympy.sqrt,
     cosh=lambda x: (sympy.exp(x) + sympy.exp(-x)) / 2,
     **{name: function for function, name in FUNCTIONS.items()},
 )
+AT_REST = 0.3
+"""A system is at rest once each standard deviation is under this share of what it was at first."""
 
 
-@dataclass(frozen=True)
-class Flow:
-    name: str
-    formulas: tuple[sympy.Expr, ...]
-    """The derivatives of x, y and z, with the parameters' values in place."""
-    start: list[float]
-    period: float
-    """The dominant one."""
-    angles: list[int]
+def chaotic_tasks(params: Chaotic) -> Tasks:
+    """Return a task for each system at each level of noise that it bears."""
+    kept = []
+    left_out = []
+    for attractor in attractors(params.systems, params.noise, params.seed):
+        if params.confounded and _common_driver(attractor.flow.name) is None:
+            left_out.append(f"{attractor.flow.name}: no variable drives both others")
+        elif attractor.failure:
+            left_out.append(attractor.failure)
+        else:
+            kept.append(attractor)
 
-    def derivatives(self, variables: Sequence[int]) -> dict[int, Sum]:
-        """With x, y and z as these variables of a system."""
-        states = dict(zip(SYMBOLS, map(State, variables), strict=True))
-        return {v: _sum(f, states) for v, f in zip(variables, self.formulas, strict=True)}
-
-    def drives(self, cause: int, effect: int) -> bool:
-        return bool(self.formulas[effect].has(SYMBOLS[cause]))
-
-    def text(self) -> list[str]:
-        return [f"d{x}/dt = {f.evalf(6)}" for x, f in zip(SYMBOLS, self.formulas, strict=True)]
+    rng = np.random.default_rng(params.seed)
+    formulas = {attractor.flow.name: attractor.flow.text for attractor in kept}
+    groups = dict(zip(formulas, rng.permutation(len(formulas)).tolist(), strict=True))
+    tasks = []
+    for attractor in kept:
+        name = attractor.flow.name
+        settings: dict[str, Setting] = {"system": name, "noise": attractor.noise}
+        hidden = _common_driver(name) if params.confounded else None
+        if hidden is not None:
+            settings["hidden_driver"] = "xyz"[hidden]
+        tasks.append(Task(attractor.system(rng, last=hidden), settings, groups[name]))
+    observed = ["first", "second"] if params.confounded else ["x", "y", "z"]
+    return Tasks({name: name for name in observed}, tasks, list(dict.fromkeys(left_out)), formulas)
 
 
 def papers_systems() -> list[str]:
-    """The 59 three-dimensional ones whose Jacobian dysts spells out."""
-    return [name for name, flow in _catalogue().items() if type(flow)._jac is not DynSys._jac]
+    """Return the paper's 59 systems, the three-dimensional ones whose Jacobian dysts gives."""
+    return PAPERS_NAMES.split()
+
+
+def attractors(names: Sequence[str] | None, noises: Sequence[float], seed: int) -> list[Attractor]:
+    """Return each named system, or each of the paper's, at each level of noise."""
+
+    def at_each_level(flow: Flow) -> list[Attractor]:
+        states = _chaotic_states(flow)
+        return [Attractor(flow, states, noise).with_pilots(seed) for noise in noises]
+
+    named = [named_flow(name) for name in names or papers_systems()]
+    return [attractor for levels in on_all_cores(at_each_level, named) for attractor in levels]
 
 
 @cache
-def trace(name: str) -> Flow:
-    if name not in (known := _catalogue()):
+def named_flow(name: str) -> Flow:
+    """Return a three-dimensional system of dysts, with 100 steps in its dominant period."""
+    formulas = trace(name)
+    system = _catalogue()[name]
+    pairs = zip(SYMBOLS, formulas, strict=True)
+    return Flow(
+        name=name,
+        derivatives=partial(derivatives_of, formulas),
+        initial=system.ic.tolist(),
+        interval=system.period / STEPS_PER_PERIOD,
+        period=system.period,
+        angles=system.unbounded_indices,
+        text=[f"d{symbol}/dt = {formula.evalf(6)}" for symbol, formula in pairs],
+    )
+
+
+@cache
+def trace(name: str) -> tuple[sympy.Expr, ...]:
+    """Return a named system's derivatives of x, y and z, with the parameters' values in place.
+
+    This reads the private `_rhs`, in which every system of dysts is written. The public `rhs` runs
+    it as compiled code, which takes no symbols. The version of dysts is pinned for that reason.
+    """
+    known = _catalogue()
+    if name not in known:
         raise CausalmintError(
             f'model.systems: dysts has no three-dimensional flow "{name}". '
             f'Did you mean "{nearest(name, list(known))}"?'
         )
-    system, angles = known[name], known[name].unbounded_indices
+    system = known[name]
+    untraceable = CausalmintError(
+        f"model.systems: the equations of {name} cannot be traced. They branch, call helpers, "
+        "depend on time or have an unbounded variable that is no angle."
+    )
     try:
-        function = FunctionType(system._rhs.py_func.__code__, {"np": NUMPY})
-        values = map(float, system.param_list)
-        formulas = tuple(map(sympy.sympify, function(*SYMBOLS, sympy.Symbol("t"), *values)))
-        flow = Flow(name, formulas, system.ic.tolist(), system.period, angles)
-        flow.derivatives(range(3))
+        function = FunctionType(system._rhs.py_func.__code__, {"np": SYMBOLIC_NUMPY})
+        derivatives = function(*SYMBOLS, sympy.Symbol("t"), *map(float, system.param_list))
+        formulas = tuple(map(sympy.sympify, derivatives))
+        derivatives_of(formulas, range(3))
     except (AttributeError, KeyError, NameError, TypeError):
-        flow = None
-    turned = {SYMBOLS[i]: SYMBOLS[i] + 2 * sympy.pi for i in angles}
-    if not flow or any(f.subs(turned) != f for f in flow.formulas):
-        raise CausalmintError(
-            f"model.systems: the equations of {name} cannot be traced. They branch, call helpers, "
-            "depend on time or have an unbounded variable that is no angle."
-        )
-    return flow
+        raise untraceable from None
+    full_turn = {SYMBOLS[i]: SYMBOLS[i] + 2 * sympy.pi for i in system.unbounded_indices}
+    if any(formula.subs(full_turn) != formula for formula in formulas):
+        raise untraceable
+    return formulas
+
+
+def derivatives_of(formulas: Sequence[sympy.Expr], places: Sequence[int]) -> dict[int, Sum]:
+    """Write three formulas as sums, with x, y and z at these places of a system."""
+    states = dict(zip(SYMBOLS, map(State, places), strict=True))
+    return {place: _sum(formula, states) for place, formula in zip(places, formulas, strict=True)}
 
 
 @cache
 def _catalogue() -> dict[str, Any]:
-    kinds = [k for k in vars(flows).values() if isinstance(k, type) and DynSys in k.__mro__[1:]]
-    systems = [kind() for kind in kinds if kind.__module__ == flows.__name__]
-    return {s.name: s for s in sorted(systems, key=lambda s: s.name) if s.ic.shape == (3,)}
+    """Return the three-dimensional flows of dysts by name."""
+    systems = [
+        kind()
+        for kind in vars(flows).values()
+        if isinstance(kind, type) and issubclass(kind, DynSys) and kind.__module__ == flows.__name__
+    ]
+    return {system.name: system for system in systems if system.ic.shape == (3,)}
 
 
 def _sum(formula: sympy.Expr, states: dict[Any, State], function: str = "identity") -> Sum:
+    """Write function(formula) as a sum, in which no term has more than two factors."""
     terms = []
     for term in sympy.Add.make_args(formula):
-        weight, rest = term.as_coeff_Mul() if not term.is_number else (term, 1)
-        factors = [f for power in sympy.Mul.make_args(rest) for f in _factors(power, states)]
+        weight, rest = (term, 1) if term.is_number else term.as_coeff_Mul()
+        factors = []
+        for power in sympy.Mul.make_args(rest):
+            factors += _factors(power, states)
         if len(factors) > 2:
-            factors = [reduce(lambda a, b: Sum([Term(1.0, a, b)]), factors[1:]), factors[0]]
+            first, *others = factors
+            factors = [reduce(lambda left, right: Sum([Term(1.0, left, right)]), others), first]
         terms.append(Term(float(weight), *factors))
     return Sum(terms, function)
 
 
 def _factors(power: sympy.Expr, states: dict[Any, State]) -> list[Operand]:
+    """Return operands whose product is one factor of a term."""
     if power.is_number or power.is_Add:
         return [] if power == 1 else [_sum(power, states)]
     if power.is_Symbol:
         return [states[power]]
     if not power.is_Pow:
-        return [_sum(power.args[0], states, FUNCTIONS[power.func])]
+        argument, *_ = power.args
+        return [_sum(argument, states, FUNCTIONS[power.func])]
     base, exponent = power.args
     if not exponent.is_number or float(exponent) % 1:
         return [_sum(exponent * sympy.log(base), states, "exp")]
@@ -132,109 +185,23 @@ def _factors(power: sympy.Expr, states: dict[Any, State]) -> list[Operand]:
     return _factors(base, states) * int(exponent)
 
 
-STEPS_PER_PERIOD, SUBSTEPS = 100, 20
-PERIODS_EXPLORED, PERIODS_SKIPPED = 200, 10
-PILOTS = 24
-AT_REST = 0.3
-
-
-@dataclass(frozen=True)
-class Attractor:
-    flow: Flow
-    states: Floats
-    """(step, variable): a long run without noise."""
-    noise: float
-    """The share of its spread by which noise alone would move a variable in one period."""
-    pilots: Values
-    """Those of the runs with this noise that did not diverge."""
-
-    def block(self, variables: Sequence[int]) -> Block:
-        interval = self.flow.period / STEPS_PER_PERIOD
-        return Block(self.flow.derivatives(variables), interval, SUBSTEPS * (self.noise > 0))
-
-    def variables(self, rng: np.random.Generator) -> list[Variable]:
-        found = [
-            replace(
-                variable,
-                noise=self.noise * variable.scale / math.sqrt(self.flow.period),
-                period=2 * math.pi * (i in self.flow.angles),
-            )
-            for i, variable in enumerate(seen_in(self.states, rng))
-        ]
-        if not len(self.pilots):
-            return found
-        seen = self.pilots[:, BURN_IN:].T
-        return [
-            replace(variable, mean=float(values.mean()), scale=float(values.std()))
-            for variable, values in zip(found, seen, strict=True)
-        ]
-
-
-def attractors(names: Sequence[str] | None, noises: Sequence[float], seed: int) -> list[Attractor]:
-    """Each system at each level. Its pilot runs do not depend on which others are asked for."""
-
-    def explored(flow: Flow) -> list[Attractor]:
-        states, found = _explore(flow), []
-        for noise in noises:
-            rng = np.random.default_rng([seed, zlib.crc32(f"{flow.name} {noise}".encode())])
-            blank = Attractor(flow, states, noise, np.empty(0, dtype=np.float32))
-            system = pack([blank.block(range(3))], blank.variables(rng))
-            found.append(replace(blank, pilots=pilot(system, PILOTS, rng)))
-        return found
-
-    flows = [trace(name) for name in names or papers_systems()]
-    return [attractor for each in on_all_cores(explored, flows) for attractor in each]
-
-
-def _explore(flow: Flow) -> Floats:
-    variables = [
-        Variable(
-            starts=np.full(STARTS, start),
-            period=2 * math.pi * (i in flow.angles),
-            reach=1e9,
-            jitter=0,
-        )
-        for i, start in enumerate(flow.start)
-    ]
-    system = pack([Block(flow.derivatives(range(3)), flow.period / STEPS_PER_PERIOD)], variables)
-    series, sound = run(system, np.zeros(1, np.uint64), [0], 0, PERIODS_EXPLORED * STEPS_PER_PERIOD)
-    states = series[0, PERIODS_SKIPPED * STEPS_PER_PERIOD :].astype(np.float64)
-    if not sound.all() or not states.std(axis=0).all():
+def _chaotic_states(flow: Flow) -> Floats:
+    """Return a long run (step, variable), cut where it comes to rest if its chaos is transient."""
+    states = flow.explore()
+    if states is None or not states.std(axis=0).all():
         raise CausalmintError(f"model.systems: {flow.name} diverges or stops without any noise.")
-    # Chaos can be transient. No sample should start from the rest that follows it.
-    spreads = states.reshape(-1, PERIODS_SKIPPED * STEPS_PER_PERIOD, 3).std(axis=1)
-    lively = np.cumprod((spreads > AT_REST * spreads[0]).any(axis=1)).sum()
-    return states[: lively * PERIODS_SKIPPED * STEPS_PER_PERIOD]
+    stretch = 10 * STEPS_PER_PERIOD
+    deviations = states.reshape(-1, stretch, 3).std(axis=1)
+    is_moving = (deviations > AT_REST * deviations[0]).any(axis=1)
+    stretches_before_rest = np.cumprod(is_moving).sum()
+    return states[: stretches_before_rest * stretch]
 
 
-FEWEST_SOUND = 2
-
-
-def chaotic(params: Chaotic) -> Tasks:
-    rng, kept, left_out = np.random.default_rng(params.seed), [], []
-    for each in attractors(params.systems, params.noise, params.seed):
-        if params.confounded and _common_driver(each.flow) is None:
-            left_out.append(f"{each.flow.name}: no variable drives both others")
-        elif len(each.pilots) < FEWEST_SOUND:
-            diverged = f"{PILOTS - len(each.pilots)} of {PILOTS} pilot runs diverged"
-            left_out.append(f"{each.flow.name} at noise {each.noise:g}: {diverged}")
-        else:
-            kept.append(each)
-    formulas = {each.flow.name: each.flow.text() for each in kept}
-    groups = dict(zip(formulas, rng.permutation(len(formulas)).tolist(), strict=True))
-    tasks = []
-    for each in kept:
-        settings: dict[str, Setting] = {"system": each.flow.name, "noise": each.noise}
-        hidden = _common_driver(each.flow) if params.confounded else None
-        order = np.argsort([i == hidden for i in range(3)], kind="stable")
-        if hidden is not None:
-            settings["hidden_driver"] = "xyz"[hidden]
-        variables = each.variables(rng)
-        system = pack([each.block(order.argsort().tolist())], [variables[i] for i in order])
-        tasks.append(Task(system, settings, groups[each.flow.name]))
-    names = ["first", "second"] if params.confounded else ["x", "y", "z"]
-    return Tasks({name: name for name in names}, tasks, [*dict.fromkeys(left_out)], formulas)
-
-
-def _common_driver(flow: Flow) -> int | None:
-    return next((i for i in range(3) if all(flow.drives(i, j) for j in range(3) if j != i)), None)
+def _common_driver(name: str) -> int | None:
+    """Return the first variable of a named system that drives both others, if there is one."""
+    formulas = trace(name)
+    for cause, symbol in enumerate(SYMBOLS):
+        others = formulas[:cause] + formulas[cause + 1 :]
+        if all(formula.has(symbol) for formula in others):
+            return cause
+    return None

@@ -1,26 +1,35 @@
-"""Tier 2: networks of drivers and their descendants, over a grid of settings.
+"""The family `coupled`, tier 2 of the paper: random networks of drivers and their descendants.
 
-Equations for a network, written node by node while a pilot run shows what each parent does.
-
-The graphs between the nodes of a coupled system.
+A network is drawn first. Its equations are then written node by node, upstream ones first, while a
+pilot run shows the values of each parent. Biases and gains are set from those values, so that every
+edge has an effect and no child diverges.
 """
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle, product
 from typing import NamedTuple
 
 import numpy as np
 
-from causalmint.generators.dynamics.chaotic import PILOTS, STEPS_PER_PERIOD, Attractor, attractors
-from causalmint.generators.dynamics.params import BURN_IN, Coupled, Setting
+from causalmint.generators.dynamics.chaotic import attractors
+from causalmint.generators.dynamics.kernels import Keys, advance
+from causalmint.generators.dynamics.params import (
+    BURN_IN,
+    NODE_VARIABLES,
+    Coupled,
+    GridPoint,
+    Setting,
+)
 from causalmint.generators.dynamics.runs import (
+    PILOT_RUNS,
     PILOT_STEPS,
-    RUNS,
-    DivergedError,
-    Rehearsal,
-    survives,
+    STEPS_PER_PERIOD,
+    Attractor,
+    run,
 )
 from causalmint.generators.dynamics.system import (
     STARTS,
@@ -38,370 +47,532 @@ from causalmint.generators.dynamics.system import (
 from causalmint.progress import track
 from causalmint.tasks.graph.mechanisms import through_hidden
 
+ACTIVATIONS = ("identity", "sin", "sigmoid", "tanh", "relu")
+BOUNDED_DEVIATION = {"sin": 0.7, "sigmoid": 0.5, "tanh": 1.0}
+"""This is about the largest standard deviation that each bounded activation can have."""
+
+ATTEMPTS = 20
+FEEDBACK = 0.5  # This scales the edges that can close a loop.
+FEEDBACK_DECAY = 0.8  # Each further attempt multiplies that scale by this.
+FEEDBACK_PASSES = 3
+NETWORK_PILOT_RUNS = 4
+MOST_GROWTH = 3.0  # A loop's steps may grow by this factor between the halves of a pilot run.
+MOST_PHASE = 20.0  # The fastest periodic driver turns by this many radians in a pilot run.
+PHASE_JITTER = 10.0  # With this, a sample can start at any phase.
+
+# These are in standard deviations.
+RAMP_JITTER = 0.4  # Each sample of a ramp must still pass the bend of a child's activation.
+UNBOUNDED = 1e6  # A ramp and its descendants go on for as long as a sample does.
+LINEAR_RANGE = 3.0  # A ramp's force counts in full up to this far from its mean.
+SATURATION = 0.5  # Beyond that, it grows by at most this much.
+MOST_DRIFT = 1.0  # A forced child's mean may move by this much in the length of a pilot run.
+
+
+class DivergedError(Exception):
+    """An attempt at a network's equations diverged, or left a variable constant."""
+
 
 class Edge(NamedTuple):
+    """This is an edge between two nodes, which acts `delay` steps late."""
+
     sender: int
     receiver: int
     delay: int
 
     @property
     def goes_back(self) -> bool:
-        """Only such an edge can close a loop."""
+        """Whether it goes against the order of the nodes, and so can close a loop."""
         return self.sender <= self.receiver
 
 
 @dataclass(frozen=True)
 class Network:
-    """Every edge without a delay goes from a later node to an earlier one."""
+    """This is a graph of nodes. Each edge without a delay goes from a later node to an earlier."""
 
     edges: list[Edge]
     places: list[int]
-    """By node, where its variables are stored. Observed nodes are shuffled, and come first."""
+    """Where each node is stored. Observed nodes are shuffled, and come first."""
     hidden: int | None
 
     @property
-    def drivers(self) -> list[int]:
-        return sorted({*range(len(self.places))} - {edge.receiver for edge in self.edges})
+    def observed(self) -> int:
+        """The number of observed nodes."""
+        return len(self.places) - (self.hidden is not None)
 
     @property
     def children(self) -> list[int]:
-        """Upstream ones first."""
+        """The nodes that have parents, upstream ones first."""
         return sorted({edge.receiver for edge in self.edges}, reverse=True)
 
     @property
-    def lean(self) -> float:
+    def drivers(self) -> list[int]:
+        """The nodes that have no parents."""
+        return sorted(set(range(len(self.places))) - set(self.children))
+
+    @property
+    def order_bias(self) -> float:
         """How far above one half the AUROC is of guessing that earlier places cause later ones."""
-        edges = np.zeros((len(self.places),) * 2, dtype=bool)
-        for sender, receiver, _ in self.edges:
-            edges[self.places[sender], self.places[receiver]] = True
-        n = len(edges) - (self.hidden is not None)
-        off, later = ~np.eye(n, dtype=bool), np.arange(n) - np.arange(n)[:, None]
-        true = through_hidden(edges, n)[:n, :n]
-        wins = np.sign(later[true & off][:, None] - later[~true & off])
+        edges = np.zeros((len(self.places), len(self.places)), dtype=bool)
+        for edge in self.edges:
+            edges[self.places[edge.sender], self.places[edge.receiver]] = True
+        count = self.observed
+        truth = through_hidden(edges, count)[:count, :count]
+        off_diagonal = ~np.eye(count, dtype=bool)
+        guess = np.arange(count) - np.arange(count)[:, None]
+        wins = np.sign(guess[truth & off_diagonal][:, None] - guess[~truth & off_diagonal])
         return float(wins.sum() / max(2 * wins.size, 1))
 
+    def variables_of(self, node: int) -> range:
+        """Return the places of a node's variables in the system."""
+        first = NODE_VARIABLES * self.places[node]
+        return range(first, first + NODE_VARIABLES)
 
-def grow(nodes: int, redirection: float, rng: np.random.Generator) -> list[Edge]:
-    """Krapivsky and Redner (2001): a newcomer picks a node by one plus its incoming edges, and may
-    be passed on to that node's own target."""
-    targets = [0]  # the first node has none, and keeps what it gets
-    for newcomer in range(1, nodes):
-        picked = int(rng.choice([*range(newcomer), *targets[1:]]))
+
+def coupled_tasks(params: Coupled) -> Tasks:
+    """Return `params.graphs` networks for each point of the grid, less those that cannot work."""
+    # One driver's divergence redraws the whole sample, so all of its pilot runs must survive.
+    candidates = attractors(params.systems, params.noise, params.seed)
+    stable = [attractor for attractor in candidates if len(attractor.pilots) == PILOT_RUNS]
+    pools = {noise: [each for each in stable if each.noise == noise] for noise in params.noise}
+    left_out = [
+        f"noise {noise:g}: every system diverges at times" for noise in pools if not pools[noise]
+    ]
+
+    # A slot is the number of a graph and that of a grid point. Slots are in the order of the split.
+    grid = params.grid()
+    shuffled = np.random.default_rng(params.seed).permutation(len(grid)).tolist()
+    slots = list(product(range(params.graphs), shuffled))
+    points = [grid[number] for _, number in slots]
+    rngs = [np.random.default_rng([params.seed, params.nodes, *slot]) for slot in slots]
+    networks = balanced(map(partial(draw_network, params), points, rngs))
+
+    tasks = {}
+    for group, network in zip(track(range(len(slots)), "wiring"), networks, strict=True):
+        point = points[group]
+        if not pools[point.noise]:
+            continue
+        try:
+            system, names = _wire(params, point, network, pools[point.noise], rngs[group])
+        except DivergedError:
+            left_out.append(f"a graph with {point}: all {ATTEMPTS} pilot runs diverged")
+        else:
+            tasks[slots[group]] = Task(system, _settings(params, point, names), group)
+    nodes = {f"n{node}_{part}": f"n{node}" for node in range(params.nodes) for part in "xyz"}
+    formulas = {attractor.flow.name: attractor.flow.text for attractor in stable}
+    return Tasks(nodes, [tasks[slot] for slot in sorted(tasks)], left_out, formulas)
+
+
+def grow_tree(nodes: int, redirection: float, rng: np.random.Generator) -> list[Edge]:
+    """Draw a growing network with redirection (Krapivsky and Redner, 2001).
+
+    Each new node picks an earlier one, with a weight of one plus its incoming edges. With the
+    probability `redirection`, its edge goes to that node's own target instead.
+    """
+    targets = [0]  # The first node has no target, and keeps the edges that it gets.
+    for new in range(1, nodes):
+        picked = int(rng.choice([*range(new), *targets[1:]]))
         targets.append(targets[picked] if rng.random() < redirection else picked)
     return [Edge(sender, targets[sender], 0) for sender in range(1, nodes)]
 
 
-def draw_network(
-    observed: int,
-    redirection: float,
-    confounded: bool,
-    children_vary: bool,
-    delay: int,
-    delayed_share: float,
-    rng: np.random.Generator,
-) -> Network:
-    """With confounding, two trees overlie each other, and a node with two children is hidden.
+def draw_network(params: Coupled, point: GridPoint, rng: np.random.Generator) -> Network:
+    """Draw a tree or, with confounding, two overlaid trees in which a common cause is hidden.
 
-    Unless `children_vary` by themselves it is a driver: a function of observed nodes hides nothing.
+    Unless children are forced, the hidden node is a driver: a function of observed nodes would
+    hide nothing.
     """
-    nodes, hidden = observed + confounded, None
-    edges = grow(nodes, redirection, rng)
-    while confounded and hidden is None:
+    nodes = params.nodes + 1 if point.confounding else params.nodes
+    edges = grow_tree(nodes, params.redirection, rng)
+    hidden = None
+    while point.confounding and hidden is None:
         # The second tree is not redirected: two that always were would be the same star.
-        edges = sorted({*grow(nodes, redirection, rng), *grow(nodes, 0, rng)})
-        forks = np.flatnonzero(np.bincount([edge.sender for edge in edges]) > 1)
-        forks = forks if children_vary else np.setdiff1d(forks, [edge.receiver for edge in edges])
-        hidden = int(rng.choice(forks)) if len(forks) else None
-    if delay:
+        edges = sorted({*grow_tree(nodes, params.redirection, rng), *grow_tree(nodes, 0, rng)})
+        out_degrees = np.bincount([edge.sender for edge in edges])
+        forks = np.flatnonzero(out_degrees > 1)
+        if params.coupling != "forced":
+            forks = np.setdiff1d(forks, [edge.receiver for edge in edges])
+        if len(forks):
+            hidden = int(rng.choice(forks))
+
+    if point.delay:
         children = sorted({edge.receiver for edge in edges})
-        possible = [Edge(sender, child, delay) for sender in range(nodes) for child in children]
-        plain = [e for e in possible if e.sender != e.receiver and hidden not in e[:2]]
-        late = [edge for edge in possible if rng.random() < delayed_share]
-        edges += late if {*late} & {*plain} else [*late, plain[rng.integers(len(plain))]]
-    places = rng.permutation(observed).tolist()
+        possible = [Edge(*pair, point.delay) for pair in product(range(nodes), children)]
+        # At least one delayed edge must join two different observed nodes.
+        visible = [edge for edge in possible if len({edge.sender, edge.receiver} - {hidden}) == 2]
+        delayed = [edge for edge in possible if rng.random() < params.delayed_share]
+        if set(delayed).isdisjoint(visible):
+            delayed.append(visible[rng.integers(len(visible))])
+        edges += delayed
+
+    places = rng.permutation(params.nodes).tolist()
     if hidden is not None:
-        places.insert(hidden, observed)
+        places.insert(hidden, params.nodes)
     return Network(edges, places, hidden)
 
 
 def balanced(networks: Iterable[Network]) -> Iterator[Network]:
-    """Each with its places reversed or not, so that over any run of them order tells nothing.
+    """Reverse the places of some networks, so that over any run of them order tells nothing.
 
-    Shuffling alone leaves a split of 50 tasks leaning by 0.02, one way or the other.
+    Shuffling alone leaves a split of 50 tasks with a bias of 0.02, one way or the other.
     """
     total = 0.0
     for network in networks:
-        lean, n = network.lean, len(network.places) - (network.hidden is not None)
-        if lean * total > 0:
-            places = [n - 1 - place if place < n else place for place in network.places]
-            network, lean = replace(network, places=places), -lean
-        total += lean
+        bias = network.order_bias
+        if bias * total > 0:
+            last = network.observed - 1
+            places = [last - place if place <= last else place for place in network.places]
+            network = replace(network, places=places)
+            bias = -bias
+        total += bias
         yield network
 
 
-WIDTH = 3
-ACTIVATIONS = ("identity", "sin", "sigmoid", "tanh", "relu")
-BOUNDED_SPREAD = {"sin": 0.7, "sigmoid": 0.5, "tanh": 1.0}
-LONGEST_TURN = 20.0  # radians in a pilot run
-ANY_PHASE = 10.0
-OFFSET = 0.4  # spreads between samples of a ramp: each must still pass a child's bend
-FAR = 1e6  # spreads: a ramp and its descendants go on for as long as a sample does
-FEEDBACK_PASSES = 3
-# In spreads from its mean: how far a ramp's force counts in full, and the most beyond that.
-STRAIGHT, LEVELLING = 3.0, 0.5
+def _wire(
+    params: Coupled,
+    point: GridPoint,
+    network: Network,
+    pool: list[Attractor],
+    rng: np.random.Generator,
+) -> tuple[System, list[str]]:
+    """Return a network's system, and the names of its drivers and forced children.
+
+    The names are sorted, so that they tell nothing of where the drivers are.
+    """
+    offset = rng.integers(2)
+    driver_types = {
+        node: point.drivers if (offset + position) % 2 else "chaotic"
+        for position, node in enumerate(rng.permutation(network.drivers).tolist())
+    }
+    for attempt in range(ATTEMPTS):
+        wiring = Wiring(network, driver_types, pool, params, point.standardised, rng)
+        with suppress(DivergedError):
+            system = wiring.wire(point.activations, FEEDBACK * FEEDBACK_DECAY**attempt)
+            return system, sorted(wiring.names.values())
+    raise DivergedError
+
+
+def _settings(params: Coupled, point: GridPoint, names: list[str]) -> dict[str, Setting]:
+    """Return the settings as they came out. A lone driver is of its type, or chaotic and noisy."""
+    settings = {"system": " + ".join(names), **point._asdict(), "coupling": params.coupling}
+    if point.drivers not in names:
+        settings["drivers"] = "chaotic"
+    if set(names) == {point.drivers}:
+        settings["noise"] = 0.0
+    return settings
+
+
+class PilotRun:
+    """This holds a few runs of a network, which are filled in as its equations are written."""
+
+    def __init__(self, count: int, lags: int, standardised: bool, rng: np.random.Generator) -> None:
+        self.variables = [Variable()] * count
+        self.lags = lags
+        self.standardised = standardised
+        self.series = np.zeros((NETWORK_PILOT_RUNS, BURN_IN + PILOT_STEPS, count), np.float32)
+        self.keys = rng.integers(2**64, size=NETWORK_PILOT_RUNS, dtype=np.uint64)
+
+    def fill_in(self, blocks: Sequence[Block]) -> bool:
+        """Compute the blocks' variables from the others, and say whether no run diverged."""
+        system = pack(blocks, self.variables, self.lags)
+        return bool(advance(system, self.series, self.series, self.keys, self.lags, 0).all())
+
+    def measure(self, places: range, has_starts: bool) -> None:
+        """Take these variables' moments from the runs, and standardise them if that is asked."""
+        for place in places:
+            old = self.variables[place]
+            stored = self.series[..., place]
+            states = stored * old.scale + old.mean if old.standardised else stored
+            mean = float(states[:, BURN_IN:].mean())
+            scale = float(states[:, BURN_IN:].std())
+            if not scale > 1e-4 * abs(mean):
+                raise DivergedError
+            starts = old.starts if has_starts else np.full(STARTS, mean)
+            self.variables[place] = replace(
+                old, mean=mean, scale=scale, starts=starts, standardised=self.standardised
+            )
+            self.series[..., place] = (states - mean) / scale if self.standardised else states
+
+    def take_starts(self, places: range) -> None:
+        """Have samples start these variables from states that they took in the runs.
+
+        Forcing can move a system far from its own attractor, or bring it almost to rest. A start
+        on that attractor would then be so far away that it counts as diverged at once.
+        """
+        last_step = BURN_IN + PILOT_STEPS - 1
+        steps = np.linspace(BURN_IN, last_step, STARTS // NETWORK_PILOT_RUNS).astype(int)
+        for place in places:
+            old = self.variables[place]
+            stored = self.series[:, steps, place].ravel().astype(np.float64)
+            states = stored * old.scale + old.mean if old.standardised else stored
+            self.variables[place] = replace(old, starts=states)
+
+    def is_steady(self, places: list[int]) -> bool:
+        """Say whether the steps keep their size. A loop can grow too slowly to diverge here."""
+        changes = np.abs(np.diff(self.series[:, BURN_IN:, places], axis=1))
+        early, late = (half.mean(axis=(0, 1)) for half in np.array_split(changes, 2, axis=1))
+        return bool((late < MOST_GROWTH * early).all())
 
 
 @dataclass(frozen=True)
 class Message:
-    """activation(x W + b), where x is the sender's variables."""
+    """An edge carries activation(x W + b), where x is the sender's variables."""
 
     edge: Edge
-    weights: Floats  # (cause, effect)
-    chance: Floats  # (effect,), standard normal: what decides b
+    weights: Floats
+    """The matrix W, as (cause, effect)."""
+    bias_draws: Floats
+    """A standard normal draw for each effect, which decides b."""
 
 
 class Wiring:
-    """One attempt at one task. `sorts` says of each driver whether it is chaotic."""
+    """This is one attempt at the equations of one network.
+
+    `driver_types` says whether each driver is chaotic, periodic or linear. Chaotic nodes take the
+    systems of `pool` in a random order.
+    """
 
     def __init__(
         self,
         network: Network,
-        sorts: dict[int, str],
+        driver_types: dict[int, str],
         pool: Sequence[Attractor],
         params: Coupled,
         standardised: bool,
         rng: np.random.Generator,
     ) -> None:
-        self.network, self.sorts, self.params, self.rng = network, sorts, params, rng
-        self.forced, self.phases = params.coupling == "forced", WIDTH * len(network.places)
-        lags = max(1, max(edge.delay for edge in network.edges) + self.forced)
-        count = self.phases + WIDTH * [*sorts.values()].count("periodic")
-        self.pilot = Rehearsal(count, lags, standardised, rng)
-        self.tries, self.unused = len(pool), cycle([pool[i] for i in rng.permutation(len(pool))])
+        self.network = network
+        self.driver_types = driver_types
+        self.params = params
+        self.rng = rng
+        self.is_forced = params.coupling == "forced"
+        # The hidden phases of periodic drivers follow the variables of all nodes.
+        self.next_phase = NODE_VARIABLES * len(network.places)
+        phases = NODE_VARIABLES * list(driver_types.values()).count("periodic")
+        lags = max(1, *map(self._lag_of, network.edges))
+        self.pilot = PilotRun(self.next_phase + phases, lags, standardised, rng)
+        self.pool_size = len(pool)
+        self.attractors = cycle([pool[i] for i in rng.permutation(len(pool))])
         self.names: dict[int, str] = {}
-        self.own: dict[int, Block] = {}
-        """By chaotic node, its equations before any forcing."""
+        self.unforced: dict[int, Block] = {}
+        """The equations of each chaotic node, before any forcing."""
 
     def wire(self, activations: bool, feedback: float) -> System:
-        """`feedback` scales the edges that can close a loop. Raises DivergedError."""
+        """Write all equations. `feedback` scales the edges that can close a loop.
+
+        Raises:
+            DivergedError: If this attempt cannot work.
+        """
         drivers = []
-        for node, sort in self.sorts.items():
-            drivers += [self._chaotic(node)] if sort == "chaotic" else self._simple(node)
-        messages = [self._message(edge, feedback) for edge in self.network.edges]
-        choices = ACTIVATIONS if activations else ACTIVATIONS[:1]
+        for node, driver_type in self.driver_types.items():
+            if driver_type == "chaotic":
+                drivers.append(self._chaotic_node(node))
+            else:
+                drivers += self._regular_driver(node)
+        messages = [self._draw_message(edge, feedback) for edge in self.network.edges]
+        choices = ACTIVATIONS if activations else ("identity",)
         functions = {child: str(self.rng.choice(choices)) for child in self.network.children}
-        onward = [message for message in messages if not message.edge.goes_back]
-        loops = len(onward) < len(messages)
+
         # An edge that goes back needs its sender's pilot run, and changes it in turn.
-        for sent in [onward] + [messages] * (FEEDBACK_PASSES * loops):
-            children = [self._settled(child, sent, f) for child, f in functions.items()]
-        variables = [v for block in children for v in block.equations]
-        if loops and not (self.pilot.run(children) and self.pilot.is_steady(variables)):
+        forward = [message for message in messages if not message.edge.goes_back]
+        has_loops = len(forward) < len(messages)
+        passes = [forward]
+        if has_loops:
+            passes += [messages] * FEEDBACK_PASSES
+        for sent in passes:
+            children = [self._add_child(child, sent, functions[child]) for child in functions]
+
+        places = [place for block in children for place in block.equations]
+        if has_loops and not (self.pilot.fill_in(children) and self.pilot.is_steady(places)):
             raise DivergedError
         system = pack(drivers + children, self.pilot.variables, self.pilot.lags)
-        if self.forced and not survives(system, variables, self.pilot.keys):
+        if self.is_forced and not survives(system, places, self.pilot.keys):
             raise DivergedError
         return system
 
-    def _settled(self, child: int, messages: list[Message], function: str) -> Block:
-        """A forced child tries chaotic systems until one bears its parents."""
+    def _lag_of(self, edge: Edge) -> int:
+        return edge.delay + 1 if self.is_forced else edge.delay
+
+    def _chaotic_node(self, node: int) -> Block:
+        """Make a node the next system of the pool, and copy some of that system's pilot runs."""
+        attractor = next(self.attractors)
+        places = self.network.variables_of(node)
+        runs = self.rng.permutation(len(attractor.pilots))[:NETWORK_PILOT_RUNS]
+        self.pilot.variables[places.start : places.stop] = attractor.variables(self.rng)
+        self.pilot.series[..., places] = attractor.pilots[runs]
+        self.pilot.measure(places, has_starts=True)
+        self.names[node] = attractor.flow.name
+        self.unforced[node] = attractor.block(places)
+        return self.unforced[node]
+
+    def _regular_driver(self, node: int) -> list[Block]:
+        """Make a node three linear ramps, or three sines of hidden phases."""
+        places = self.network.variables_of(node)
+        self.names[node] = self.driver_types[node]
+        amplitudes, speeds = self.rng.uniform(0.2, 1, (2, NODE_VARIABLES))
+        amplitudes *= self.rng.choice([-1, 1], NODE_VARIABLES)
+        if self.driver_types[node] == "linear":
+            blocks = [self._ramps(places, speeds * amplitudes / PILOT_STEPS, are_phases=False)]
+        else:
+            phases = range(self.next_phase, self.next_phase + NODE_VARIABLES)
+            self.next_phase = phases.stop
+            waves = {}
+            for place, phase, amplitude in zip(places, phases, amplitudes, strict=True):
+                sine = Sum([Term(1.0, Read(phase, 0))], "sin")
+                waves[place] = Sum([Term(amplitude, sine)])
+            ramps = self._ramps(phases, speeds * MOST_PHASE / PILOT_STEPS, are_phases=True)
+            blocks = [ramps, Block(waves)]
+        self.pilot.fill_in(blocks)
+        self.pilot.measure(places, has_starts=True)
+        return blocks
+
+    def _ramps(self, places: range, slopes: Floats, are_phases: bool) -> Block:
+        """Return variables that rise by `slopes` in each step, from each sample's own start."""
+        equations = {}
+        for place, slope in zip(places, slopes.tolist(), strict=True):
+            equations[place] = Sum([Term(slope)])
+            start = self.rng.uniform(-1, 1)
+            if are_phases:
+                start *= math.pi
+                variable = Variable(period=2 * math.pi, jitter=PHASE_JITTER)
+                deviation = PHASE_JITTER
+            else:
+                variable = Variable(jitter=RAMP_JITTER)
+                deviation = abs(RAMP_JITTER * slope * PILOT_STEPS / math.sqrt(12))
+            self.pilot.variables[place] = replace(
+                variable, starts=np.full(STARTS, start), reach=UNBOUNDED, drift=slope
+            )
+            intercepts = self.rng.normal(start, deviation, (NETWORK_PILOT_RUNS, 1))
+            self.pilot.series[:, : self.pilot.lags, place] = intercepts
+        return Block(equations, interval=1.0, substeps=1)
+
+    def _draw_message(self, edge: Edge, feedback: float) -> Message:
+        """Draw an edge's weights, with dropout.
+
+        Every variable of the receiver keeps a cause. The first variable of a hidden node keeps an
+        effect in each child, and so is a common cause.
+        """
+        size = NODE_VARIABLES
+        kept = self.rng.random((size, size)) >= self.params.dropout
+        spare_causes = self.rng.integers(size, size=size)
+        kept[spare_causes, range(size)] |= ~kept.any(axis=0)
+        spare_effect = self.rng.integers(size)
+        if edge.sender == self.network.hidden and not kept[0].any():
+            kept[0, spare_effect] = True
+        weights = self.rng.normal(size=kept.shape) * kept
+        if edge.goes_back:
+            weights *= feedback
+        return Message(edge, weights, self.rng.normal(size=size))
+
+    def _add_child(self, child: int, messages: list[Message], function: str) -> Block:
+        """Write a child's equations, and fill in its pilot run.
+
+        A forced child tries the systems of the pool until one does not diverge under its parents.
+        """
         incoming = [message for message in messages if message.edge.receiver == child]
-        choosing = self.forced and child not in self.own
-        for _ in range(self.tries if choosing else 1):
-            own = self._chaotic(child) if choosing else self.own.get(child)
-            if self.pilot.run([block := self._child(child, own, incoming, function)]):
-                self.pilot.measure(self._of(child), has_starts=False)
-                if self.forced:
-                    self.pilot.take_starts(self._of(child))
+        places = self.network.variables_of(child)
+        needs_a_system = self.is_forced and child not in self.unforced
+        for _ in range(self.pool_size if needs_a_system else 1):
+            if needs_a_system:
+                self._chaotic_node(child)
+            block = self._child_equations(child, incoming, function)
+            if self.pilot.fill_in([block]):
+                self.pilot.measure(places, has_starts=False)
+                if self.is_forced:
+                    self.pilot.take_starts(places)
                 return block
         raise DivergedError
 
-    def _of(self, node: int) -> range:
-        first = WIDTH * self.network.places[node]
-        return range(first, first + WIDTH)
+    def _child_equations(self, child: int, messages: list[Message], function: str) -> Block:
+        """Return the sum of the messages, as the child's value or added to its own derivatives."""
+        unforced = self.unforced.get(child)
+        equations = {}
+        for effect, place in enumerate(self.network.variables_of(child)):
+            terms = [self._received(message, effect, function) for message in messages]
+            if unforced:
+                terms = [*unforced.equations[place].terms, *terms]
+            else:
+                self.pilot.variables[place] = replace(self.pilot.variables[place], reach=UNBOUNDED)
+            equations[place] = Sum(terms)
+        return replace(unforced, equations=equations) if unforced else Block(equations)
 
-    def _chaotic(self, node: int) -> Block:
-        attractor = next(self.unused)
-        own, runs = self._of(node), self.rng.permutation(len(attractor.pilots))[:RUNS]
-        self.pilot.variables[own.start : own.stop] = attractor.variables(self.rng)
-        self.pilot.series[..., own] = attractor.pilots[runs]
-        self.names[node], self.own[node] = attractor.flow.name, attractor.block(own)
-        self.pilot.measure(own, has_starts=True)
-        return self.own[node]
+    def _received(self, message: Message, effect: int, function: str) -> Term:
+        """Return the term that a message adds to one of its receiver's three variables."""
+        sender, receiver, _ = message.edge
+        causes = self.network.variables_of(sender)
+        parent_values = self.pilot.series[:, BURN_IN::10, causes].reshape(-1, NODE_VARIABLES)
+        arguments = (parent_values @ message.weights)[:, effect]
 
-    def _simple(self, node: int) -> list[Block]:
-        """Ramps, or sines of hidden phases. Each sample has its own intercepts or phases."""
-        own, self.names[node] = self._of(node), self.sorts[node]
-        sizes, speeds = self.rng.uniform(0.2, 1, (2, WIDTH))
-        sizes *= self.rng.choice([-1, 1], WIDTH)
-        periodic = self.sorts[node] == "periodic"
-        moving = range(self.phases, self.phases + WIDTH) if periodic else own
-        slopes = speeds * (LONGEST_TURN if periodic else sizes) / PILOT_STEPS
-        blocks = [Block({v: Sum([Term(s)]) for v, s in zip(moving, slopes, strict=True)}, 1.0, 1)]
-        for v, slope in zip(moving, slopes.tolist(), strict=True):
-            starts = self.rng.uniform(-1, 1) * math.pi**periodic + np.zeros(STARTS)
-            self.pilot.variables[v] = Variable(
-                starts=starts,
-                period=2 * math.pi * periodic,
-                reach=FAR,
-                jitter=ANY_PHASE if periodic else OFFSET,
-                drift=slope,
-            )
-            spread = ANY_PHASE if periodic else OFFSET * slope * PILOT_STEPS / math.sqrt(12)
-            self.pilot.series[:, : self.pilot.lags, v] = self.rng.normal(
-                starts[0], abs(spread), (RUNS, 1)
-            )
-        if periodic:
-            self.phases += WIDTH
-            waves = [Sum([Term(1.0, Read(phase, 0))], "sin") for phase in moving]
-            blocks += [
-                Block({v: Sum([Term(a, w)]) for v, a, w in zip(own, sizes, waves, strict=True)})
-            ]
-        self.pilot.run(blocks)
-        self.pilot.measure(own, has_starts=True)
-        return blocks
+        bias = message.bias_draws[effect]
+        if self.is_forced or function != "identity":
+            # The bend lies among the parent's values. Elsewhere, it could silence the edge.
+            quantile = 0.5 + 0.2 * math.tanh(bias)
+            bias = -np.sort(arguments)[int(len(arguments) * quantile)]
+        reads = [Read(cause, self._lag_of(message.edge)) for cause in causes]
+        received = Sum([*map(Term, message.weights[:, effect], reads), Term(bias)], function)
+        if not self.is_forced:
+            return Term(1.0, received)
 
-    def _message(self, edge: Edge, feedback: float) -> Message:
-        """Dropout leaves every effect a cause, and one of a hidden node's variables every child."""
-        kept = self.rng.random((WIDTH, WIDTH)) >= self.params.dropout
-        kept[self.rng.integers(WIDTH, size=WIDTH), range(WIDTH)] |= ~kept.any(axis=0)
-        kept[0, self.rng.integers(WIDTH)] |= (
-            edge.sender == self.network.hidden and not kept[0].any()
-        )
-        weights = self.rng.normal(size=kept.shape) * kept
-        weights *= feedback if edge.goes_back else 1
-        return Message(edge, weights, self.rng.normal(size=WIDTH))
-
-    def _child(self, node: int, own: Block | None, messages: list[Message], function: str) -> Block:
-        """The sum of the messages: as the node's value, or added to its `own` derivatives."""
-        variables = self._of(node)
-        terms = {v: [*own.equations[v].terms] if own else [] for v in variables}
-        for message in messages:
-            senders, lag = self._of(message.edge.sender), message.edge.delay + self.forced
-            seen = self.pilot.series[:, BURN_IN::10, senders].reshape(-1, WIDTH) @ message.weights
-            from_ramps = self.sorts.get(message.edge.sender) == "linear"
-            for i, v in enumerate(variables):
-                weights, bias, gain = message.weights[:, i], message.chance[i], 1.0
-                if own or function != "identity":
-                    # The bend lies among the parent's values. Elsewhere, it could silence the edge.
-                    bias = -np.sort(seen[:, i])[int(len(seen) * (0.5 + 0.2 * math.tanh(bias)))]
-                if own:
-                    size = min(seen[:, i].std(), BOUNDED_SPREAD.get(function, math.inf))
-                    period, spread = own.interval * STEPS_PER_PERIOD, self.pilot.variables[v].scale
-                    gain = self.params.forcing * spread / period / size
-                inputs = [Term(w, Read(s, lag)) for w, s in zip(weights, senders, strict=True)]
-                received = Sum([*inputs, Term(bias)], function)
-                if own and from_ramps:
-                    received = _from_ramps(received, seen[:, i].mean() + bias, seen[:, i].std())
-                terms[v].append(Term(gain, received))
-        for v in variables if not own else ():
-            self.pilot.variables[v] = replace(self.pilot.variables[v], reach=FAR)
-        return replace(own or Block({}), equations={v: Sum(terms[v]) for v in variables})
+        if self.driver_types.get(sender) == "linear":
+            received = _from_ramps(received, arguments.mean() + bias, arguments.std())
+        size = min(arguments.std(), BOUNDED_DEVIATION.get(function, math.inf))
+        period = self.unforced[receiver].interval * STEPS_PER_PERIOD
+        place = self.network.variables_of(receiver)[effect]
+        gain = self.params.forcing * self.pilot.variables[place].scale / period / size
+        return Term(gain, received)
 
 
-def _from_ramps(message: Sum, mean: float, spread: float) -> Sum:
-    """Return a message from ramps as a forced child feels it: whole at first, then levelling off.
+def _from_ramps(message: Sum, mean: float, deviation: float) -> Sum:
+    """Return a message from ramps as a forced child gets it: whole at first, and then saturating.
 
     No chaotic system bears a force that grows without end, and `fit` does not know how long a
-    sample will be. A bounded activation is no help: its bound can be a hundred spreads of a slow
-    ramp, and a sine never settles. So there the argument is levelled. A ReLU is levelled
+    sample will be. A bounded activation is no help: its bound can be a hundred standard deviations
+    of a slow ramp, and a sine never settles. So there the argument saturates. A ReLU saturates
     afterwards, so that a ramp can still leave its flat part.
     """
-    if message.function not in BOUNDED_SPREAD:
-        return _levelled(message, mean, spread)
-    argument = _levelled(Sum(message.terms), mean, spread)
+    if message.function not in BOUNDED_DEVIATION:
+        return _saturating(message, mean, deviation)
+    argument = _saturating(Sum(message.terms), mean, deviation)
     return Sum([Term(1.0, argument)], message.function)
 
 
-def _levelled(message: Sum, mean: float, spread: float) -> Sum:
-    """Return a message that is whole near its mean, and levels off further away.
+def _saturating(message: Sum, mean: float, deviation: float) -> Sum:
+    """Return a message that is whole near its mean, and saturates further away.
 
-    An excess e over the straight part counts as w e / (w + e), which stays below w. That still
-    rises with the message, so every edge remains.
+    An excess e over the linear range counts as w e / (w + e), which stays below the width w. That
+    still rises with the message, so every edge remains.
     """
-    width = LEVELLING * spread
+    width = SATURATION * deviation
     terms = [Term(1.0, message)]
     for side in (1.0, -1.0):
-        excess = Sum([Term(side, message), Term(-side * mean - STRAIGHT * spread)], "relu")
+        excess = Sum([Term(side, message), Term(-side * mean - LINEAR_RANGE * deviation)], "relu")
         inverse = Sum([Term(1.0, excess), Term(width)], "inverse")
         terms += [Term(-side, excess), Term(side * width, excess, inverse)]
     return Sum(terms)
 
 
-ATTEMPTS = 20
-FEEDBACK, WEAKER = 0.5, 0.8  # the scale of edges that close loops, and its fall at each attempt
+def survives(system: System, children: list[int], keys: Keys) -> bool:
+    """Say whether a finished system can run for long, from starts such as its samples will have.
 
-
-class Cell(NamedTuple):
-    """Each field is named after its list in the parameters."""
-
-    drivers: str
-    activations: bool
-    noise: float
-    confounding: bool
-    standardised: bool
-    delay: int
-
-
-def coupled(params: Coupled) -> Tasks:
-    found = attractors(params.systems, params.noise, params.seed)
-    # One driver's divergence redraws the whole sample, so a driver has to be sturdy.
-    sturdy = [each for each in found if len(each.pilots) == PILOTS]
-    pools = {noise: [each for each in sturdy if each.noise == noise] for noise in params.noise}
-    left_out = [f"noise {n:g}: every system diverges at times" for n in pools if not pools[n]]
-    cells = [Cell(*values) for values in product(*(getattr(params, key) for key in Cell._fields))]
-    order = np.random.default_rng(params.seed).permutation(len(cells)).tolist()
-    slots = [*product(range(params.graphs), order)]  # in the order in which they are split
-    rngs = [np.random.default_rng([params.seed, params.nodes, *slot]) for slot in slots]
-    networks = balanced(_network(params, cells[s[1]], r) for s, r in zip(slots, rngs, strict=True))
-    tasks = {}
-    for group, network in zip(track(range(len(slots)), "wiring"), networks, strict=True):
-        cell, pool = cells[slots[group][1]], pools[cells[slots[group][1]].noise]
-        if pool and (drawn := _wire(params, cell, network, pool, rngs[group])):
-            tasks[slots[group]] = Task(drawn[0], _settings(params, cell, drawn[1]), group)
-        elif pool:
-            named = ", ".join(f"{key} {value}" for key, value in cell._asdict().items())
-            left_out.append(f"a graph with {named}: all {ATTEMPTS} pilot runs diverged")
-    nodes = {f"n{node}_{part}": f"n{node}" for node in range(params.nodes) for part in "xyz"}
-    formulas = {each.flow.name: each.flow.text() for each in sturdy}
-    return Tasks(nodes, [tasks[slot] for slot in sorted(tasks)], left_out, formulas)
-
-
-def _network(params: Coupled, cell: Cell, rng: np.random.Generator) -> Network:
-    return draw_network(
-        params.nodes,
-        params.redirection,
-        cell.confounding,
-        params.coupling == "forced",
-        cell.delay,
-        params.delayed_share,
-        rng,
-    )
-
-
-def _wire(
-    params: Coupled, cell: Cell, network: Network, pool: list[Attractor], rng: np.random.Generator
-) -> tuple[System, list[str]] | None:
-    """With its systems' names, sorted so that they tell nothing of where the drivers are."""
-    first = rng.integers(2)
-    sorts = {
-        node: cell.drivers if (first + i) % 2 else "chaotic"
-        for i, node in enumerate(rng.permutation(network.drivers).tolist())
-    }
-    for attempt in range(ATTEMPTS):
-        wiring = Wiring(network, sorts, pool, params, cell.standardised, rng)
-        try:
-            system = wiring.wire(cell.activations, FEEDBACK * WEAKER**attempt)
-        except DivergedError:
-            continue
-        return system, sorted(wiring.names.values())
-    return None
-
-
-def _settings(params: Coupled, cell: Cell, names: list[str]) -> dict[str, Setting]:
-    """As they came out: a lone driver is either of its sort, or chaotic and so noisy."""
-    cell = cell._replace(
-        drivers=cell.drivers if cell.drivers in names else "chaotic",
-        noise=cell.noise if {*names} != {cell.drivers} else 0.0,
-    )
-    return {"system": " + ".join(names), **cell._asdict(), "coupling": params.coupling}
+    It must not diverge, and the variables `children` must not drift, as those of some systems do
+    for ever under a steady push. The pilot run cannot tell: it is short, and is made node by node,
+    before the starts and the scales are final.
+    """
+    stretch = 2 * PILOT_STEPS
+    burn_in = BURN_IN
+    length = stretch
+    has_ramps = system.drift[system.period == 0].any()
+    if has_ramps:
+        # These runs begin and end with a stretch in which the force is saturated.
+        keys = keys[:2]
+        burn_in += stretch + PILOT_STEPS // 2
+        length += stretch
+    starts = range(0, STARTS, STARTS // len(keys))
+    series, survived = run(system, keys, starts, burn_in, length)
+    if not survived.all():
+        return False
+    scaled = series[:, BURN_IN:, children] / system.scale[children]
+    for steps in (scaled[:, :stretch], scaled[:, -stretch:]):
+        early, late = (half.mean(axis=(0, 1)) for half in np.split(steps, 2, axis=1))
+        if (np.abs(late - early) > MOST_DRIFT).any():
+            return False
+    return True

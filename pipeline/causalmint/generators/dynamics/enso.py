@@ -1,4 +1,6 @@
-"""Tier 3: the extended recharge oscillator of Zhao et al. (2024), fitted by their package XRO.
+"""The family `enso`, in tier 3 of the paper: the extended recharge oscillator.
+
+The model is that of Zhao et al. (2024), and is fitted by their package XRO:
 
     dX/dt = L(month) X + quadratic terms + sigma(month) xi,    xi(t) = a xi(t - 1) + white noise
 
@@ -7,6 +9,7 @@ A step is a month, during which the coefficients and the red noise xi are fixed.
 
 import math
 import warnings
+from itertools import chain, product
 
 import numpy as np
 import xarray as xr
@@ -32,71 +35,101 @@ from causalmint.generators.dynamics.system import (
 )
 from causalmint.schema.base import nearest
 
-MONTHS, SUBSTEPS = 12, 10
-ROUNDING = 1e-9
+MONTHS = 12
+SUBSTEPS = 10
+ROUNDING = 1e-9  # A Fourier coefficient under this share of the largest is taken for 0.
+NINO34, WWV = 0, 1
+QUADRATIC_FORMS = {"T2": NINO34, "TH": WWV}
+"""XRO's quadratic terms in the equation of Nino34 multiply it by these indices."""
 
 
-def enso(params: Enso, real: xr.Dataset) -> Tasks:
+def enso_tasks(params: Enso, real: xr.Dataset) -> Tasks:
+    """Fit the oscillator to the source, and return a task for each list of decoupled indices."""
     names = real["variable"].values.tolist()
-    for name in (name for each in params.decoupled for name in each if name not in names):
-        raise CausalmintError(
-            f'model.decoupled: the source has no index "{name}". '
-            f'Did you mean "{nearest(name, names)}"?'
-        )
-    fitted, tasks = fit_xro(real, params.quadratic), []
+    for name in chain.from_iterable(params.decoupled):
+        if name not in names:
+            raise CausalmintError(
+                f'model.decoupled: the source has no index "{name}". '
+                f'Did you mean "{nearest(name, names)}"?'
+            )
+    fitted = fit_xro(real, params.quadratic)
+    deviations = real["x"].isel(episode=0).values.std(axis=0)
     groups = np.random.default_rng(0).permutation(len(params.decoupled)).tolist()
-    for decoupled, group in zip(params.decoupled, groups, strict=True):
-        system = _system(fitted, real["x"].values[0].std(axis=0), [*map(names.index, decoupled)])
-        settings = {"system": "XRO", "decoupled": " + ".join(decoupled) or "none"}
-        tasks.append(Task(system, {**settings}, group))
+    tasks = []
+    for decoupled, title, group in zip(params.decoupled, params.experiments(), groups, strict=True):
+        system = _system(fitted, deviations, [names.index(name) for name in decoupled])
+        tasks.append(Task(system, {"system": "XRO", "decoupled": title}, group))
     return Tasks({name: name for name in names}, tasks)
 
 
 def fit_xro(real: xr.Dataset, quadratic: bool) -> xr.Dataset:
+    """Return XRO's coefficients for the source, with annual and semi-annual cycles."""
     indices = real["x"].isel(episode=0).to_dataset("variable")
-    terms = {"maskb": ["IOD"] * ("IOD" in indices), "maskNT": ["T2", "TH"]} if quadratic else {}
-    with warnings.catch_warnings(action="ignore"):  # it uses deprecated parts of xarray
+    terms = {}
+    if quadratic:
+        terms = {"maskb": ["IOD"] if "IOD" in indices else [], "maskNT": list(QUADRATIC_FORMS)}
+    with warnings.catch_warnings(action="ignore"):  # XRO uses deprecated parts of xarray.
         fitted: xr.Dataset = XRO(ncycle=MONTHS, ac_order=2).fit_matrix(indices, **terms)
     return fitted
 
 
-def _system(fitted: xr.Dataset, spread: Floats, decoupled: list[int]) -> System:
-    """The indices come first, then their noises, and then the month."""
-    n, month = len(spread), 2 * len(spread)
-    turns = 2 * math.pi * np.arange(1, MONTHS // 2 + 1) / MONTHS
-    waves = [(f, turn) for turn in turns for f in ("cos", "sin")][:-1]
-    basis: list[Operand] = [ONE, *(Sum([Term(turn, Read(month, 0))], f) for f, turn in waves)]
-    table = [np.ones(MONTHS), *(getattr(np, f)(turn * np.arange(MONTHS)) for f, turn in waves)]
+class _Seasons:
+    """This writes monthly coefficients as Fourier series in the variable that counts the months."""
 
-    def seasonal(values: Floats, factor: Operand) -> list[Term]:
-        """`factor` times the Fourier series that has these values in the twelve months."""
-        weights = np.linalg.solve(np.transpose(table), values)
+    def __init__(self, month: int) -> None:
+        self.basis: list[Operand] = [ONE]
+        columns = [np.ones(MONTHS)]
+        frequencies = 2 * math.pi * np.arange(1, MONTHS // 2 + 1) / MONTHS
+        # The last sine is 0 in every month.
+        for frequency, function in list(product(frequencies, ["cos", "sin"]))[:-1]:
+            self.basis.append(Sum([Term(frequency, Read(month, 0))], function))
+            columns.append(getattr(np, function)(frequency * np.arange(MONTHS)))
+        self.design = np.transpose(columns)
+
+    def times(self, by_month: Floats, factor: Operand) -> list[Term]:
+        """Return the term by_month[month] * factor, or none if it is always 0."""
+        if not by_month.any():
+            return []
+        weights = np.linalg.solve(self.design, by_month)
         weights[np.abs(weights) <= ROUNDING * np.abs(weights).max()] = 0
-        return [Term(1.0, Sum([*map(Term, weights, basis)]), factor)] * bool(values.any())
+        return [Term(1.0, Sum(list(map(Term, weights, self.basis))), factor)]
 
-    def product(i: int, j: int) -> Sum:
-        return Sum([Term(1.0, State(i), State(j))])
 
-    operator = fitted["Lac"].transpose("ranky", "rankx", "cycle").values  # effects are in rows
-    squares, sigma = (fitted[k].transpose("ranky", "cycle").values for k in ("NLb_Lac", "xi_stdac"))
-    indices = {}
-    for i in range(n):
-        causes = [j for j in range(n) if j == i or j not in decoupled]
-        terms = [term for j in causes for term in seasonal(operator[i, j], State(j))]
-        terms += seasonal(squares[i], product(i, i)) + seasonal(sigma[i], Read(n + i, 0))
-        for j, form in enumerate(["T2", "TH"]):
-            if i == 0 and j in causes:
-                terms += seasonal(fitted["NROT_Lac"].sel(nro_form=form).values, product(0, j))
-        indices[i] = Sum(terms)
+def _system(fitted: xr.Dataset, deviations: Floats, decoupled: list[int]) -> System:
+    """Return one task's system. The indices come first, then their noises, and then the month."""
+    count = len(deviations)
+    month = 2 * count
+    seasons = _Seasons(month)
+    operator = fitted["Lac"].transpose("ranky", "rankx", "cycle").values  # Effects are in rows.
+    squares = fitted["NLb_Lac"].transpose("ranky", "cycle").values
+    sigma = fitted["xi_stdac"].transpose("ranky", "cycle").values
     memory = fitted["xi_a1"].values
-    blocks = [
-        Block({month: Sum([Term(1.0)])}, 1.0, 1),
-        Block({n + i: Sum([Term(a, Read(n + i, 1))]) for i, a in enumerate(memory)}),
-        Block(indices, 1 / MONTHS, SUBSTEPS),
-    ]
+
+    indices = {}
+    noises = {}
+    for effect in range(count):
+        causes = [cause for cause in range(count) if cause == effect or cause not in decoupled]
+        terms = []
+        for cause in causes:
+            terms += seasons.times(operator[effect, cause], State(cause))
+        terms += seasons.times(squares[effect], _product(effect, effect))
+        noise = count + effect
+        terms += seasons.times(sigma[effect], Read(noise, 0))
+        for form, cause in QUADRATIC_FORMS.items():
+            if effect == NINO34 and cause in causes:
+                coefficients = fitted["NROT_Lac"].sel(nro_form=form).values
+                terms += seasons.times(coefficients, _product(NINO34, cause))
+        indices[effect] = Sum(terms)
+        noises[noise] = Sum([Term(memory[effect], Read(noise, 1))])
+
+    calendar = Block({month: Sum([Term(1.0)])}, interval=1.0, substeps=1)
     variables = [
-        *(Variable(scale=float(each)) for each in spread),
+        *(Variable(scale=float(deviation)) for deviation in deviations),
         *(Variable(noise=math.sqrt(1 - a**2)) for a in memory),
         Variable(starts=np.full(STARTS, MONTHS - 1.0), period=MONTHS, jitter=0, drift=1),
     ]
-    return pack(blocks, variables)
+    return pack([calendar, Block(noises), Block(indices, 1 / MONTHS, SUBSTEPS)], variables)
+
+
+def _product(first: int, second: int) -> Sum:
+    return Sum([Term(1.0, State(first), State(second))])

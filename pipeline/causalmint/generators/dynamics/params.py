@@ -1,11 +1,8 @@
-"""The disk and memory that a dataset of dynamical systems takes.
+"""The kind `dynamics`: its entry in params.yaml, its model.json, and its `Generator`."""
 
-The documents of the `dynamics` kind: its blocks in params.yaml, and model.json.
-"""
-
-import math
-from collections.abc import Sized
-from typing import Annotated, Literal, Self, TypeVar
+import re
+from itertools import product
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -16,18 +13,32 @@ from causalmint.generators.interface import (
     Footprint,
     Generator,
 )
-from causalmint.schema.base import Document, Stored, Text
-from causalmint.schema.params import DatasetParams, Seed, Share, SplitShares, series_promises
+from causalmint.schema.base import Document, Stored, Text, nearest
+from causalmint.schema.params import (
+    DatasetParams,
+    Seed,
+    Share,
+    Split,
+    SplitShares,
+    series_promises,
+)
 from causalmint.schema.sources import File
 
-T = TypeVar("T")
-Setting = str | bool | int | float
-
-BURN_IN = 120  # a multiple of 12, so that step 0 of a monthly model is January
+BURN_IN = 120  # This is a multiple of 12, so that step 0 of a monthly model is January.
+MONTH_SECONDS = 365.25 * 86400 / 12
 NOISES = [0.0, 0.01, 0.025, 0.05, 0.1]
-PACIFIC, INDIAN, ATLANTIC = ["NPMM", "SPMM"], ["IOB", "IOD", "SIOD"], ["TNA", "ATL3", "SASD"]
+PAPERS_SYSTEMS = 59
+MAOOAM_VARIABLES = 36
+NODE_VARIABLES = 3
+NAME_PATTERN = r"[^\W\d]\w*"
+
+PACIFIC = ["NPMM", "SPMM"]
+INDIAN = ["IOB", "IOD", "SIOD"]
+ATLANTIC = ["TNA", "ATL3", "SASD"]
 MODES = PACIFIC + INDIAN + ATLANTIC
 EXPERIMENTS = [*([mode] for mode in MODES if mode != "IOD"), PACIFIC, INDIAN, ATLANTIC, MODES]
+
+T = TypeVar("T")
 
 
 def _each_once(values: list[T]) -> list[T]:
@@ -37,129 +48,235 @@ def _each_once(values: list[T]) -> list[T]:
     return values
 
 
+def _usable_in_a_formula(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ValueError(
+            f'"{name}" cannot stand in a formula. A name has letters, digits and underscores, '
+            "and does not begin with a digit"
+        )
+    return name
+
+
+Setting = str | bool | int | float
 Choices = Annotated[list[T], Field(min_length=1), AfterValidator(_each_once)]
 Noise = Annotated[float, Field(ge=0, le=10)]
+Name = Annotated[str, AfterValidator(_usable_in_a_formula)]
+Names = Annotated[list[Name], AfterValidator(_each_once)]
 
 
-class Named(Document):
+class NamedSystems(Document):
+    """The families that are built from the named systems of dysts share these parameters."""
+
     systems: Choices[Text] | None = None
-    """Three-dimensional flows of dysts. By default, the paper's 59."""
+    """Three-dimensional flows of dysts. By default, they are the paper's 59."""
     noise: Choices[Noise] = NOISES
-    """The share of its spread by which noise alone would move a variable in one period."""
+    """How far noise alone would move a variable in one period, in its standard deviations."""
     seed: Seed = 0
 
 
-class Chaotic(Named):
-    """A task for each system at each level of noise."""
+class Chaotic(NamedSystems):
+    """This family has a task for each system at each level of noise."""
 
     family: Literal["chaotic"]
     confounded: bool = False
     """Whether to hide the first variable that drives both others."""
 
 
-class Coupled(Named):
-    """`graphs` tasks for each combination of the values in the lists but `systems`."""
+class GridPoint(NamedTuple):
+    """This is one combination of the values in the lists of `Coupled` with the same names."""
+
+    drivers: str
+    activations: bool
+    noise: float
+    confounding: bool
+    standardised: bool
+    delay: int
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {value}" for name, value in self._asdict().items())
+
+
+class Coupled(NamedSystems):
+    """This family has `graphs` random networks for each point of a grid of settings."""
 
     family: Literal["coupled"]
     nodes: Annotated[int, Field(ge=2, le=40)]
-    """Observed ones, each with three variables."""
+    """The number of observed nodes, each with three variables."""
     graphs: Annotated[int, Field(ge=1, le=10_000)] = 1
     drivers: Choices[Literal["chaotic", "periodic", "linear"]] = ["chaotic", "periodic", "linear"]  # noqa: RUF012
-    """Every other driver is of this sort, and the rest are chaotic."""
+    """Every other driver is of this type, and the rest are chaotic."""
     activations: Choices[bool] = [False, True]  # noqa: RUF012
     confounding: Choices[bool] = [False, True]  # noqa: RUF012
     standardised: Choices[bool] = [False, True]  # noqa: RUF012
     delay: Choices[Annotated[int, Field(ge=0, le=20)]] = [0, 1]  # noqa: RUF012
-    """The steps by which delayed edges are late. 0 has none."""
+    """The lag of delayed edges, in steps. With 0 there are none."""
     coupling: Literal["instantaneous", "forced"] = "instantaneous"
     """Whether a child is a function of its parents, or a chaotic system that they force."""
     forcing: Annotated[float, Field(gt=0, le=100)] = 1.0
-    """The share of its spread by which a parent would push a forced child in one period."""
+    """How far a parent would push a forced child in one period, in its standard deviations."""
     redirection: Share = 0.3
     dropout: Share = 0.3
     delayed_share: Share = 0.1
-    """The chance that a pair of nodes gains a delayed edge."""
+    """The probability that a pair of nodes gains a delayed edge."""
+
+    def grid(self) -> list[GridPoint]:
+        """Return every combination of the settings, with the last one changing fastest."""
+        lists = [getattr(self, name) for name in GridPoint._fields]
+        return [GridPoint(*values) for values in product(*lists)]
 
 
 class Enso(Document):
+    """This family is the extended recharge oscillator, fitted to monthly climate indices."""
+
     family: Literal["enso"]
     decoupled: Choices[list[Text]] = EXPERIMENTS
     """For each task, the indices that act on no other."""
     quadratic: bool = True
     """Whether ENSO and the Indian Ocean Dipole have their quadratic terms."""
 
+    def experiments(self) -> list[str]:
+        """Name each task by its decoupled indices."""
+        return [" + ".join(indices) or "none" for indices in self.decoupled]
+
 
 class Maooam(Document):
+    """This family has one task, which is the coupled ocean-atmosphere model MAOOAM."""
+
     family: Literal["maooam"]
     interval: Annotated[float, Field(ge=0.1, le=1000)] = 50.0
-    """Between steps, in the model's time units of 2.7 hours."""
+    """The time between steps, in the model's units of 2.7 hours."""
     spin_up: Annotated[int, Field(ge=10_000, le=10**8)] = 2_000_000
-    """Time units before the stretch, a quarter as long, from which the samples start."""
+    """The time before the stretch, a quarter as long, from which the samples start."""
     seed: Seed = 0
 
 
-ModelParams = Annotated[Chaotic | Coupled | Enso | Maooam, Field(discriminator="family")]
+class Formulas(Document):
+    """This family is a user's own differential equations, with a task for each level of noise."""
+
+    family: Literal["formulas"]
+    equations: Annotated[dict[Name, Text | float], Field(min_length=2, max_length=100)]
+    """Each variable's derivative, as a formula."""
+    parameters: dict[Name, Text | float] = {}  # noqa: RUF012
+    """Each constant, as a number or as a formula of numbers such as 8/3."""
+    interval: Annotated[float, Field(gt=0)] | None = None
+    """The time between steps. By default, the fastest variable has about 100 steps in a period."""
+    initial: dict[Name, float] = {}  # noqa: RUF012
+    """The state from which the attractor is found. Other variables start between 0.1 and 1."""
+    noise: Choices[Noise] = [0.0]  # noqa: RUF012
+    """How far noise alone would move a variable in 100 steps, in its standard deviations."""
+    hidden: Names = []  # noqa: RUF012
+    """The variables that are integrated, and left out of the data."""
+    angles: Names = []  # noqa: RUF012
+    """The variables that wrap at 2 pi."""
+    name: Text = "custom"
+    """What the coordinate `system` calls it."""
+    seed: Seed = 0
+
+    @property
+    def observed(self) -> list[str]:
+        """The variables that are not hidden, in the order of their equations."""
+        return [name for name in self.equations if name not in self.hidden]
+
+    @property
+    def variables(self) -> list[str]:
+        """All variables as a system holds them, with the observed ones first."""
+        return self.observed + self.hidden
+
+    def as_text(self) -> list[str]:
+        """Return a line for each equation and each parameter, for people to read."""
+        lines = [f"d{name}/dt = {self.equations[name]}" for name in self.variables]
+        return lines + [f"{name} = {value}" for name, value in sorted(self.parameters.items())]
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        for key in ("initial", "hidden", "angles"):
+            for name in getattr(self, key):
+                if name not in self.equations:
+                    similar = nearest(name, list(self.equations))
+                    raise ValueError(f'{key}: "{name}" has no equation. The nearest is "{similar}"')
+        for name in self.parameters:
+            if name in self.equations:
+                raise ValueError(f'"{name}" is both a variable and a parameter')
+        if len(self.observed) < 2:
+            raise ValueError("hidden should leave two variables or more")
+        return self
+
+
+ModelParams = Annotated[Chaotic | Coupled | Enso | Maooam | Formulas, Field(discriminator="family")]
 
 
 class DynamicsSource(Document):
+    """This block names the real data, which only the family `enso` has."""
+
     indices: File | None = None
-    """For `enso` alone: monthly indices in NetCDF, beginning with Nino34 and WWV."""
+    """Monthly indices in NetCDF, beginning with Nino34 and WWV."""
     last_year: int | None = None
 
 
 class SampleParams(Document):
+    """This block says how many runs each task has, and how long they are."""
+
     count: Annotated[int, Field(ge=1, le=10_000)] = 10
     length: Annotated[int, Field(ge=2, le=1_000_000)] = 1000
     seed: Seed = 0
     burn_in: Annotated[int, Field(ge=BURN_IN, le=1_000_000)] = BURN_IN
     split: SplitShares = SplitShares()
-    """Of the tasks, or of the samples where there is one."""
+    """The shares of the tasks, or of the samples where all tasks are of one system."""
 
 
 class DynamicsParams(DatasetParams):
+    """This is an entry of params.yaml with `kind: dynamics`."""
+
     kind: Literal["dynamics"]
     source: DynamicsSource
     model: ModelParams
     sample: SampleParams
 
     def promises(self) -> dict[str, object]:
+        """Return the coordinates and the attributes of sampling that the entry fixes."""
         sample = self.sample
         return series_promises(sample.count, sample.length, sample.seed, sample.burn_in)
 
     @model_validator(mode="after")
     def _only_enso_is_fitted(self) -> Self:
-        if (needed := self.model.family == "enso") != bool(self.source.indices):
-            verb = "needs" if needed else "takes no"
+        is_fitted = self.model.family == "enso"
+        if is_fitted != bool(self.source.indices):
+            verb = "needs" if is_fitted else "takes no"
             raise ValueError(f"model.family is {self.model.family}, which {verb} source.indices")
         return self
 
 
 class DynamicsModel(Stored):
-    """model.json, beside every task's equations as arrays."""
+    """This is model.json. The weights beside it hold every task's equations as arrays."""
 
     kind: Literal["dynamics"]
     params: ModelParams
     variables: list[str]
-    """The observed ones."""
+    """The observed variables."""
     nodes: list[str]
-    """By variable."""
+    """The node of each variable."""
     lags: Annotated[int, Field(ge=1)]
-    """Enough for every edge, also through hidden variables."""
+    """The longest lag that an edge needs, also through hidden variables."""
     settings: dict[str, list[Setting]]
-    """By name, then by task."""
+    """Each setting's value in each task."""
     groups: list[int]
-    """By task, its place in the order in which tasks are split. Those of one system share it."""
+    """Each task's place in the order in which tasks are split. Those of one system share it."""
     left_out: list[str]
     """Each setting that cannot work, and why."""
     formulas: dict[str, list[str]]
-    """Those of the named systems, for people to read."""
+    """The equations of each named system, for people to read."""
 
-
-PAPERS_SYSTEMS, MAOOAM_VARIABLES, NODE_VARIABLES = 59, 36, 3
+    def split(self, sample: SampleParams) -> tuple[str, list[Split]]:
+        """Return the axis that is split and its labels. With one group, samples are split."""
+        group_count = max(self.groups) + 1
+        if group_count == 1:
+            return "sample", sample.split.labels(sample.count)
+        by_group = sample.split.labels(group_count)
+        return "task", [by_group[group] for group in self.groups]
 
 
 def footprint(params: DynamicsParams, variables: int) -> Footprint:
-    """Estimate the sizes. Only `enso` has a source, and so reads `variables`."""
+    """Estimate a dataset's disk and memory. `variables` are the source's, which only `enso` has."""
     sample = params.sample
     tasks, observed = _shape(params.model, variables)
     values_in_a_task = sample.count * sample.length * observed
@@ -191,17 +308,11 @@ def _shape(model: ModelParams, variables: int) -> tuple[int, int]:
         systems = len(model.systems) if model.systems else PAPERS_SYSTEMS
         return systems * len(model.noise), 2 if model.confounded else 3
     if model.family == "coupled":
-        lists: list[Sized] = [
-            model.drivers,
-            model.activations,
-            model.noise,
-            model.confounding,
-            model.standardised,
-            model.delay,
-        ]
-        return model.graphs * math.prod(map(len, lists)), NODE_VARIABLES * model.nodes
+        return model.graphs * len(model.grid()), NODE_VARIABLES * model.nodes
     if model.family == "enso":
         return len(model.decoupled), variables
+    if model.family == "formulas":
+        return len(model.noise), len(model.observed)
     return 1, MAOOAM_VARIABLES
 
 

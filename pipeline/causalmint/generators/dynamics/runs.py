@@ -1,142 +1,187 @@
-"""The pilot run of a coupled system, filled in as its equations are written.
+"""Seeded runs of a system: those that become samples, and the pilot runs of `fit`."""
 
-Seeded runs of a system.
-"""
-
+import math
 import os
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from causalmint.generators.dynamics.kernels import advance, normals
-from causalmint.generators.dynamics.params import BURN_IN
-from causalmint.generators.dynamics.system import STARTS, Block, System, Variable, pack
+from causalmint.generators.dynamics.kernels import Keys, advance, normals
+from causalmint.generators.dynamics.params import BURN_IN, SampleParams
+from causalmint.generators.dynamics.system import (
+    STARTS,
+    SUBSTEPS,
+    Block,
+    Floats,
+    Sum,
+    System,
+    Values,
+    Variable,
+    pack,
+    variables_from,
+)
 
 A = TypeVar("A")
 B = TypeVar("B")
-Values = NDArray[np.float32]
-Keys = NDArray[np.uint64]
 
+STAGGER = 200
+"""Up to this many steps are added to a burn-in, or samples that share a start would be in step."""
+STRIDE = 11
+"""A run that is drawn again moves on by this many starts, and so can reach all of them."""
+
+STEPS_PER_PERIOD = 100
+STEPS_EXPLORED = 200 * STEPS_PER_PERIOD
+TRANSIENT_STEPS = 10 * STEPS_PER_PERIOD
 PILOT_STEPS = 1000
+PILOT_RUNS = 24
+FEWEST_SURVIVORS = 2
+
+
+class Draw(NamedTuple):
+    """These are the arguments of `run` for one attempt at a sample."""
+
+    keys: Keys
+    starts: list[int]
+    burn_in: int
+
+    @classmethod
+    def of(cls, params: SampleParams, task: int, sample: int, redrawn: int) -> Self:
+        """Return the attempt that follows `redrawn` diverged ones."""
+        keys = keys_of(params.seed, task, [sample], [redrawn])
+        start = params.seed + sample + redrawn * STRIDE
+        return cls(keys, [start], params.burn_in + keys.item() % STAGGER)
 
 
 def keys_of(seed: int, task: int, samples: Iterable[int], redrawn: Iterable[int]) -> Keys:
-    return np.array(
-        [
-            np.random.SeedSequence(seed, spawn_key=(task, *draw)).generate_state(1, np.uint64)[0]
-            for draw in zip(samples, redrawn, strict=True)
-        ]
-    )
+    """Return the key to each sample's noise, given how often the sample was drawn again."""
+    pairs = zip(samples, redrawn, strict=True)
+    seeds = [np.random.SeedSequence(seed, spawn_key=(task, *pair)) for pair in pairs]
+    return np.concatenate([each.generate_state(1, np.uint64) for each in seeds])
 
 
 def run(
     system: System, keys: Keys, starts: Sequence[int], burn_in: int, length: int
 ) -> tuple[Values, NDArray[np.bool_]]:
-    """(sample, burn_in + length, variable), and which samples did not diverge.
+    """Run a system once for each key, from the starts with these numbers.
 
     Each step is rounded to float32 before the next, so the stored values are the whole state.
+
+    Returns:
+        The runs as (sample, burn_in + length, variable), and which of them did not diverge.
     """
-    lags, n = int(system.lags[0]), len(system.unit)
-    series = np.full((len(keys), lags + burn_in + length, n), np.nan, dtype=np.float32)
-    first = system.starts.T[np.array(starts) % STARTS] + system.jitter * normals(keys, n)
-    series[:, :lags] = first[:, None] - system.drift * (burn_in - BURN_IN)
-    sound = advance(system, series, series, keys, lags, -burn_in)
-    return series[:, lags:], sound
+    lags = system.longest_lag
+    count = len(system.unit)
+    series = np.full((len(keys), lags + burn_in + length, count), np.nan, dtype=np.float32)
+    initial = system.starts.T[np.array(starts) % STARTS] + system.jitter * normals(keys, count)
+    series[:, :lags] = initial[:, None] - system.drift * (burn_in - BURN_IN)
+    survived = advance(system, series, series, keys, lags, -burn_in)
+    return series[:, lags:], survived
 
 
-def pilot(system: System, count: int, rng: np.random.Generator) -> Values:
-    """Those of `count` runs that did not diverge, with their burn-in."""
-    keys = rng.integers(2**64, size=count, dtype=np.uint64)
-    series, sound = run(system, keys, range(count), BURN_IN, PILOT_STEPS)
-    return series[sound]
+def run_once(system: System, burn_in: int, length: int) -> Floats | None:
+    """Run from the first start. Return (time, variable) after the burn-in, unless it diverges."""
+    (series,), (survived,) = run(system, np.zeros(1, np.uint64), [0], burn_in, length)
+    return series[burn_in:].astype(np.float64) if survived else None
 
 
 def on_all_cores(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
-    """The kernels release the interpreter's lock. Dask's workers set OMP_NUM_THREADS."""
-    with ThreadPoolExecutor(int(os.getenv("OMP_NUM_THREADS") or os.cpu_count() or 1)) as threads:
+    """Map a function over items in threads, as many as OMP_NUM_THREADS allows.
+
+    The kernels release the interpreter's lock, and Dask's workers set that variable.
+    """
+    count = int(os.getenv("OMP_NUM_THREADS") or os.cpu_count() or 1)
+    with ThreadPoolExecutor(count) as threads:
         return list(threads.map(function, items))
 
 
-RUNS = 4
-MOST_GROWTH = 3.0
-MOST_DRIFT = 1.0  # spreads in the length of a pilot run
+@dataclass(frozen=True)
+class Flow:
+    """A flow is an autonomous system of differential equations, with an initial state."""
+
+    name: str
+    derivatives: Callable[[Sequence[int]], dict[int, Sum]]
+    """This returns the equations, given the place of each variable in a larger system."""
+    initial: list[float]
+    interval: float
+    period: float
+    """The time that 100 steps take, which for a named system is its dominant period."""
+    angles: list[int]
+    """The variables that wrap at 2 pi."""
+    text: list[str]
+    """The equations, for people to read."""
+    substeps: int = SUBSTEPS
+    """The integrator's steps in an interval, where there is noise."""
+
+    def wraps_at(self, variable: int) -> float:
+        """Return the value at which a variable wraps, or 0 if it does not."""
+        return 2 * math.pi if variable in self.angles else 0.0
+
+    def without_noise(self) -> System:
+        """Return the flow as a system that starts exactly at `initial`, and can go anywhere."""
+        variables = [
+            Variable(starts=np.full(STARTS, value), period=self.wraps_at(i), reach=1e30, jitter=0)
+            for i, value in enumerate(self.initial)
+        ]
+        return pack([Block(self.derivatives(range(len(variables))), self.interval)], variables)
+
+    def explore(self) -> Floats | None:
+        """Return a long run (step, variable) without its transient, or None if it diverges."""
+        return run_once(self.without_noise(), TRANSIENT_STEPS, STEPS_EXPLORED - TRANSIENT_STEPS)
 
 
-class DivergedError(Exception):
-    pass
+@dataclass(frozen=True)
+class Attractor:
+    """This is a flow at one level of noise, with what runs of it have shown."""
 
+    flow: Flow
+    states: Floats
+    """A long run without noise, as (step, variable)."""
+    noise: float
+    """How far noise alone would move a variable in one period, in its standard deviations."""
+    pilots: Values = field(default_factory=lambda: np.empty(0, dtype=np.float32))
+    """The pilot runs with this noise that did not diverge, as (run, step, variable)."""
 
-def survives(system: System, children: list[int], keys: Keys) -> bool:
-    """Say whether a finished system can run for long, from starts such as its samples will have.
+    def with_pilots(self, seed: int) -> Self:
+        """Make the pilot runs. They do not depend on the other systems or levels of a dataset."""
+        rng = np.random.default_rng([seed, zlib.crc32(f"{self.flow.name} {self.noise}".encode())])
+        system = self.system(rng)
+        keys = rng.integers(2**64, size=PILOT_RUNS, dtype=np.uint64)
+        series, survived = run(system, keys, range(PILOT_RUNS), BURN_IN, PILOT_STEPS)
+        return replace(self, pilots=series[survived])
 
-    It must stay within reach, and the variables `children` must not drift, as those of some
-    systems do for ever under a steady push. The pilot run cannot tell: it is short, and is made
-    node by node, before starts and spreads are final.
-    """
-    stretch = 2 * PILOT_STEPS
-    has_ramps = system.drift[system.period == 0].any()
-    if has_ramps:
-        # Longer and fewer runs, which begin and end with a stretch in which the force is level.
-        keys, burn_in, length = keys[:2], BURN_IN + stretch + PILOT_STEPS // 2, 2 * stretch
-    else:
-        burn_in, length = BURN_IN, stretch
-    starts = range(0, STARTS, STARTS // len(keys))
-    series, sound = run(system, keys, starts, burn_in, length)
-    if not sound.all():
-        return False
-    spreads = series[:, BURN_IN:, children] / system.scale[children]
-    for steps in (spreads[:, :stretch], spreads[:, -stretch:]):
-        early, late = (half.mean(axis=(0, 1)) for half in np.split(steps, 2, axis=1))
-        if (np.abs(late - early) > MOST_DRIFT).any():
-            return False
-    return True
+    @property
+    def failure(self) -> str | None:
+        """Why this level of noise cannot work, or None if enough pilot runs survived."""
+        if len(self.pilots) >= FEWEST_SURVIVORS:
+            return None
+        diverged = f"{PILOT_RUNS - len(self.pilots)} of {PILOT_RUNS} pilot runs diverged"
+        return f"{self.flow.name} at noise {self.noise:g}: {diverged}"
 
+    def block(self, places: Sequence[int]) -> Block:
+        """Return the equations, with the variables at these places of a system."""
+        substeps = self.flow.substeps if self.noise > 0 else 0
+        return Block(self.flow.derivatives(places), self.flow.interval, substeps)
 
-class Rehearsal:
-    def __init__(
-        self, variables: int, lags: int, standardised: bool, rng: np.random.Generator
-    ) -> None:
-        self.variables, self.lags, self.standardised = [Variable()] * variables, lags, standardised
-        self.series = np.zeros((RUNS, BURN_IN + PILOT_STEPS, variables), dtype=np.float32)
-        self.keys = rng.integers(2**64, size=RUNS, dtype=np.uint64)
+    def variables(self, rng: np.random.Generator) -> list[Variable]:
+        """Describe the variables, with starts on the attractor and the pilot runs' moments."""
+        variables = []
+        for i, variable in enumerate(variables_from(self.states, rng)):
+            noise = self.noise * variable.scale / math.sqrt(self.flow.period)
+            variable = replace(variable, noise=noise, period=self.flow.wraps_at(i))
+            if len(self.pilots):
+                values = self.pilots[:, BURN_IN:, i].T
+                variable = replace(variable, mean=float(values.mean()), scale=float(values.std()))
+            variables.append(variable)
+        return variables
 
-    def run(self, blocks: Sequence[Block]) -> bool:
-        """Fill in their variables from the others. Returns whether they stayed within reach."""
-        system = pack(blocks, self.variables, self.lags)
-        return bool(advance(system, self.series, self.series, self.keys, self.lags, 0).all())
-
-    def measure(self, variables: range, has_starts: bool) -> None:
-        """Take their means and spreads from the run, and standardise them if that is asked."""
-        for v in variables:
-            old, stored = self.variables[v], self.series[..., v]
-            states = stored * old.scale + old.mean if old.standardised else stored
-            mean, scale = float(states[:, BURN_IN:].mean()), float(states[:, BURN_IN:].std())
-            if not scale > 1e-4 * abs(mean):
-                raise DivergedError
-            starts = old.starts if has_starts else np.full(STARTS, mean)
-            self.variables[v] = replace(
-                old, mean=mean, scale=scale, starts=starts, standardised=self.standardised
-            )
-            self.series[..., v] = (states - mean) / scale if self.standardised else states
-
-    def take_starts(self, variables: range) -> None:
-        """Have samples start these variables from states that they took in the run.
-
-        Forcing can move a system far from its own attractor, or bring it almost to rest. A start
-        on that attractor would then be so many spreads away that it counts as diverged at once.
-        """
-        steps = np.linspace(BURN_IN, BURN_IN + PILOT_STEPS - 1, STARTS // RUNS).astype(int)
-        for v in variables:
-            old, stored = self.variables[v], self.series[:, steps, v].ravel().astype(np.float64)
-            states = stored * old.scale + old.mean if old.standardised else stored
-            self.variables[v] = replace(old, starts=states)
-
-    def is_steady(self, variables: list[int]) -> bool:
-        """A loop can grow too slowly to go out of reach in a pilot run."""
-        changes = np.abs(np.diff(self.series[:, BURN_IN:, variables], axis=1))
-        early, late = (half.mean(axis=(0, 1)) for half in np.array_split(changes, 2, axis=1))
-        return bool((late < MOST_GROWTH * early).all())
+    def system(self, rng: np.random.Generator, last: int | None = None) -> System:
+        """Return the flow as a system by itself. The variable `last` is moved behind the others."""
+        variables = self.variables(rng)
+        order = sorted(range(len(variables)), key=lambda i: i == last)
+        places = np.argsort(order).tolist()
+        return pack([self.block(places)], [variables[i] for i in order])

@@ -1,0 +1,243 @@
+"""The family `formulas`: a user's own differential equations, at each level of noise.
+
+Nothing is known of such a system beforehand, so a long run without noise has to show that it has
+an attractor, how fast it moves there, and that each edge of its formulas has an effect.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causalmint.errors import CausalmintError
+from causalmint.generators.dynamics.formulas import compile_equations
+from causalmint.generators.dynamics.kernels import advance, right_sides
+from causalmint.generators.dynamics.params import Formulas
+from causalmint.generators.dynamics.runs import (
+    PILOT_STEPS,
+    STEPS_EXPLORED,
+    STEPS_PER_PERIOD,
+    Attractor,
+    Flow,
+    run,
+)
+from causalmint.generators.dynamics.system import (
+    SUBSTEPS,
+    Floats,
+    System,
+    Task,
+    Tasks,
+    dependence,
+)
+from causalmint.progress import say
+
+FIRST_INTERVAL = 1e-4
+MOST_INTERVALS_TRIED = 12
+SETTLING = 10
+"""A variable has settled if its standard deviation falls by this factor between halves of a run."""
+RESOLUTION = 1e-5
+"""So has one whose standard deviation is under this share of its mean, which float32 blurs."""
+MOST_DRIFT = 3
+"""The means of the halves may differ by this many standard deviations."""
+ROUNDING = 1e-9
+"""A change under this share of a derivative's largest value is put down to rounding."""
+STEP_TOLERANCE = 1e-4
+"""Nine in ten fixed steps must be this near the adaptive method's, in standard deviations."""
+MOST_DOUBLINGS = 8
+
+
+def formula_tasks(params: Formulas) -> Tasks:
+    """Return a task for each level of noise. They share a group, so their samples are split."""
+    rng = np.random.default_rng(params.seed)
+    names = params.variables
+    drawn = dict(zip(names, rng.uniform(0.1, 1, len(names)).tolist(), strict=True))
+    flow = Flow(
+        name=params.name,
+        derivatives=partial(compile_equations, params),
+        initial=list((drawn | params.initial).values()),
+        interval=FIRST_INTERVAL,
+        period=FIRST_INTERVAL * STEPS_PER_PERIOD,
+        angles=[names.index(name) for name in params.angles],
+        text=params.as_text(),
+    )
+    _check_initial_state(flow, names)
+    flow = _sampled_every(flow, params.interval or _choose_interval(flow, names))
+    states = _explore(flow, names)
+    _check_attractor(states, names)
+    _check_edges(flow, states, names)
+    if params.interval is None:
+        say(f"The time between steps is {flow.interval:g}. Set model.interval for another.")
+    if any(params.noise):
+        flow = replace(flow, substeps=_choose_substeps(flow, states))
+
+    tasks = []
+    for noise in params.noise:
+        attractor = Attractor(flow, states, noise).with_pilots(params.seed)
+        if attractor.failure:
+            raise CausalmintError(f"model.noise: {attractor.failure}. Lower that level.")
+        tasks.append(Task(attractor.system(rng), {"system": flow.name, "noise": noise}, group=0))
+    return Tasks({name: name for name in params.observed}, tasks, formulas={flow.name: flow.text})
+
+
+def _sampled_every(flow: Flow, interval: float) -> Flow:
+    return replace(flow, interval=interval, period=interval * STEPS_PER_PERIOD)
+
+
+def _derivatives_at(system: System, states: Floats) -> Floats:
+    """Evaluate the equations at `states` (probe, variable), with the same axes."""
+    return right_sides(system, np.stack([states, states], axis=1))
+
+
+def _check_initial_state(flow: Flow, names: list[str]) -> None:
+    (derivatives,) = _derivatives_at(flow.without_noise(), np.array([flow.initial]))
+    for name, derivative in zip(names, derivatives, strict=True):
+        if not math.isfinite(derivative):
+            raise CausalmintError(
+                f"model.equations.{name}: it is {derivative} at the initial state "
+                f"({_describe(flow.initial, names)}). Choose another with model.initial."
+            )
+
+
+def _explore(flow: Flow, names: list[str]) -> Floats:
+    """Return a long run (step, variable), or say where the system was before it diverged."""
+    states = flow.explore()
+    if states is not None:
+        return states
+    (series,), _ = run(flow.without_noise(), np.zeros(1, np.uint64), [0], 0, STEPS_EXPLORED)
+    finite = series[np.isfinite(series).all(axis=1)]
+    last_state = finite[-1].tolist() if len(finite) else flow.initial
+    raise CausalmintError(
+        f"model.equations: the system diverges without any noise, after a time of "
+        f"{len(finite) * flow.interval:.3g} and from {_describe(last_state, names)}.\n"
+        "It grows without bound, leaves the domain of a function, or is too stiff for "
+        "model.interval. Check the signs, the parameters and model.initial."
+    )
+
+
+def _describe(state: list[float], names: list[str]) -> str:
+    return ", ".join(f"{name} = {value:.3g}" for name, value in zip(names, state, strict=True))
+
+
+def _choose_interval(flow: Flow, names: list[str]) -> float:
+    """Find an interval at which the fastest variable has about 100 steps in a period.
+
+    A sine's phase advances in one step by about rms(x[t] - x[t-1]) / std(x), which serves as a
+    measure of speed for any series. A system without an attractor has no such interval. The last
+    one tried is returned then, and a run with it shows the cause.
+    """
+    for _ in range(MOST_INTERVALS_TRIED):
+        states = _explore(flow, names)
+        states[:, flow.angles] = np.sin(states[:, flow.angles])
+        _, late = np.array_split(states, 2)
+        late = late[:, ~_has_settled(states)]
+        if not late.size:
+            break
+        change = np.sqrt(np.square(np.diff(late, axis=0)).mean(axis=0))
+        phase_step = (change / late.std(axis=0)).max()
+        factor = 2 * math.pi / STEPS_PER_PERIOD / phase_step
+        # A short run shows little, so the interval grows with care.
+        flow = _sampled_every(flow, float(f"{flow.interval * min(factor, 10):.2g}"))
+        if 0.8 < factor < 1.25:
+            break
+    return flow.interval
+
+
+def _has_settled(states: Floats) -> NDArray[np.bool_]:
+    """Say of each variable whether it has come to rest in the second half of a run.
+
+    One that creeps on steadily after a quick transient has not, as in a relaxation oscillator.
+    """
+    early, late = np.array_split(states, 2)
+    third_quarter, last_quarter = np.array_split(late, 2)
+    is_quieter = late.std(axis=0) <= early.std(axis=0) / SETTLING
+    is_slowing = last_quarter.std(axis=0) <= third_quarter.std(axis=0) / 2
+    is_constant = last_quarter.std(axis=0) <= RESOLUTION * np.abs(last_quarter.mean(axis=0))
+    return np.asarray(is_constant | (is_quieter & is_slowing))
+
+
+def _check_attractor(states: Floats, names: list[str]) -> None:
+    """Refuse a run (step, variable) in which a variable comes to rest, or drifts."""
+    settled = _has_settled(states)
+    if settled.all():
+        raise CausalmintError(
+            "model.equations: the system settles to a fixed point, near "
+            f"{_describe(states[-1].tolist(), names)}.\nSamples start on the attractor, and noise "
+            "is relative to the motion there, so it has to oscillate or be chaotic. Change the "
+            "parameters or model.initial, or raise model.interval if the system is slow."
+        )
+    early, late = np.array_split(states, 2)
+    shift = np.abs(late.mean(axis=0) - early.mean(axis=0))
+    drifts = np.asarray(shift > MOST_DRIFT * np.minimum(early.std(axis=0), late.std(axis=0)))
+    grows = np.asarray(late.std(axis=0) > SETTLING * early.std(axis=0))
+    for variable, name in enumerate(names):
+        if settled[variable]:
+            raise CausalmintError(
+                f"model.equations.{name}: {name} settles near {states[-1, variable]:.3g}, so the "
+                "data cannot show its edges. Make it a parameter, or change model.initial. If it "
+                "only rests between bursts, raise model.interval."
+            )
+        if drifts[variable] or grows[variable]:
+            raise CausalmintError(
+                f"model.equations.{name}: {name} still drifts or grows after {STEPS_EXPLORED:,} "
+                "steps. If it is a phase, list it under model.angles. If the system is slow, raise "
+                "model.interval, or start nearer its attractor with model.initial."
+            )
+
+
+def _check_edges(flow: Flow, states: Floats, names: list[str]) -> None:
+    """Refuse formulas whose graph would mislead, judged on the attractor `states`.
+
+    Compiling cancels terms by algebra alone. After sin(y)^2 + cos(y)^2, rounding would still move
+    the derivative with y, and the certificate would take that for an edge.
+    """
+    system = flow.without_noise()
+    graph = dependence(system, 1).any(axis=0)
+    baseline = _derivatives_at(system, states)
+    rounding = ROUNDING * np.abs(baseline).max(axis=0)
+    shuffled = np.random.default_rng(0).permutation(states)
+
+    def change_with(cause: int, values: Floats) -> Floats:
+        changed = states.copy()
+        changed[:, cause] = values
+        return np.asarray(np.abs(_derivatives_at(system, changed) - baseline).max(axis=0))
+
+    for cause, name in enumerate(names):
+        change = change_with(cause, shuffled[:, cause])
+        wrapping = change_with(cause, states[:, cause] + flow.wraps_at(cause))
+        for effect in np.flatnonzero(graph[cause]):
+            key = f"model.equations.{names[effect]}"
+            if not math.isfinite(change[effect]):
+                raise CausalmintError(
+                    f"{key}: it is not finite when {name} takes its value from another step, which "
+                    "is how an edge's strength is measured. Guard the argument with abs or relu."
+                )
+            if change[effect] <= rounding[effect]:
+                raise CausalmintError(
+                    f"{key}: {name} is in the formula, but has no effect on it beyond rounding, so "
+                    "the graph would have a false edge. Remove the terms that cancel or vanish."
+                )
+            if not wrapping[effect] <= rounding[effect]:
+                raise CausalmintError(
+                    f"{key}: it changes when the angle {name} gains 2 pi, so {name} cannot wrap. "
+                    f"Give each frequency its own angle, and write sin({name}) or cos({name})."
+                )
+
+
+def _choose_substeps(flow: Flow, states: Floats) -> int:
+    """Find how many fixed steps, as runs with noise take them, follow the adaptive run `states`."""
+    system = flow.without_noise()
+    exact = states[None, :PILOT_STEPS].astype(np.float32)
+    for doublings in range(MOST_DOUBLINGS + 1):
+        substeps = SUBSTEPS * 2**doublings
+        fixed = system._replace(substeps=np.array([substeps], dtype=np.uint32))
+        found = exact.copy()
+        survived = advance(fixed, exact, found, np.zeros(1, np.uint64), 1, 0).all()
+        error = (np.abs(found - exact) / states.std(axis=0)).max(axis=-1)
+        if survived and np.quantile(error, 0.9) <= STEP_TOLERANCE:
+            return int(substeps)
+    raise CausalmintError(
+        f"model.interval: with noise, {substeps:,} steps of the integrator in each interval of "
+        f"{flow.interval:g} are not accurate enough. Lower it."
+    )
