@@ -169,8 +169,8 @@ def _check_attractor(states: Floats, names: list[str]) -> None:
         )
     early, late = np.array_split(states, 2)
     shift = np.abs(late.mean(axis=0) - early.mean(axis=0))
-    drifts = np.asarray(shift > MOST_DRIFT * np.minimum(early.std(axis=0), late.std(axis=0)))
-    grows = np.asarray(late.std(axis=0) > SETTLING * early.std(axis=0))
+    drifts = shift > MOST_DRIFT * np.minimum(early.std(axis=0), late.std(axis=0))
+    grows = late.std(axis=0) > SETTLING * early.std(axis=0)
     for variable, name in enumerate(names):
         if settled[variable]:
             raise CausalmintError(
@@ -193,7 +193,7 @@ def _check_edges(flow: Flow, states: Floats, names: list[str]) -> None:
     the derivative with y, and the certificate would take that for an edge.
     """
     system = flow.without_noise()
-    graph = dependence(system, 1).any(axis=0)
+    _, graph = dependence(system, 1)  # A flow has no edge at lag 0.
     baseline = _derivatives_at(system, states)
     rounding = ROUNDING * np.abs(baseline).max(axis=0)
     shuffled = np.random.default_rng(0).permutation(states)
