@@ -63,7 +63,7 @@ def test_after_an_outage_of_xet_a_second_run_finishes(hub, repo, xet, noise, wai
             raise Refusal(503)
 
     hub.before = fail
-    with pytest.raises(CausalmintError, match=r"Failed to commit .*503") as caught:
+    with pytest.raises(CausalmintError, match=r"Failed to upload .*503") as caught:
         upload.publish(repo, "1.0.0", files_under(noise))
     assert hub.url not in str(caught.value)
     assert client.published_versions(repo) == []
@@ -79,7 +79,7 @@ def test_a_refusal_through_xet_is_a_message_and_leaves_no_tag(hub, repo, xet, no
             raise Refusal(403, "Storage quota reached")
 
     hub.before = refuse
-    with pytest.raises(CausalmintError, match=r"to commit to .*403") as caught:
+    with pytest.raises(CausalmintError, match=r"to upload .*403") as caught:
         upload.publish(repo, "1.0.0", files_under(noise))
     assert XET_TOKEN not in str(caught.value)
     assert client.published_versions(repo) == []

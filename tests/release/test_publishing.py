@@ -24,8 +24,9 @@ from hub import READ_TOKEN, Drop, Refusal
 from workspaces import command, contents, program, seal
 
 RETRIED_BY_THE_CLIENT = ["tree", "preupload", "batch", "put"]
-ASKED_ONCE = ["info", "create", "refs", "validate", "commit", "tag"]
+RETRIED_BY_US = ["info", "create", "refs", "validate", "commit", "tag"]
 CLIENT_ATTEMPTS = 6
+OUR_ATTEMPTS = 8
 FAULTS = ["429", "503", "dropped", "answer lost"]
 
 
@@ -83,29 +84,28 @@ def fail_always(hub, step, fault):
     hub.before = hook
 
 
-@pytest.mark.parametrize("step", RETRIED_BY_THE_CLIENT + ASKED_ONCE)
+@pytest.mark.parametrize("step", RETRIED_BY_THE_CLIENT + RETRIED_BY_US)
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_passing_fault_is_retried_by_the_client_or_a_second_run_finishes(
-    hub, repo, small, waits, step, fault
-):
+def test_a_passing_fault_at_any_step_is_retried(hub, repo, small, waits, step, fault):
     fail_once(hub, step, fault)
     files = small("one")
-    if step in ASKED_ONCE:
-        with pytest.raises(CausalmintError, match="Try again later"):
-            upload.publish(repo, "1.0.0", files)
     commit = upload.publish(repo, "1.0.0", files).commit
-    assert any(waits) == (step in RETRIED_BY_THE_CLIENT)
+    assert max(waits) >= 1
     assert hub.repositories[repo].refs == {"main": commit, "v1.0.0": commit}
     assert hub.repositories[repo].files(commit) == read(files)
     assert len(hub.repositories[repo].commits) == 1 + 3
 
 
-@pytest.mark.parametrize("step", RETRIED_BY_THE_CLIENT + ASKED_ONCE)
-def test_an_upload_adds_no_retries_to_the_clients(hub, repo, small, waits, step):
+@pytest.mark.parametrize("step", RETRIED_BY_THE_CLIENT + RETRIED_BY_US)
+def test_a_request_is_retried_by_the_client_or_by_us_and_never_by_both(
+    hub, repo, small, waits, step
+):
     fail_always(hub, step, Refusal(503))
     with pytest.raises(CausalmintError, match="Try again later"):
         upload.publish(repo, "1.0.0", small("one"))
-    assert len(requests_to(hub, step)) == (1 if step in ASKED_ONCE else CLIENT_ATTEMPTS)
+    assert len(requests_to(hub, step)) == (
+        OUR_ATTEMPTS if step in RETRIED_BY_US else CLIENT_ATTEMPTS
+    )
 
 
 @pytest.mark.parametrize(
@@ -160,10 +160,18 @@ def test_an_outage_from_any_request_on_leaves_no_tag_or_all_and_a_rerun_finishes
 
 
 @pytest.mark.parametrize("headers", [{"Retry-After": "90"}, {"RateLimit": '"api";r=0;t=90'}])
-def test_an_upload_waits_as_long_as_a_rate_limit_asks(hub, repo, small, waits, headers):
-    hub.before = once("preupload", Refusal(429, "Slow down", **headers))
+@pytest.mark.parametrize("step", ["preupload", "commit"])
+def test_an_upload_waits_as_long_as_a_rate_limit_asks(hub, repo, small, waits, headers, step):
+    hub.before = once(step, Refusal(429, "Slow down", **headers))
     upload.publish(repo, "1.0.0", small("one"))
     assert max(waits) >= 90
+
+
+def test_a_rate_limit_of_an_hour_is_left_to_the_user(hub, repo, small, waits):
+    hub.before = once("commit", Refusal(429, "Slow down", **{"Retry-After": "3600"}))
+    with pytest.raises(CausalmintError, match=r"HTTP 429.*Try again later"):
+        upload.publish(repo, "1.0.0", small("one"))
+    assert not any(waits)
 
 
 @pytest.mark.parametrize("step", ["create", "preupload", "put", "commit", "tag"])
@@ -257,10 +265,10 @@ def test_added_files_outlast_a_fault_at_any_step(hub, repo, small, waits, step, 
     nth = 5 if step == "commit" else 1  # three go to main, and two to the branch
     if fault == "refused":
         hub.before = once(step, Refusal(403), nth)
+        with pytest.raises(CausalmintError, match="HTTP 403"):
+            upload.publish(repo, "2.0.0", files)
     else:
         hub.after = once(step, Drop(), nth)
-    with pytest.raises(CausalmintError, match="HTTP 403" if fault == "refused" else "Try again"):
-        upload.publish(repo, "2.0.0", files)
     upload.publish(repo, "2.0.0", files)
     assert repository.files("main") == read(files) | ADDED | {"more": b""}
     assert repository.files("v2.0.0") == read(files)
@@ -371,7 +379,7 @@ def test_load_fetches_one_store_and_then_works_offline(hub, repo, published, sea
     for reference, name in [(f"{repo}@0.2.0", "toy"), (published, "toy_direct")]:
         with pytest.raises(CausalmintError, match="not in the cache"):
             causalmint.load(reference, name)
-    assert not any(waits)
+    assert sum(waits) < 15
     code = f"import causalmint; print(causalmint.load({published!r}, 'toy').sizes['sample'])"
     assert program(".", sys.executable, "-c", code, HF_HUB_OFFLINE="1") == "140\n"
 
@@ -462,13 +470,13 @@ def test_an_error_of_xet_is_shown_without_its_signed_address(error_type):
     assert "signed" not in str(caught.value)
 
 
-def test_a_request_to_a_silent_hub_times_out(hub, repo, monkeypatch):
+def test_a_hub_that_falls_silent_is_asked_again(hub, repo, waits, monkeypatch):
     monkeypatch.setattr(client, "DEFAULT_TIMEOUT", 0.5)
     answer = threading.Event()
     hub.before = once("refs", answer.wait)
-    with pytest.raises(CausalmintError, match=r"ReadTimeout.*Try again later"):
-        client.published_versions(repo)
+    assert client.published_versions(repo) == []
     answer.set()
+    assert len(waits) == 1
 
 
 def test_what_the_hub_would_refuse_is_found_before_any_upload(

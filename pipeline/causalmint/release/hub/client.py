@@ -1,21 +1,23 @@
 """This module reads from the Hugging Face Hub, and remembers which commit each version is.
 
-Retrying is left to `huggingface_hub`. It retries listings, uploads and downloads, and waits as
-long as a rate limit asks. Any other request is made once: if it fails, a cached version is loaded
-from the cache, and a release is finished by running the command again.
+`huggingface_hub` retries listings, uploads and downloads by itself, and those go through
+`hub_request`, which adds no retry. It makes its other requests once, such as a look-up, a commit or
+a tag. Those go through `with_retries`. No request is retried by both.
 
 The client finds its own token, from `hf auth login` or HF_TOKEN. causalmint never holds it.
 """
 
+import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from http import HTTPStatus
 from json import JSONDecodeError
 from pathlib import Path
+from typing import TypeVar
 
 from huggingface_hub import HfApi, RepoFile, cached_assets_path, get_session, hf_hub_download
 from huggingface_hub.errors import (
@@ -25,26 +27,35 @@ from huggingface_hub.errors import (
     RepositoryNotFoundError,
     RevisionNotFoundError,
 )
-from huggingface_hub.utils import disable_progress_bars, httpx
+from huggingface_hub.utils import disable_progress_bars, httpx, parse_ratelimit_headers
 
 from causalmint.errors import CausalmintError
 from causalmint.io.documents import read_json, replace_json
-from causalmint.progress import track
+from causalmint.progress import say, track
 from causalmint.release.versions import versions_in
 from causalmint.schema.layout import MANIFEST
 from causalmint.schema.release import HubCommit
 
 LOOK_UP_TIMEOUT = 15  # seconds
 DEFAULT_TIMEOUT = 120  # seconds
-SERVER_ERROR_WAITS = (1, 4)  # seconds
+RETRY_WAITS = (1, 2, 4, 8, 16, 32, 60)  # seconds
+READER_WAITS = (1, 4)  # These are shorter, since someone waits for the data.
+LONGEST_WAIT = 900  # A rate limit that lasts longer is left to the user.
 PATHS_PER_REQUEST = 50
 DOWNLOAD_THREADS = 8
 MOST_FILES_WITHOUT_PROGRESS = 200
 LOGIN = "Log in with `hf auth login`, using a token that has access to the repository."
 
+T = TypeVar("T")
+
 
 class Unavailable(CausalmintError):
     """The Hub gave no answer, or failed in a way that may be temporary."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """The seconds before which another attempt would be of no use."""
 
 
 @contextmanager
@@ -60,9 +71,25 @@ def hub_request(action: str) -> Iterator[None]:
         raise explained from None
 
 
-def look_up(repo: str, version: str) -> HubCommit:
+def with_retries(action: str, request: Callable[[], T], waits: Sequence[int] = RETRY_WAITS) -> T:
+    """Make a request that the client would make only once, again after each temporary failure."""
+    for wait in waits:
+        try:
+            with hub_request(action):
+                return request()
+        except Unavailable as error:
+            if error.retry_after > LONGEST_WAIT:
+                raise
+            seconds = max(wait, error.retry_after)
+            say(f"Failed to {action}. Trying again in {seconds:.0f} s.")
+            time.sleep(seconds)
+    with hub_request(action):
+        return request()
+
+
+def look_up(repo: str, version: str, waits: Sequence[int] = RETRY_WAITS) -> HubCommit:
     """Return the commit to which a version's tag points now."""
-    commit = commit_of(repo, f"v{version}")
+    commit = commit_of(repo, f"v{version}", waits)
     if commit:
         return HubCommit(endpoint=HfApi().endpoint, repo=repo, version=version, commit=commit)
     versions = published_versions(repo)
@@ -81,7 +108,7 @@ def resolve(repo: str, version: str) -> tuple[HubCommit, bool]:
     """
     known = remembered(repo, version)
     try:
-        found = look_up(repo, version)
+        found = look_up(repo, version, waits=() if known else READER_WAITS)
     except Unavailable as error:
         if known:
             return known, True
@@ -95,9 +122,10 @@ def resolve(repo: str, version: str) -> tuple[HubCommit, bool]:
     return found, False
 
 
-def commit_of(repo: str, revision: str) -> str | None:
+def commit_of(repo: str, revision: str, waits: Sequence[int] = RETRY_WAITS) -> str | None:
     """Return the commit of a tag or a branch, or None if the Hub shows no such revision."""
-    with hub_request(f"look up {revision} of {repo}"):
+
+    def request() -> str | None:
         try:
             return HfApi().dataset_info(repo, revision=revision, timeout=LOOK_UP_TIMEOUT).sha
         except (RepositoryNotFoundError, RevisionNotFoundError) as error:
@@ -105,15 +133,19 @@ def commit_of(repo: str, revision: str) -> str | None:
                 raise
             return None
 
+    return with_retries(f"look up {revision} of {repo}", request, waits)
+
 
 def published_versions(repo: str) -> list[str]:
     """Return the versions that a repository has tags for, oldest first."""
-    with hub_request(f"list the tags of {repo}"):
+
+    def request() -> list[str]:
         try:
-            refs = HfApi().list_repo_refs(repo, repo_type="dataset")
+            return [tag.name for tag in HfApi().list_repo_refs(repo, repo_type="dataset").tags]
         except RepositoryNotFoundError:
             return []
-    return versions_in(tag.name for tag in refs.tags)
+
+    return versions_in(with_retries(f"list the tags of {repo}", request))
 
 
 def files_at(repo: str, commit: str) -> dict[str, RepoFile]:
@@ -128,12 +160,10 @@ def files_at(repo: str, commit: str) -> dict[str, RepoFile]:
 def last_commit_titles(repo: str, commit: str, names: list[str]) -> dict[str, str]:
     """Return the title of the commit that last changed each file, where the Hub gives it."""
     files = []
-    with hub_request(f"look up files of {repo}"):
-        for first in range(0, len(names), PATHS_PER_REQUEST):
-            batch = names[first : first + PATHS_PER_REQUEST]
-            files += HfApi().get_paths_info(
-                repo, batch, expand=True, revision=commit, repo_type="dataset"
-            )
+    look_up_paths = partial(HfApi().get_paths_info, repo, revision=commit, repo_type="dataset")
+    for first in range(0, len(names), PATHS_PER_REQUEST):
+        request = partial(look_up_paths, names[first : first + PATHS_PER_REQUEST], expand=True)
+        files += with_retries(f"look up files of {repo}", request)
     return {file.path: file.last_commit.title for file in files if file.last_commit}
 
 
@@ -194,11 +224,10 @@ def moved_tag_fault(found: HubCommit, known: HubCommit | None) -> str | None:
 def _download(at: HubCommit, cache: Path | None, again: bool, name: str) -> Path | None:
     """Download one file, or return None if the commit lacks it.
 
-    This holds our only retry. The client does not retry a server error in the request for a
-    file's content, and an audit, which keeps no cache, would lose all that it had fetched. The
-    failures that the client has retried reach us wrapped in other types of error.
+    The client retries all of this but a server error in the request for the file's content, so
+    that alone is retried here. The failures that it has retried arrive as other types of error.
     """
-    waits = list(SERVER_ERROR_WAITS)
+    waits = list(READER_WAITS)
     while True:
         try:
             path = hf_hub_download(
@@ -247,7 +276,7 @@ def _explain(error: BaseException, action: str) -> CausalmintError | None:
         case HfHubHTTPError():
             return _explain_status(error, action)
         case OfflineModeIsEnabled():
-            reason = "HF_HUB_OFFLINE is set"
+            return Unavailable(f"Failed to {action} (HF_HUB_OFFLINE is set).", math.inf)
         case httpx.TransportError():
             reason = f"no connection to the Hub: {type(error).__name__}"
         case JSONDecodeError():  # When it checks a card, the client reads an error page as JSON.
@@ -268,8 +297,18 @@ def _explain_status(error: HfHubHTTPError, action: str) -> CausalmintError:
     reason = f"HTTP {status}: {message[:300]}"
     is_busy = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
     if is_busy or error.response.is_server_error:
-        return Unavailable(f"Failed to {action} ({reason}). Try again later.")
+        wait = _retry_after(error.response.headers)
+        return Unavailable(f"Failed to {action} ({reason}). Try again later.", wait)
     refusal = f"The Hub refused to {action} ({reason})."
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         refusal += f"\n{LOGIN}"
     return CausalmintError(refusal)
+
+
+def _retry_after(headers: httpx.Headers) -> float:
+    """Return the seconds for which the Hub asks to be left alone, or 0."""
+    limit = parse_ratelimit_headers(headers)
+    if limit and not limit.remaining:
+        return float(limit.reset_in_seconds)
+    seconds = headers.get("Retry-After", "")
+    return float(seconds) if seconds.isdecimal() else 0

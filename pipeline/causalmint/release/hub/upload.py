@@ -10,13 +10,16 @@ are such files, it goes on a commit beside main that leaves them out.
 import hashlib
 import re
 from collections import Counter
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetCard, HfApi, RepoFile
-from huggingface_hub.errors import HfHubHTTPError, LocalTokenNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, LocalTokenNotFoundError, RevisionNotFoundError
 
 from causalmint.errors import CausalmintError
 from causalmint.io.hashing import files_under, hash_file
@@ -32,6 +35,7 @@ from causalmint.release.hub.client import (
     last_commit_titles,
     look_up,
     published_versions,
+    with_retries,
 )
 from causalmint.release.versions import version_key
 from causalmint.schema.base import VERSION_PATTERN
@@ -147,8 +151,7 @@ def require_acceptable(repo: str, files: Files, plan: Plan) -> None:
         )
     require_write_access(repo, exists=plan.parent is not None)
     try:
-        with hub_request("check the dataset card"):
-            DatasetCard(files[CARD].read_text("utf-8")).validate()
+        with_retries("check the dataset card", DatasetCard(files[CARD].read_text("utf-8")).validate)
     except ValueError as error:
         raise CausalmintError(f"The Hub would refuse {CARD}: {error}") from None
     if len(plan.commits) > COMMITS_AN_HOUR:
@@ -161,8 +164,8 @@ def require_acceptable(repo: str, files: Files, plan: Plan) -> None:
 def require_write_access(repo: str, exists: bool) -> None:
     """Refuse a token that is missing, or could not publish. This changes nothing on the Hub."""
     if exists:
-        with hub_request(f"allow writing to {repo}"):
-            HfApi().auth_check(repo, repo_type="dataset", write=True)
+        check = partial(HfApi().auth_check, repo, repo_type="dataset", write=True)
+        with_retries(f"allow writing to {repo}", check)
         return
     account = _account(repo)
     if account is None:
@@ -184,14 +187,14 @@ def require_write_access(repo: str, exists: bool) -> None:
 def create_if_absent(repo: str, public: bool = False) -> None:
     """Create the repository, private unless `public`. One that exists keeps its visibility."""
     if commit_of(repo, "main") is None:
-        with hub_request(f"create {repo}"):
-            HfApi().create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
+        create = partial(HfApi().create_repo, repo, repo_type="dataset", exist_ok=True)
+        with_retries(f"create {repo}", partial(create, private=not public))
 
 
 def repository_visibility(repo: str) -> Visibility:
     """Ask the Hub who can see a repository that exists."""
-    with hub_request(f"look up {repo}"):
-        info = HfApi().dataset_info(repo, timeout=LOOK_UP_TIMEOUT)
+    request = partial(HfApi().dataset_info, repo, timeout=LOOK_UP_TIMEOUT)
+    info = with_retries(f"look up {repo}", request)
     if info.private:
         return "private"
     return "gated" if info.gated else "public"
@@ -259,25 +262,28 @@ def _require_same_files(tagged: HubCommit, files: Files) -> None:
 
 def _tag(repo: str, version: str, commit: str) -> None:
     """Tag a commit. If another publisher's tag is already there, it stays, and this succeeds."""
-    with hub_request(f"tag {repo}"):
-        HfApi().create_tag(
-            repo, tag=f"v{version}", revision=commit, repo_type="dataset", exist_ok=True
-        )
+    create = partial(HfApi().create_tag, repo, repo_type="dataset", exist_ok=True)
+    with_retries(f"tag {repo}", partial(create, tag=f"v{version}", revision=commit))
 
 
 def _tag_without(added: list[str], repo: str, version: str, on_main: str) -> str:
     """Tag and return a commit without the added files, on a branch that is then deleted."""
     branch = f"release-{version}-{on_main[:12]}"
-    with hub_request(f"make a branch of {repo}, on which to leave {min(added)} out of the tag"):
-        HfApi().create_branch(
-            repo, branch=branch, revision=on_main, repo_type="dataset", exist_ok=True
-        )
+    create = partial(HfApi().create_branch, repo, repo_type="dataset", exist_ok=True)
+    with_retries(
+        f"make a branch of {repo}, on which to leave {min(added)} out of the tag",
+        partial(create, branch=branch, revision=on_main),
+    )
     head = str(commit_of(repo, branch))  # An earlier run may have begun this.
     deletions: Changes = dict.fromkeys(files_at(repo, head).keys() & added)
     commit = _commit_all(repo, branch, head, _in_commits(deletions), f"Release {version}")
     _tag(repo, version, commit)
-    with hub_request(f"delete the branch {branch} of {repo}"):
-        HfApi().delete_branch(repo, branch=branch, repo_type="dataset")
+
+    def delete() -> None:
+        with suppress(RevisionNotFoundError):  # An attempt whose answer was lost has deleted it.
+            HfApi().delete_branch(repo, branch=branch, repo_type="dataset")
+
+    with_retries(f"delete the branch {branch} of {repo}", delete)
     return commit
 
 
@@ -296,33 +302,45 @@ def _restore_main(winner: HubCommit, ours: str, kept: list[str]) -> None:
 def _commit_all(repo: str, branch: str, head: str, commits: list[Changes], title: str) -> str:
     """Make the commits one after another on `head`, and return the last."""
     for number, changes in enumerate(track(commits, f"uploading to {repo}, commits"), 1):
-        with hub_request(f"commit to {repo}"):
-            head = _commit(repo, branch, head, changes, f"{title} ({number}/{len(commits)})")
+        head = _commit(repo, branch, head, changes, f"{title} ({number}/{len(commits)})")
     return head
 
 
 def _commit(repo: str, branch: str, parent: str, changes: Changes, message: str) -> str:
-    operations = [
-        CommitOperationAdd(name, path) if path else CommitOperationDelete(name)
-        for name, path in changes.items()
-    ]
-    try:
-        commit = HfApi().create_commit(
-            repo,
-            operations,
-            commit_message=message,
-            repo_type="dataset",
-            revision=branch,
-            parent_commit=parent,
-        )
-    except HfHubHTTPError as error:
-        if error.response.status_code != HTTPStatus.PRECONDITION_FAILED:
-            raise
-        raise CausalmintError(
-            f"Another publisher committed to {repo} during this upload, which stopped without "
-            "making a tag.\nWhen they have finished, run this again to see if the version is free."
-        ) from None
-    return commit.oid
+    """Commit changes on `parent`, unless another publisher has moved the branch on from it."""
+    additions = [CommitOperationAdd(name, path) for name, path in changes.items() if path]
+    deletions = [CommitOperationDelete(name) for name, path in changes.items() if not path]
+    where: dict[str, Any] = {"repo_id": repo, "repo_type": "dataset", "revision": branch}
+    # The upload is made apart from the commit, since the client retries only the upload.
+    with hub_request(f"upload files to {repo}"):
+        HfApi().preupload_lfs_files(additions=additions, free_memory=False, **where)
+
+    def request() -> str | None:
+        operations = [*map(copy, additions), *deletions]  # The client takes each only once.
+        try:
+            return (
+                HfApi()
+                .create_commit(
+                    operations=operations, commit_message=message, parent_commit=parent, **where
+                )
+                .oid
+            )
+        except HfHubHTTPError as error:
+            if error.response.status_code != HTTPStatus.PRECONDITION_FAILED:
+                raise
+            return None
+
+    commit = with_retries(f"commit to {repo}", request)
+    if commit:
+        return commit
+    head = str(commit_of(repo, branch))
+    uploads = {name: path for name, path in changes.items() if path}
+    if not _changes(files_at(repo, head), uploads).keys() & changes.keys():
+        return head  # An earlier attempt arrived, and only its answer was lost.
+    raise CausalmintError(
+        f"Another publisher committed to {repo} during this upload, which stopped without "
+        "making a tag.\nWhen they have finished, run this again to see if the version is free."
+    )
 
 
 def _changes(on_hub: dict[str, RepoFile], files: Files) -> Changes:
