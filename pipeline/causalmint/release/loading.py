@@ -90,7 +90,7 @@ class Release:
         needed = [name for name in names if again or not (self.folder / name).exists()]
         if self.offline and needed:
             try:
-                client.look_up(at.repo, at.version)
+                client.look_up(at.repo, at.version, client.READER_WAITS)
             except client.Unavailable as error:
                 message = f"{self.label}: {min(needed)} is not in the cache. {error}"
                 raise client.Unavailable(message) from None
