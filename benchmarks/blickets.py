@@ -12,8 +12,8 @@ import numpy as np
 
 from causalmint.generators.acre.generate import SeededProblems
 from causalmint.generators.acre.params import AcreSampleParams
-from causalmint.generators.acre.problems import Chance
-from causalmint.generators.acre.rendering import picture
+from causalmint.generators.acre.problems import RandomStream
+from causalmint.generators.acre.rendering import render_problem
 from causalmint.generators.acre.scenes import HEIGHT, WIDTH
 from causalmint.methods.blickets.enumeration import oracle
 
@@ -36,7 +36,7 @@ def main() -> None:
     crowded = np.broadcast_to(np.arange(48) % 8 == 1, (10, 48))
     for title, present in {"a problem": arrays["present"][0], "six objects": crowded}.items():
         start = time.process_time()
-        picture(present, arrays["lit"][0], params.samples_per_pixel, Chance(0))
+        render_problem(present, arrays["lit"][0], params.samples_per_pixel, RandomStream(0))
         seconds = (time.process_time() - start) / len(present)
         click.echo(f"An image of {title}, with its mask: {seconds:.2f} s")
     box = mi.cornell_box()

@@ -59,7 +59,7 @@ def baseline(evaluator, name):
 
 
 def answer(name, x):
-    read = GraphReader(list("abcdef"), list(range(6)), 2).one
+    read = GraphReader(list("abcdef"), list(range(6)), 2).read_one
     run = run_method(baseline(GraphEvaluator, name), MethodInput(x, {"lags": 2}, read), 0)
     assert run.outcome == "answered", run.problem
     return run.answer

@@ -218,7 +218,7 @@ def test_an_estimate_is_a_little_under_the_real_size(built, name):
 
 
 def test_the_estimates_know_the_generators_shapes():
-    assert series.AT_ONCE == BATCH["cpu"] == SAMPLES_PER_SHARD
+    assert series.SAMPLES_PER_BATCH == BATCH["cpu"] == SAMPLES_PER_SHARD
     assert len(papers_systems()) == dynamics.PAPERS_SYSTEMS
     release = REPOSITORY / "tests/releases/1/dynamics"
     for name, params in Opened(release / "recipe").params.datasets.items():

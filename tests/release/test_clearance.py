@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from causalmint.io.documents import load_json, read_yaml, write_json
+from causalmint.pipeline import catalogue
 from causalmint.release.clearance import objections, objections_to_datacard
 from causalmint.schema.datacard import Datacard
 from causalmint.tables.episodes import FEWEST_PEOPLE
@@ -63,7 +64,7 @@ def test_a_licence_that_only_looks_as_if_it_did(licence):
 
 
 def test_the_catalogue_lacks_only_decisions_on_unstated_licences():
-    for path in (REPOSITORY / "datacards").glob("*.yaml"):
+    for path in map(catalogue.datacard_path, catalogue.names()):
         card = Datacard.model_validate(read_yaml(path) | {"licence_decision": "We may."})
         assert list(objections_to_datacard(path.stem, card)) == []
 
@@ -109,6 +110,6 @@ def test_rows_about_people_are_passed_on_only_if_they_are_public(tmp_path):
     release = shutil.copytree(RELEASES / "1/pairs", tmp_path / "release")
     assert "couples gives the names of source files" in "".join(objections(release))
     assert "describes people and has no public address" in about_people(release, "couples")
-    tuebingen = read_yaml(REPOSITORY / "params.yaml")["datasets"]["tuebingen"]["source"]
+    tuebingen = catalogue.entry("tuebingen")["source"]
     Workspace(release).set("datasets.couples.source", tuebingen, "recipe/params.yaml")
     assert about_people(release, "couples") == ""

@@ -16,7 +16,7 @@ from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
 from causalmint.tables import limits
 from causalmint.tables.arrays import EPISODE, read_arrays, read_netcdf
-from causalmint.tables.doubts import Doubts
+from causalmint.tables.questions import AmbiguousInput
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 X = np.arange(12.0).reshape(6, 2)
@@ -56,7 +56,7 @@ def names_in(notes):
 
 def answers(path, **options):
     """Return the options of each answer to the one question that a file raises."""
-    with pytest.raises(Doubts) as caught:
+    with pytest.raises(AmbiguousInput) as caught:
         read(path, **options)
     (question,) = caught.value.questions
     return list(question.answers.values())

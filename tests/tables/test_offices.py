@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from adding import DAY, HOUR, MONTH, PLAIN, WORKING_DAY, YEAR, Series, named
-from causalmint.tables.doubts import Doubts
+from causalmint.tables.questions import AmbiguousInput
 
 ABC = PLAIN[:48]
 MONTHS = pd.date_range("2016", periods=48, freq="MS")
@@ -99,7 +99,7 @@ def test_a_time_is_read_whichever_way_the_rows_run(read, name, order):
 )
 def test_labels_that_cannot_be_read_still_tell_the_direction(read, labels):
     Series(ABC).check(read(rows(when=labels)))
-    with pytest.raises(Doubts) as raised:
+    with pytest.raises(AmbiguousInput) as raised:
         read(newest_first(rows(when=labels)))
     options = raised.value.first_question.likeliest
     Series(ABC).check(read(newest_first(rows(when=labels)), **options))
@@ -115,12 +115,12 @@ def test_a_remark_about_one_subject_is_not_put_in_the_recipe(desk):
 
 
 def test_an_age_that_is_left_out_tells_the_direction(read):
-    with pytest.raises(Doubts, match="time may run backwards"):
+    with pytest.raises(AmbiguousInput, match="time may run backwards"):
         read(rows(**{"Time (ka)": range(48)}), drop=["Time (ka)"])
 
 
 def test_a_count_down_is_not_taken_for_the_time(read):
-    with pytest.raises(Doubts) as raised:
+    with pytest.raises(AmbiguousInput) as raised:
         read(rows(life=range(48, 0, -1)), drop=["life"])
     assert raised.value.first_question.likeliest == {"order": "oldest-first"}
 
@@ -128,7 +128,7 @@ def test_a_count_down_is_not_taken_for_the_time(read):
 def test_rows_of_mostly_words_at_either_end_are_data(read):
     table = ABC.astype(object).assign(Year=range(1960, 2008))[["Year", *ABC]]
     table.loc[[0, 1, 47], ["b", "c"]] = "nd"
-    with pytest.raises(Doubts, match='line 2: "nd"'):
+    with pytest.raises(AmbiguousInput, match='line 2: "nd"'):
         read(table.to_csv(index=False))
 
 
@@ -150,7 +150,7 @@ def test_labels_across_tell_the_direction_too(desk):
 def test_a_logger_that_starts_again_has_one_table(read):
     header, *lines = rows(time=HOURS).splitlines()
     HOURLY.check(read("\n".join([header, *lines[:20], "", header, *lines[20:]])))
-    with pytest.raises(Doubts, match="another table starts on line 51"):
+    with pytest.raises(AmbiguousInput, match="another table starts on line 51"):
         read("\n".join([header, *lines, "", "Weighted", header, *lines]))
 
 

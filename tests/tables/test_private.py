@@ -9,7 +9,7 @@ from causalmint.generators.dynamics.params import DynamicsSource
 from causalmint.generators.observed.pairs import PairsParams, PairsSource
 from causalmint.io.documents import load_json, read_yaml
 from causalmint.pipeline.ingest import changed_sources, read_source
-from causalmint.pipeline.records import published
+from causalmint.pipeline.records import as_published
 from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.sources import SeriesSource
 from reading import names
@@ -40,10 +40,10 @@ def test_a_candidate_and_the_outputs_that_dvc_pushes_hold_no_private_name(built)
     ],
 )
 def test_every_kind_of_source_is_published_without_private_names(document, source):
-    released = published(document.model_validate(source))
+    released = as_published(document.model_validate(source))
     assert "Smith" not in str(released)
     assert (PUBLIC["path"] in str(released)) == (PUBLIC["path"] in str(source))
-    assert published(document.model_validate(released)) == released
+    assert as_published(document.model_validate(released)) == released
 
 
 @pytest.mark.parametrize(
@@ -57,14 +57,14 @@ def test_every_kind_of_source_is_published_without_private_names(document, sourc
 )
 def test_layouts_are_published_only_where_every_file_is_public(files, is_kept):
     layouts = [{"files": "1-2", "footer": 0}, {"files": "3", "footer": 1}]
-    released = published(SeriesSource.model_validate({"files": files, "layouts": layouts}))
+    released = as_published(SeriesSource.model_validate({"files": files, "layouts": layouts}))
     assert bool(released["layouts"]) == is_kept
 
 
 def test_the_recipe_and_the_record_of_ingest_give_a_private_folder_one_name():
     entry = {"kind": "pairs", "source": {"folder": SECRET}, "model": {}, "sample": {}}
     params = PairsParams.model_validate(entry)
-    assert published(params)["source"] == published(params.source)
+    assert as_published(params)["source"] == as_published(params.source)
 
 
 def test_files_named_one_by_one_share_a_hash_and_build_again_from_a_folder(fresh):

@@ -28,7 +28,7 @@ from adding import (
     printed_command,
 )
 from causalmint.tables import limits
-from causalmint.tables.doubts import Question
+from causalmint.tables.questions import Question
 
 PACKAGE = Path(causalmint.__file__).parent
 ABC = PLAIN[:48]
@@ -386,7 +386,7 @@ def test_every_place_that_asks_has_a_case(ask, tmp_path):
     assert places_that_ask(PACKAGE) == reached
 
     planted = tmp_path / "planted.py"
-    planted.write_text("from causalmint.tables.doubts import Question\nQuestion('Why?', {})\n")
+    planted.write_text("from causalmint.tables.questions import Question\nQuestion('Why?', {})\n")
     assert places_that_ask(tmp_path) - reached == {(planted, 2)}
 
 

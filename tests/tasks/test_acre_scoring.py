@@ -14,7 +14,7 @@ from scipy.stats import chi2_contingency, ttest_rel
 import causalmint
 from blickets import create, made
 from causalmint.errors import CausalmintError
-from causalmint.methods.blickets.baselines import _independence, pc
+from causalmint.methods.blickets.baselines import _g_test, pc
 from causalmint.methods.blickets.ns_opt import Networks, ns_opt
 from causalmint.methods.blickets.problems import LABELS
 from causalmint.tasks.scoring import evaluator_for
@@ -163,8 +163,8 @@ def test_a_method_beats_covariation_and_needs_the_lights(method):
 def test_the_g_test_is_scipys_and_the_gradient_is_right():
     one, other = np.array([[1, 1, 1, 0, 0, 0], [1, 1, 0, 0, 0, 0]], bool)
     expected = chi2_contingency([[3, 0], [1, 2]], correction=False, lambda_=0).pvalue
-    assert _independence(one, other, np.zeros((6, 0), bool)) == pytest.approx(expected)
-    assert _independence(one, other, one[:, None]) == 1
+    assert _g_test(one, other, np.zeros((6, 0), bool)) == pytest.approx(expected)
+    assert _g_test(one, other, one[:, None]) == 1
     rng, networks = np.random.default_rng(0), Networks(4, 3, 0.1)
     given = rng.integers(2, size=(6, 4)).astype(float), 2.0, 0.5
     value, slope = (lambda w, i=i: networks.loss(w, *given)[i] for i in range(2))

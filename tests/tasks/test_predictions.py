@@ -61,7 +61,7 @@ def test_axes_that_could_be_read_two_ways_must_be_named(direct):
 
 def test_a_cube_is_ambiguous_unless_lag_zero_is_blank_or_a_method_returns_it():
     cube = np.random.default_rng(0).random((4, 4, 4))
-    np.testing.assert_array_equal(READER.one(cube, [])["lagged"], cube)
+    np.testing.assert_array_equal(READER.read_one(cube, [])["lagged"], cube)
     with pytest.raises(CausalmintError, match="two ways"):
         READER.read_all(cube, [0], [0], [])
     np.fill_diagonal(cube[0], 0)

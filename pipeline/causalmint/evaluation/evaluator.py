@@ -96,7 +96,7 @@ class Evaluator(Protocol):
     def measure(self, by_seed: Sequence[Sequence[Answer | None]]) -> Evaluation:
         """Score one method's answers, which are given by seed and then by task."""
 
-    def suspicions(self, answers: Sequence[Answer | None]) -> list[str]:
+    def convention_warnings(self, answers: Sequence[Answer | None]) -> list[str]:
         """Return a warning for each sign that the answers follow another convention."""
 
     def p_value(self, one: Evaluation, other: Evaluation) -> float:

@@ -61,7 +61,7 @@ def plot_ranking(leaderboard: Leaderboard) -> "Figure":
     return figure
 
 
-def by_share_decided(leaderboard: Leaderboard) -> "Figure":
+def plot_by_share_decided(leaderboard: Leaderboard) -> "Figure":
     """Plot each method's score against the share of the tasks that it has to decide."""
     figure = new_figure(height=3.4)
     axes = figure.subplots()
@@ -86,7 +86,7 @@ def _draw_figures(leaderboards: list[Leaderboard]) -> dict[str, bytes]:
             if leaderboard.contrasts:
                 svgs[leaderboard.dataset] = as_svg(plot_ranking(leaderboard))
             if any(result.by_share_decided for result in leaderboard.standings):
-                svgs[f"{leaderboard.dataset} by share"] = as_svg(by_share_decided(leaderboard))
+                svgs[f"{leaderboard.dataset} by share"] = as_svg(plot_by_share_decided(leaderboard))
     return svgs
 
 

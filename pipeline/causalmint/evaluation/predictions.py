@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.schema.base import nearest
 from causalmint.tables.cells import as_numbers
-from causalmint.tables.files import NETCDF, kind_of
+from causalmint.tables.files import NETCDF, format_of
 from causalmint.tables.graphs import GraphTable
 from causalmint.tables.graphs import is_labelled as is_labelled
 
@@ -27,9 +27,9 @@ def read_predictions(
     A table may be a list of edges between `variables`, where there are any. In its cells, each of
     `words` stands for its position among them. What had to be assumed is added to `notes`.
     """
-    if not path.is_file() or kind_of(path) in NETCDF:
+    if not path.is_file() or format_of(path) in NETCDF:
         raise CausalmintError(f"{path} is not a .npy file or a table.")
-    if kind_of(path) == ".npy":
+    if format_of(path) == ".npy":
         try:
             return np.asarray(np.load(path, allow_pickle=False))
         except (ValueError, EOFError):
@@ -48,7 +48,7 @@ def read_predictions(
     return edges.reset_index(drop=True)
 
 
-def numbers(output: object, gaps: bool = False) -> NDArray[np.float64]:
+def as_float_array(output: object, gaps: bool = False) -> NDArray[np.float64]:
     """Return a method's output as an array of numbers, which are finite unless `gaps` is true."""
     try:
         array = np.asarray(output)
@@ -73,7 +73,7 @@ def as_label(value: object) -> str:
     return str(value)
 
 
-def positions(labels: Sequence[Any], known: Sequence[Any], what: str) -> list[int]:
+def label_positions(labels: Sequence[Any], known: Sequence[Any], what: str) -> list[int]:
     """Return the position of each of `labels` in `known`, comparing them as text.
 
     `what` names the labelled thing, such as "task", in the error for an unknown label.
@@ -89,7 +89,7 @@ def positions(labels: Sequence[Any], known: Sequence[Any], what: str) -> list[in
     return [position_of[text] for text in texts]
 
 
-def order(
+def label_order(
     labels: Sequence[Any], needed: Sequence[Any], known: Sequence[Any], what: str
 ) -> list[int]:
     """Return the position of each of `needed` in `labels`.
@@ -97,7 +97,7 @@ def order(
     Raises:
         CausalmintError: If a label is not `known`, is repeated, or is needed and missing.
     """
-    positions(labels, known, what)
+    label_positions(labels, known, what)
     texts = [as_label(label) for label in labels]
     position_of = {text: position for position, text in enumerate(texts)}
     for position, text in enumerate(texts):

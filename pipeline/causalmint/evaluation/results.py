@@ -51,7 +51,7 @@ class Entry:
     control: bool = False
 
 
-def run_here(evaluator: Evaluator, functions: Mapping[str, Function]) -> list[Entry]:
+def run_in_process(evaluator: Evaluator, functions: Mapping[str, Function]) -> list[Entry]:
     """Run controls and other quick functions in this process, without recording their times."""
     runs: dict[str, list[list[Run]]] = {}
     for name, function in functions.items():
@@ -74,7 +74,7 @@ def make_leaderboard(dataset: str, evaluator: Evaluator, entries: Sequence[Entry
     A method that answered no task comes last, without scores.
     """
     protocol = evaluator.protocol
-    entries = [*entries, *run_here(evaluator, evaluator.controls)]
+    entries = [*entries, *run_in_process(evaluator, evaluator.controls)]
     evaluations = {}
     values = {}
     for entry in entries:
@@ -133,7 +133,7 @@ def _result(entry: Entry, evaluation: Evaluation | None) -> Result:
 def leaderboard_lines(leaderboard: Leaderboard, ranks: bool = False) -> list[str]:
     """Lay out a leaderboard for a terminal: its tables, its protocol and its warnings."""
     lines = []
-    for table in filter(None, [cells(leaderboard, ranks), breakdown(leaderboard)]):
+    for table in filter(None, [score_table(leaderboard, ranks), breakdown(leaderboard)]):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
         lines.append("")
@@ -142,7 +142,7 @@ def leaderboard_lines(leaderboard: Leaderboard, ranks: bool = False) -> list[str
     return lines
 
 
-def cells(leaderboard: Leaderboard, ranks: bool = False) -> Table:
+def score_table(leaderboard: Leaderboard, ranks: bool = False) -> Table:
     """Return the table of scores, with a row for each method and no empty column.
 
     With `ranks`, the methods are numbered, and each lists those that it beats significantly.

@@ -15,7 +15,7 @@ DIGITS = 4
 Floats = NDArray[np.float64]
 
 
-def resampled(units: int, stream: int = 0) -> Floats:
+def bootstrap_weights(units: int, stream: int = 0) -> Floats:
     """Return bootstrap weights (resample, unit), which count how often each unit is drawn.
 
     `stream` is the seed, so that two things can be resampled independently.

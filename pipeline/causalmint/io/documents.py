@@ -239,7 +239,7 @@ def compact(value: Any) -> Any:
     return styled
 
 
-def update(block: CommentedMap, key: str, value: Any) -> None:
+def update_key(block: CommentedMap, key: str, value: Any) -> None:
     """Set a key of a mapping to plain data, and keep the comments of what does not change."""
     old = block.get(key)
     if key in block and old == value:
@@ -252,7 +252,7 @@ def update(block: CommentedMap, key: str, value: Any) -> None:
     for gone in [name for name in block[key] if name not in value]:
         del block[key][gone]
     for name, part in value.items():
-        update(block[key], name, part)
+        update_key(block[key], name, part)
 
 
 class _Representer(RoundTripRepresenter):

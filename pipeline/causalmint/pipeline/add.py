@@ -22,9 +22,9 @@ from causalmint.generators.causaltime.draft import draft_model
 from causalmint.generators.causaltime.model import variable_roles
 from causalmint.generators.causaltime.params import CausalTimeParams, DeepShapGraph, RandomGraphs
 from causalmint.generators.causaltime.source import (
-    check_learnable,
+    learnable_part,
     prior_graph,
-    unhideable,
+    too_rare_variables,
     variable_index,
 )
 from causalmint.io.documents import parse
@@ -33,11 +33,11 @@ from causalmint.pipeline.editing import check_name, write_dataset
 from causalmint.pipeline.replacing import GRAPH_FILES, PRIOR_FILES, Draft
 from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.sources import File, SeriesSource, files_in
-from causalmint.tables.doubts import Doubts, Question, combined, spell_options
-from causalmint.tables.episodes import crowd_of
+from causalmint.tables.episodes import minimum_group_size
 from causalmint.tables.files import locate, members, pinned
-from causalmint.tables.ingest import as_rows, completed, doubtful, read_rows
-from causalmint.tables.screening import changes, require_no_doubt
+from causalmint.tables.ingest import all_concerns, check_and_add_priors, read_rows, source_of_rows
+from causalmint.tables.questions import AmbiguousInput, Question, merge_options, spell_options
+from causalmint.tables.screening import describe_changes, require_unambiguous
 from causalmint.tables.summary import Examined, Summary, dropped_by_choice, examine
 
 MOST_LISTED = 10
@@ -130,20 +130,22 @@ def add_dataset(
         try:
             added = _attempt(workspace, name, paths, options, dry_run or bool(questions))
             break
-        except Doubts as doubts:
-            answered = combined(options, *(question.likeliest for question in doubts.questions))
-            questions += [each for each in doubts.questions if each not in questions]
+        except AmbiguousInput as ambiguous:
+            answered = merge_options(
+                options, *(question.likeliest for question in ambiguous.questions)
+            )
+            questions += [each for each in ambiguous.questions if each not in questions]
             if answered == options or len(questions) > MOST_QUESTIONS:
-                raise Doubts(*questions) from None
+                raise AmbiguousInput(*questions) from None
             options = answered
         except CausalmintError as error:
             if not questions:
                 raise
             remaining = f"With the first answer to each, this remains:\n{error}"
-            raise CausalmintError(f"{Doubts(*questions)}\n{remaining}") from None
+            raise CausalmintError(f"{AmbiguousInput(*questions)}\n{remaining}") from None
     if questions:
         command = _command_line(name, paths, options | {"replace": replace, "dry_run": dry_run})
-        raise Doubts(*questions, command=command)
+        raise AmbiguousInput(*questions, command=command)
     return added
 
 
@@ -179,10 +181,10 @@ def _attempt(
             notes.append("Warning: source.layouts was found afresh, and has changed.")
     notes += _describe_prior(entry, examined.real)
     for screening in examined.screenings:
-        notes += [change.for_owner for change in changes(screening)]
-    for warning in doubtful(examined.real, examined.screenings):
+        notes += [change.for_owner for change in describe_changes(screening)]
+    for warning in all_concerns(examined.real, examined.screenings):
         notes.append(f"Warning: {warning.for_owner}")
-    summary = Summary.of(examined.table, as_rows(examined.source), examined.real)
+    summary = Summary.of(examined.table, source_of_rows(examined.source), examined.real)
     released = _datasets_to_release(workspace, name, notes)
 
     written = []
@@ -204,7 +206,7 @@ def _explained_by(notes: list[str]) -> Iterator[None]:
     """Add these notes to an error in this block, since they may be its reason."""
     try:
         yield
-    except Doubts:
+    except AmbiguousInput:
         raise
     except CausalmintError as error:
         raise CausalmintError("\n".join([str(error), *notes])) from None
@@ -242,9 +244,11 @@ def _examine_and_draft(
         source = replacing.read_as_before(table, source, before, unset, notes)
     earlier_source = earlier.source if earlier else None
     examined = examine(table, source, _unhideable, notes, earlier_source)
-    require_no_doubt(examined.screenings)
+    require_unambiguous(examined.screenings)
     with _explained_by(notes):
-        real = completed(examined.real, examined.table, examined.source, find, notes.append)
+        real = check_and_add_priors(
+            examined.real, examined.table, examined.source, find, notes.append
+        )
         draft = _draft_entry(examined.source, real, graph)
         _check_entry(draft, real)
     return dataclasses.replace(examined, real=real), draft
@@ -252,9 +256,9 @@ def _examine_and_draft(
 
 def _unhideable(real: xr.Dataset) -> dict[str, str]:
     """Return the variables that too few subjects have, under the lags that would be drafted."""
-    if real.sizes["variable"] < 2 or crowd_of(real) == 1:
+    if real.sizes["variable"] < 2 or minimum_group_size(real) == 1:
         return {}
-    return unhideable(real, draft_model(real, None)["lags"])
+    return too_rare_variables(real, draft_model(real, None)["lags"])
 
 
 def _draft_entry(
@@ -279,7 +283,7 @@ def _check_entry(entry: dict[str, Any], real: xr.Dataset) -> None:
     counterfactual = params.sample.counterfactual
     if counterfactual and counterfactual.target:
         variable_index(names, counterfactual.target, "sample.counterfactual.target")
-    check_learnable(real, params.model.lags)
+    learnable_part(real, params.model.lags)
 
 
 def _describe_prior(entry: dict[str, Any], real: xr.Dataset) -> list[str]:

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml.comments import CommentedMap
 
 from causalmint.errors import CausalmintError
-from causalmint.io.documents import Editable, update
+from causalmint.io.documents import Editable, update_key
 from causalmint.pipeline import catalogue
 from causalmint.pipeline.workspace import Workspace, move_in, scratch
 from causalmint.schema.base import DatasetName, nearest
@@ -94,7 +94,7 @@ def _edited_params(
         params.data["datasets"] = CommentedMap()  # An empty one is written on a single line.
     elif name not in params.data["datasets"]:
         params.data["datasets"].yaml_set_comment_before_after_key(name, before="\n")
-    update(params.data["datasets"], name, entry)
+    update_key(params.data["datasets"], name, entry)
     if released:
         listed = params.data["release"]["datasets"]  # It is changed in place, to keep its comments.
         for removed in set(listed) - set(released):

@@ -14,16 +14,16 @@ from causalmint.schema.layout import SOURCE
 from causalmint.schema.release import SourceFile
 from causalmint.schema.sources import File, files_in
 from causalmint.schema.stores import SourceAttributes
-from causalmint.tables.doubts import Doubts, combined, spell_options
 from causalmint.tables.files import (
     anonymous,
+    anonymous_entry,
     checked_hashes,
     current_hash,
     locate,
     source_hash,
-    stand_in,
     with_hashes,
 )
+from causalmint.tables.questions import AmbiguousInput, merge_options, spell_options
 
 
 def run(workspace: Workspace, name: str) -> None:
@@ -53,10 +53,10 @@ def read_source(workspace: Workspace, name: str) -> tuple[xr.Dataset, list[Sourc
 
     try:
         real = workspace.generator(name).ingest(source, locate_and_record)
-    except Doubts as doubts:
-        options = combined(*(question.likeliest for question in doubts.questions))
+    except AmbiguousInput as ambiguous:
+        options = merge_options(*(question.likeliest for question in ambiguous.questions))
         command = f"causalmint add {name} --replace {spell_options(options)}"
-        raise Doubts(*doubts.questions, command=command) from None
+        raise AmbiguousInput(*ambiguous.questions, command=command) from None
     released = files_in(anonymous(with_hashes(source, hashes.get)))
     return real, [
         SourceFile(name=file.name, sha256=file.sha256, url=file.url)
@@ -82,7 +82,7 @@ def changed_sources(workspace: Workspace, name: str, recorded: list[SourceFile])
         private = [file for file in files_in(value) if file.is_private]
         bundled = [[file] for file in files_in(value) if file.bundled]
         for files in filter(None, [private, *bundled]):
-            found = stand_in(files, key).sha256
+            found = anonymous_entry(files, key).sha256
             if found and found not in recorded_hashes:
                 which = files[0].name if len(files) == 1 else f"under {key}"
                 yield f"the source {which} of {name} has changed"

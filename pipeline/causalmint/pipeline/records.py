@@ -66,7 +66,7 @@ def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Work]:
     """
     contract = CONTRACTS[stage]
     data = workspace.data(name)
-    params = published(stage_params(workspace, stage, name))
+    params = as_published(stage_params(workspace, stage, name))
     inputs = _hashes(data, contract.inputs)
     kind = workspace.kind(name)
     code = code_digest(stage, kind)
@@ -105,7 +105,7 @@ def checked_records(workspace: Workspace, name: str) -> dict[Stage, StageRecord]
         if not _record_path(data, stage).is_file():
             raise _out_of_date(stage, name, "has not finished")
         record = read_json(StageRecord, _record_path(data, stage))
-        if record.params != published(stage_params(workspace, stage, name)):
+        if record.params != as_published(stage_params(workspace, stage, name)):
             raise _out_of_date(stage, name, "ran with other parameters, or another datacard")
         if record.inputs != {key: written[key] for key in contract.inputs}:
             raise _out_of_date(stage, name, "ran before its inputs last changed")
@@ -121,7 +121,7 @@ def has_run(workspace: Workspace, stage: Stage, name: str) -> bool:
     """Say whether a stage has finished with the parameters, or the datacard, that it has now."""
     try:
         record = read_json(StageRecord, _record_path(workspace.data(name), stage))
-        return record.params == published(stage_params(workspace, stage, name))
+        return record.params == as_published(stage_params(workspace, stage, name))
     except (CausalmintError, OSError):  # A stage without a sound record runs again.
         return False
 
@@ -135,7 +135,7 @@ def library_versions(*libraries: str) -> dict[str, str]:
     return found
 
 
-def published(params: BaseModel) -> dict[str, Any]:
+def as_published(params: BaseModel) -> dict[str, Any]:
     """Return parameters as a release shows them: with defaults, without paths or private names."""
     return anonymous(params).model_dump(mode="json", context={"base_names": True})
 

@@ -17,7 +17,7 @@ from causalmint.io.documents import read_json, replace_json
 from causalmint.schema.base import Document, nearest
 from causalmint.schema.sources import SeriesSource
 from causalmint.tables.cells import listed
-from causalmint.tables.doubts import OVERRULED
+from causalmint.tables.questions import OVERRULED
 from causalmint.tables.reading import Table
 from causalmint.tables.series import unnamed_columns
 

@@ -167,7 +167,7 @@ def _entry(
     if method not in evaluator.methods:
         first_seed = runs[0]
         warnings += dict.fromkeys(note for run in first_seed for note in run.notes)
-        warnings += evaluator.suspicions([run.answer for run in first_seed])
+        warnings += evaluator.convention_warnings([run.answer for run in first_seed])
     return Entry(method, runs, description.settings, warnings)
 
 

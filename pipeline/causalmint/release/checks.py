@@ -10,7 +10,7 @@ from causalmint.errors import CausalmintError
 from causalmint.io.hashing import files_under, hash_file
 from causalmint.pipeline.digests import PACKAGE, code_digest
 from causalmint.pipeline.ingest import changed_sources
-from causalmint.pipeline.records import published
+from causalmint.pipeline.records import as_published
 from causalmint.pipeline.tools import ask_git, git, has_git_identity
 from causalmint.pipeline.workspace import Workspace
 from causalmint.release import clearance, versions
@@ -162,14 +162,14 @@ def _require_fresh(workspace: Workspace) -> None:
 
 def _changed_inputs(workspace: Workspace, recipe: Recipe) -> Iterator[str]:
     """Yield how the workspace's params, datacards and local sources differ from a recipe."""
-    if published(workspace.params.release) != recipe.params["release"]:
+    if as_published(workspace.params.release) != recipe.params["release"]:
         yield "release has changed in params.yaml"
         return
     for name in recipe.records:
         # Both are parsed, so that a key which is newer than the recipe has its default in both.
-        if published(workspace.dataset(name)) != published(recipe.catalogue[name]):
+        if as_published(workspace.dataset(name)) != as_published(recipe.catalogue[name]):
             yield f"datasets.{name} has changed in params.yaml"
-        if published(workspace.datacard(name)) != recipe.datacards[name]:
+        if as_published(workspace.datacard(name)) != recipe.datacards[name]:
             yield f"datacards/{name}.yaml has changed"
         yield from changed_sources(workspace, name, recipe.sources(name))
 

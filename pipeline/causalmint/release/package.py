@@ -6,7 +6,7 @@ from causalmint.io.documents import write_json, write_yaml
 from causalmint.io.hashing import files_under
 from causalmint.io.stores import open_store
 from causalmint.pipeline.digests import code_digest
-from causalmint.pipeline.records import checked_records, library_versions, published
+from causalmint.pipeline.records import as_published, checked_records, library_versions
 from causalmint.pipeline.workspace import Workspace, copy_files, locked, move_in, scratch
 from causalmint.progress import say, track
 from causalmint.release.cards import (
@@ -68,7 +68,7 @@ def _add_dataset(workspace: Workspace, name: str, release: Path) -> Facts:
     datasheet = render_datasheet(facts, workspace.params.release)
     (folder / DATASHEET).write_bytes(datasheet.encode())
 
-    write_yaml(release / "recipe" / "datacards" / f"{name}.yaml", published(facts.card))
+    write_yaml(release / "recipe" / "datacards" / f"{name}.yaml", as_published(facts.card))
     stages = release / "recipe" / "stages" / name
     stages.mkdir(parents=True)
     for stage, record in records.items():
@@ -77,8 +77,8 @@ def _add_dataset(workspace: Workspace, name: str, release: Path) -> Facts:
 
 
 def _write_recipe(workspace: Workspace, entries: dict[str, DatasetEntry], recipe: Path) -> None:
-    release = published(workspace.params.release)
-    datasets = {name: published(workspace.dataset(name)) for name in entries}
+    release = as_published(workspace.params.release)
+    datasets = {name: as_published(workspace.dataset(name)) for name in entries}
     write_yaml(recipe / "params.yaml", {"release": release, "datasets": datasets})
     record = StageRecord(
         stage="package",

@@ -25,7 +25,7 @@ class SourceAttributes(Stored):
     """Warnings about the source. They are released, so they quote no real value."""
 
 
-class Observation(Document):
+class MeasurementModel(Document):
     """The measurement model adds noise to the observed variables, rounds them, and makes gaps."""
 
     noise: Annotated[float, Field(ge=0, le=100)] = 0.0
@@ -42,7 +42,7 @@ class Sampling(Document):
     seed: Annotated[int, Field(ge=0)]
     burn_in: Annotated[int, Field(ge=0)] = 0
     """How many steps were generated before step 0. The last of them are `warmup`."""
-    measured: Observation | None = None
+    measured: MeasurementModel | None = None
     """The measurement model that made the array `measured`, if there is one."""
     twins: bool = False
     """Whether there is an array `counterfactual`."""

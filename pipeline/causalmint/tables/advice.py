@@ -15,8 +15,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.tables.cells import Floats, Mask, listed
-from causalmint.tables.doubts import spell_options
-from causalmint.tables.episodes import crowd_size, lengths_from_mask
+from causalmint.tables.episodes import group_size_for, lengths_from_mask
+from causalmint.tables.questions import spell_options
 
 SPARSE = 0.1
 """A variable with under this share of the fullest one's values is measured too seldom."""
@@ -77,7 +77,7 @@ def find_unusable(real: xr.Dataset) -> dict[str, str]:
     episode_counts = np.count_nonzero(counts_by_episode, axis=0)
     fullest = counts.max(initial=0)
     fewest_values = max(SPARSE * fullest, min(FEWEST_VALUES, fullest / 2))
-    group_size = crowd_size(len(x))
+    group_size = group_size_for(len(x))
     # Nearly every variable changes within its first steps, which spares a search of the rest.
     varies_early = _varies(x[:, :ROWS_PROBED])
     reasons = {}

@@ -30,9 +30,9 @@ from causalmint.durations import MONTH
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
 from causalmint.tables import limits
-from causalmint.tables.cells import Note, as_text, reading_as, setting
-from causalmint.tables.doubts import Doubts, Options, Question
-from causalmint.tables.files import kind_of
+from causalmint.tables.cells import Note, as_text, reading_as, setting_name
+from causalmint.tables.files import format_of
+from causalmint.tables.questions import AmbiguousInput, Options, Question
 
 if TYPE_CHECKING:
     import cftime
@@ -91,7 +91,7 @@ Contents = Iterator[tuple[str, LazyArray | str]]
 
 def read_arrays(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
     """Read a file's only series, or the arrays that `source.array` names, side by side."""
-    with reading_as(path, FORMAT_NAMES.get(kind_of(path), "HDF5")), ExitStack() as stack:
+    with reading_as(path, FORMAT_NAMES.get(format_of(path), "HDF5")), ExitStack() as stack:
         contents = dict(_list_contents(path, stack))
         arrays = {name: item for name, item in contents.items() if isinstance(item, LazyArray)}
         if not arrays:
@@ -131,7 +131,7 @@ def _choose_arrays(arrays: Arrays, wanted: str | None, path: Path) -> Arrays:
         shown = " beside ".join(f'"{name}" {array.shape}' for name, array in choice.items())
         answers[f"the series is {shown}"] = options
     finding = f'has no series "{wanted}"' if wanted else "holds several arrays"
-    raise Doubts(Question(f"{path.name} {finding}.", answers))
+    raise AmbiguousInput(Question(f"{path.name} {finding}.", answers))
 
 
 def _possible_series(arrays: Arrays) -> list[Arrays]:
@@ -156,7 +156,7 @@ def _question_orientation(array: LazyArray, source: SeriesSource, path: Path, no
     *episodes, steps, variables = array.shape
     finding = f"{path.name} has {variables:,} variables, and only {steps:,} steps."
     entry, *other_entries = source.files
-    is_in_folder = kind_of(Path(entry.path or path.name)) != kind_of(path)
+    is_in_folder = format_of(Path(entry.path or path.name)) != format_of(path)
     if episodes or is_in_folder or other_entries:  # Episodes are often that short.
         note(f"Warning: {finding} If its last axis is time, use --transpose.")
         return
@@ -164,7 +164,7 @@ def _question_orientation(array: LazyArray, source: SeriesSource, path: Path, no
         "its columns are steps": {"transpose": True},
         "its rows are steps": {"order": "oldest-first"},
     }
-    raise Doubts(Question(finding, answers))
+    raise AmbiguousInput(Question(finding, answers))
 
 
 def _load_side_by_side(arrays: Arrays, transpose: bool, path: Path) -> pd.DataFrame:
@@ -192,7 +192,7 @@ def _load_side_by_side(arrays: Arrays, transpose: bool, path: Path) -> pd.DataFr
             values = values.swapaxes(-1, -2)
 
         _, _, own_name = name.rpartition("/")
-        if array.ndim == 1 and kind_of(path) != ".npy":
+        if array.ndim == 1 and format_of(path) != ".npy":
             columns = [own_name]
         else:
             stem = own_name if len(arrays) > 1 else "column"
@@ -210,7 +210,7 @@ def _load_side_by_side(arrays: Arrays, transpose: bool, path: Path) -> pd.DataFr
 
 def _list_contents(path: Path, stack: ExitStack) -> Contents:
     """List what a file holds. The `stack` keeps it open, so that its arrays can be loaded."""
-    suffix = kind_of(path)
+    suffix = format_of(path)
     if suffix == ".npy":
         mapped = np.load(path, mmap_mode="r", allow_pickle=False)
         yield path.stem, _classify(mapped.shape, mapped.dtype, partial(np.asarray, mapped))
@@ -447,7 +447,7 @@ def _time_axis(data: xr.Dataset, source: SeriesSource, file: str) -> str:
         if len(found) == 1:
             return found.pop()
     raise CausalmintError(
-        f"{file} has the axes {', '.join(axes)}. Say which is time with {setting('time')}."
+        f"{file} has the axes {', '.join(axes)}. Say which is time with {setting_name('time')}."
     )
 
 
@@ -466,7 +466,7 @@ def _names_to_read(data: xr.Dataset, time: str, source: SeriesSource, note: Note
         elif not source.columns or any(column.startswith(f"{name}_") for column in source.columns):
             used.append(name)
         else:
-            note(f'left out "{name}", which is not under {setting("columns")}.')
+            note(f'left out "{name}", which is not under {setting_name("columns")}.')
     return used
 
 

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.schema.base import nearest
 from causalmint.schema.sources import SeriesSource
-from causalmint.tables.doubts import Doubts, Options, Question
-from causalmint.tables.files import BINARY, EXCEL, kind_of
+from causalmint.tables.files import BINARY, EXCEL, format_of
+from causalmint.tables.questions import AmbiguousInput, Options, Question
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -196,12 +196,12 @@ def to_numbers(
         raise _ask_about_non_numbers(column, np.ones(len(column), dtype=bool))
     if is_text(column):
         decimal = source.decimal or "."
-        text = bare(column, source)
+        text = clean_for_parsing(column, source)
         values = parse_numbers(text, decimal)
         wrong = np.isnan(values) & text.notna().to_numpy()
         if wrong.any():
             problem = f"has a decimal {MARK_NAMES[OTHER_MARK[decimal]]}"
-            advice = f'Write all numbers one way. {setting("decimal")} is "{decimal}".'
+            advice = f'Write all numbers one way. {setting_name("decimal")} is "{decimal}".'
             refuse(column, wrong & looks_numeric(text), problem, advice)
             raise _ask_about_non_numbers(column, wrong, entities)
     else:
@@ -225,7 +225,7 @@ def as_numbers(cells: pd.DataFrame) -> Floats:
         decimal = find_decimal(columns, source, cells.attrs.get("separator", ","))
         source = source.model_copy(update={"decimal": decimal})
         return np.stack([to_numbers(column, source) for column in columns], axis=1)
-    except Doubts as error:  # The options that it offers apply only to series.
+    except AmbiguousInput as error:  # The options that it offers apply only to series.
         raise CausalmintError(f"{error.first_question.finding}\nCorrect it.") from None
 
 
@@ -250,7 +250,7 @@ def without_gaps(column: pd.Series, source: SeriesSource) -> pd.Series:
     return column.mask(column.str.lower().isin(GAPS) | column.isin(codes))
 
 
-def bare(column: pd.Series, source: SeriesSource) -> pd.Series:
+def clean_for_parsing(column: pd.Series, source: SeriesSource) -> pd.Series:
     """Prepare a column of text for `parse_numbers`.
 
     Gaps become NaN, and truth values become 1 and 0. The flags in `source.suffix` are removed,
@@ -290,7 +290,7 @@ def find_decimal(columns: Iterable[pd.Series], source: SeriesSource, separator: 
     has_whole_numbers = False  # Beside 1.234, a cell such as 999 suggests that both are whole.
     for column in filter(is_text, columns):
         marked = column[column.str.contains(".", regex=False) | column.str.contains(",")]
-        marked = bare(spread_sample(marked, DECIMAL_SAMPLE), source)
+        marked = clean_for_parsing(spread_sample(marked, DECIMAL_SAMPLE), source)
         if len(marked):
             has_whole_numbers |= column.head(DECIMAL_SAMPLE).str.fullmatch(r"-?\d{1,3}").any()
         fits = {mark: marked.str.fullmatch(NUMBER_BY_MARK[mark]).to_numpy() for mark in MARK_NAMES}
@@ -320,12 +320,14 @@ def find_decimal(columns: Iterable[pd.Series], source: SeriesSource, separator: 
     marks = ",." if separator == ";" else ".,"
     answers = {f"the decimal mark is a {MARK_NAMES[mark]}": {"decimal": mark} for mark in marks}
     example, *_ = examples.values()
-    raise Doubts(Question(f"{example} could have a decimal mark or a mark of thousands.", answers))
+    raise AmbiguousInput(
+        Question(f"{example} could have a decimal mark or a mark of thousands.", answers)
+    )
 
 
 def _ask_about_non_numbers(
     column: pd.Series, wrong: Mask, entities: pd.Series | None = None
-) -> Doubts:
+) -> AmbiguousInput:
     """Return the question whether the `wrong` cells are flagged numbers, gaps or not needed."""
     words = column[wrong].astype("str").drop_duplicates()
     suffixes = words.str.extract(NUMBER_WITH_SUFFIX, expand=False)
@@ -344,13 +346,13 @@ def _ask_about_non_numbers(
         answers["such cells are gaps"] = {"missing": unflagged}
     if entities is None or not answers:
         answers["the column is not needed"] = {"drop": [str(column.name)]}
-    return Doubts(Question(describe(column, wrong, "is not a number"), answers))
+    return AmbiguousInput(Question(describe_cell(column, wrong, "is not a number"), answers))
 
 
 # Messages that name a file or a cell
 
 
-def setting(key: str) -> str:
+def setting_name(key: str) -> str:
     """Name a setting as both an option and a key of params.yaml, as in "--step (source.step)"."""
     return f"--{key.replace('_', '-')} (source.{key})"
 
@@ -360,19 +362,19 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
-def place(cells: pd.Series | pd.DataFrame, row: int) -> str:
+def row_location(cells: pd.Series | pd.DataFrame, row: int) -> str:
     """Say where the row at this position came from, as in "a.csv, line 7"."""
     file, line = cells.index[row]
-    unit = "row" if kind_of(Path(file)) in BINARY else "line"
+    unit = "row" if format_of(Path(file)) in BINARY else "line"
     return f"{file}, {unit} {line}"
 
 
 def _quote_first(column: pd.Series, chosen: pd.Series | Mask) -> str:
     row = int(np.argmax(chosen))
-    return f'{place(column, row)}: "{column.iloc[row]}"'
+    return f'{row_location(column, row)}: "{column.iloc[row]}"'
 
 
-def describe(column: pd.Series, wrong: pd.Series, problem: str) -> str:
+def describe_cell(column: pd.Series, wrong: pd.Series, problem: str) -> str:
     """Return a sentence on the first `wrong` cell. A `problem` is such as "is not a time"."""
     return f'{_quote_first(column, wrong)} in column "{column.name}" {problem}.'
 
@@ -380,16 +382,16 @@ def describe(column: pd.Series, wrong: pd.Series, problem: str) -> str:
 def refuse(column: pd.Series, wrong: pd.Series, problem: str, advice: str) -> None:
     """Raise an error about the first cell of `column` that is `wrong`, if there is one."""
     if np.any(wrong):
-        raise CausalmintError(f"{describe(column, wrong, problem)}\n{advice}")
+        raise CausalmintError(f"{describe_cell(column, wrong, problem)}\n{advice}")
 
 
 def refuse_rows(column: pd.Series, wrong: pd.Series, problem: str, advice: str) -> None:
     """Raise as `refuse` does, and offer to skip the lines if they are of one text file or sheet."""
     if not np.any(wrong):
         return
-    finding = f"{describe(column, wrong, problem)}\n{advice}"
+    finding = f"{describe_cell(column, wrong, problem)}\n{advice}"
     (file, *other_files), _ = column.index.levels
-    if other_files or kind_of(Path(file)) in BINARY - EXCEL:
+    if other_files or format_of(Path(file)) in BINARY - EXCEL:
         raise CausalmintError(finding)
     _, lines = column.index.codes
     wrong_lines = lines[np.asarray(wrong)].tolist()
@@ -397,7 +399,7 @@ def refuse_rows(column: pd.Series, wrong: pd.Series, problem: str, advice: str) 
     are_at_the_top = np.all(wrong[:count])
     if are_at_the_top and MOST_LISTED < count < len(column):
         answers = {"the table starts below": {"first_row": int(lines[count])}}
-        raise Doubts(Question(finding, answers))
+        raise AmbiguousInput(Question(finding, answers))
     raise bad_lines_error(finding, wrong_lines)
 
 
@@ -406,7 +408,7 @@ def bad_lines_error(finding: str, lines: list[int]) -> CausalmintError:
     lines = list(dict.fromkeys(lines))
     if len(lines) > MOST_SKIPPED:
         return CausalmintError(finding)
-    return Doubts(Question(finding, {f"{len(lines)} such line(s) can go": {"skip": lines}}))
+    return AmbiguousInput(Question(finding, {f"{len(lines)} such line(s) can go": {"skip": lines}}))
 
 
 def require_columns(cells: pd.DataFrame, names: Iterable[str], file: str) -> None:

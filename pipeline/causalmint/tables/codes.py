@@ -23,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causalmint.tables.cells import Floats, Mask
-from causalmint.tables.episodes import crowd_size
+from causalmint.tables.episodes import group_size_for
 
 Integers = NDArray[np.int64]
 Verdict = Literal["gap", "ambiguous", "state", "real"]
@@ -91,7 +91,7 @@ class Readings:
     @property
     def group_size(self) -> int:
         """The fewest subjects that must have a value for a release to name it."""
-        return crowd_size(len(np.unique(self.subjects)))
+        return group_size_for(len(np.unique(self.subjects)))
 
     @cached_property
     def sorted_values(self) -> Floats:

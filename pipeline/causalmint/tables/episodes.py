@@ -26,7 +26,7 @@ LARGEST_SHARE = 0.05
 """The largest share of the fitted steps that one subject may give."""
 
 
-def crowd_size(subject_count: int) -> int:
+def group_size_for(subject_count: int) -> int:
     """Return the minimum group size for a source with this many subjects.
 
     It is `GROUP_SIZE`, or a quarter of the subjects if that is fewer. A source with so few cannot
@@ -35,9 +35,9 @@ def crowd_size(subject_count: int) -> int:
     return min(GROUP_SIZE, math.ceil(subject_count / 4))
 
 
-def crowd_of(real: xr.Dataset) -> int:
+def minimum_group_size(real: xr.Dataset) -> int:
     """Return the fewest subjects of this series from which a released value may be computed."""
-    return crowd_size(len(np.unique(subjects_of(real))))
+    return group_size_for(len(np.unique(subjects_of(real))))
 
 
 def subjects_of(real: xr.Dataset) -> NDArray[np.int64]:

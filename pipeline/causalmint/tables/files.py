@@ -87,7 +87,7 @@ def members(file: File, path: Path) -> list[Path]:
     found = []
     for member in path.glob(file.glob or "*"):
         is_hidden = member.name.startswith((".", "~$")) or is_clutter(member.name)
-        is_table = kind_of(member) in TABLES and not NOT_DATA.match(member.name)
+        is_table = format_of(member) in TABLES and not NOT_DATA.match(member.name)
         if member.is_file() and not is_hidden and (file.glob or is_table):
             found.append(member)
     return sorted(found, key=lambda member: natural_order(member.as_posix()))
@@ -98,7 +98,7 @@ def compression_of(name: str) -> str:
     return next(filter(name.lower().endswith, COMPRESSIONS), "")
 
 
-def kind_of(path: Path) -> str:
+def format_of(path: Path) -> str:
     """Return the suffix that gives a file's format, such as ".csv" for A.CSV.gz."""
     return Path(path.name.lower().removesuffix(compression_of(path.name))).suffix
 
@@ -260,7 +260,7 @@ def anonymous(block: Block) -> Block:
     return block.model_copy(update=changes)
 
 
-def stand_in(files: list[File], key: str) -> File:
+def anonymous_entry(files: list[File], key: str) -> File:
     """Return the one entry that is published for the private `files` under `key`."""
     name = f"{key}{WITHHELD}"
     if len(files) > 1:
@@ -275,7 +275,7 @@ def stand_in(files: list[File], key: str) -> File:
 def _without_names(value: Any, key: str) -> Any:
     """Return the value of `key`, with its private files replaced at any depth."""
     if isinstance(value, File) and value.is_private:
-        return stand_in([value], key)
+        return anonymous_entry([value], key)
     if isinstance(value, BaseModel):
         return value.model_copy(update={name: _without_names(part, key) for name, part in value})
     if not isinstance(value, list):
@@ -284,7 +284,7 @@ def _without_names(value: Any, key: str) -> Any:
     public = [_without_names(part, key) for part in value if part not in private]
     if private:
         first, *_ = private
-        public.insert(value.index(first), stand_in(private, key))
+        public.insert(value.index(first), anonymous_entry(private, key))
     return public
 
 
@@ -304,5 +304,5 @@ def _combined_hash(files: list[File]) -> str | None:
 
 def _format_suffixes(name: str) -> str:
     """Return the end of a name that says how the file is read, such as .csv.gz."""
-    suffix = kind_of(Path(name))
+    suffix = format_of(Path(name))
     return (suffix if suffix in TABLES else "") + compression_of(name)

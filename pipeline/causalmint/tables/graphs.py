@@ -27,10 +27,10 @@ from causalmint.tables.cells import (
     looks_numeric,
     refuse,
 )
-from causalmint.tables.doubts import Doubts
-from causalmint.tables.files import BINARY, EXCEL, kind_of
+from causalmint.tables.files import BINARY, EXCEL, format_of
 from causalmint.tables.layout import Lines, Row
-from causalmint.tables.reading import joined, read_file, read_workbook
+from causalmint.tables.questions import AmbiguousInput
+from causalmint.tables.reading import read_file, read_workbook, stack_tables
 
 ROLES = {
     "p-value": r"[pq]|[pq]val(ue)?|padj|fdr",
@@ -352,7 +352,7 @@ def read_grid(path: Path, note: Note) -> pd.DataFrame:
     if is_short.any():
         line = is_short.idxmax()
         raise CausalmintError(f"{path.name}, line {line}: this row has fewer cells than others.")
-    cells = joined({path.name: cells.set_axis(range(len(cells.columns)), axis=1)})
+    cells = stack_tables({path.name: cells.set_axis(range(len(cells.columns)), axis=1)})
     cells.attrs["separator"] = separator
     return cells
 
@@ -361,13 +361,15 @@ def _read_lines(path: Path, note: Note) -> tuple[Lines, str]:
     """Return a file's rows by line, and its separator, which is a comma if it is not text."""
     source = SeriesSource(files=[File(path=path.name)])
     try:
-        if kind_of(path) in EXCEL:
+        if format_of(path) in EXCEL:
             return read_workbook(path, source), ","
-        if kind_of(path) in BINARY:
+        if format_of(path) in BINARY:
             table = read_file(path, source, note, keep_text=True).cells.apply(as_text)
             return dict(enumerate([list(table), *table.to_numpy().tolist()])), ","
         return text.read_rows(path, source)
-    except Doubts as error:  # Its answers are options of `add`, which apply to the series only.
+    except (
+        AmbiguousInput
+    ) as error:  # Its answers are options of `add`, which apply to the series only.
         question, *_ = error.questions
         raise CausalmintError(question.finding) from None
 

@@ -31,17 +31,17 @@ from causalmint.tables.cells import (
     Floats,
     Note,
     as_text,
-    bare,
-    describe,
+    clean_for_parsing,
+    describe_cell,
     is_text,
     listed,
     looks_numeric,
     require_columns,
 )
 from causalmint.tables.codes import Integers
-from causalmint.tables.doubts import Doubts, Options, Question
-from causalmint.tables.files import ARRAYS, kind_of
-from causalmint.tables.ingest import as_rows
+from causalmint.tables.files import ARRAYS, format_of
+from causalmint.tables.ingest import source_of_rows
+from causalmint.tables.questions import AmbiguousInput, Options, Question
 from causalmint.tables.reading import Table, month_columns, named_steps, unpivoted
 from causalmint.tables.series import Rows, decimal_mark, file_numbers, require_few_variables
 from causalmint.tables.time_columns import (
@@ -69,13 +69,13 @@ from causalmint.tables.time_formats import (
 from causalmint.tables.times import (
     EACH_ROW,
     WORKING_DAYS,
-    Irregular,
+    IrregularTimes,
     Times,
-    by_time,
+    changes_in_series,
     choose_step,
     days_of,
     describe_step,
-    moves,
+    grid_by_time,
     parse_step,
     read_times,
     refuse_midnight,
@@ -139,7 +139,7 @@ def _decimal_of_events(table: Table, source: SeriesSource, note: Note) -> Guess:
 
     Times that are numbers are read with a point where the source gives no mark.
     """
-    guess = _guess_decimal(table, as_rows(source), {}, note)
+    guess = _guess_decimal(table, source_of_rows(source), {}, note)
     if guess.get("decimal") == "," and source.time_format in NUMERIC:
         return {}
     return guess
@@ -158,7 +158,9 @@ def _has_months_across(table: Table, source: SeriesSource) -> bool:
             "they are months": {"transpose": True},
             "they are variables": {"time": "column_1"},
         }
-        raise Doubts(Question("Twelve columns without names follow a column of years.", answers))
+        raise AmbiguousInput(
+            Question("Twelve columns without names follow a column of years.", answers)
+        )
     return True
 
 
@@ -186,7 +188,7 @@ def _kind_of_column(column: pd.Series, source: SeriesSource) -> str:
     if is_text(column):
         if column.iloc[:CELLS_SAMPLED].str.fullmatch(PLAIN_DECIMAL).mean() > 0.9:
             return "number"  # Most columns end here, which spares them the slower tests.
-        filled = bare(column, source).dropna()
+        filled = clean_for_parsing(column, source).dropna()
     else:
         filled = column.dropna()
     sample = as_text(filled.iloc[:: len(filled) // CELLS_SAMPLED + 1])
@@ -205,7 +207,7 @@ def _kind_of_column(column: pd.Series, source: SeriesSource) -> str:
 
 def _guess_episode_axis(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
     """Take the first of an array's three axes to be its episodes."""
-    from_arrays = all(kind_of(Path(name)) in ARRAYS for name in table.labels)
+    from_arrays = all(format_of(Path(name)) in ARRAYS for name in table.labels)
     if source.episode or not from_arrays or EPISODE not in kinds:
         return {}
     if len(table.labels) > 1:
@@ -245,7 +247,7 @@ def _guess_transpose(table: Table, source: SeriesSource, kinds: Kinds, note: Not
         "they are rows, oldest first": {"order": "oldest-first"},
     }
     finding = f"The steps seem to be columns: there are {count:,} of numbers, and no time."
-    raise Doubts(Question(finding, answers))
+    raise AmbiguousInput(Question(finding, answers))
 
 
 def _guess_entity(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
@@ -272,7 +274,7 @@ def _guess_entity(table: Table, source: SeriesSource, kinds: Kinds, note: Note) 
     if source.time and _repeated_share(table, source):
         return {"entity": entity}
     finding = "There is one column of values, and no time comes twice."
-    raise Doubts(Question(finding, {f'"{entity}" says what each is': {"entity": entity}}))
+    raise AmbiguousInput(Question(finding, {f'"{entity}" says what each is': {"entity": entity}}))
 
 
 def _guess_shared_times(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
@@ -295,7 +297,7 @@ def _guess_shared_times(table: Table, source: SeriesSource, kinds: Kinds, note: 
         answers.reverse()
     if answers and _repeated_share(table, source, name) < repeated_share - 0.001:
         finding = f'Many rows share a time, and "{name}" could tell them apart.'
-        raise Doubts(Question(finding, dict(answers)))
+        raise AmbiguousInput(Question(finding, dict(answers)))
     return {}
 
 
@@ -339,7 +341,7 @@ def _guess_episode(table: Table, source: SeriesSource, kinds: Kinds, note: Note)
                 "it does not": {option: [name]},
             }
             finding = f'"{name}" parts the rows into {column.nunique():,} groups.'
-            raise Doubts(Question(finding, answers))
+            raise AmbiguousInput(Question(finding, answers))
     return {}
 
 
@@ -442,7 +444,7 @@ def _guess_time_format(table: Table, source: SeriesSource, kinds: Kinds, note: N
         ]
         if np.nanmax(numbers_in(text)) > 1000:  # No person is that old.
             answers.reverse()
-        raise Doubts(Question(f'The time "{name}" is an age.', dict(answers)))
+        raise AmbiguousInput(Question(f'The time "{name}" is an age.', dict(answers)))
     if time_format == "age":
         note(f'"{name}" counts back from the present, so its greatest value is the first step.')
     has_numeric_step = re.fullmatch(r"[\d.e+-]+", str(source.step))
@@ -472,7 +474,7 @@ def _format_of_parts(cells: pd.DataFrame, names: list[str], text: pd.Series) -> 
     if np.isnan(parse_times(text, "%G %V")).any():
         year_column, *_ = names
         answers = _rows_as_steps(np.diff(numbers_in(cells[year_column])), names)
-        raise Doubts(Question("These weeks are not those of ISO 8601.", answers))
+        raise AmbiguousInput(Question("These weeks are not those of ISO 8601.", answers))
     return "%G %V"
 
 
@@ -504,7 +506,7 @@ def _hours_or_minutes(seconds: Floats, series: Integers, text: pd.Series) -> str
     name = str(text.name)
     if re.search(r"m:?ss|min.*sec", name, re.IGNORECASE):
         return "minutes:seconds"
-    intervals = abs(moves(seconds, series))
+    intervals = abs(changes_in_series(seconds, series))
     intervals = intervals[intervals > 0]
     shortest = intervals.min(initial=DAY)
     is_under_an_hour = max(shortest, np.nanmin(seconds)) < 3600
@@ -518,8 +520,8 @@ def _hours_or_minutes(seconds: Floats, series: Integers, text: pd.Series) -> str
     latest = np.nanmax(seconds)
     if shortest > 60 and latest <= DAY:
         answers.reverse()
-    finding = describe(text, seconds == latest, "could be in either of two units")
-    raise Doubts(Question(finding, dict(answers)))
+    finding = describe_cell(text, seconds == latest, "could be in either of two units")
+    raise AmbiguousInput(Question(finding, dict(answers)))
 
 
 def _guess_decimal(table: Table, source: SeriesSource, kinds: Kinds, note: Note) -> Guess:
@@ -537,8 +539,8 @@ def _guess_step(table: Table, source: SeriesSource, kinds: Kinds, note: Note) ->
     interval = usual_interval(times, rows.series)
     if not rows.series.any():
         _check_single_series(times, interval, rows, source.time_columns)
-    with suppress(Irregular):
-        step_seconds = by_time(times, rows.episode, None, lambda _: None).step_seconds
+    with suppress(IrregularTimes):
+        step_seconds = grid_by_time(times, rows.episode, None, lambda _: None).step_seconds
         if step_seconds == DAY and times.kind == "dates" and _skips_weekends(times):
             return {"step": WORKING_DAYS}
         # Entities that are read in turn lie on a grid much finer than any one of them does.
@@ -580,11 +582,11 @@ def _check_single_series(times: Times, interval: float, rows: Rows, names: list[
             "repeat with other values" if often_repeat else "leap to and fro, as in a typical year"
         )
         finding = f'The times in "{name}" {how}.'
-        raise Doubts(Question(finding, _rows_as_steps(changes, names) | as_given))
+        raise AmbiguousInput(Question(finding, _rows_as_steps(changes, names) | as_given))
     if times.kind == "numbers" and DATE_NAME.search(name) and share_filled < 0.7:
         finding = f'As plain numbers, the times in "{name}" leave many steps empty.'
         as_codes = {"they are codes, as 200648 is for a week": {"step": EACH_ROW}}
-        raise Doubts(Question(finding, as_codes | as_given))
+        raise AmbiguousInput(Question(finding, as_codes | as_given))
 
 
 def _rows_as_steps(changes: Floats, names: list[str]) -> dict[str, Options]:

@@ -29,10 +29,15 @@ from causalmint.tables.cells import (
     without_gaps,
 )
 from causalmint.tables.codes import Integers
-from causalmint.tables.doubts import Doubts, Question
 from causalmint.tables.priors import with_priors
+from causalmint.tables.questions import AmbiguousInput, Question
 from causalmint.tables.reading import Locate, Table, read_table
-from causalmint.tables.screening import Screening, changes, describe_kept, require_no_doubt
+from causalmint.tables.screening import (
+    Screening,
+    describe_changes,
+    describe_kept,
+    require_unambiguous,
+)
 from causalmint.tables.series import to_series
 from causalmint.tables.time_formats import SEXAGESIMAL, find_format
 from causalmint.tables.times import read_times, refuse_midnight, time_column
@@ -45,15 +50,15 @@ def ingest(source: SeriesSource, locate: Locate) -> xr.Dataset:
     reader of the datasheet should know.
     """
     table = read_rows(source, locate, say)
-    real, screenings = to_series(table, as_rows(source), say)
-    require_no_doubt(screenings)
-    real = completed(real, table, source, locate, say)
+    real, screenings = to_series(table, source_of_rows(source), say)
+    require_unambiguous(screenings)
+    real = check_and_add_priors(real, table, source, locate, say)
     warnings = list(_declared_omissions(source))
     for screening in screenings:
-        for change in changes(screening):
+        for change in describe_changes(screening):
             say(change.for_owner)
             warnings.append(change.for_datasheet)
-    warnings += [concern.for_datasheet for concern in doubtful(real, screenings)]
+    warnings += [concern.for_datasheet for concern in all_concerns(real, screenings)]
     if table.has_multiline_cells:
         warnings.append("Some cells span several lines. If their quotes are strays, rows are lost.")
     return real.assign_attrs(warnings=list(dict.fromkeys(warnings)))
@@ -70,7 +75,7 @@ def read_rows(source: SeriesSource, locate: Locate, note: Note, keep_text: bool 
     return table
 
 
-def as_rows(source: SeriesSource) -> SeriesSource:
+def source_of_rows(source: SeriesSource) -> SeriesSource:
     """Return the source that describes the table from `read_rows`.
 
     In a table of events, the first column of the time then holds all of it.
@@ -81,7 +86,7 @@ def as_rows(source: SeriesSource) -> SeriesSource:
     return source.model_copy(update={"time": time})
 
 
-def completed(
+def check_and_add_priors(
     real: xr.Dataset, table: Table, source: SeriesSource, locate: Locate, note: Note
 ) -> xr.Dataset:
     """Check that a benchmark could be made of a series, and return it with its priors."""
@@ -89,7 +94,9 @@ def completed(
     if real.sizes["variable"] < 2:
         finding = f"A graph needs two variables or more, found {_describe_single(real)}."
         if len(table.labels) > 1 and source.each_file != "entity" and not source.entity:
-            raise Doubts(Question(finding, {"each file is a variable": {"each_file": "entity"}}))
+            raise AmbiguousInput(
+                Question(finding, {"each file is a variable": {"each_file": "entity"}})
+            )
         raise CausalmintError(f"{finding}\nGive more columns, or a file for each variable.")
     largest = max(np.fmax.reduce(x, axis=None), -np.fmin.reduce(x, axis=None))
     if largest > np.finfo(np.float32).max:
@@ -97,7 +104,7 @@ def completed(
     return with_priors(real, source, locate, note, table.private_names)
 
 
-def doubtful(real: xr.Dataset, screenings: list[Screening]) -> list[Concern]:
+def all_concerns(real: xr.Dataset, screenings: list[Screening]) -> list[Concern]:
     """Return a warning for all that is kept in a series, though it could spoil the benchmark."""
     odd_readings = [concern for screening in screenings for concern in describe_kept(screening)]
     return [*odd_readings, *find_concerns(real)]

@@ -18,7 +18,7 @@ from typing import Self
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
 from causalmint.tables.cells import GAPS, TIME, TIME_NAME, kind_of_cell
-from causalmint.tables.doubts import Doubts, Question
+from causalmint.tables.questions import AmbiguousInput, Question
 
 Row = list[str]
 Lines = dict[int, Row]
@@ -164,7 +164,7 @@ def find_layout(
             f"{file}, line {header[0]}: these names do not fit the {pattern.width} columns below. "
             "If they are names, leave none blank, and put two spaces between them."
         )
-        raise Doubts(Question(finding, {"it is a title": {"header": 0}}))
+        raise AmbiguousInput(Question(finding, {"it is a title": {"header": 0}}))
     names = [" ".join(parts).strip() for parts in zip_longest(*header_rows, fillvalue="")]
     names += [""] * (pattern.width - len(names))
     index_name, *other_cells = lines[next_line]
@@ -334,7 +334,9 @@ class HeaderFinder:
         for line in best:
             shown = ", ".join(candidates[line][:3])
             answers[f'the names are "{shown}"'] = {"header": line}
-        raise Doubts(Question(f"{self.file}: several lines could hold the column names.", answers))
+        raise AmbiguousInput(
+            Question(f"{self.file}: several lines could hold the column names.", answers)
+        )
 
     def _are_units(self, line: int, above: int, candidates: Lines) -> bool:
         """Say whether a line holds units, below one that is as full and could be their names."""
@@ -423,13 +425,13 @@ class HeaderFinder:
             raise self._ask_names_or_values(start, names_are_likelier=False)
         return False
 
-    def _ask_names_or_values(self, line: int, names_are_likelier: bool) -> Doubts:
+    def _ask_names_or_values(self, line: int, names_are_likelier: bool) -> AmbiguousInput:
         """Return the question about a line of numbers, with the likelier answer first."""
         as_names = {"they are names": {"header": line}}
         as_values = {"they are values": {"header": 0}}
         answers = as_names | as_values if names_are_likelier else as_values | as_names
         finding = f"{self.file}: line {line} could hold column names or values."
-        return Doubts(Question(finding, answers))
+        return AmbiguousInput(Question(finding, answers))
 
 
 def _key(row: Row) -> str:

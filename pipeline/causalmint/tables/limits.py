@@ -4,7 +4,7 @@ Each is checked before the memory that it guards is taken.
 """
 
 from causalmint.errors import CausalmintError
-from causalmint.tables.doubts import Doubts, Question
+from causalmint.tables.questions import AmbiguousInput, Question
 
 BYTES = 2_000_000_000
 """This holds for one file, or for all the files of one folder."""
@@ -40,7 +40,7 @@ def require_width(name: str, rows: int, columns: int) -> None:
     """Refuse a table with too many columns. If it has few rows, ask whether to transpose it."""
     if columns > COLUMNS and rows <= VARIABLES:
         finding = f"There are {columns:,} columns in {name}, and the limit is {COLUMNS:,}."
-        raise Doubts(Question(finding, {"the steps are columns": {"transpose": True}}))
+        raise AmbiguousInput(Question(finding, {"the steps are columns": {"transpose": True}}))
     require(columns, COLUMNS, f"columns in {name}")
 
 

@@ -33,17 +33,16 @@ from causalmint.tables.cells import (
     kind_of_cell,
     listed,
     looks_numeric,
-    place,
     reading_as,
+    row_location,
 )
-from causalmint.tables.doubts import Doubts, Question
 from causalmint.tables.files import (
     ARRAYS,
     EXCEL,
     NETCDF,
     PARQUET,
     compression_of,
-    kind_of,
+    format_of,
     members,
     natural_order,
 )
@@ -56,6 +55,7 @@ from causalmint.tables.layout import (
     find_layout,
     starts_other_table,
 )
+from causalmint.tables.questions import AmbiguousInput, Question
 from causalmint.tables.time_formats import period_number
 
 Locate = Callable[[File], Path]
@@ -127,14 +127,14 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
             column = min(unshared)
             columns_differ = f'Only one of {first} and {path.name} has the column "{column}".'
 
-    cells = joined(tables)
+    cells = stack_tables(tables)
     # A time with a line break needs no warning, since it will be refused.
     other_cells = cells.drop(columns=source.time_columns, errors="ignore")
     has_line_breaks = _warn_of_line_breaks(other_cells, note)
     cells = _drop_empty(cells, note)
     if not cells.size:
         raise CausalmintError(f"{first} has no rows below its header.")
-    if source.transpose and kind_of(Path(first)) not in ARRAYS:  # Arrays are transposed already.
+    if source.transpose and format_of(Path(first)) not in ARRAYS:  # Arrays are transposed already.
         cells = unpivoted(cells)
         columns_differ = None
     limits.require_width(first, *cells.shape)
@@ -143,7 +143,7 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
     return Table(cells, labels, layout, columns_differ, has_line_breaks, private_names)
 
 
-def joined(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def stack_tables(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Return the tables of several files one below the other, indexed by (file, line)."""
     lines = np.concatenate([table.index for table in tables.values()])
     smallest_signed = np.min_scalar_type(-len(tables) - 1)
@@ -185,7 +185,7 @@ def _read_each(
     for path, own_source in track(jobs, "reading files") if len(jobs) > MANY_FILES else jobs:
         try:
             table = read_file(path, own_source, note, keep_text, like=previous)
-        except Doubts as error:
+        except AmbiguousInput as error:
             question = error.first_question
             applies_to_every_file = question.likeliest.keys() & {"skip", "footer"}
             if len(paths) > 1 and applies_to_every_file:
@@ -263,7 +263,7 @@ def _warn_of_line_breaks(cells: pd.DataFrame, note: Note) -> bool:
         if is_text(column):
             has_break = column.str.contains("\n", regex=False)
             if has_break.any():
-                where = place(column, int(has_break.argmax()))
+                where = row_location(column, int(has_break.argmax()))
                 note(
                     f"Warning: {where} has a cell of several lines. "
                     "If its quotes are strays, the rows between them are lost."
@@ -319,7 +319,7 @@ def read_file(
 
     A text file that begins as `like` did is laid out as it was, since a short file tells little.
     """
-    suffix = kind_of(path)
+    suffix = format_of(path)
     if suffix in EXCEL:
         rows = read_workbook(path, source)
         layout = find_layout(dict(islice(rows.items(), text.LINES_FOR_LAYOUT)), source, path.name)
@@ -351,7 +351,9 @@ def read_workbook(path: Path, source: SeriesSource) -> Lines:
     chosen = source.sheet or largest
     if chosen not in used or (others and not source.sheet):
         answers = {f'the table is in "{name}"': {"sheet": name} for name in used}
-        raise Doubts(Question(f"{path.name}: the sheets with data are {listed(used)}.", answers))
+        raise AmbiguousInput(
+            Question(f"{path.name}: the sheets with data are {listed(used)}.", answers)
+        )
     limits.require_size(path.name, *sheets[chosen].shape)
     rows = sheets[chosen].map(_spreadsheet_text).to_numpy().tolist()
     return {line: row for line, row in enumerate(rows, 1) if any(row) and line not in source.skip}
@@ -497,7 +499,9 @@ def _refuse_second_table(cells: pd.DataFrame, layout: Layout, footer: int, file:
         first, *rows = _as_rows(cells.loc[[lines.min(), *lines[start : start + 5]]])
         if starts_other_table(rows, first, layout):
             answers = {"it is not needed": {"footer": footer + len(lines) - start}}
-            raise Doubts(Question(f"{file}: another table starts on line {lines[start]}.", answers))
+            raise AmbiguousInput(
+                Question(f"{file}: another table starts on line {lines[start]}.", answers)
+            )
 
 
 def _require_whole_rows(

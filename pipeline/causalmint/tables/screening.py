@@ -33,7 +33,7 @@ from causalmint.tables.codes import (
     is_patterned,
     is_usual,
 )
-from causalmint.tables.doubts import Doubts, Question, spell_options
+from causalmint.tables.questions import AmbiguousInput, Question, spell_options
 
 FEWEST_READINGS = 20
 """Fewer readings do not show what is normal for a variable, so they are not searched."""
@@ -146,7 +146,7 @@ def screen(
     )
 
 
-def require_no_doubt(screenings: list[Screening]) -> None:
+def require_unambiguous(screenings: list[Screening]) -> None:
     """Raise one error that asks about all the values that look like codes, but could be real."""
     questions = []
     for screening in screenings:
@@ -161,10 +161,10 @@ def require_no_doubt(screenings: list[Screening]) -> None:
                 answers.reverse()  # The likeliest answer comes first.
             questions.append(Question(finding, dict(answers)))
     if questions:
-        raise Doubts(*questions)
+        raise AmbiguousInput(*questions)
 
 
-def changes(screening: Screening) -> Iterator[Concern]:
+def describe_changes(screening: Screening) -> Iterator[Concern]:
     """Say which readings of a variable became gaps, but tell the datasheet nothing that is rare."""
     name = screening.variable
     uncounted = f'In "{name}", a few readings that looked like codes or errors became gaps.'

@@ -24,16 +24,16 @@ from causalmint.tables.cells import (
     find_decimal,
     listed,
     looks_numeric,
-    place,
     refuse_rows,
     require_columns,
-    setting,
+    row_location,
+    setting_name,
     to_numbers,
 )
 from causalmint.tables.codes import Integers, Readings, is_among, is_conventional
-from causalmint.tables.doubts import Doubts, Question
-from causalmint.tables.episodes import crowd_size
+from causalmint.tables.episodes import group_size_for
 from causalmint.tables.files import natural_order
+from causalmint.tables.questions import AmbiguousInput, Question
 from causalmint.tables.reading import Table
 from causalmint.tables.screening import Screening, rare_value_error, screen
 from causalmint.tables.time_columns import require_oldest_first
@@ -43,11 +43,11 @@ from causalmint.tables.times import (
     WORKING_DAYS,
     Grid,
     Times,
-    by_order,
-    by_time,
     choose_step,
-    in_order,
+    grid_by_order,
+    grid_by_time,
     read_times,
+    sort_order,
 )
 
 LONGEST_CODE = 8
@@ -182,7 +182,7 @@ def unnamed_columns(table: Table, source: SeriesSource) -> list[str]:
     if unnamed and source.other_columns == "refuse":
         finding = f"The table has the new column(s) {listed(unnamed)}."
         answers = {"they are not needed": {"drop": unnamed}, "they are": {"unset": ["columns"]}}
-        raise Doubts(Question(finding, answers))
+        raise AmbiguousInput(Question(finding, answers))
     return unnamed
 
 
@@ -197,7 +197,9 @@ def known_names(table: Table, source: SeriesSource, variables: list[str]) -> dic
 
 def require_few_variables(count: int) -> None:
     """Refuse more variables than a generator could be fitted to."""
-    limits.require(count, limits.VARIABLES, "variables", f"Leave some out with {setting('drop')}.")
+    limits.require(
+        count, limits.VARIABLES, "variables", f"Leave some out with {setting_name('drop')}."
+    )
 
 
 def require_common_missing(table: Table, source: SeriesSource) -> None:
@@ -206,7 +208,7 @@ def require_common_missing(table: Table, source: SeriesSource) -> None:
     A conventional code, such as -999, and a short word tell nothing of anyone.
     """
     rows = Rows.of(table, source)
-    group_size = crowd_size(len(np.unique(rows.subjects)))
+    group_size = group_size_for(len(np.unique(rows.subjects)))
     if group_size <= 1:
         return
     cells = rows.cells[rows.columns]
@@ -244,7 +246,7 @@ def _used_cells(table: Table, source: SeriesSource) -> tuple[pd.DataFrame, list[
         if not source.time:
             raise CausalmintError(finding)
         answers = {"they are to be joined by their times": {"each_file": "part"}}
-        raise Doubts(Question(finding, answers))
+        raise AmbiguousInput(Question(finding, answers))
     cells = table.cells
     first_file = next(iter(table.labels))
     require_columns(cells, [*source.key_columns, *(source.columns or [])], first_file)
@@ -255,7 +257,7 @@ def _used_cells(table: Table, source: SeriesSource) -> tuple[pd.DataFrame, list[
         is_dropped = as_text(cells[source.entity]).isin(source.drop).to_numpy()
         cells = cells[~is_dropped]
     if cells.empty:
-        raise CausalmintError(f"{setting('drop')} leaves no rows.")
+        raise CausalmintError(f"{setting_name('drop')} leaves no rows.")
     if source.order == "newest-first":
         cells = cells.iloc[::-1]
     return cells, columns
@@ -281,7 +283,7 @@ def _check_names(table: Table, source: SeriesSource, variables: list[str]) -> No
         raise CausalmintError(f'Two variables would be named "{name}". Rename a column or entity.')
     hint = f"\n{_describe_private_files(table)}" if table.private_names else ""
     for key, known in known_names(table, source, variables).items():
-        option = "--missing (source.codes)" if key == "codes" else setting(key)
+        option = "--missing (source.codes)" if key == "codes" else setting_name(key)
         for name in getattr(source, key):
             if name not in known:
                 raise CausalmintError(
@@ -295,7 +297,7 @@ def _describe_private_files(table: Table) -> str:
     pairs = ", ".join(f'{label} is "{name}"' for label, name in table.private_names.items())
     return (
         f"Variables' names are released and these files' names are not, so {pairs}. If the names "
-        f"may be public, use {setting('name_after_files')}, or give each file a label."
+        f"may be public, use {setting_name('name_after_files')}, or give each file a label."
     )
 
 
@@ -305,14 +307,16 @@ def _place_rows(
     """Return the grid, the rows' positions in order of entity, episode and time, and any times."""
     if source.time:
         times = read_times(rows.cells, source, rows.series)
-        grid = by_time(times, rows.episode, source.step, note)
-        return grid, in_order(times, rows.series), times
+        grid = grid_by_time(times, rows.episode, source.step, note)
+        return grid, sort_order(times, rows.series), times
     if source.time_format or source.timezone:
-        raise CausalmintError(f"No column is known to hold times. Name it with {setting('time')}.")
+        raise CausalmintError(
+            f"No column is known to hold times. Name it with {setting_name('time')}."
+        )
     for name, column in rows.cells.items():
         if name not in (*rows.columns, *source.key_columns):
             require_oldest_first(column, rows.series, source.order)
-    grid = by_order(rows.episode, rows.series, source.step)
+    grid = grid_by_order(rows.episode, rows.series, source.step)
     return grid, np.argsort(rows.series, kind="stable"), None
 
 
@@ -331,7 +335,8 @@ def _fill_grid(
         limits.VALUES,
         f"values in {rows.episode_count:,} episode(s) of {step_count:,} steps of "
         f"{variable_count:,} variables",
-        f"Look for a stray time stamp, give a longer {setting('step')}, or use a part of the data.",
+        f"Look for a stray time stamp, give a longer {setting_name('step')}, "
+        "or use a part of the data.",
     )
     bins = rows.series * step_count + grid.steps
     rows_by_entity = np.split(order, np.bincount(rows.entity).cumsum()[:-1])
@@ -430,9 +435,11 @@ def _require_equal_in_bins(values: Floats, bins: Integers, times: Times, rows: R
     conflicts = ~np.isnan(values) & (values != first_in_bin)
     if conflicts.any():
         finding = (
-            f"{place(rows.cells, int(conflicts.argmax()))}: an earlier row has the same time, and "
-            f"other values.\nName any column that tells them apart with {setting('entity')} or "
-            f"{setting('episode')}. If the clocks went back, give the {setting('timezone')}."
+            f"{row_location(rows.cells, int(conflicts.argmax()))}: an earlier row has the same "
+            "time, and other values.\n"
+            f"Name any column that tells them apart with {setting_name('entity')} or "
+            f"{setting_name('episode')}. "
+            f"If the clocks went back, give the {setting_name('timezone')}."
         )
         step = choose_step(times, rows.series)
-        raise Doubts(Question(finding, {"such values are to be averaged": {"step": step}}))
+        raise AmbiguousInput(Question(finding, {"such values are to be averaged": {"step": step}}))

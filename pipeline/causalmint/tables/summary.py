@@ -20,7 +20,7 @@ from causalmint.tables.advice import find_unusable
 from causalmint.tables.cells import listed
 from causalmint.tables.episodes import episode_lengths
 from causalmint.tables.guessing import guess_source
-from causalmint.tables.ingest import as_rows
+from causalmint.tables.ingest import source_of_rows
 from causalmint.tables.reading import Table
 from causalmint.tables.screening import Screening
 from causalmint.tables.series import Rows, known_names, require_common_missing, to_series
@@ -59,7 +59,7 @@ def examine(
     # Leaving variables out can change the series, so it is made again until all are usable.
     while True:
         latest_notes: list[str] = []
-        real, screenings = to_series(table, as_rows(source), latest_notes.append)
+        real, screenings = to_series(table, source_of_rows(source), latest_notes.append)
         reasons = find_unusable(real) or unlearnable(real)
         if not reasons:
             break
@@ -69,7 +69,7 @@ def examine(
         if len(reasons) == real.sizes["variable"]:
             raise CausalmintError("\n".join(["No variable can be learnt from.", *notes]))
         source = source.model_copy(update={"drop": [*source.drop, *reasons]})
-    require_common_missing(table, as_rows(source))
+    require_common_missing(table, source_of_rows(source))
     notes += latest_notes
     return Examined(_with_findings(source, table, screenings), table, real, screenings)
 
@@ -106,7 +106,7 @@ def _without_stale_names(
     table: Table, source: SeriesSource, earlier: SeriesSource, notes: list[str]
 ) -> SeriesSource:
     """Return the source without those of the `earlier` names that the table no longer has."""
-    variables = Rows.of(table, as_rows(source)).variables
+    variables = Rows.of(table, source_of_rows(source)).variables
     for key, known in known_names(table, source, variables).items():
         given = getattr(source, key)  # `drop` is a list, and the others are dictionaries by name.
         stale = [name for name in given if name not in known and name in getattr(earlier, key)]

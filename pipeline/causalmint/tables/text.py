@@ -31,9 +31,9 @@ from causalmint.errors import CausalmintError
 from causalmint.schema.sources import LAST_LINE, SeriesSource
 from causalmint.tables import limits
 from causalmint.tables.cells import kind_of_cell, reading_as
-from causalmint.tables.doubts import Doubts, Question
 from causalmint.tables.files import compression_of
 from causalmint.tables.layout import Layout, Lines, Row, rows_with_most_digits
+from causalmint.tables.questions import AmbiguousInput, Question
 
 SEPARATORS = "\t;|, "
 """Where two fit equally well, the earlier is taken."""
@@ -246,7 +246,7 @@ def _open_text(path: Path, source: SeriesSource) -> Iterator[io.TextIOWrapper]:
                 "Windows saved it in a Western language": {"encoding": "cp1252"},
                 "it did so in a Central European one": {"encoding": "cp1250"},
             }
-            raise Doubts(Question(finding, answers)) from None
+            raise AmbiguousInput(Question(finding, answers)) from None
 
 
 def _open_for_arrow(path: Path, source: SeriesSource) -> pa.NativeFile:

@@ -22,14 +22,14 @@ from causalmint.tables.cells import (
     TIME_NAME,
     Floats,
     as_text,
-    describe,
+    describe_cell,
     listed,
     looks_numeric,
     spread_sample,
 )
-from causalmint.tables.doubts import Doubts, Options, Question
+from causalmint.tables.questions import AmbiguousInput, Options, Question
 from causalmint.tables.time_formats import PERIODS, ZONES, likely_dates, parse_times, period_number
-from causalmint.tables.times import Codes, moves
+from causalmint.tables.times import Codes, changes_in_series
 
 Kinds = dict[str, str]
 """For each column that has no role yet, this says if it holds a "number", "time" or "word"."""
@@ -106,7 +106,7 @@ def find_time_columns(cells: pd.DataFrame, kinds: Kinds) -> list[str]:
     if len(found) > 1:
         found.sort(key=lambda name: cells[name].nunique(), reverse=True)
         answers = {f'"{name}" is the time': {"time": name} for name in found}
-        raise Doubts(Question(f"The columns {listed(found)} all look like times.", answers))
+        raise AmbiguousInput(Question(f"The columns {listed(found)} all look like times.", answers))
     return found
 
 
@@ -249,7 +249,7 @@ def require_oldest_first(column: pd.Series, series: Codes, order: str | None = N
     if order and kind != "dates":
         return
     for values in sequences:
-        changes = moves(values, series)
+        changes = changes_in_series(values, series)
         falls = (changes < 0).sum()
         rises = (changes > 0).sum()
         falls_steadily = falls > 9 * rises
@@ -259,7 +259,7 @@ def require_oldest_first(column: pd.Series, series: Codes, order: str | None = N
             if not is_filled.all():
                 answers.pop("it is the time", None)
             problem = "goes back from the row before, so time may run backwards in these rows"
-            raise Doubts(Question(describe(text, changes < 0, problem), answers))
+            raise AmbiguousInput(Question(describe_cell(text, changes < 0, problem), answers))
 
 
 def _sequences_in(text: pd.Series) -> tuple[str, list[Floats]]:

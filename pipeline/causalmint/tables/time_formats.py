@@ -22,13 +22,13 @@ from causalmint.tables.cells import (
     BEFORE_PRESENT,
     Floats,
     as_text,
-    describe,
+    describe_cell,
     looks_numeric,
     parse_numbers,
-    setting,
+    setting_name,
     spread_sample,
 )
-from causalmint.tables.doubts import Doubts, Question
+from causalmint.tables.questions import AmbiguousInput, Question
 
 ISO = "ISO8601"
 UNITS = {"milliseconds": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": DAY}
@@ -247,7 +247,7 @@ def _strptime(text: pd.Series, form: str) -> pd.Series:
     try:
         dates = pd.to_datetime(text, format=form, utc=True, errors="coerce")
     except (ValueError, re.error) as error:
-        raise CausalmintError(f"{setting('time_format')} cannot be used: {error}.") from None
+        raise CausalmintError(f"{setting_name('time_format')} cannot be used: {error}.") from None
     return dates.mask(text.isin(["now", "today"]))  # For these, pandas would read the clock.
 
 
@@ -271,7 +271,7 @@ def find_format(text: pd.Series) -> str:
     """Return the format that reads the most cells. Plain numbers are "number", if they can be.
 
     Raises:
-        Doubts: If nothing shows which part of a date is the day.
+        AmbiguousInput: If nothing shows which part of a date is the day.
     """
     sample = pd.Series(spread_sample(text, 50).tolist(), dtype="str")
     if sample.str.match(ELAPSED).mean() > 0.5:
@@ -303,7 +303,7 @@ def likely_dates(column: pd.Series) -> Floats:
     text = as_text(column)
     try:
         form = find_format(text)
-    except Doubts as error:
+    except AmbiguousInput as error:
         form = error.first_question.likeliest["time_format"]
     return parse_times(text, form)
 
@@ -402,5 +402,5 @@ def _most_regular(text: pd.Series, forms: list[str]) -> str:
     for parsed in [best, *rivals]:
         date = pd.Timestamp(parsed.seconds[differs.argmax()], unit="s")
         answers[f"it is {date:%d %B %Y}"] = {"time_format": parsed.form}
-    finding = describe(text, differs, "is ambiguous: no date shows which part is the day")
-    raise Doubts(Question(finding, answers))
+    finding = describe_cell(text, differs, "is ambiguous: no date shows which part is the day")
+    raise AmbiguousInput(Question(finding, answers))

@@ -1,6 +1,6 @@
 """A table's times are read here as numbers, and placed on a regular grid of steps.
 
-`read_times` gives each row a time, and `by_time` gives it a step. `by_order` serves tables that
+`read_times` gives each row a time, and `grid_by_time` a step. `grid_by_order` serves tables that
 have no time. All arrays have a value for each row, unless they say otherwise. Two of them group
 the rows: `episode` numbers the separate recordings, and `series` numbers the sequences of times,
 of which an episode in long form has one for each entity.
@@ -21,8 +21,16 @@ from causalmint.durations import DAY, MONTH, WORKING_DAY, describe_duration
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
 from causalmint.tables import limits
-from causalmint.tables.cells import Floats, Note, as_text, describe, refuse, refuse_rows, setting
-from causalmint.tables.doubts import Doubts, Options, Question
+from causalmint.tables.cells import (
+    Floats,
+    Note,
+    as_text,
+    describe_cell,
+    refuse,
+    refuse_rows,
+    setting_name,
+)
+from causalmint.tables.questions import AmbiguousInput, Options, Question
 from causalmint.tables.time_formats import (
     ISO,
     SEXAGESIMAL,
@@ -89,7 +97,7 @@ class Grid:
     """For each episode, the time of its step 0, in steps since 1970. It is 0 without dates."""
 
 
-class Irregular(Doubts):
+class IrregularTimes(AmbiguousInput):
     """The times lie on no grid, so they need bins."""
 
 
@@ -119,14 +127,14 @@ def time_column(cells: pd.DataFrame, source: SeriesSource) -> pd.Series:
     return column.rename(" ".join(source.time_columns))
 
 
-def moves(values: Floats, series: Codes) -> Floats:
+def changes_in_series(values: Floats, series: Codes) -> Floats:
     """Return each row's change from the one before it in its series, or 0 where there is none."""
     return np.asarray(pd.Series(values).groupby(series).diff().fillna(0))
 
 
 def refuse_midnight(seconds: Floats, series: Codes, text: pd.Series) -> None:
     """Refuse times of day that run one way, except for a jump of most of a day at midnight."""
-    changes = moves(seconds, series)
+    changes = changes_in_series(seconds, series)
     is_rising = (changes > 0).sum() >= (changes < 0).sum()
     jumps = changes < 0 if is_rising else changes > 0
     are_long = abs(changes[jumps]) > DAY / 2
@@ -135,14 +143,16 @@ def refuse_midnight(seconds: Floats, series: Codes, text: pd.Series) -> None:
             "the rows are even steps": {"order": "oldest-first" if is_rising else "newest-first"},
             "it is elapsed time, and the rows are out of order": {"time_format": "elapsed"},
         }
-        raise Doubts(Question(describe(text, jumps, "passes midnight, and has no date"), answers))
+        raise AmbiguousInput(
+            Question(describe_cell(text, jumps, "passes midnight, and has no date"), answers)
+        )
 
 
 def _read_text(text: pd.Series, source: SeriesSource, series: Codes) -> Times:
     form = source.time_format or find_format(text)
     values = parse_times(text, form, source.decimal or ".")
     shown = "2024-01-31 13:00" if form == ISO else form
-    advice = f"Correct it, or give the form with {setting('time_format')}."
+    advice = f"Correct it, or give the form with {setting_name('time_format')}."
     refuse_rows(text, np.isnan(values), f"is not a time in the form {shown}", advice)
     if form in SEXAGESIMAL and not source.time_format:
         refuse_midnight(values, series, text)
@@ -191,14 +201,14 @@ def _to_utc(seconds: Floats, zone: str | None, series: Codes, column: pd.Series)
         if_newest_first = convert(is_summer=is_repeat)
     except (KeyError, ValueError):
         raise CausalmintError(
-            f'There is no time zone "{zone}". {setting("timezone")} is such as Europe/Paris.'
+            f'There is no time zone "{zone}". {setting_name("timezone")} is such as Europe/Paris.'
         ) from None
     refuse(column, np.isnan(if_oldest_first), f"does not exist in {zone}", "Check the time zone.")
     is_ambiguous = if_oldest_first != if_newest_first
     is_affected = np.isin(series, series[is_ambiguous])
-    if (moves(if_newest_first, series)[is_affected] <= 0).all():
+    if (changes_in_series(if_newest_first, series)[is_affected] <= 0).all():
         return if_newest_first
-    if (moves(if_oldest_first, series)[is_affected] < 0).any():
+    if (changes_in_series(if_oldest_first, series)[is_affected] < 0).any():
         problem = "comes twice when the clocks go back, and the rows are not in order"
         advice = "Sort the rows, or give the times with their UTC offset."
         refuse(column, is_ambiguous, problem, advice)
@@ -208,18 +218,18 @@ def _to_utc(seconds: Floats, zone: str | None, series: Codes, column: pd.Series)
 # The grid of steps
 
 
-def by_order(episode: Codes, series: Codes, step: str | float | None) -> Grid:
+def grid_by_order(episode: Codes, series: Codes, step: str | float | None) -> Grid:
     """Take each row as the next step of its series. `step` may give the length of one."""
     seconds = parse_step(step, "elapsed") if step and step != EACH_ROW else None
     steps = pd.Series(series).groupby(series).cumcount().to_numpy()
     return Grid(steps, seconds, np.zeros(episode.max() + 1))
 
 
-def by_time(times: Times, episode: Codes, step: str | float | None, note: Note) -> Grid:
+def grid_by_time(times: Times, episode: Codes, step: str | float | None, note: Note) -> Grid:
     """Put the rows in bins of one `step` or, without one, on the grid that their times lie on.
 
     Raises:
-        Irregular: If there is no `step`, and the times lie on no grid.
+        IrregularTimes: If there is no `step`, and the times lie on no grid.
     """
     starts = _minimum_by_episode(times.values, episode)
     if step == EACH_ROW:
@@ -264,7 +274,9 @@ def parse_step(step: str | float, kind: str) -> float:
             size = pd.Timedelta(re.sub("d$", "D", text)).total_seconds()
     if not 0 < size < np.inf:
         example = "a number, as the times are" if kind == "numbers" else "such as 15min, 1D or 1MS"
-        raise CausalmintError(f'"{step}" is not a step. {setting("step")} should be {example}.')
+        raise CausalmintError(
+            f'"{step}" is not a step. {setting_name("step")} should be {example}.'
+        )
     return size
 
 
@@ -290,7 +302,7 @@ def usual_interval(times: Times, series: Codes) -> float:
     return 1.0
 
 
-def in_order(times: Times, groups: Codes) -> Codes:
+def sort_order(times: Times, groups: Codes) -> Codes:
     """Return the positions of the rows, sorted by group and then by time."""
     is_later = times.values[1:] >= times.values[:-1]
     is_same_group = groups[1:] == groups[:-1]
@@ -309,7 +321,7 @@ def days_of(seconds: Floats) -> np.ndarray:
 
 def _intervals(times: Times, groups: Codes) -> tuple[Codes, Floats]:
     """Return the rows in order of group and time, and the interval before each, or 0 at a start."""
-    order = in_order(times, groups)
+    order = sort_order(times, groups)
     intervals = times.values[order]
     intervals[1:] -= intervals[:-1]
     ends = np.bincount(groups).cumsum()
@@ -330,8 +342,10 @@ def _regular_steps(times: Times, episode: Codes, note: Note) -> tuple[Floats, fl
     if worst > MOST_JITTER:
         worst_row = order[before > 0][jitter.argmax()]
         wrong = np.arange(len(episode)) == worst_row
-        finding = describe(times.column, wrong, f"is off the grid of {shown} of the others")
-        raise Irregular(Question(finding, {"bins will do": {"step": choose_step(times, episode)}}))
+        finding = describe_cell(times.column, wrong, f"is off the grid of {shown} of the others")
+        raise IrregularTimes(
+            Question(finding, {"bins will do": {"step": choose_step(times, episode)}})
+        )
     if worst > NEGLIGIBLE_JITTER and size < MONTH * 0.99:  # Months are known to differ.
         note(
             f"Intervals differ from whole steps of {shown} by up to {worst:.0%} of a step. "
@@ -421,6 +435,6 @@ def _refuse_sparse_grid(times: Times, episode: Codes, steps: Floats) -> None:
         distance == distance.max(),
         f"stretches {len(steps):,} rows over {longest:,} steps, and the limit is "
         f"{limits.STEPS_PER_ROW} steps for each row",
-        f"Correct the time, leave out its line with {setting('skip')}, or give a longer "
-        f"{setting('step')}.",
+        f"Correct the time, leave out its line with {setting_name('skip')}, or give a longer "
+        f"{setting_name('step')}.",
     )

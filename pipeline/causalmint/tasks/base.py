@@ -186,7 +186,7 @@ class TaskType(ABC):
             evaluator = _Perturbed(evaluator, perturbation)
         reference = evaluator.reference
         with threadpool_limits(1):  # The order of parallel sums is not fixed.
-            entries = results.run_here(evaluator, {reference.__name__: reference})
+            entries = results.run_in_process(evaluator, {reference.__name__: reference})
             return results.make_leaderboard(data.attrs["name"], evaluator, entries)
 
     @property

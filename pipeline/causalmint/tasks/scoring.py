@@ -105,7 +105,7 @@ def score_predictions(
         predictions = {key: read_if_path(part) for key, part in predictions.items()}
     answers = evaluator.read_all(read_if_path(predictions), notes)
     runs = [Run("answered" if answer else "abstained", answer) for answer in answers]
-    messages = [*dict.fromkeys(notes), *evaluator.suspicions(answers)]
+    messages = [*dict.fromkeys(notes), *evaluator.convention_warnings(answers)]
     entry = Entry("predictions", [runs], warnings=messages)
     return make_leaderboard(dataset.attrs["name"], evaluator, [entry])
 

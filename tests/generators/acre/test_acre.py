@@ -12,7 +12,7 @@ import causalmint
 from blickets import certify, made
 from causalmint.errors import CausalmintError
 from causalmint.generators.acre import problems
-from causalmint.generators.acre.problems import Chance, Labeller
+from causalmint.generators.acre.problems import Labeller, RandomStream
 from causalmint.methods.blickets import enumeration
 from causalmint.methods.blickets.baselines import covariation
 from causalmint.methods.blickets.enumeration import oracle
@@ -136,7 +136,7 @@ def test_hard_problems_are_balanced_within_each_arrangement(monkeypatch):
 
     monkeypatch.setattr(problems, "_balancing_weights", recorded)
     for seed in range(20):
-        problem = problems.draw_hard("train", Chance(seed))
+        problem = problems.draw_hard("train", RandomStream(seed))
         panels = np.array(problem.context + [query.objects for query in problem.queries])
         present = panels[:, None] >> np.arange(48) & 1 == 1
         answers = [oracle(present, lit) for lit in problems.LIGHT_PATTERNS]

@@ -17,7 +17,7 @@ from PIL import Image
 import causalmint
 from blickets import certify, create
 from causalmint.errors import CausalmintError
-from causalmint.generators.acre.problems import Chance
+from causalmint.generators.acre.problems import RandomStream
 from causalmint.generators.acre.rendering import render
 from causalmint.generators.acre.scenes import LEAST_DISTANCE, REACH, arrange
 from causalmint.io.parquet import IMAGES
@@ -133,7 +133,7 @@ def test_an_image_that_does_not_show_its_panel(data, plant, message):
 
 def test_masks_match_the_pixels_and_the_description():
     """Objects change the picture where their masks are, and elsewhere only cast shadows."""
-    scene = arrange([1, 10, 19, 28, 38, 47], "none", Chance(0))
+    scene = arrange([1, 10, 19, 28, 38, 47], "none", RandomStream(0))
     image, mask = render(scene, 4)
     coloured = np.ptp(image.astype(int), axis=2) > 25
     assert (coloured & (mask != BACKGROUND)).sum() > 0.9 * (coloured | (mask != BACKGROUND)).sum()
@@ -151,7 +151,7 @@ def test_masks_match_the_pixels_and_the_description():
 
 def test_objects_stay_apart_and_in_the_picture():
     for seed in range(100):
-        objects = arrange(list(range(6)), "on", Chance(seed)).objects
+        objects = arrange(list(range(6)), "on", RandomStream(seed)).objects
         places, pixels = (
             np.array([vars(o)[key] for o in objects]) for key in ("position", "pixel")
         )

@@ -9,11 +9,11 @@ from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.draws import Draws, fit_gaps
 from causalmint.generators.causaltime.core.marginals import Readings, fit_marginals
 from causalmint.generators.causaltime.core.windows import Windows
-from causalmint.generators.causaltime.source import check_learnable, unhideable
+from causalmint.generators.causaltime.source import learnable_part, too_rare_variables
 from causalmint.tables.episodes import (
-    crowd_size,
     episode_lengths,
     fitted_part,
+    group_size_for,
     held_out_episodes,
     reported_part,
 )
@@ -35,7 +35,7 @@ def weights(count=40, seed=0):
 @pytest.mark.parametrize("count", [5, 9, 13, 17, 40, 400])
 def test_no_number_in_the_marginals_is_a_patients_weight(count):
     real = weights(count)
-    min_subjects = crowd_size(count)
+    min_subjects = group_size_for(count)
     marginals = fit_marginals(
         real[..., None], ["normal_scores"], True, np.arange(count), min_subjects
     )
@@ -53,7 +53,7 @@ def test_the_four_most_extreme_patients_decide_no_quantile_bound_or_spread(trans
     found = []
     for gain in (200, 987_654):
         x[heaviest, :, 3] += gain
-        part = check_learnable(patients.source(x), 4)["x"].values
+        part = learnable_part(patients.source(x), 4)["x"].values
         found.append(fit_marginals(part, [transform] * 4, True, np.arange(32), 5).state_dict())
     torch.testing.assert_close(*found, rtol=0, atol=0)
     assert found[0]["values"][3].max() < 160
@@ -95,8 +95,8 @@ def test_a_variable_that_only_a_few_patients_have_is_refused(others):
     x = patients.simulate(40)
     x[4:, :, 2] = others
     with pytest.raises(CausalmintError, match=r'"creatinine" is measured, .* in too few episodes'):
-        check_learnable(patients.source(x), 4)
-    assert list(unhideable(patients.source(x), 4)) == ["creatinine"]
+        learnable_part(patients.source(x), 4)
+    assert list(too_rare_variables(patients.source(x), 4)) == ["creatinine"]
 
 
 def test_no_episode_gives_more_than_its_share_of_the_steps():

@@ -16,7 +16,7 @@ from causalmint.generators.dynamics.coupled import balanced, coupled_tasks, draw
 from causalmint.generators.dynamics.kernels import right_sides
 from causalmint.generators.dynamics.params import Coupled
 from causalmint.methods.controls import node_order
-from causalmint.tasks.graph.mechanisms import project
+from causalmint.tasks.graph.mechanisms import latent_projection
 from causalmint.tasks.graph.task import SystemsTask
 from systems import COUPLED, made
 
@@ -33,7 +33,10 @@ def test_projection_finds_the_paths_whose_inner_variables_are_hidden(seed):
         found = nx.descendants(unrolled, source) if source in unrolled else ()
         return np.array([[f"{effect}@{t}" in found for effect in range(3)] for t in range(12)])
 
-    paths, graphs = np.stack([reached(f"start{i}@0") for i in range(3)], 1), project(lagged, 3)
+    paths, graphs = (
+        np.stack([reached(f"start{i}@0") for i in range(3)], 1),
+        latent_projection(lagged, 3),
+    )
     np.testing.assert_array_equal(graphs["lagged_graph"], paths[:3])
     np.testing.assert_array_equal(graphs["graph"], paths.any(axis=0))
     children = [reached(f"{hidden}@0").any(axis=0) for hidden in range(3, 6)]

@@ -17,8 +17,8 @@ from causalmint.errors import needs_extra
 from causalmint.generators.acre.params import AcreModel, AcreParams, AcreSampleParams
 from causalmint.generators.acre.problems import (
     OBJECTS,
-    Chance,
     Problem,
+    RandomStream,
     as_arrays,
     draw_hard,
     draw_original,
@@ -31,8 +31,8 @@ from causalmint.methods.blickets.problems import Regime
 from causalmint.schema.layout import STORE
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.blickets.arrays import (
-    PICTURE_ARRAYS,
-    PICTURE_AXES,
+    IMAGE_ARRAYS,
+    IMAGE_AXES,
     PROBLEM_ARRAYS,
     PROBLEM_AXES,
     TRAITS,
@@ -78,7 +78,7 @@ class SeededProblems:
         return as_arrays([self._draw_one(seed, task, splits[task]) for task in tasks])
 
     def _draw_one(self, seed: int, task: int, split: str) -> Problem:
-        rng = Chance(self.regime, seed, task)
+        rng = RandomStream(self.regime, seed, task)
         if self.regime == "hard":
             return draw_hard(split, rng)
         return draw_original(self.regime, task, split, rng)
@@ -97,7 +97,7 @@ def generate(params: AcreSampleParams, model: Model, real: xr.Dataset, device: s
     if params.render:
         part_size = min(math.ceil(params.count / RENDERED_PARTS), MOST_RENDERED_PER_PART)
         with needs_extra("render", "sample.render"):
-            from causalmint.generators.acre.rendering import picture
+            from causalmint.generators.acre.rendering import render_problem
 
     def make(parts: range) -> Iterator[xr.Dataset]:
         for part in parts:
@@ -108,15 +108,15 @@ def generate(params: AcreSampleParams, model: Model, real: xr.Dataset, device: s
                 rendered = []
                 for task, present, lit in zip(tasks, arrays["present"], arrays["lit"], strict=True):
                     rng = _scene_stream(problems.regime, params.seed, task)
-                    rendered.append(picture(present, lit, params.samples_per_pixel, rng))
-                for name in PICTURE_ARRAYS:
+                    rendered.append(render_problem(present, lit, params.samples_per_pixel, rng))
+                for name in IMAGE_ARRAYS:
                     arrays[name] = np.stack([of_task[name] for of_task in rendered])
-            axes = PROBLEM_ARRAYS | PICTURE_ARRAYS
+            axes = PROBLEM_ARRAYS | IMAGE_ARRAYS
             yield xr.Dataset({name: (axes[name], arrays[name]) for name in arrays}, {"task": tasks})
 
     coordinates: dict[str, Any] = {"task": np.arange(params.count), **PROBLEM_AXES}
     if params.render:
-        coordinates |= {axis: np.array(labels, object) for axis, labels in PICTURE_AXES.items()}
+        coordinates |= {axis: np.array(labels, object) for axis, labels in IMAGE_AXES.items()}
     for trait, values in zip(TRAITS, np.array(OBJECTS, object).T, strict=True):
         coordinates[trait] = ("object", values)
     coordinates["split"] = ("task", np.array(splits, object))
@@ -164,8 +164,8 @@ def redraw(params: AcreParams, model: Model, store: xr.Dataset) -> Verdict:
     return verdict
 
 
-def _scene_stream(regime: Regime, seed: int, task: int) -> Chance:
-    return Chance("scenes", regime, seed, task)
+def _scene_stream(regime: Regime, seed: int, task: int) -> RandomStream:
+    return RandomStream("scenes", regime, seed, task)
 
 
 def _without_boxes(text: str) -> object:

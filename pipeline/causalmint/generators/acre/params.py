@@ -8,7 +8,7 @@ from causalmint.generators.interface import Deferred, Footprint, Generator
 from causalmint.methods.blickets.problems import Regime
 from causalmint.schema.base import Document, Stored
 from causalmint.schema.params import DatasetParams, Empty, Seed, SplitShares
-from causalmint.tasks.blickets.arrays import PICTURE_AXES
+from causalmint.tasks.blickets.arrays import IMAGE_AXES
 
 # These are bytes for each problem. They are compressed on disk. Images are read a few at a time.
 ARRAYS_ON_DISK = 50
@@ -49,7 +49,7 @@ class AcreParams(DatasetParams):
         return {
             "split": self.sample.split.labels(self.sample.count),
             "seed": self.sample.seed,
-            "channel": PICTURE_AXES["channel"] if self.sample.render else None,
+            "channel": IMAGE_AXES["channel"] if self.sample.render else None,
         }
 
 

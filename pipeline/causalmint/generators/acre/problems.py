@@ -56,7 +56,7 @@ RIDGE = 1e-4
 TOLERANCE = 1e-6
 
 
-class Chance:
+class RandomStream:
     """This is a stream of random choices that every version of Python repeats.
 
     Python keeps the sequence of `random()` for a seed, and that of no other method. The seed is
@@ -168,7 +168,7 @@ def as_arrays(problems: Sequence[Problem]) -> dict[str, NDArray[Any]]:
     }
 
 
-def draw_original(regime: str, task: int, split: str, rng: Chance) -> Problem:
+def draw_original(regime: str, task: int, split: str, rng: RandomStream) -> Problem:
     """Draw a problem of the regime `iid`, `comp` or `sys` (Zhang et al., 2021).
 
     Three panels introduce the machine with a blicket and an inert object. Of three more, one or two
@@ -211,7 +211,7 @@ def _compositional_objects(is_training: bool) -> list[Group]:
     return objects
 
 
-def _one_lit(objects: list[Group], rng: Chance) -> Panels:
+def _one_lit(objects: list[Group], rng: RandomStream) -> Panels:
     """Design two dark panels and a lit one."""
     candidates = objects[: rng.between(1, 2)]
     inert = objects[-rng.between(2, 4) :]
@@ -219,7 +219,7 @@ def _one_lit(objects: list[Group], rng: Chance) -> Panels:
     return [*dark, (union(candidates) | _subset(inert, rng), True)]
 
 
-def _two_lit(objects: list[Group], rng: Chance) -> Panels:
+def _two_lit(objects: list[Group], rng: RandomStream) -> Panels:
     """Design two lit panels and a dark one."""
     candidates = objects[: rng.between(1, 3)]
     inert = objects[-rng.between(2, 3) :]
@@ -227,7 +227,7 @@ def _two_lit(objects: list[Group], rng: Chance) -> Panels:
     return [*lit, (union(inert), False)]
 
 
-def _cover(objects: list[Group], rng: Chance) -> tuple[Group, Group]:
+def _cover(objects: list[Group], rng: RandomStream) -> tuple[Group, Group]:
     """Draw two panels that together hold all of `objects`, which are in random order."""
     size = rng.between(1, len(objects))
     first, rest = objects[:size], objects[size:]
@@ -235,12 +235,12 @@ def _cover(objects: list[Group], rng: Chance) -> tuple[Group, Group]:
     return union(first), union(rest) | shared
 
 
-def _subset(objects: list[Group], rng: Chance, fewest: int = 0) -> Group:
+def _subset(objects: list[Group], rng: RandomStream, fewest: int = 0) -> Group:
     size = rng.between(fewest, len(objects))
     return union(rng.sample(objects, size))
 
 
-def _single_queries(singles: list[Query], reserve: int, rng: Chance) -> list[Query]:
+def _single_queries(singles: list[Query], reserve: int, rng: RandomStream) -> list[Query]:
     """Choose two queries about different single objects, one of them undetermined if any is.
 
     At least `reserve` screening-off queries are left unchosen, so a larger one makes them rarer.
@@ -263,7 +263,7 @@ def _single_queries(singles: list[Query], reserve: int, rng: Chance) -> list[Que
 
 
 def _added_queries(
-    singles: list[Query], labeller: Labeller, lit: list[bool], rng: Chance
+    singles: list[Query], labeller: Labeller, lit: list[bool], rng: RandomStream
 ) -> list[Query]:
     """Choose two queries that each add an object, or a sufficient group, to the same dark panel."""
     dark = rng.choice([panel for panel, is_lit in enumerate(lit) if not is_lit])
@@ -273,7 +273,7 @@ def _added_queries(
     return [labeller.query(objects, dark) for objects in rng.sample(pool, 2)]
 
 
-def draw_hard(split: str, rng: Chance) -> Problem:
+def draw_hard(split: str, rng: RandomStream) -> Problem:
     """Draw a problem of the regime `hard`.
 
     Panels and queries are drawn with no lights. The lights are then drawn with weights under which
@@ -290,7 +290,7 @@ def draw_hard(split: str, rng: Chance) -> Problem:
 
 
 def _balanced_problem(
-    context: list[Group], objects: list[Group], split: str, rng: Chance
+    context: list[Group], objects: list[Group], split: str, rng: RandomStream
 ) -> Problem | None:
     """Try to give a context its lights, two queries of one object, and two of two or three."""
     lights = _PossibleLights(context)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from causalmint.generators.acre.problems import OBJECTS, Chance, Flags
+from causalmint.generators.acre.problems import OBJECTS, Flags, RandomStream
 from causalmint.generators.acre.scenes import (
     HEIGHT,
     RADIUS,
@@ -24,7 +24,7 @@ from causalmint.generators.acre.scenes import (
     Scene,
     arrange_problem,
 )
-from causalmint.tasks.blickets.arrays import BACKGROUND, LIGHT, MACHINE, PALETTE, PICTURE_ARRAYS
+from causalmint.tasks.blickets.arrays import BACKGROUND, IMAGE_ARRAYS, LIGHT, MACHINE, PALETTE
 
 mi.set_variant("scalar_rgb")
 
@@ -51,14 +51,16 @@ class _Solid(NamedTuple):
     surface: Plugin
 
 
-def picture(present: Flags, lit: Flags, samples: int, rng: Chance) -> dict[str, NDArray[Any]]:
+def render_problem(
+    present: Flags, lit: Flags, samples: int, rng: RandomStream
+) -> dict[str, NDArray[Any]]:
     """Render the panels of one problem, with `samples` for each pixel.
 
     Returns:
         The store's arrays `image`, `mask`, `box` and `scene`, with the panel as their first axis.
     """
     panels = [_panel_arrays(scene, samples) for scene in arrange_problem(present, lit, rng)]
-    return {name: np.stack([panel[name] for panel in panels]) for name in PICTURE_ARRAYS}
+    return {name: np.stack([panel[name] for panel in panels]) for name in IMAGE_ARRAYS}
 
 
 def render(scene: Scene, samples: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:

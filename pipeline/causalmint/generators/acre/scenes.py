@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from causalmint.generators.acre.problems import OBJECTS, Chance, Flags
+from causalmint.generators.acre.problems import OBJECTS, Flags, RandomStream
 from causalmint.methods.blickets.problems import QUERIES
 
 WIDTH = 320
@@ -61,7 +61,7 @@ class Scene:
     seed: int
 
 
-def arrange_problem(present: Flags, lit: Flags, rng: Chance) -> list[Scene]:
+def arrange_problem(present: Flags, lit: Flags, rng: RandomStream) -> list[Scene]:
     """Draw a scene for each panel of `present` (panel, object), with the context's lights `lit`."""
     lights = ["on" if is_lit else "off" for is_lit in lit] + ["none"] * QUERIES
     return [
@@ -70,7 +70,7 @@ def arrange_problem(present: Flags, lit: Flags, rng: Chance) -> list[Scene]:
     ]
 
 
-def arrange(objects: list[int], light: str, rng: Chance) -> Scene:
+def arrange(objects: list[int], light: str, rng: RandomStream) -> Scene:
     """Draw the camera, the lamps, and a place and a rotation for each of the numbered objects."""
     camera = _jittered(CAMERA, CAMERA_JITTER, rng)
     lamps = [_jittered(lamp, LAMP_JITTER, rng) for lamp in LAMPS]
@@ -98,7 +98,7 @@ def project(camera: Point, points: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(focal_length * offset / depth + (WIDTH / 2, HEIGHT / 2))
 
 
-def _draw_places(count: int, camera: Point, rng: Chance) -> list[Point]:
+def _draw_places(count: int, camera: Point, rng: RandomStream) -> list[Point]:
     """Draw places (x, y) uniformly, and reject each that is too near an earlier one."""
     places: list[Point] = []
     failures = 0
@@ -121,5 +121,5 @@ def _distance_as_seen(one: Point, other: Point, camera: Point) -> float:
     return float(np.sqrt(between @ between - squared_along_sight))
 
 
-def _jittered(point: Point, reach: float, rng: Chance) -> Point:
+def _jittered(point: Point, reach: float, rng: RandomStream) -> Point:
     return tuple(round(value + rng.uniform(reach), 3) for value in point)

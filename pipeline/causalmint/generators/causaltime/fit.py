@@ -21,14 +21,14 @@ from causalmint.generators.causaltime.params import (
     RandomGraphs,
 )
 from causalmint.generators.causaltime.source import (
-    check_learnable,
+    learnable_part,
     prior_graph,
     real_windows,
     variable_index,
 )
 from causalmint.io.stores import Model
 from causalmint.progress import say
-from causalmint.tables.episodes import crowd_of, episode_lengths, subjects_of
+from causalmint.tables.episodes import episode_lengths, minimum_group_size, subjects_of
 
 
 def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
@@ -36,8 +36,8 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     torch.manual_seed(params.seed)
     names = real["variable"].values.tolist()
     variable_roles(names, params)  # A clash of names is refused before any work.
-    part = check_learnable(real, params.lags)
-    min_subjects = crowd_of(real)
+    part = learnable_part(real, params.lags)
+    min_subjects = minimum_group_size(real)
     marginals = _fit_marginals(params, part, min_subjects)
     windows = real_windows(part, marginals, params)
     subjects = torch.tensor(np.repeat(subjects_of(part), episode_lengths(part["x"].values)))

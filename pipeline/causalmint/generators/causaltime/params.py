@@ -18,7 +18,7 @@ from causalmint.generators.interface import (
 from causalmint.schema.base import Document, Stored, Text
 from causalmint.schema.params import DatasetParams, Seed, Split, SplitShares, series_promises
 from causalmint.schema.sources import SeriesSource
-from causalmint.schema.stores import Observation, Sampling
+from causalmint.schema.stores import MeasurementModel, Sampling
 
 Backbone = Literal["mlp", "lstm", "transformer"]
 Sharing = Literal["none", "encoder", "decoder"]
@@ -32,7 +32,7 @@ PRIORS = {
     "edges": "edges",
 }
 # A batch on a CPU has so many samples, and so has a shard. Their modules import torch and Zarr.
-AT_ONCE = 128
+SAMPLES_PER_BATCH = 128
 MEASURED_SHARE = 0.25  # Rounding and gaps make `measured` far smaller than `x`.
 FLOAT32_BYTES = 4
 
@@ -188,7 +188,7 @@ class SampleParams(Document):
     """The steps between the starting window and step 0: at least, and by default, twice `lags`."""
     split: SplitShares = SplitShares()
     """The shares of the samples, or of the tasks where there are many."""
-    measured: Observation | None = None
+    measured: MeasurementModel | None = None
     """This adds the array `measured`, which is `x` under a measurement model."""
     counterfactual: CounterfactualParams | None = None
     """This adds the array `counterfactual`, which has each sample under an intervention."""
@@ -336,8 +336,10 @@ def footprint(params: CausalTimeParams, variables: int) -> Footprint:
     steps = sample.steps_before(model.lags) + sample.length
     noise_and_states = variables + width
     counterfactuals_or_checks = width if sample.counterfactual else variables  # They take turns.
-    generating = AT_ONCE * steps * FLOAT32_BYTES * (noise_and_states + counterfactuals_or_checks)
-    replaying = min(sample.count, AT_ONCE) * sample.length * width * REPLAY_BYTES
+    generating = (
+        SAMPLES_PER_BATCH * steps * FLOAT32_BYTES * (noise_and_states + counterfactuals_or_checks)
+    )
+    replaying = min(sample.count, SAMPLES_PER_BATCH) * sample.length * width * REPLAY_BYTES
 
     request = f"{sample.count:,} samples of {sample.length:,} steps"
     less_disk = "sample.count or sample.length"

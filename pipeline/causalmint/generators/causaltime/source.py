@@ -16,12 +16,12 @@ from causalmint.generators.causaltime.params import (
     ModelParams,
 )
 from causalmint.schema.base import nearest
-from causalmint.tables.episodes import crowd_of, fitted_part, subjects_of
+from causalmint.tables.episodes import fitted_part, minimum_group_size, subjects_of
 
 TOO_RARE = "measured, or off its usual value, in too few episodes to hide them"
 
 
-def check_learnable(real: xr.Dataset, lags: int) -> xr.Dataset:
+def learnable_part(real: xr.Dataset, lags: int) -> xr.Dataset:
     """Return what the model may see of the source, or refuse a source that it cannot learn from.
 
     Held-out episodes are left out, and long ones are cut short. A value beyond the range that
@@ -31,7 +31,7 @@ def check_learnable(real: xr.Dataset, lags: int) -> xr.Dataset:
         CausalmintError: If the series is too short, or else if a variable has too little in it.
     """
     part = fitted_part(real, lags)
-    min_subjects = crowd_of(real)
+    min_subjects = minimum_group_size(real)
     x = part["x"].values.copy()
     windows = Windows.of(torch.tensor(x), lags)
     training, _ = windows.split()
@@ -50,10 +50,10 @@ def check_learnable(real: xr.Dataset, lags: int) -> xr.Dataset:
     return part.assign(x=part["x"].copy(data=x))
 
 
-def unhideable(real: xr.Dataset, lags: int) -> dict[str, str]:
+def too_rare_variables(real: xr.Dataset, lags: int) -> dict[str, str]:
     """Return the variables that cannot be modelled without showing a few subjects, and why."""
     part = fitted_part(real, lags)
-    min_subjects = crowd_of(real)
+    min_subjects = minimum_group_size(real)
     return {
         name: TOO_RARE
         for column, name in enumerate(part["variable"].values.tolist())

@@ -18,7 +18,7 @@ from causalmint.generators.interface import no_source
 from causalmint.io.stores import Model
 from causalmint.progress import say
 from causalmint.schema.sources import File
-from causalmint.tasks.graph.mechanisms import project
+from causalmint.tasks.graph.mechanisms import latent_projection
 
 FEWEST_YEARS = 20
 
@@ -109,7 +109,7 @@ def _lags_needed(system: System, observed: int) -> int:
     """Return the fewest lags at which each edge shows, by its quickest path."""
     lags = system.longest_lag
     while True:
-        graphs = project(dependence(system, lags), observed)
+        graphs = latent_projection(dependence(system, lags), observed)
         if np.array_equal(graphs["lagged_graph"].any(axis=0), graphs["graph"]):
             return lags
         lags += 1

@@ -21,8 +21,8 @@ from causalmint.io.documents import parse
 from causalmint.io.stores import DESCRIPTION, Model
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.mechanisms import (
-    SideProbes,
-    project,
+    EquationProbes,
+    latent_projection,
     series_coordinates,
     through_hidden,
 )
@@ -190,13 +190,13 @@ class _Sampler:
         series = np.stack(runs)
         lags = equations.lags
         observed = len(equations.variables)
-        strength = through_hidden(SideProbes.of(series, equations).strength(), observed)
+        strength = through_hidden(EquationProbes.of(series, equations).strength(), observed)
         arrays = {
             "x": series[:, lags:, :observed],
             "warmup": series[:, :lags, :observed],
             "redrawn": np.array(redrawn),
             "strength": strength[:observed, :observed],
-            **project(dependence(equations.system, lags), observed),
+            **latent_projection(dependence(equations.system, lags), observed),
         }
         if "hidden_driver" not in self.description.settings:
             del arrays["direct_graph"]

@@ -72,7 +72,7 @@ def pc(x: Flags, lit: Flags, alpha: float = 0.5, low: float = 0.4, high: float =
         for candidate in list(parents):
             others = [parent for parent in parents if parent != candidate]
             for given in combinations(others, size):
-                if _independence(context[:, candidate], lit, context[:, list(given)]) > alpha:
+                if _g_test(context[:, candidate], lit, context[:, list(given)]) > alpha:
                     parents = others
                     break
     same_parents = (queries[:, None, parents] == context[:, parents]).all(axis=2)
@@ -88,10 +88,10 @@ def majority(known: Flags, labels: Labels, asked: Flags) -> Labels:
 
 def lookup(known: Flags, labels: Labels, asked: Flags) -> Labels:
     """Guess the commonest label of the queries with the same structure. This is a `Learner`."""
-    return tabled(_query_structures, known, labels, asked)
+    return lookup_by_key(_query_structures, known, labels, asked)
 
 
-def tabled(
+def lookup_by_key(
     keys: Callable[[Flags], list[Hashable]], known: Flags, labels: Labels, asked: Flags
 ) -> Labels:
     """Guess the commonest label of the known queries with the same key, or else of all of them.
@@ -123,7 +123,7 @@ def _query_structures(present: Flags) -> list[Hashable]:
     return [structure(problem[panels]) for problem in present for panels in with_each_query]
 
 
-def _independence(one: Flags, other: Flags, given: Flags) -> float:
+def _g_test(one: Flags, other: Flags, given: Flags) -> float:
     """Return the G-test's p-value for two columns, given the columns of (panel, condition).
 
     A stratum in which either is constant has no degree of freedom.

@@ -18,7 +18,14 @@ from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetCard, HfApi, RepoFile
+from huggingface_hub import (
+    CommitOperation,
+    CommitOperationAdd,
+    CommitOperationDelete,
+    DatasetCard,
+    HfApi,
+    RepoFile,
+)
 from huggingface_hub.errors import HfHubHTTPError, LocalTokenNotFoundError, RevisionNotFoundError
 
 from causalmint.errors import CausalmintError
@@ -316,7 +323,8 @@ def _commit(repo: str, branch: str, parent: str, changes: Changes, message: str)
         HfApi().preupload_lfs_files(additions=additions, free_memory=False, **where)
 
     def request() -> str | None:
-        operations = [*map(copy, additions), *deletions]  # The client takes each only once.
+        # They are copied, since the client takes each only once.
+        operations: list[CommitOperation] = [*map(copy, additions), *deletions]
         try:
             return (
                 HfApi()

@@ -18,14 +18,14 @@ PROBLEM_AXES = {
     "query": list(range(QUERIES)),
     "object": list(range(OBJECTS)),
 }
-PICTURE_ARRAYS = {
+IMAGE_ARRAYS = {
     "image": ("task", "panel", "row", "column", "channel"),
     "mask": ("task", "panel", "row", "column"),
     "box": ("task", "panel", "object", "extent"),
     "scene": ("task", "panel"),
 }
 """The axes of the further arrays in a store with rendered images."""
-PICTURE_AXES = {"channel": ["red", "green", "blue"], "extent": ["left", "top", "width", "height"]}
+IMAGE_AXES = {"channel": ["red", "green", "blue"], "extent": ["left", "top", "width", "height"]}
 DATA_TYPES = {
     **dict.fromkeys(["present", "lit"], "bool"),
     **dict.fromkeys(["label", "source_panel", "box"], "int64"),

@@ -27,11 +27,11 @@ from causalmint.methods.blickets.problems import (
 from causalmint.progress import track
 from causalmint.tasks.base import check_arrays, check_labels, fail
 from causalmint.tasks.blickets.arrays import (
+    IMAGE_ARRAYS,
+    IMAGE_AXES,
     LIGHT,
     MACHINE,
     PALETTE,
-    PICTURE_ARRAYS,
-    PICTURE_AXES,
     PROBLEM_ARRAYS,
     PROBLEM_AXES,
     TRAITS,
@@ -93,7 +93,7 @@ def certify_labels(store: xr.Dataset, problems: Problems, seed: int) -> LabelCer
         fail(faults)
 
     objects_per_problem = arrays["present"].any(axis=1).sum(axis=1)
-    has_images = any(name in store.variables for name in (*PICTURE_ARRAYS, *PICTURE_AXES))
+    has_images = any(name in store.variables for name in (*IMAGE_ARRAYS, *IMAGE_AXES))
     return LabelCertificate(
         queries=arrays["label"].size,
         assignments=int((2**objects_per_problem).sum()),
@@ -107,8 +107,8 @@ def certify_images(store: xr.Dataset) -> int:
     The light, the colours and the outlines are read from the pixels. Shape and material are
     checked in the description alone. Nothing is rendered again, so an audit needs no renderer.
     """
-    check_arrays(store, PICTURE_ARRAYS)
-    check_labels(store, PICTURE_AXES)
+    check_arrays(store, IMAGE_ARRAYS)
+    check_labels(store, IMAGE_AXES)
     for task in track(range(store.sizes["task"]), "checking images, problems"):
         problem = store.isel(task=task).load()
         lights = ["on" if is_lit else "off" for is_lit in problem["lit"].values]

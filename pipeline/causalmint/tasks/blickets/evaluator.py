@@ -20,8 +20,8 @@ from scipy import stats
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.evaluator import SEEDS, Answer, Evaluation, Function, MethodInput
 from causalmint.evaluation.method import Method
-from causalmint.evaluation.predictions import as_label, is_labelled, order, positions
-from causalmint.evaluation.statistics import RESAMPLES, resampled, summarise
+from causalmint.evaluation.predictions import as_label, is_labelled, label_order, label_positions
+from causalmint.evaluation.statistics import RESAMPLES, bootstrap_weights, summarise
 from causalmint.methods.blickets.baselines import (
     Labels,
     Learner,
@@ -115,7 +115,7 @@ class BlicketEvaluator:
         if isinstance(predictions, pd.DataFrame):
             table = _with_column_per_query(predictions, self.all_tasks)
             if table.index.name == "task" or is_labelled(table.index):
-                table = table.iloc[order(table.index.tolist(), tasks, self.all_tasks, "task")]
+                table = table.iloc[label_order(table.index.tolist(), tasks, self.all_tasks, "task")]
             predictions = table
         cells = np.atleast_2d(_as_cells(predictions))
         if cells.shape == (len(self.all_tasks), QUERIES):
@@ -136,7 +136,7 @@ class BlicketEvaluator:
         for name in QUERY_TYPES:
             if name in self.query_types:
                 queries[f"{name}_accuracy"] = self.query_types == name
-        draws = resampled(len(self.labels)).T  # Its axes are (problem, resample).
+        draws = bootstrap_weights(len(self.labels)).T  # Its axes are (problem, resample).
         scores = {}
         for metric, is_counted in queries.items():
             right = (is_right & is_counted).sum(axis=2) @ draws
@@ -147,7 +147,7 @@ class BlicketEvaluator:
         scores["problem_accuracy"] = summarise(is_right.all(axis=2) @ draws / len(self.labels))
         return Evaluation(scores, is_right.mean(axis=(0, 2)))
 
-    def suspicions(self, answers: Sequence[Answer | None]) -> list[str]:
+    def convention_warnings(self, answers: Sequence[Answer | None]) -> list[str]:
         """Return a warning if the answers would score far better with their labels renumbered."""
         given = _labels_of(answers)
         as_given = (given == self.labels).mean()
@@ -264,9 +264,11 @@ def _unstack_queries(table: pd.DataFrame, all_tasks: list[int]) -> pd.DataFrame:
     if len(repeated):
         task, query = repeated[0]
         raise CausalmintError(f"The predictions answer query {query} of task {task} twice.")
-    positions(table.index.unique().tolist(), all_tasks, "task")  # This refuses an unknown task.
+    label_positions(
+        table.index.unique().tolist(), all_tasks, "task"
+    )  # This refuses an unknown task.
     table = labels.unstack("query")
-    table = table.iloc[:, order(list(table), range(QUERIES), range(QUERIES), "query")]
+    table = table.iloc[:, label_order(list(table), range(QUERIES), range(QUERIES), "query")]
     gaps = np.argwhere(table.isna())
     if len(gaps):
         row, query = gaps[0]

@@ -22,8 +22,8 @@ from causalmint.methods.blickets.baselines import (
     Learner,
     cross_validated,
     lookup,
+    lookup_by_key,
     majority,
-    tabled,
 )
 from causalmint.methods.blickets.enumeration import Flags
 from causalmint.methods.blickets.problems import CONTEXT, LABELS, MOST_OBJECTS, QUERIES, structure
@@ -71,7 +71,7 @@ def measure_shortcuts(store: xr.Dataset) -> Shortcuts | None:
         "majority": (majority, present),
         "lookup": (lookup, present),
         "trees": (_boosted_trees, present),
-        "lights": (partial(tabled, _keys_from_lights), store["lit"].values),
+        "lights": (partial(lookup_by_key, _keys_from_lights), store["lit"].values),
     }
     within_training = {}
     on_test = {}

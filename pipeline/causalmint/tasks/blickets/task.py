@@ -16,8 +16,8 @@ from causalmint.schema.datacard import Datacard
 from causalmint.tasks.base import Approximate, Mechanisms, Report, Shapes, TaskType, sampling_of
 from causalmint.tasks.blickets.arrays import (
     DATA_TYPES,
-    PICTURE_ARRAYS,
-    PICTURE_AXES,
+    IMAGE_ARRAYS,
+    IMAGE_AXES,
     PROBLEM_ARRAYS,
     PROBLEM_AXES,
     TRAITS,
@@ -66,8 +66,8 @@ class BlicketTask(TaskType):
         axes = dict(PROBLEM_ARRAYS)
         labels = dict(COORDINATES)
         if "channel" in store.coords:
-            axes |= PICTURE_ARRAYS
-            labels |= {axis: ((axis,), "text") for axis in PICTURE_AXES}
+            axes |= IMAGE_ARRAYS
+            labels |= {axis: ((axis,), "text") for axis in IMAGE_AXES}
         return {name: (axes[name], DATA_TYPES[name]) for name in axes}, labels
 
     def certify(self, store: xr.Dataset, mechanisms: Mechanisms) -> LabelCertificate:

@@ -35,15 +35,15 @@ from causalmint.tasks.graph.mechanisms import (
     EQUATION_PROBES,
     PROBES,
     Edges,
+    EquationProbes,
     Equations,
     Floats,
     Mechanism,
     Probes,
-    SideProbes,
     Steps,
     Values,
     evaluate,
-    project,
+    latent_projection,
     through_hidden,
 )
 
@@ -136,9 +136,9 @@ def certify_equations(data: xr.Dataset, equations: Equations, sampling: Sampling
     _check_finite(data)
     observed = len(equations.variables)
     series = _with_hidden(data, equations)
-    probes = SideProbes.of(series, equations)
+    probes = EquationProbes.of(series, equations)
     effects = probes.effects()
-    measured = project(effects != 0, observed)
+    measured = latent_projection(effects != 0, observed)
     direct_effects = effects[:, :observed, :observed] / equations.scale[:observed]
     is_indirect = measured["lagged_graph"] & (direct_effects == 0)
     projected_effects = np.where(is_indirect, np.nan, direct_effects)
@@ -350,7 +350,7 @@ def _replay_series(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -
     delays = _shortest_delays(data["lagged_graph"].values) if sampling.twins else None
     errors = []
     for shard in track(list(by_shard(data)), "replaying, shards"):
-        replayed = _stepped(shard, mechanism, sampling)
+        replayed = _replayed_steps(shard, mechanism, sampling)
         errors.append(_replay_error(shard, "x", replayed, mechanism.scale))
         if delays is not None:
             errors.append(_replay_counterfactuals(shard, mechanism, sampling, delays))
@@ -359,7 +359,7 @@ def _replay_series(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -
     return max(errors)
 
 
-def _stepped(shard: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Values:
+def _replayed_steps(shard: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Values:
     """Compute each step of `x` (sample, time, variable) from the stored ones before it."""
     steps = Steps.of(shard, mechanism, sampling)
     by_time = [
@@ -409,7 +409,7 @@ def _replay_counterfactuals(
     ]
     fail(faults)
 
-    replayed = _stepped(shard.assign(x=shard["counterfactual"]), mechanism, sampling)
+    replayed = _replayed_steps(shard.assign(x=shard["counterfactual"]), mechanism, sampling)
     values = shard["counterfactual_value"].values[:, None, None]
     expected = np.where(is_intervened, values, replayed)
     return _replay_error(shard, "counterfactual", expected, mechanism.scale)

@@ -29,8 +29,8 @@ from causalmint.evaluation.method import Method
 from causalmint.evaluation.statistics import (
     RESAMPLES,
     Floats,
+    bootstrap_weights,
     ranking_metrics,
-    resampled,
     summarise,
     weighted_mean,
 )
@@ -158,7 +158,7 @@ class GraphEvaluator:
     def method_input(self, position: int) -> MethodInput:
         """Return x(sample, time, variable) of one scored task, and offer its lags and roles."""
         x = self.data["x"].isel(task=position).values.astype(np.float64)
-        return MethodInput(x, {"lags": self.reader.lags, "roles": self.roles}, self.reader.one)
+        return MethodInput(x, {"lags": self.reader.lags, "roles": self.roles}, self.reader.read_one)
 
     def read_all(self, predictions: object, notes: list[str]) -> Sequence[Answer | None]:
         """Return an answer for each scored task, and add notes on how they were read."""
@@ -181,7 +181,7 @@ class GraphEvaluator:
         aurocs = np.array([seed["auroc"] for seed in seeds])
         return Evaluation(scores, means["auroc"].mean(axis=0), breakdown=self._breakdown(aurocs))
 
-    def suspicions(self, answers: Sequence[Answer | None]) -> list[str]:
+    def convention_warnings(self, answers: Sequence[Answer | None]) -> list[str]:
         """Return a warning for each convention under which the answers would score far better."""
         warnings = {}
         for part, title in PART_TITLES.items():
@@ -275,7 +275,7 @@ class GraphEvaluator:
             answer = {"scores": no_edges, "graph": no_edges, "lagged": np.zeros(lagged_truth.shape)}
         weights = np.ones((1, len(truth)))  # Its axes are (resample, effect).
         if len(self.truth) < FEW_TASKS:
-            weights = resampled(len(truth), 1 + position)
+            weights = bootstrap_weights(len(truth), 1 + position)
 
         auroc, precision = ranking_metrics(answer["scores"], truth, self.scored, weights)
         metrics = {"auroc": auroc, "average_precision": precision}
@@ -293,7 +293,7 @@ class GraphEvaluator:
 
 def _mean_over_tasks(values: Floats) -> Floats:
     """Average (..., resample, task) over the tasks that each resample of the bootstrap draws."""
-    return weighted_mean(values, resampled(values.shape[-1]))
+    return weighted_mean(values, bootstrap_weights(values.shape[-1]))
 
 
 def _align_graphs(data: xr.Dataset) -> xr.Dataset:

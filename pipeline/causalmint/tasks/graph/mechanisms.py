@@ -301,7 +301,7 @@ class Probes:
 
 
 @dataclass(frozen=True)
-class SideProbes:
+class EquationProbes:
     """These are stored steps on which to intervene in the right-hand sides of `Equations`."""
 
     equations: Equations
@@ -357,7 +357,7 @@ class SideProbes:
         return self.equations.right_sides(windows) - self._baseline
 
 
-def project(lagged: Edges, observed: int) -> dict[str, Edges]:
+def latent_projection(lagged: Edges, observed: int) -> dict[str, Edges]:
     """Return the latent projection of `lagged` (lag, cause, effect) onto its first variables.
 
     A path whose inner variables are all hidden is an edge, at the sum of its lags. Two observed

@@ -19,7 +19,13 @@ import xarray as xr
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.evaluator import Answer
-from causalmint.evaluation.predictions import as_label, is_labelled, numbers, order, positions
+from causalmint.evaluation.predictions import (
+    as_float_array,
+    as_label,
+    is_labelled,
+    label_order,
+    label_positions,
+)
 from causalmint.evaluation.statistics import Floats
 from causalmint.tables.graphs import as_square
 
@@ -46,7 +52,7 @@ class GraphReader:
     trusts_axes: bool = False
     """Whether a bare array is known to have its axes in the documented order."""
 
-    def one(self, output: object, notes: list[str]) -> Answer | None:
+    def read_one(self, output: object, notes: list[str]) -> Answer | None:
         """Read what a method returns for one task. It was written to the documented order."""
         if output is None:
             return None
@@ -124,7 +130,7 @@ class GraphReader:
             )
         if "task" not in array.dims:
             array = array.expand_dims("task")
-        array = array.copy(data=numbers(array.values, gaps=True))
+        array = array.copy(data=as_float_array(array.values, gaps=True))
         array = array.transpose(*AXES, missing_dims="ignore")
         names = [self.variables[position] for position in self.observed]
         array = _select(array, "cause", names, self.variables)
@@ -138,10 +144,12 @@ class GraphReader:
         all_lags = range(self.lags + 1)
         if "lag" not in array.coords and len(given_lags) < len(all_lags):
             notes.append(f"The lags have no labels, and were read as 0 to {len(given_lags) - 1}.")
-        order(given_lags, [], all_lags, "lag")  # This refuses a lag that is unknown or repeated.
+        label_order(
+            given_lags, [], all_lags, "lag"
+        )  # This refuses a lag that is unknown or repeated.
         shape = (len(tasks), len(all_lags), len(names), len(names))
         padded = np.full(shape, values.min(initial=0))
-        padded[:, positions(given_lags, all_lags, "lag")] = values
+        padded[:, label_positions(given_lags, all_lags, "lag")] = values
         return padded
 
     def _with_named_axes(
@@ -174,7 +182,7 @@ class GraphReader:
 
     def _from_bare_array(self, part: object, many_tasks: bool) -> xr.DataArray:
         """Name the axes of a bare array. With one task, the axis of tasks may be left out."""
-        array = numbers(part, gaps=True)
+        array = as_float_array(part, gaps=True)
         if array.ndim == 2 and not many_tasks:
             axes = ["cause", "effect"]
         elif array.ndim == 3:
@@ -229,9 +237,11 @@ class GraphReader:
         if not repeated.empty:
             cause, effect = repeated[["cause", "effect"]].iloc[0]
             raise CausalmintError(f'The predictions list "{cause}" -> "{effect}" twice.')
-        scores = numbers(edges["score"], gaps=True) if "score" in edges else np.ones(len(edges))
+        scores = (
+            as_float_array(edges["score"], gaps=True) if "score" in edges else np.ones(len(edges))
+        )
         array = np.full([len(labels[axis]) for axis in labels], _score_if_unlisted(scores))
-        places = [positions(edges[axis].tolist(), labels[axis], axis) for axis in labels]
+        places = [label_positions(edges[axis].tolist(), labels[axis], axis) for axis in labels]
         array[tuple(places)] = scores
         return xr.DataArray(array, coords=labels, dims=list(labels))
 
@@ -312,4 +322,4 @@ def _select(
     else:
         counts = " or ".join(map(str, sorted({len(needed), len(known)})))
         raise CausalmintError(f"The predictions have {size} {noun}(s), not {counts}.")
-    return array.isel({axis: order(labels, needed, known, noun)})
+    return array.isel({axis: label_order(labels, needed, known, noun)})

@@ -10,7 +10,12 @@ from threadpoolctl import threadpool_limits
 from causalmint.io.figures import as_svg, drawing
 from causalmint.methods.controls import correlation
 from causalmint.schema.datacard import Datacard
-from causalmint.tables.episodes import crowd_of, episode_lengths, reported_part, subjects_of
+from causalmint.tables.episodes import (
+    episode_lengths,
+    minimum_group_size,
+    reported_part,
+    subjects_of,
+)
 from causalmint.tasks.base import Report
 from causalmint.tasks.graph import series_figures
 from causalmint.tasks.graph.disclosure import check_disclosure, measure_disclosure
@@ -33,7 +38,7 @@ def report_on_series(
     reported = reported_part(source, lags)
     real = reported["x"].values
     subjects = subjects_of(reported)
-    group_size = crowd_of(source)
+    group_size = minimum_group_size(source)
 
     # One thread is used, since the order of scikit-learn's parallel sums is not fixed.
     with threadpool_limits(1), np.errstate(invalid="ignore", divide="ignore"):

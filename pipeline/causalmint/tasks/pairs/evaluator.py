@@ -20,12 +20,12 @@ from scipy.stats import binomtest
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.evaluator import SEEDS, Answer, Evaluation, Function, MethodInput
 from causalmint.evaluation.method import Method
-from causalmint.evaluation.predictions import is_labelled, numbers, order
+from causalmint.evaluation.predictions import as_float_array, is_labelled, label_order
 from causalmint.evaluation.statistics import (
     DIGITS,
     RESAMPLES,
     Floats,
-    resampled,
+    bootstrap_weights,
     summarise,
     weighted_mean,
 )
@@ -87,7 +87,7 @@ class PairEvaluator:
 
     def read_all(self, predictions: object, notes: list[str]) -> Sequence[Answer | None]:
         """Return an answer for each pair. A note is added if they look like probabilities."""
-        scores = numbers(self._in_task_order(predictions))
+        scores = as_float_array(self._in_task_order(predictions))
         if scores.shape != (len(self.tasks),):
             raise CausalmintError(
                 f"The predictions have the shape {scores.shape}.\n"
@@ -102,7 +102,7 @@ class PairEvaluator:
         """Score the answers (seed, pair). The evidence is which pairs the first seed got right."""
         scores = np.array([_signed_scores(answers) for answers in by_seed])
         correct = (np.sign(scores) == self.direction).astype(float)
-        draws = resampled(len(self.tasks))
+        draws = bootstrap_weights(len(self.tasks))
         metrics = {
             "weighted_accuracy": summarise(weighted_mean(correct[:, None], draws * self.weight)),
             "accuracy": summarise(weighted_mean(correct[:, None], draws)),
@@ -113,7 +113,7 @@ class PairEvaluator:
         first_seed, *_ = correct
         return Evaluation(metrics, first_seed, dict(zip(rates, accuracies, strict=True)))
 
-    def suspicions(self, answers: Sequence[Answer | None]) -> list[str]:
+    def convention_warnings(self, answers: Sequence[Answer | None]) -> list[str]:
         """Return a warning if the answers would score far better with the other sign."""
         signs = np.sign(_signed_scores(answers))
         as_given = round(float(np.mean(signs == self.direction)), DIGITS)
@@ -162,7 +162,7 @@ class PairEvaluator:
             return predictions
         index = predictions.index
         if index.name == "task" or is_labelled(index):
-            return predictions.iloc[order(index.tolist(), self.tasks, self.tasks, "task")]
+            return predictions.iloc[label_order(index.tolist(), self.tasks, self.tasks, "task")]
         return predictions
 
 
@@ -173,7 +173,7 @@ def pairs_of(data: xr.Dataset) -> list[Floats]:
 
 
 def _read_one(output: object, notes: list[str]) -> Answer | None:
-    score = numbers(0 if output is None else output)
+    score = as_float_array(0 if output is None else output)
     if score.size != 1:
         raise CausalmintError(f"The answer for a pair should be one number. {CONVENTION}")
     return {"score": score.reshape(())} if score != 0 else None

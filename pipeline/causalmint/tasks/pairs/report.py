@@ -5,7 +5,7 @@ import math
 import xarray as xr
 from matplotlib.figure import Figure
 
-from causalmint.evaluation.leaderboard import by_share_decided
+from causalmint.evaluation.leaderboard import plot_by_share_decided
 from causalmint.io.figures import BLUE, WIDTH, as_svg, drawing
 from causalmint.methods.preparing import at_most
 from causalmint.tasks.base import Assessment, Report
@@ -21,7 +21,7 @@ def report_on_pairs(store: xr.Dataset, assessment: Assessment) -> Report:
     with drawing():
         svgs = {
             "pairs": as_svg(_plot_pairs(store)),
-            "by_share": as_svg(by_share_decided(assessment.difficulty)),
+            "by_share": as_svg(plot_by_share_decided(assessment.difficulty)),
         }
     return Report(assessment, svgs, {"most_panels": MOST_PANELS})
 

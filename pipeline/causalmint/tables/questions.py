@@ -36,7 +36,7 @@ class Question(NamedTuple):
         return next(iter(self.answers.values()))
 
 
-class Doubts(CausalmintError):
+class AmbiguousInput(CausalmintError):
     """A file can be read in more than one way, or not without an option."""
 
     def __init__(self, *questions: Question, command: str | None = None) -> None:
@@ -57,7 +57,7 @@ class Doubts(CausalmintError):
         return self.questions[0]
 
 
-def combined(*all_options: Options) -> dict[str, Any]:
+def merge_options(*all_options: Options) -> dict[str, Any]:
     """Merge sets of options that were given one after another.
 
     Lists and mappings add up, except for the lists that make up one time or one header. For any
