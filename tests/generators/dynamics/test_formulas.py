@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 from scipy.integrate import solve_ivp
+from scipy.linalg import solve_continuous_lyapunov
 
 import causalmint
 import forging
@@ -25,6 +26,7 @@ from causalmint.generators.dynamics.system import Block, Variable, check_system,
 from causalmint.io.documents import parse
 from causalmint.release.audit.run import audit
 from causalmint.tasks.graph.task import SystemsTask
+from pinned import RELEASES
 from workspaces import command, program
 
 LORENZ = {
@@ -40,6 +42,7 @@ PREDATION = {
     "parameters": {"K": 3.5, "gamma": 1, "lambda": 0.5},
 }
 OSCILLATOR = {"x": "y", "y": "(1 - x^2) * y - x"}
+DAMPED = {"x": "y", "y": "-x - y"}
 
 
 def lorenz(t, state):
@@ -243,6 +246,15 @@ def test_the_deepest_formula_compiles_to_few_lines():
             "z: it is not finite when x takes",
         ),
         (PREDATION | {"noise": [10]}, "model.noise: custom at noise 10: 24 of 24 pilot runs"),
+        ({"equations": DAMPED}, r"set or raise model\.diffusion"),
+        ({"equations": DAMPED, "noise": [0.1]}, r"model\.diffusion.* leave out model\.noise"),
+        ({"diffusion": 1, "noise": [0.1]}, "leave one out"),
+        ({"diffusion": {"Y": 1}}, 'diffusion: "Y" has no equation'),
+        ({"diffusion": -1}, "diffusion"),
+        ({"equations": {"x": "x^2", "y": "x"}, "diffusion": 1}, "diverges with its diffusion"),
+        ({"equations": DAMPED | {"z": "1 - z"}, "diffusion": {"y": 1}}, "z settles near 1"),
+        ({"equations": DAMPED | {"z": "x"}, "diffusion": 1}, "z reaches no stationary"),
+        ({"equations": {"x": 0, "y": "x - y"}, "diffusion": 1}, "x .* If it is a random walk"),
     ],
 )
 def test_a_system_that_cannot_be_used(model, message):
@@ -284,6 +296,44 @@ def test_a_stiff_system_gets_more_substeps_with_noise(monkeypatch):
     monkeypatch.setattr(user_system, "MOST_DOUBLINGS", 0)
     with pytest.raises(CausalmintError, match="not accurate enough"):
         systems.made(params)
+
+
+@pytest.mark.parametrize(
+    ("diffusion", "sizes", "interval"),
+    [(0.5, [0.5, 0.5, 0.5], None), ({"y": 2, "z": 0.3}, [0, 2, 0.3], None), (1, [1, 1, 1], 15)],
+)
+def test_a_linear_diffusion_has_the_lyapunov_covariance_and_a_certified_graph(
+    diffusion, sizes, interval
+):
+    linear = {"x": "y", "y": "-x - y", "z": "x - 2 * z"}
+    drift = np.array([[0, 1, 0], [-1, -1, 0], [1, 0, -2]])
+    params = formulas(equations=linear, diffusion=diffusion, interval=interval)
+    data, equations = systems.made(params, count=10, length=2000 if interval else 30_000)
+    assert SystemsTask().certify(data, equations).replay_error == 0
+    assert (data["graph"] == (drift.T != 0)).all()
+    expected = solve_continuous_lyapunov(drift, -np.diag(np.square(sizes)))
+    deviations = np.sqrt(np.diag(expected))
+    error = np.cov(data["x"].values.reshape(-1, 3).T) - expected
+    assert np.abs(error / np.outer(deviations, deviations)).max() < 0.05
+    assert equations(0).scale == pytest.approx(deviations, rel=0.1)
+
+
+@pytest.mark.parametrize(("rate", "diffusion"), [(0.01, 1), (1, 1e-6), (3000, 50)])
+def test_the_default_interval_with_diffusion_follows_the_fastest_rate(rate, diffusion):
+    relaxing = {"x": "-k * x", "y": "k * (x - y) / 3"}
+    params = formulas(equations=relaxing, parameters={"k": rate}, diffusion=diffusion)
+    _, equations = systems.made(params)
+    assert rate * equations(0).system.time_step(2) == pytest.approx(2 * math.pi / 100, rel=0.1)
+
+
+def test_a_double_well_has_the_boltzmann_distribution_from_the_first_step():
+    params = formulas(equations={"x": "x - x^3", "y": "x - y"}, diffusion=0.5)
+    data, _ = systems.made(params, count=200, length=300)
+    x = data["x"].sel(variable="x").values
+    grid = np.linspace(-3, 3, 601)
+    density = np.exp((grid**2 - grid**4 / 2) / 0.5**2)
+    assert np.square(x).mean() == pytest.approx(np.average(grid**2, weights=density), rel=0.02)
+    assert 0.35 < (x[..., 0] > 0).mean() < 0.65
 
 
 @pytest.mark.slow
@@ -346,3 +396,13 @@ def test_an_audit_notices_altered_equations(example, tmp_path, array):
     weights[array][0] += 1
     save_file(weights, path)
     assert f"They differ in {array}." in faults_in(tmp_path)
+
+
+@pytest.mark.parametrize(("variable", "diffusion"), [(0, 0.7001), (0, 0), (1, 0.1)])
+def test_an_audit_notices_a_diffusion_that_is_not_the_recipes(tmp_path, variable, diffusion):
+    dataset = forging.one_dataset(RELEASES / "2/dynamics_formulas", "stochastic", tmp_path)
+    path = dataset / "model/weights.safetensors"
+    weights = load_file(path)
+    weights["noise"][variable] = diffusion
+    save_file(weights, path)
+    assert "They differ in diffusion." in faults_in(tmp_path)

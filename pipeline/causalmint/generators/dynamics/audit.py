@@ -69,6 +69,10 @@ METHODS = {
     "formulas, at one level of noise. Noise is additive and Brownian: by itself it would move a "
     "variable by the task's noise level times its standard deviation in 100 steps.",
 }
+WITH_DIFFUSION = (
+    "The task is the system of stochastic differential equations dx = f(x) dt + diffusion dW that "
+    "the recipe gives as formulas. Its stationary distribution stands for the attractor."
+)
 
 # The wording of these assumptions is part of the format.
 OF_EVERY_FAMILY = [
@@ -88,6 +92,11 @@ OF_HIDDEN_VARIABLES = (
     "Some variables of the equations are hidden. The array graph keeps the paths through them, and "
     "confounded marks the variables that share a cause among them. A path through hidden variables "
     "that is slower than the last lag is not in lagged_graph."
+)
+OF_DIFFUSION = (
+    "The equations have additive Brownian noise of their own, which is independent between "
+    "variables. The recipe gives its size as diffusion. So the data are stochastic, although the "
+    "coordinate noise is 0."
 )
 OF_SEASONS = (
     "The month modulates every equation. It is not a variable, so the array confounded marks "
@@ -126,10 +135,15 @@ Slot = tuple[int, int]
 
 def describe_method(description: DynamicsModel, sample: SampleParams) -> str:
     """Say in a few sentences how the data were made."""
+    method = WITH_DIFFUSION if _has_diffusion(description) else METHODS[description.params.family]
     return (
-        f"{METHODS[description.params.family]} Each sample starts near the attractor, "
+        f"{method} Each sample starts near the attractor, "
         f"{sample.burn_in} steps or more before step 0. The graph is derived from the equations."
     )
+
+
+def _has_diffusion(description: DynamicsModel) -> bool:
+    return isinstance(description.params, Formulas) and any(description.params.diffusions)
 
 
 def assumptions(description: DynamicsModel) -> list[str]:
@@ -144,6 +158,8 @@ def assumptions(description: DynamicsModel) -> list[str]:
             found.append(OF_SEASONS)
         case Formulas(hidden=hidden) if hidden:
             found.append(OF_HIDDEN_VARIABLES)
+    if _has_diffusion(description):
+        found.append(OF_DIFFUSION)
     listed = description.left_out[:MOST_LISTED]
     if len(description.left_out) > MOST_LISTED:
         listed.append(f"and {len(description.left_out) - MOST_LISTED} more")
@@ -166,7 +182,10 @@ def claims(params: DynamicsParams, model: Model, store: xr.Dataset, same_numpy: 
     faults += _setting_faults(description, systems)
     if isinstance(description.params, Formulas):
         faults += _formula_faults(description.params, description, systems)
-        aspect = "the starts, scales, sizes of noise and any step that `fit` chose"
+        fitted = (
+            "starts, scales" if _has_diffusion(description) else "starts, scales, sizes of noise"
+        )
+        aspect = f"the {fitted} and any step that `fit` chose"
         unchecked = [Unchecked(MODEL_WEIGHTS, "", NEEDS_PILOT_RUNS, aspect)]
     else:
         aspect = "that they are the equations of the named systems, variables and settings"
@@ -239,7 +258,7 @@ def _setting_faults(description: DynamicsModel, systems: list[System]) -> list[s
         for task, value in enumerate(settings[name]):
             if offered is not None and value not in offered:
                 faults.append(f'Task {task}: the recipe does not offer {value!r} as its "{name}".')
-    if isinstance(description.params, Chaotic | Formulas):
+    if isinstance(description.params, Chaotic | Formulas) and not _has_diffusion(description):
         faults += [
             f"Task {task}: its noise is given as {level}, and its equations say otherwise."
             for task, (level, system) in enumerate(zip(settings["noise"], systems, strict=True))
@@ -298,6 +317,8 @@ def _formula_faults(
             for name, array in system._asdict().items()
             if name not in FROM_PILOT_RUNS and not _nearly_equal(array, expected[name])
         ]
+        if any(params.diffusions) and system.noise.tolist() != params.diffusions:
+            wrong.append("diffusion")
         substeps = system.substeps.min()
         is_accurate = substeps >= SUBSTEPS if system.noise.any() else substeps == 0
         if not is_accurate:

@@ -171,6 +171,8 @@ class _Sampler:
 
         if is_forced:
             advice = "lower model.forcing, or draw other networks with another model.seed"
+        elif model.family == "formulas" and any(model.diffusions):
+            advice = "or lower model.diffusion"
         elif model.family == "formulas":
             advice = "or lower model.noise"
         else:

@@ -60,6 +60,7 @@ def _usable_in_a_formula(name: str) -> str:
 Setting = str | bool | int | float
 Choices = Annotated[list[T], Field(min_length=1), AfterValidator(_each_once)]
 Noise = Annotated[float, Field(ge=0, le=10)]
+Diffusion = Annotated[float, Field(ge=0)]
 Name = Annotated[str, AfterValidator(_usable_in_a_formula)]
 Names = Annotated[list[Name], AfterValidator(_each_once)]
 
@@ -158,6 +159,8 @@ class Formulas(Document):
     """Each variable's derivative, as a formula."""
     parameters: dict[Name, Text | float] = {}  # noqa: RUF012
     """Each constant, as a number or as a formula of numbers such as 8/3."""
+    diffusion: Diffusion | dict[Name, Diffusion] = 0.0
+    """The g of dx = f(x) dt + g dW, as one number or by variable. Those not named have none."""
     interval: Annotated[float, Field(gt=0)] | None = None
     """The time between steps. By default, the fastest variable has about 100 steps in a period."""
     initial: dict[Name, float] = {}  # noqa: RUF012
@@ -182,14 +185,29 @@ class Formulas(Document):
         """All variables as a system holds them, with the observed ones first."""
         return self.observed + self.hidden
 
+    @property
+    def diffusions(self) -> list[float]:
+        """The diffusion of each of `variables`."""
+        if isinstance(self.diffusion, dict):
+            return [self.diffusion.get(name, 0.0) for name in self.variables]
+        return [self.diffusion] * len(self.variables)
+
     def as_text(self) -> list[str]:
         """Return a line for each equation and each parameter, for people to read."""
-        lines = [f"d{name}/dt = {self.equations[name]}" for name in self.variables]
+        lines = []
+        for name, diffusion in zip(self.variables, self.diffusions, strict=True):
+            if diffusion:
+                lines.append(f"d{name} = ({self.equations[name]}) dt + {diffusion} dW_{name}")
+            else:
+                lines.append(f"d{name}/dt = {self.equations[name]}")
         return lines + [f"{name} = {value}" for name, value in sorted(self.parameters.items())]
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        for key in ("initial", "hidden", "angles"):
+        keys = ["initial", "hidden", "angles"]
+        if isinstance(self.diffusion, dict):
+            keys.append("diffusion")
+        for key in keys:
             for name in getattr(self, key):
                 if name not in self.equations:
                     similar = nearest(name, list(self.equations))
@@ -199,6 +217,15 @@ class Formulas(Document):
                 raise ValueError(f'"{name}" is both a variable and a parameter')
         if len(self.observed) < 2:
             raise ValueError("hidden should leave two variables or more")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_kind_of_noise(self) -> Self:
+        if any(self.diffusions) and any(self.noise):
+            raise ValueError(
+                "diffusion and noise both set the size of the Brownian noise, so leave one out. "
+                "A system that is stable without noise needs diffusion"
+            )
         return self
 
 

@@ -116,6 +116,8 @@ class Flow:
     """The equations, for people to read."""
     substeps: int = SUBSTEPS
     """The integrator's steps in an interval, where there is noise."""
+    diffusion: list[float] | None = None
+    """Each variable's g in dx = f(x) dt + g dW, if noise is part of the system."""
 
     def wraps_at(self, variable: int) -> float:
         """Return the value at which a variable wraps, or 0 if it does not."""
@@ -129,9 +131,17 @@ class Flow:
         ]
         return pack([Block(self.derivatives(range(len(variables))), self.interval)], variables)
 
+    def with_diffusion(self) -> System:
+        """Return the system of `without_noise` with the flow's diffusion, if it has any."""
+        system = self.without_noise()
+        if self.diffusion is None:
+            return system
+        substeps = np.array([self.substeps], dtype=np.uint32)
+        return system._replace(noise=np.array(self.diffusion, dtype=float), substeps=substeps)
+
     def explore(self) -> Floats | None:
         """Return a long run (step, variable) without its transient, or None if it diverges."""
-        return run_once(self.without_noise(), TRANSIENT_STEPS, STEPS_EXPLORED - TRANSIENT_STEPS)
+        return run_once(self.with_diffusion(), TRANSIENT_STEPS, STEPS_EXPLORED - TRANSIENT_STEPS)
 
 
 @dataclass(frozen=True)
@@ -140,7 +150,7 @@ class Attractor:
 
     flow: Flow
     states: Floats
-    """A long run without noise, as (step, variable)."""
+    """A long run with no noise but the flow's own diffusion, as (step, variable)."""
     noise: float
     """How far noise alone would move a variable in one period, in its standard deviations."""
     pilots: Values = field(default_factory=lambda: np.empty(0, dtype=np.float32))
@@ -164,7 +174,7 @@ class Attractor:
 
     def block(self, places: Sequence[int]) -> Block:
         """Return the equations, with the variables at these places of a system."""
-        substeps = self.flow.substeps if self.noise > 0 else 0
+        substeps = self.flow.substeps if self.noise > 0 or self.flow.diffusion else 0
         return Block(self.flow.derivatives(places), self.flow.interval, substeps)
 
     def variables(self, rng: np.random.Generator) -> list[Variable]:
@@ -172,6 +182,8 @@ class Attractor:
         variables = []
         for i, variable in enumerate(variables_from(self.states, rng)):
             noise = self.noise * variable.scale / math.sqrt(self.flow.period)
+            if self.flow.diffusion:
+                noise = self.flow.diffusion[i]
             variable = replace(variable, noise=noise, period=self.flow.wraps_at(i))
             if len(self.pilots):
                 values = self.pilots[:, BURN_IN:, i].T

@@ -1,7 +1,8 @@
 """The family `formulas`: a user's own differential equations, at each level of noise.
 
-Nothing is known of such a system beforehand, so a long run without noise has to show that it has
-an attractor, how fast it moves there, and that each edge of its formulas has an effect.
+Nothing is known of such a system beforehand, so a long run has to show that it has an attractor,
+how fast it moves there, and that each edge of its formulas has an effect. That run has no noise but
+the system's own diffusion, with which the stationary distribution takes the attractor's place.
 """
 
 import math
@@ -46,6 +47,11 @@ ROUNDING = 1e-9
 STEP_TOLERANCE = 1e-4
 """Nine in ten fixed steps must be this near the adaptive method's, in standard deviations."""
 MOST_DOUBLINGS = 8
+LONGEST_SUBSTEP = 0.05
+"""With diffusion, a fixed step may last this share of the fastest variable's time scale."""
+STRETCHES = 50
+LEAST_MIXING = 0.2
+"""With diffusion, this share of a variance must lie within stretches. A random walk has 1/50."""
 
 
 def formula_tasks(params: Formulas) -> Tasks:
@@ -61,11 +67,16 @@ def formula_tasks(params: Formulas) -> Tasks:
         period=FIRST_INTERVAL * STEPS_PER_PERIOD,
         angles=[names.index(name) for name in params.angles],
         text=params.as_text(),
+        diffusion=params.diffusions if any(params.diffusions) else None,
     )
     _check_initial_state(flow, names)
     flow = _sampled_every(flow, params.interval or _choose_interval(flow, names))
     states = _explore(flow, names)
     _check_attractor(states, names)
+    if flow.diffusion:
+        flow = replace(flow, substeps=_choose_substeps(flow, states))
+        states = _explore(flow, names)
+        _check_mixing(states, names)
     _check_edges(flow, states, names)
     if params.interval is None:
         say(f"The time between steps is {flow.interval:g}. Set model.interval for another.")
@@ -76,7 +87,8 @@ def formula_tasks(params: Formulas) -> Tasks:
     for noise in params.noise:
         attractor = Attractor(flow, states, noise).with_pilots(params.seed)
         if attractor.failure:
-            raise CausalmintError(f"model.noise: {attractor.failure}. Lower that level.")
+            key = "diffusion" if flow.diffusion else "noise"
+            raise CausalmintError(f"model.{key}: {attractor.failure}. Lower that level.")
         tasks.append(Task(attractor.system(rng), {"system": flow.name, "noise": noise}, group=0))
     return Tasks({name: name for name in params.observed}, tasks, formulas={flow.name: flow.text})
 
@@ -105,11 +117,12 @@ def _explore(flow: Flow, names: list[str]) -> Floats:
     states = flow.explore()
     if states is not None:
         return states
-    (series,), _ = run(flow.without_noise(), np.zeros(1, np.uint64), [0], 0, STEPS_EXPLORED)
+    (series,), _ = run(flow.with_diffusion(), np.zeros(1, np.uint64), [0], 0, STEPS_EXPLORED)
     finite = series[np.isfinite(series).all(axis=1)]
     last_state = finite[-1].tolist() if len(finite) else flow.initial
+    condition = "with its diffusion" if flow.diffusion else "without any noise"
     raise CausalmintError(
-        f"model.equations: the system diverges without any noise, after a time of "
+        f"model.equations: the system diverges {condition}, after a time of "
         f"{len(finite) * flow.interval:.3g} and from {_describe(last_state, names)}.\n"
         "It grows without bound, leaves the domain of a function, or is too stiff for "
         "model.interval. Check the signs, the parameters and model.initial."
@@ -124,24 +137,43 @@ def _choose_interval(flow: Flow, names: list[str]) -> float:
     """Find an interval at which the fastest variable has about 100 steps in a period.
 
     A sine's phase advances in one step by about rms(x[t] - x[t-1]) / std(x), which serves as a
-    measure of speed for any series. A system without an attractor has no such interval. The last
-    one tried is returned then, and a run with it shows the cause.
+    measure of speed for any smooth series. With diffusion, only the drift's part of that change
+    counts. A system without an attractor has no such interval. The last one tried is returned
+    then, and a run with it shows the cause.
     """
     for _ in range(MOST_INTERVALS_TRIED):
         states = _explore(flow, names)
-        states[:, flow.angles] = np.sin(states[:, flow.angles])
-        _, late = np.array_split(states, 2)
-        late = late[:, ~_has_settled(states)]
-        if not late.size:
+        phase_step = _drift_step(flow, states) if flow.diffusion else _phase_step(flow, states)
+        if not phase_step:
             break
-        change = np.sqrt(np.square(np.diff(late, axis=0)).mean(axis=0))
-        phase_step = (change / late.std(axis=0)).max()
         factor = 2 * math.pi / STEPS_PER_PERIOD / phase_step
         # A short run shows little, so the interval grows with care.
         flow = _sampled_every(flow, float(f"{flow.interval * min(factor, 10):.2g}"))
         if 0.8 < factor < 1.25:
             break
     return flow.interval
+
+
+def _phase_step(flow: Flow, states: Floats) -> float:
+    """Return the largest rms(x[t] - x[t-1]) / std(x) late in a run, or 0 if all has settled."""
+    states = states.copy()
+    states[:, flow.angles] = np.sin(states[:, flow.angles])
+    _, late = np.array_split(states, 2)
+    late = late[:, ~_has_settled(states)]
+    change = np.sqrt(np.square(np.diff(late, axis=0)).mean(axis=0))
+    return float((change / late.std(axis=0)).max(initial=0))
+
+
+def _drift_step(flow: Flow, states: Floats) -> float:
+    """Return the largest interval * rms(f(x)) / std(x) late in a run, or 0 if nothing moves.
+
+    For dx = -k x dt + g dW it is interval * k, whatever g is.
+    """
+    _, late = np.array_split(states, 2)
+    drift = np.sqrt(np.square(_derivatives_at(flow.without_noise(), late)).mean(axis=0))
+    deviation = late.std(axis=0)
+    moves = deviation > 0
+    return flow.interval * float((drift[moves] / deviation[moves]).max(initial=0))
 
 
 def _has_settled(states: Floats) -> NDArray[np.bool_]:
@@ -163,9 +195,10 @@ def _check_attractor(states: Floats, names: list[str]) -> None:
     if settled.all():
         raise CausalmintError(
             "model.equations: the system settles to a fixed point, near "
-            f"{_describe(states[-1].tolist(), names)}.\nSamples start on the attractor, and noise "
-            "is relative to the motion there, so it has to oscillate or be chaotic. Change the "
-            "parameters or model.initial, or raise model.interval if the system is slow."
+            f"{_describe(states[-1].tolist(), names)}.\nIf noise should drive it, set or raise "
+            "model.diffusion, such as to 0.5, and leave out model.noise, which is relative to the "
+            "motion without noise. If it should oscillate or be chaotic, change the parameters or "
+            "model.initial, or raise model.interval if the system is slow."
         )
     early, late = np.array_split(states, 2)
     shift = np.abs(late.mean(axis=0) - early.mean(axis=0))
@@ -175,14 +208,27 @@ def _check_attractor(states: Floats, names: list[str]) -> None:
         if settled[variable]:
             raise CausalmintError(
                 f"model.equations.{name}: {name} settles near {states[-1, variable]:.3g}, so the "
-                "data cannot show its edges. Make it a parameter, or change model.initial. If it "
-                "only rests between bursts, raise model.interval."
+                "data cannot show its edges. Drive it with model.diffusion, make it a parameter, "
+                "or change model.initial. If it only rests between bursts, raise model.interval."
             )
         if drifts[variable] or grows[variable]:
             raise CausalmintError(
                 f"model.equations.{name}: {name} still drifts or grows after {STEPS_EXPLORED:,} "
-                "steps. If it is a phase, list it under model.angles. If the system is slow, raise "
-                "model.interval, or start nearer its attractor with model.initial."
+                "steps. If it is a phase, list it under model.angles. If it is a random walk, add "
+                "a term that pulls it back. If the system is slow, raise model.interval, or start "
+                "nearer its attractor with model.initial."
+            )
+
+
+def _check_mixing(states: Floats, names: list[str]) -> None:
+    """Refuse a run with diffusion that wanders too slowly to show a stationary distribution."""
+    within = np.mean([each.var(axis=0) for each in np.array_split(states, STRETCHES)], axis=0)
+    for name, share in zip(names, within / states.var(axis=0), strict=True):
+        if share < LEAST_MIXING:
+            raise CausalmintError(
+                f"model.equations.{name}: {name} reaches no stationary distribution in "
+                f"{STEPS_EXPLORED:,} steps. If it is a random walk, add a term that pulls it back. "
+                "If it is slow, or seldom changes wells, raise model.interval or model.diffusion."
             )
 
 
@@ -226,16 +272,24 @@ def _check_edges(flow: Flow, states: Floats, names: list[str]) -> None:
 
 
 def _choose_substeps(flow: Flow, states: Floats) -> int:
-    """Find how many fixed steps, as runs with noise take them, follow the adaptive run `states`."""
+    """Find how many fixed steps, as runs with noise take them, follow the adaptive method.
+
+    Both step without noise from `states`. That cannot show the bias of a stationary variance, which
+    is about (k h)^2 / 3 for a rate k and a step h, so with diffusion the step is also kept short.
+    """
     system = flow.without_noise()
-    exact = states[None, :PILOT_STEPS].astype(np.float32)
+    keys = np.zeros(1, np.uint64)
+    origins = states[None, :PILOT_STEPS].astype(np.float32)
+    exact = origins.copy()
+    advance(system, origins, exact, keys, 1, 0)
+    fewest = _drift_step(flow, states) / LONGEST_SUBSTEP if flow.diffusion else 0
     for doublings in range(MOST_DOUBLINGS + 1):
         substeps = SUBSTEPS * 2**doublings
         fixed = system._replace(substeps=np.array([substeps], dtype=np.uint32))
-        found = exact.copy()
-        survived = advance(fixed, exact, found, np.zeros(1, np.uint64), 1, 0).all()
+        found = origins.copy()
+        survived = advance(fixed, origins, found, keys, 1, 0).all()
         error = (np.abs(found - exact) / states.std(axis=0)).max(axis=-1)
-        if survived and np.quantile(error, 0.9) <= STEP_TOLERANCE:
+        if survived and substeps >= fewest and np.quantile(error, 0.9) <= STEP_TOLERANCE:
             return int(substeps)
     raise CausalmintError(
         f"model.interval: with noise, {substeps:,} steps of the integrator in each interval of "
