@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 
 import causalmint
+from causalmint.generators.dynamics.formulas import compile_equations
+from causalmint.generators.dynamics.system import Sum
 from causalmint.generators.interface import own_kinds
 from causalmint.io.documents import load_json
 from causalmint.io.stores import content_digest
 from causalmint.release.manifest import write_manifest
 from causalmint.schema.base import FORMAT_VERSION
 from causalmint.schema.release import DatasetEntry
-from pinned import RELEASES, guessed
+from pinned import CATALOGUES, RELEASES, guessed
 from workspaces import command
 
 PINNED = sorted(manifest.parent for manifest in RELEASES.glob("*/*/manifest.json"))
@@ -26,6 +28,10 @@ TRUTHS = {"graph": ("shd", 0), "direction": ("accuracy", 1), "label": ("query_ac
 
 def test_every_kind_is_pinned_in_the_current_format():
     assert {RELEASES / str(FORMAT_VERSION) / kind for kind in own_kinds()} <= set(PINNED)
+
+
+def test_every_catalogue_is_pinned_in_the_current_format():
+    assert {RELEASES / str(FORMAT_VERSION) / title for title in CATALOGUES} <= set(PINNED)
 
 
 @each
@@ -57,6 +63,17 @@ def test_a_change_to_a_generator_would_be_noticed(monkeypatch):
     monkeypatch.setattr("causalmint.generators.causaltime.core.marginals.LEAK", 0.2)
     result = json.loads(command("audit", RELEASES / "1/causaltime", "--replay", "--json").stdout)
     assert (result["passed"], result["replayed"]) == (False, False)
+
+
+def test_another_order_of_a_formulas_terms_would_be_noticed(monkeypatch):
+    def reordered(params, places):
+        equations = compile_equations(params, places)
+        return {place: Sum(line.terms[::-1], line.function) for place, line in equations.items()}
+
+    monkeypatch.setattr("causalmint.generators.dynamics.audit.compile_equations", reordered)
+    result = command("audit", RELEASES / "2/dynamics_formulas")
+    assert result.exit_code == 1
+    assert "not those of the recipe's formulas" in result.output
 
 
 def later(tmp_path, file, old, new):

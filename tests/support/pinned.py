@@ -59,6 +59,24 @@ SUITE = {"graph": {"method": "random", "tasks": 3, "density": 0.3}}
 FLOWS = ["Chua", "SprottMore", "Thomas", "GlycolyticOscillation"]  # abs, sign, exp, sin and 1/x
 FEW = {"systems": ["Lorenz", "Duffing"], "noise": [0.05]}
 NETWORKS = FEW | {"delay": [2], "drivers": ["periodic", "linear"], "standardised": [True]}
+# The order in which a formula's terms are compiled is part of the format, so these have many kinds.
+DETERMINISTIC = {
+    "equations": {
+        "x": "sigma * (y - x)",
+        "y": "x * (rho - z) - y",
+        "z": "x*y - beta*z",
+        "u": "5 * tanh(x / 10) - u^3 / (1 + u^2) + sqrt(1 + y^2) * cos(phase) + 2^sin(z) - 1",
+        "phase": "2 * pi",
+    },
+    "parameters": {"sigma": 10, "rho": 28, "beta": "8/3"},
+    "noise": [0.0, 0.05],
+    "hidden": ["phase"],
+    "angles": ["phase"],
+}
+STOCHASTIC = {
+    "equations": {"well": "well - well^3", "x": "v", "v": "well - x - v / 2", "y": "relu(x) - y"},
+    "diffusion": {"well": 0.7, "v": 0.3, "y": 0.2},
+}
 # A folder's name begins with its kind.
 CATALOGUES = {
     "causaltime": {
@@ -93,6 +111,10 @@ CATALOGUES = {
         "maooam": entry(
             "dynamics", {}, {"family": "maooam", "spin_up": 10_000}, count=3, length=40
         ),
+    },
+    "dynamics_formulas": {
+        name: entry("dynamics", model={"family": "formulas", **model}, count=3, length=40)
+        for name, model in {"deterministic": DETERMINISTIC, "stochastic": STOCHASTIC}.items()
     },
     "pairs": {"couples": entry("pairs", {"folder": {"path": "pairs"}})},
     "acre": {
