@@ -31,7 +31,10 @@ ABOUT_GRAPHS = [
 
 
 def facts_of(task_type):
-    folder = FOLDERS[task_type]
+    return facts_in(FOLDERS[task_type])
+
+
+def facts_in(folder):
     datacard = read_yaml(folder.parent / f"recipe/datacards/{folder.name}.yaml")
     store = causalmint.load(folder.parent, folder.name)
     return Facts(
@@ -71,6 +74,21 @@ def test_a_datasheet_states_the_sampling_step_where_one_holds_for_all(time_steps
 
 def test_a_datasheet_promises_no_sampling_step_that_the_store_lacks():
     assert answer_on_sampling_step(None).startswith("This store does not state it")
+
+
+@pytest.mark.parametrize(
+    ("dataset", "claim"),
+    [
+        ("dynamics/flows", "each task lies in one split"),
+        ("dynamics_formulas/deterministic", "one system at several levels of noise"),
+    ],
+)
+def test_a_datasheet_says_truly_how_several_tasks_are_split(dataset, claim):
+    folder = RELEASES / "2" / dataset
+    (axis,) = causalmint.load(folder.parent, folder.name)["split"].dims
+    datasheet = render_datasheet(facts_in(folder), RELEASE)
+    assert re.search(rf"runs along `{axis}`, [^.]*{claim}", datasheet)
+    assert "A task lies in one split" not in datasheet
 
 
 def answer_on_sampling_step(time_steps):
