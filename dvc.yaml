@@ -1,8 +1,8 @@
 # ingest -> fit -> generate -> assess for each of release.datasets, then package.
 stages:
-  # Checks params.yaml and the datacards, and completes them from causalmint's catalogue. For each
-  # stage below it writes the parameters or datacard that the stage reads, with the digests of its
-  # code and of local source files. A stage therefore reruns when one of those changes.
+  # Checks params.yaml and the datacards, and adds to params.yaml any block that is named below and
+  # is missing. For each stage it writes what DVC cannot watch by itself: the parameters or datacard
+  # as completed from causalmint's catalogue, and the digests of the code and of local source files.
   fingerprint:
     cmd: causalmint stage fingerprint
     always_changed: true
@@ -17,7 +17,9 @@ stages:
     do:
       cmd: causalmint stage ingest ${item}
       deps:
-        - .fingerprints/${item}.ingest.json  # holds datasets.NAME.source
+        - .fingerprints/${item}.ingest.json
+      params:
+        - datasets.${item}.source
       outs:
         # Real data: never cached, so `dvc push` cannot send it anywhere. Without `persist`,
         # `dvc commit` would copy it into the run cache even so. The stage replaces it itself.
@@ -31,8 +33,10 @@ stages:
     do:
       cmd: causalmint stage fit ${item}
       deps:
-        - .fingerprints/${item}.fit.json  # holds datasets.NAME.model
+        - .fingerprints/${item}.fit.json
         - data/${item}/source.zarr
+      params:
+        - datasets.${item}.model
       outs:
         - data/${item}/model
         - data/${item}/records/fit.json
@@ -42,9 +46,11 @@ stages:
     do:
       cmd: causalmint stage generate ${item}
       deps:
-        - .fingerprints/${item}.generate.json  # holds datasets.NAME.sample
+        - .fingerprints/${item}.generate.json
         - data/${item}/source.zarr
         - data/${item}/model
+      params:
+        - datasets.${item}.sample
       outs:
         # Without `persist`, DVC would delete these before the stage can refuse a request that
         # does not fit. The stage removes them itself, once it has checked.

@@ -35,6 +35,11 @@ def test_mappings_merge_and_lists_and_scalars_replace():
     assert catalogue.entry("weather") != expected
 
 
+def test_empty_blocks_change_no_dataset():
+    for name in catalogue.names():
+        assert resolved(name, source={}, model={}, sample={}) == catalogue.entry(name)
+
+
 def test_null_removes_a_key():
     assert "clocks" not in resolved("weather", model={"clocks": None})["model"]
 

@@ -11,6 +11,7 @@ import pytest
 from causalmint.io.documents import read_yaml
 from causalmint.pipeline.digests import PACKAGE, code_files
 from causalmint.pipeline.records import CONTRACTS
+from causalmint.schema.release import BLOCKS
 from workspaces import REPOSITORY, STAGES, TOYS, Workspace, command, contents, program
 
 
@@ -66,6 +67,14 @@ def test_a_new_seed_regenerates_one_dataset_without_refitting(workspace):
     changed = {name for name in before if before[name] != after[name]}
     assert "toy_direct/store.zarr/x/c/0/0/0/0" in changed
     assert not [name for name in changed if name.startswith(("toy/", "toy_direct/model"))]
+
+
+@pytest.mark.slow
+def test_dvc_sees_an_edited_block_without_a_new_fingerprint(workspace):
+    workspace.set("datasets.toy.sample.seed", 1)
+    assert set(json.loads(dvc(workspace, "status", "--json"))) == {"fingerprint", "generate@toy"}
+    output = dvc(workspace, "repro", "--single-item", "generate@toy")
+    assert re.findall(r"Running stage '(.+)'", output) == ["generate@toy"]
 
 
 @pytest.mark.slow
@@ -168,6 +177,8 @@ def test_dvc_yaml_lists_what_each_stage_reads_and_writes(stage):
     assert under_data("deps") == set(contract.inputs)
     assert under_data("outs", "metrics", "plots") == {*contract.outputs, f"records/{stage}.json"}
     assert f".fingerprints/${{item}}.{stage}.json" in definition["deps"]
+    if stage in BLOCKS:
+        assert definition["params"] == ["datasets.${item}." + BLOCKS[stage]]
 
 
 @pytest.mark.slow
@@ -193,6 +204,7 @@ def test_datasets_of_the_catalogue_build_and_follow_it(tmp_path):
     workspace.set("datasets.seeded", {"from": "acre_iid", "sample": {"seed": 5}})
     workspace.set("release.datasets", ["acre_iid", "seeded"])
     assert len(repro(workspace, **installed)) == 9
+    assert repro(workspace, **installed) == set()
     recipe = read_yaml(workspace.candidate / "recipe/params.yaml")["datasets"]["seeded"]
     assert (recipe["kind"], recipe["sample"]["count"], recipe["sample"]["seed"]) == ("acre", 30, 5)
     assert command("audit", workspace.candidate).exit_code == 0

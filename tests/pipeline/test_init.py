@@ -71,7 +71,7 @@ def test_a_new_workspace_holds_little_more_than_what_its_user_adds(tmp_path):
     release = read_yaml(root / "params.yaml")["release"]
     assert release["datasets"] == read_yaml(REPOSITORY / "params.yaml")["release"]["datasets"]
     assert release["hub_repo"] is None
-    Workspace(root).run("fingerprint")
+    assert "params.yaml" not in Workspace(root).run("fingerprint")
 
     toy_table().to_csv(root / "toy.csv", index=False)
     assert command("add", "mine", "toy.csv", folder=root).exit_code == 0
@@ -79,6 +79,17 @@ def test_a_new_workspace_holds_little_more_than_what_its_user_adds(tmp_path):
     assert len(ours.splitlines()) <= 10 < len(theirs.splitlines())
     assert list(read_yaml(root / "params.yaml")["datasets"]) == ["mine"]
     assert set(contents(root / "datacards")) == {"README.md", "mine.yaml"}
+
+
+def test_add_keeps_an_example_that_was_edited_or_has_a_comment(tmp_path):
+    command("init", tmp_path)
+    path = tmp_path / "params.yaml"
+    edited = path.read_text().replace("sample: {}}", "sample: {seed: 1}}", 1)
+    path.write_text(f"{edited.rstrip()}  # A note.\n")
+    toy_table().to_csv(tmp_path / "toy.csv", index=False)
+    assert command("add", "mine", "toy.csv", folder=tmp_path).exit_code == 0
+    assert list(read_yaml(path)["datasets"]) == ["weather", "weather_direct", "mine"]
+    assert "# A note." in path.read_text()
 
 
 def test_the_vendored_wheel_holds_the_catalogue(tmp_path):

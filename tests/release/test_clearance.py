@@ -4,9 +4,13 @@ import shutil
 
 import pytest
 
+import causalmint.pipeline.workspace
+from causalmint.errors import CausalmintError
 from causalmint.io.documents import load_json, read_yaml, write_json
 from causalmint.pipeline import catalogue
+from causalmint.release.checks import require_ready_to_seal
 from causalmint.release.clearance import objections, objections_to_datacard
+from causalmint.release.versions import Version
 from causalmint.schema.datacard import Datacard
 from causalmint.tables.episodes import FEWEST_PEOPLE
 from causalmint.tasks.registry import read_assessment
@@ -21,6 +25,15 @@ def about_card(decision=None, **origin):
     card = CARD | {"origin": CARD["origin"] | origin, "licence_decision": decision}
     card = Datacard.model_validate(card | {"show_real_traces": False})
     return "\n".join(objections_to_datacard("mine", card))
+
+
+def test_a_datacard_of_the_catalogue_is_to_be_copied_first(fresh):
+    fresh.set("release.datasets", ["tuebingen"])
+    workspace = causalmint.pipeline.workspace.Workspace(fresh.root)
+    version = Version(fresh.root, "0.1.0")
+    with pytest.raises(CausalmintError, match="`causalmint copy tuebingen --datacard` writes"):
+        require_ready_to_seal(workspace, version)
+    assert "causalmint copy" not in about_card(people=None)
 
 
 def test_people_must_be_answered():

@@ -14,7 +14,9 @@ import pytest
 
 import causalmint
 import s3
+from causalmint.errors import CausalmintError
 from causalmint.io.documents import load_json, read_yaml
+from causalmint.release.checks import _require_vendored
 from causalmint.release.hub.client import commit_record
 from causalmint.release.versions import Version
 from hub import TOKEN, Drop, Refusal
@@ -275,6 +277,23 @@ def test_a_refusal_changes_nothing(ready, change, message):
     before = state(ready)
     assert message in release(ready, passes=False)
     assert state(ready) == before
+
+
+@pytest.mark.parametrize(
+    "name", ["catalogue/entries/aqi.yaml", "release/templates/datasheet.md", "template/dvc.yaml"]
+)
+def test_another_catalogue_or_template_than_the_vendored_one_is_refused(tmp_path, name):
+    command("init", tmp_path)
+    _require_vendored(tmp_path)
+    (wheel,) = (tmp_path / "vendor").iterdir()
+    with zipfile.ZipFile(wheel) as archive:
+        files = {each: archive.read(each) for each in archive.namelist()}
+    files[f"causalmint/{name}"] += b"\n"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for each, content in files.items():
+            archive.writestr(each, content)
+    with pytest.raises(CausalmintError, match="is not the one in"):
+        _require_vendored(tmp_path)
 
 
 def test_other_code_no_identity_or_the_wrong_half_of_a_key(ready, key, monkeypatch):

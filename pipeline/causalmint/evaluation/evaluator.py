@@ -70,6 +70,8 @@ class Evaluator(Protocol):
 
     methods: ClassVar[Mapping[str, Method]]
     """The baselines that ship, by name."""
+    control_names: ClassVar[Sequence[str]]
+    """The names of all the controls that a dataset can have."""
     answer_words: ClassVar[Sequence[str]]
     """The words that a file of predictions may hold in place of the numbers 0, 1 and so on."""
 

@@ -16,6 +16,7 @@ from causalmint.generators.interface import generator_of
 from causalmint.io.documents import parse, read_yaml
 from causalmint.schema.base import nearest
 from causalmint.schema.params import DatasetParams, ReleaseParams
+from causalmint.schema.release import BLOCKS
 
 FOLDER = Path(__file__).parents[1] / "catalogue"
 
@@ -41,6 +42,14 @@ def dataset(name: str) -> DatasetParams:
     """Return the validated parameters of one of the catalogue's datasets."""
     resolved = entry(name)
     return parse(generator_of(resolved["kind"]).params, resolved, f"The catalogue's {name}")
+
+
+def reference(name: str) -> dict[str, Any]:
+    """Return the entry that takes one of the catalogue's datasets as it is.
+
+    Its blocks are empty, and are there because DVC fails on a parameter that is missing.
+    """
+    return {"from": name} | {block: {} for block in BLOCKS.values()}
 
 
 def datacard_path(name: str) -> Path:
@@ -88,7 +97,7 @@ def resolve_params(params: Any, origin: object) -> Any:
 def resolve_entry(written: Any, place: str) -> Any:
     """Return an entry merged into the one that it names under `from`, if it names any.
 
-    `place` says where the entry stands, for errors.
+    An empty block changes nothing. `place` says where the entry stands, for errors.
     """
     if not isinstance(written, dict) or "from" not in written:
         return written
@@ -105,6 +114,9 @@ def resolve_entry(written: Any, place: str) -> Any:
             f"{place}.kind: {base_name} is of the kind {base['kind']}, which cannot be changed.\n"
             "Leave out kind, or write a full entry without from."
         )
+    for block in BLOCKS.values():
+        if overrides.get(block) == {}:
+            del overrides[block]
     return _merge(base, overrides, place)
 
 

@@ -1,7 +1,7 @@
 """The stage `fingerprint` checks the workspace, and writes down what DVC cannot watch by itself.
 
 An installed package has no stable path to depend on, dvc.yaml cannot expand a list of source files,
-and a dataset of the catalogue has no keys in params.yaml. So each stage depends on a small file,
+and the catalogue's parameters are not in params.yaml. So each stage also depends on a small file,
 its fingerprint, which holds its resolved parameters and the digests of its code and local sources.
 
 DVC deletes a stage's outputs before it runs the stage, so whatever must be refused without loss is
@@ -15,11 +15,12 @@ from typing import Any
 from causalmint.errors import CausalmintError
 from causalmint.io.documents import read_yaml, write_json
 from causalmint.pipeline.digests import code_digest
+from causalmint.pipeline.editing import add_missing_blocks
 from causalmint.pipeline.records import CONTRACTS, stage_params
 from causalmint.pipeline.resources import check_build
 from causalmint.pipeline.workspace import Workspace, move_in, scratch
+from causalmint.progress import say
 from causalmint.schema.layout import SOURCE
-from causalmint.schema.release import BLOCKS
 from causalmint.tables.files import checked_hashes
 
 FOLDER = ".fingerprints"
@@ -36,8 +37,12 @@ def run(workspace: Workspace) -> None:
             }
         source = workspace.dataset(name).source
         fingerprints[f"{name}.ingest"]["sources"] = checked_hashes(source, name, workspace.root)
-    _check_dvc_yaml(workspace)
     check_build(workspace)
+    if (workspace.root / "dvc.yaml").is_file():  # The stages also run without DVC.
+        _check_dvc_yaml(workspace)
+        completed = ", ".join(add_missing_blocks(workspace))
+        if completed:
+            say(f"Added to params.yaml the empty blocks that DVC needs for {completed}.")
     with scratch(workspace.root, FOLDER) as folder:
         built = folder / FOLDER
         built.mkdir()
@@ -47,13 +52,11 @@ def run(workspace: Workspace) -> None:
 
 
 def _check_dvc_yaml(workspace: Workspace) -> None:
-    """Refuse a dvc.yaml that would leak real data, or that depends on something which is absent.
+    """Refuse a dvc.yaml that would leak real data, or that depends on a datacard which is absent.
 
     The file is the user's to extend, and upgrading causalmint does not replace it.
     """
     path = workspace.root / "dvc.yaml"
-    if not path.is_file():  # The stages also run without DVC.
-        return
     items = list(_items_in(read_yaml(path)))
     for output, options in items:
         is_real_data = fnmatchcase(output, f"data/*/{SOURCE}") and isinstance(options, dict)
@@ -64,24 +67,14 @@ def _check_dvc_yaml(workspace: Workspace) -> None:
                 "with the same indentation:\n"
                 "    persist: true"
             )
-    dependencies = [text for text, _ in items]
+    if "datacards/${item}.yaml" not in dict(items):
+        return
     for name in workspace.params.release.datasets:
-        absent = [text for text in _left_to_catalogue(workspace, name) if text in dependencies]
-        if absent:
+        if not workspace.own_datacard_path(name).is_file():
             raise CausalmintError(
-                f"{path} depends on {', '.join(absent)}, which this workspace lacks for {name}.\n"
-                "Remove those lines, and any `params:` that is left empty. The stages still follow "
-                "their parameters and datacards, through .fingerprints."
+                f"{path} depends on datacards/{name}.yaml, which is missing.\n"
+                f"Run `causalmint copy {name} --datacard`."
             )
-
-
-def _left_to_catalogue(workspace: Workspace, name: str) -> Iterator[str]:
-    """Yield the blocks and datacard that a dataset takes from the catalogue, as DVC names them."""
-    for block in BLOCKS.values():
-        if block not in workspace.own_entries.get(name, {}):
-            yield "datasets.${item}." + block
-    if not workspace.own_datacard_path(name).is_file():
-        yield "datacards/${item}.yaml"
 
 
 def _items_in(node: Any) -> Iterator[tuple[str, Any]]:

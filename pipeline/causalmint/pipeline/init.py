@@ -29,7 +29,9 @@ runtime:                               # where to run; no stage depends on it
   device: auto                         # auto, cpu or cuda
 
 # Your own entries, and changes to the catalogue's, such as long: {from: aqi, sample: {length: 200}}
-datasets: {}
+datasets:
+  weather: {from: weather, source: {}, model: {}, sample: {}}
+  weather_direct: {from: weather_direct, source: {}, model: {}, sample: {}}
 """
 WHEEL = "Wheel-Version: 1.0\nGenerator: causalmint\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -73,6 +75,13 @@ def template_files() -> dict[str, Path]:
     return {name: checkout / name for name in included}
 
 
+def package_files() -> dict[str, Path]:
+    """Return the running causalmint's code, catalogue and templates, by their paths in a wheel."""
+    templates = {f"{TEMPLATE}/{name}": path for name, path in template_files().items()}
+    files = files_under(PACKAGE) | templates
+    return {f"causalmint/{name}": files[name] for name in files if "__pycache__" not in name}
+
+
 def _write_wheel(folder: Path) -> None:
     """Pack the running causalmint, with its catalogue, into a wheel in `folder`.
 
@@ -80,13 +89,10 @@ def _write_wheel(folder: Path) -> None:
     """
     installed = distribution("causalmint")
     release = f"causalmint-{installed.version}"
-    templates = {f"{TEMPLATE}/{name}": path for name, path in template_files().items()}
-    files = files_under(PACKAGE) | templates
     folder.mkdir()
     with WheelFile(folder / f"{release}-py3-none-any.whl", "w") as wheel:
-        for name, path in sorted(files.items()):
-            if "__pycache__" not in name:
-                wheel.writestr(f"causalmint/{name}", path.read_bytes())
+        for name, path in sorted(package_files().items()):
+            wheel.writestr(name, path.read_bytes())
         for name in ("METADATA", "entry_points.txt", "licenses/LICENSE"):
             wheel.writestr(f"{release}.dist-info/{name}", installed.read_text(name) or "")
         wheel.writestr(f"{release}.dist-info/WHEEL", WHEEL)

@@ -131,12 +131,11 @@ def _dataset_row(
 
 def _method_rows() -> Iterator[MethodRow]:
     """Yield every method once. Types of task that share an evaluator share their methods."""
-    controls = read_yaml(catalogue.FOLDER / "controls.yaml")
     for evaluator in dict.fromkeys(task_type.evaluator for task_type in TASK_TYPES.values()):
         types = [name for name, each in TASK_TYPES.items() if each.evaluator is evaluator]
         for name, method in evaluator.methods.items():
             yield MethodRow(name, "baseline", types, method.missing("It"))
-        for name in dict.fromkeys(name for each in types for name in controls[each]):
+        for name in evaluator.control_names:
             yield MethodRow(name, "control", types)
     for name in registered_methods():
         yield MethodRow(name, "entry point", [])

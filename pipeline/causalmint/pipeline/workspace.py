@@ -59,11 +59,17 @@ class Workspace:
         return parse_params(resolved, self.params_path)
 
     @property
-    def own_entries(self) -> dict[str, Any]:
+    def written_entries(self) -> dict[str, Any]:
         """The entries under `datasets` in params.yaml, as they are written there."""
         validated = self.params.datasets
         written = self._written_params["datasets"] or {}
         return {name: written[name] for name in validated if name in written}
+
+    @property
+    def own_entries(self) -> dict[str, Any]:
+        """The written entries, without those that only refer to the catalogue's of their name."""
+        written = self.written_entries
+        return {name: each for name, each in written.items() if each != catalogue.reference(name)}
 
     @property
     def runtime(self) -> Runtime:

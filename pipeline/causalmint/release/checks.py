@@ -8,8 +8,9 @@ from securesystemslib.signer import Signer
 
 from causalmint.errors import CausalmintError
 from causalmint.io.hashing import files_under, hash_file
-from causalmint.pipeline.digests import PACKAGE, code_digest
+from causalmint.pipeline.digests import code_digest
 from causalmint.pipeline.ingest import changed_sources
+from causalmint.pipeline.init import package_files
 from causalmint.pipeline.records import as_published
 from causalmint.pipeline.tools import ask_git, git, has_git_identity
 from causalmint.pipeline.workspace import Workspace
@@ -31,7 +32,8 @@ def require_ready_to_seal(workspace: Workspace, version: Version) -> None:
     # The datacards come first, so that nobody is asked to build with a question still open.
     for_datacards: list[str] = []
     for name in workspace.params.release.datasets:
-        for_datacards += clearance.objections_to_datacard(name, workspace.datacard(name))
+        is_own = workspace.own_datacard_path(name).is_file()
+        for_datacards += clearance.objections_to_datacard(name, workspace.datacard(name), is_own)
     _refuse(for_datacards)
     _require_fresh(workspace)
     _refuse(list(clearance.objections(workspace.candidate)))
@@ -202,14 +204,11 @@ def _require_committed(workspace: Workspace, version: Version) -> None:
 
 
 def _require_vendored(root: Path) -> None:
-    """Refuse to run other code than the workspace's wheel, which the git tag will hold."""
-    running = {
-        path.relative_to(PACKAGE.parent).as_posix(): path.read_bytes()
-        for path in PACKAGE.rglob("*.py")
-    }
+    """Refuse other code, catalogue or templates than in the wheel that the git tag will hold."""
+    running = {name: path.read_bytes() for name, path in package_files().items()}
     for wheel in root.glob("vendor/causalmint-*.whl"):
         with zipfile.ZipFile(wheel) as archive:
-            names = [name for name in archive.namelist() if name.endswith(".py")]
+            names = [name for name in archive.namelist() if name.startswith("causalmint/")]
             vendored = {name: archive.read(name) for name in names}
         if vendored != running:
             raise CausalmintError(

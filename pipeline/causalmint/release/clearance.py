@@ -53,10 +53,16 @@ def objections(release: Path) -> Iterator[str]:
             yield f"{name} gives the names of source files that have no public address.\n{REBUILD}"
 
 
-def objections_to_datacard(name: str, card: Datacard) -> Iterator[str]:
-    """Yield what the maintainer must still answer or decide in a datacard."""
+def objections_to_datacard(name: str, card: Datacard, is_own: bool = True) -> Iterator[str]:
+    """Yield what the maintainer must still answer or decide in a datacard.
+
+    `is_own` says whether the datacard is in the workspace, and not only in the catalogue.
+    """
     licence = card.origin.licence
-    where = f"in datacards/{name}.yaml, and run `dvc repro`"
+    file = f"datacards/{name}.yaml"
+    if not is_own:
+        file += f", which `causalmint copy {name} --datacard` writes"
+    where = f"in {file}, and run `dvc repro`"
     decide = f"If you decide to publish, say why under licence_decision {where}."
     if card.origin.people is None:
         yield (

@@ -35,6 +35,7 @@ from causalmint.schema.scores import Level, Protocol
 from causalmint.tasks.blickets.arrays import PROBLEM_ARRAYS, PROBLEM_AXES
 
 AXES = ("task", "query")
+CONTROLS: dict[str, Learner] = {"majority": majority, "lookup": lookup}
 CONVENTION = "A label is 0 for inactivated, 1 for undetermined and 2 for activated."
 UNANSWERED = -1
 # Another numbering is suspected if it raises the accuracy by this much, and to at least this much.
@@ -55,6 +56,7 @@ class BlicketEvaluator:
         "ns_opt": Method("causalmint.methods.blickets.ns_opt:ns_opt"),
         "oracle": Method("causalmint.methods.blickets.enumeration:oracle"),
     }
+    control_names: ClassVar[Sequence[str]] = tuple(CONTROLS)
     answer_words: ClassVar[Sequence[str]] = LABELS
     reference = staticmethod(covariation)
 
@@ -99,7 +101,7 @@ class BlicketEvaluator:
     @cached_property
     def controls(self) -> Mapping[str, Function]:
         """The guesses that never see the lights, by name."""
-        return {"majority": self._as_control(majority), "lookup": self._as_control(lookup)}
+        return {name: self._as_control(learner) for name, learner in CONTROLS.items()}
 
     def method_input(self, position: int) -> MethodInput:
         """Return one problem as x(panel, object), and offer its lights and any images."""

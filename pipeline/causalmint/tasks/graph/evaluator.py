@@ -41,6 +41,8 @@ from causalmint.tasks.graph.predictions import PARTS, GraphReader
 
 BASELINES = "causalmint.methods.series"
 CONTROLS = ("random", "constant", "node_order", "correlation", "variance_order", "r2_order")
+OTHER_GRAPHS = "other_graphs"
+"""The control that only a dataset with unscored tasks has."""
 FEW_TASKS = 10
 """With fewer tasks than this, the bootstrap resamples effects too."""
 SETTINGS = ("noise", "confounding", "delay")
@@ -85,6 +87,7 @@ class GraphEvaluator:
         "var_lingam": Method(f"{BASELINES}.lingam:var_lingam", package="lingam", extra="lingam"),
         "rcd": Method(f"{BASELINES}.lingam:rcd", package="lingam", extra="lingam"),
     }
+    control_names: ClassVar[Sequence[str]] = (*CONTROLS, OTHER_GRAPHS)
     answer_words: ClassVar[Sequence[str]] = ()
     reference = staticmethod(var_granger)
 
@@ -152,7 +155,7 @@ class GraphEvaluator:
         """The guesses with no causal reasoning, by name."""
         guesses: dict[str, Function] = {name: getattr(controls, name) for name in CONTROLS}
         if len(self.other_graphs):
-            guesses["other_graphs"] = lambda x: {"scores": self.other_graphs.mean(axis=0)}
+            guesses[OTHER_GRAPHS] = lambda x: {"scores": self.other_graphs.mean(axis=0)}
         return guesses
 
     def method_input(self, position: int) -> MethodInput:

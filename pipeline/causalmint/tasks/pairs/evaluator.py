@@ -53,6 +53,7 @@ class PairEvaluator:
         "constant": controls.first_causes_second,
         "variance_order": controls.variance_direction,
     }
+    control_names: ClassVar[Sequence[str]] = tuple(controls)
     reference = staticmethod(compression)
 
     def __init__(self, data: xr.Dataset, diagonal: bool, by: Level) -> None:
