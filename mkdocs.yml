@@ -15,6 +15,7 @@ validation:
 theme:
   name: readthedocs
   highlightjs: false  # The pages fetch nothing.
+extra_css: [site.css]
 markdown_extensions:
   - tables
   - pymdownx.superfences

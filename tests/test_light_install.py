@@ -20,7 +20,7 @@ def test_its_version_and_ranges_are_those_of_the_full_install():
         for folder in (REPOSITORY, REPOSITORY / "skinny")
     )
     assert set(light["dependencies"]) < set(full["dependencies"])
-    for key in ("version", "requires-python", "scripts"):
+    for key in ("version", "requires-python", "scripts", "entry-points"):
         assert light[key] == full[key]
 
 
@@ -79,10 +79,10 @@ def test_it_says_what_it_lacks(light, tmp_path):
     assert "version" in light("causalmint", "--version")
     assert "weather_direct" in light("causalmint", "list")
     release = RELEASES / "2" / "causaltime"
+    assert "patch" in light("causalmint", "diff", release, release)
     for arguments in (
         ["init", tmp_path / "workspace"],
         ["audit", release],
-        ["diff", release, release],
         ["bench", release, "direct", "--method", "cuts_plus", "--output", tmp_path],
     ):
         output = light("causalmint", *arguments, code=1)

@@ -139,6 +139,12 @@ def test_a_plug_in_cannot_take_the_name_of_another_kind(site, fresh):
     assert 'causalmint and sparse-var each have a kind "causaltime"' in fresh.error("fingerprint")
 
 
+def test_an_install_without_entry_points_says_to_install_again(site, fresh, monkeypatch):
+    monkeypatch.setattr(interface, "entry_points", lambda group: [])
+    site.forget()
+    assert "generators are not registered" in fresh.error("fingerprint")
+
+
 def test_the_digest_covers_a_plug_ins_own_files_and_no_other_librarys(site):
     helpers = site.folder / "var_helpers"
     helpers.mkdir()
@@ -211,7 +217,8 @@ def test_an_installed_package_and_a_system_of_formulas_reach_an_audited_release(
     site = tmp_path / "site"
     install = ["pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "--target"]
     program(tmp_path, *install, site, package)
-    workspace = workspace_with(tmp_path / "workspace", ENTRY)
+    (formulas,) = (code for _, code in blocks("docs/dynamics.md", "yaml") if "lorenz:" in code)
+    workspace = workspace_with(tmp_path / "workspace", ENTRY | YAML(typ="safe").load(formulas))
     workspace.put_in_git()
 
     def run(*arguments):
@@ -222,7 +229,7 @@ def test_an_installed_package_and_a_system_of_formulas_reach_an_audited_release(
     workspace.commit()
     run("causalmint", "release")
     audit = run("causalmint", "audit", "release/0.1.0", "--replay")
-    assert audit.count("values follow from the model") == 1
+    assert audit.count("values follow from the model") == 2
     assert "var_granger" in (workspace.root / "release/0.1.0/linear/DATASHEET.md").read_text()
 
     with (site / "sparse_var.py").open("a") as file:

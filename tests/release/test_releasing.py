@@ -17,8 +17,8 @@ import s3
 from causalmint.errors import CausalmintError
 from causalmint.io.documents import load_json, read_yaml
 from causalmint.release.checks import _require_vendored
+from causalmint.release.history import Version
 from causalmint.release.hub.client import commit_record
-from causalmint.release.versions import Version
 from hub import TOKEN, Drop, Refusal
 from pinned import RELEASES
 from workspaces import REPOSITORY, STAGES, Workspace, command, contents, program, toy_table

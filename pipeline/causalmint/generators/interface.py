@@ -204,9 +204,16 @@ class Generator:
 @cache
 def installed_kinds() -> dict[str, list[EntryPoint]]:
     """Return the entry points that offer each kind of dataset, without importing any."""
+    # The light and the full install offer the same ones, and may both be there.
+    distinct = {(entry.name, entry.value): entry for entry in entry_points(group=ENTRY_POINTS)}
     kinds: dict[str, list[EntryPoint]] = {}
-    for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):
-        kinds.setdefault(entry.name, []).append(entry)
+    for (kind, _), entry in sorted(distinct.items()):
+        kinds.setdefault(kind, []).append(entry)
+    if not kinds:
+        raise CausalmintError(
+            "causalmint's generators are not registered. Install it again: in its folder, "
+            "pip install ."
+        )
     return kinds
 
 
@@ -229,6 +236,8 @@ def package_of(kind: str) -> str:
 
 
 def _distribution_of(entry: EntryPoint) -> str:
+    if entry.module.startswith("causalmint."):
+        return "causalmint"
     assert entry.dist, "an installed entry point belongs to a distribution"
     return entry.dist.name
 

@@ -16,13 +16,13 @@ from causalmint.pipeline.tools import ask_git, git, has_git_identity
 from causalmint.pipeline.workspace import Workspace
 from causalmint.release import clearance, versions
 from causalmint.release.audit.run import audit
+from causalmint.release.history import GITIGNORE, Version, all_seals, seal_of
 from causalmint.release.hub.client import published_versions
 from causalmint.release.loading import open_release
 from causalmint.release.manifest import read_manifest
 from causalmint.release.recipe import Recipe
 from causalmint.release.remote import stale_stages
 from causalmint.release.signing import notes_of, read_provenance, signature_fault
-from causalmint.release.versions import Version
 from causalmint.schema.layout import MANIFEST, PROVENANCE
 from causalmint.schema.release import Seal
 
@@ -52,7 +52,7 @@ def require_as_sealed(
     if not folder.is_dir():
         raise CausalmintError(f"{folder} is sealed, but not here. Fetch it with {restore}.")
     require_audit(folder, replay=False)
-    if not (folder / PROVENANCE).is_file() or versions.seal_of(folder) != seal:
+    if not (folder / PROVENANCE).is_file() or seal_of(folder) != seal:
         raise CausalmintError(f"{folder} is not what was sealed. Restore it with {restore}.")
     _refuse(list(clearance.objections(folder)))
     envelope, statement = read_provenance(folder)
@@ -105,7 +105,7 @@ def require_step(workspace: Workspace) -> str:
     The candidate is compared with the latest earlier version here, and with that on the Hub.
     """
     release = workspace.params.release
-    seals = versions.all_seals(workspace.root)
+    seals = all_seals(workspace.root)
     later = [number for number in seals if versions.step_between(release.version, number)]
     if later:
         raise CausalmintError(
@@ -189,7 +189,7 @@ def _require_committed(workspace: Workspace, version: Version) -> None:
 
     Source files need not be in git, since the recipe has their hashes.
     """
-    ours = [version.pointer, version.hub_record, versions.GITIGNORE]
+    ours = [version.pointer, version.hub_record, GITIGNORE]
     excluded = [f":(exclude){name}" for name in ours]
     cards = [f"datacards/{name}.yaml" for name in workspace.params.release.datasets]
     needed = ["params.yaml", "dvc.yaml", "dvc.lock", "pipeline", "vendor", *cards]

@@ -18,9 +18,9 @@ from causalmint.pipeline.tools import ask_git, git
 from causalmint.pipeline.workspace import Workspace, copy_files, move_in, scratch
 from causalmint.progress import say
 from causalmint.release import checks, remote, signing
+from causalmint.release.history import Version, sealed_here
 from causalmint.release.hub import client, upload
 from causalmint.release.manifest import read_manifest
-from causalmint.release.versions import Version, sealed_here
 from causalmint.schema.layout import MANIFEST, PROVENANCE
 from causalmint.schema.release import HubCommit, Statement
 

@@ -28,7 +28,7 @@ from causalmint.pipeline.tools import dvc
 from causalmint.pipeline.workspace import Workspace
 from causalmint.progress import say
 from causalmint.release.clearance import objections
-from causalmint.release.versions import Version, sealed_here
+from causalmint.release.history import Version, sealed_here
 from causalmint.schema.layout import SOURCE
 
 

@@ -19,6 +19,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from huggingface_hub import (
+    CommitInfo,
     CommitOperation,
     CommitOperationAdd,
     CommitOperationDelete,
@@ -326,13 +327,10 @@ def _commit(repo: str, branch: str, parent: str, changes: Changes, message: str)
         # They are copied, since the client takes each only once.
         operations: list[CommitOperation] = [*map(copy, additions), *deletions]
         try:
-            return (
-                HfApi()
-                .create_commit(
-                    operations=operations, commit_message=message, parent_commit=parent, **where
-                )
-                .oid
+            created: CommitInfo = HfApi().create_commit(
+                operations=operations, commit_message=message, parent_commit=parent, **where
             )
+            return created.oid
         except HfHubHTTPError as error:
             if error.response.status_code != HTTPStatus.PRECONDITION_FAILED:
                 raise
