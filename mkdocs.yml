@@ -27,9 +27,11 @@ plugins:
         python:
           paths: [pipeline]
           options:
+            docstring_options: {returns_multiple_items: false}
             heading_level: 3
             members_order: source
             separate_signature: true
+            show_root_full_path: false
             show_root_heading: true
             show_source: false
 
