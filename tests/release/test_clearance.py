@@ -10,7 +10,7 @@ from causalmint.io.documents import load_json, read_yaml, write_json
 from causalmint.pipeline import catalogue
 from causalmint.release.checks import require_ready_to_seal
 from causalmint.release.clearance import objections, objections_to_datacard
-from causalmint.release.versions import Version
+from causalmint.release.history import Version
 from causalmint.schema.datacard import Datacard
 from causalmint.tables.episodes import FEWEST_PEOPLE
 from causalmint.tasks.registry import read_assessment
