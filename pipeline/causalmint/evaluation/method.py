@@ -1,15 +1,30 @@
 """A method is described by `Method`, and found from the name that a user gives."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from typing import Any, TypeVar
 
 from causalmint.errors import CausalmintError, install_advice
 from causalmint.progress import say
 from causalmint.schema.base import nearest
 
 ENTRY_POINTS = "causalmint.methods"
+
+Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
+"""A grid gives the values to try for each setting. A list of grids stands for their union."""
+F = TypeVar("F", bound=Callable[..., object])
+
+
+def tuned_over(grid: Grid) -> Callable[[F], F]:
+    """Declare the grid of a baseline, which otherwise stays a plain function."""
+
+    def declare(function: F) -> F:
+        vars(function)["grid"] = grid
+        return function
+
+    return declare
 
 
 @dataclass(frozen=True)
