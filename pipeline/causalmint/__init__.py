@@ -6,16 +6,30 @@ from typing import TYPE_CHECKING, Any
 from causalmint.errors import CausalmintError
 
 if TYPE_CHECKING:
+    from causalmint import methods
+    from causalmint.evaluation.method import Method
+    from causalmint.release.bench import bench
     from causalmint.release.loading import load
     from causalmint.tasks.scoring import score
 
-__all__ = ["CausalmintError", "load", "score"]
+__all__ = ["CausalmintError", "Method", "bench", "load", "methods", "score"]
 
 # Lazy, so that the command line starts fast and the numeric core runs without xarray.
-_MODULES = {"load": "causalmint.release.loading", "score": "causalmint.tasks.scoring"}
+_MODULES = {
+    "Method": "causalmint.evaluation.method",
+    "bench": "causalmint.release.bench",
+    "load": "causalmint.release.loading",
+    "score": "causalmint.tasks.scoring",
+}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "methods":
+        return import_module("causalmint.methods")
     if name in _MODULES:
         return getattr(import_module(_MODULES[name]), name)
     raise AttributeError(f"module 'causalmint' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,5 @@
 """With these commands a researcher scores methods on a release. The light install runs them."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ def score(
     causes the second. For ACRE's problems it is a row of four labels for each. RELEASE is a
     folder, or owner/name@version on the Hub.
     """
-    from causalmint.evaluation.results import leaderboard_lines, leaderboard_warnings
+    from causalmint.evaluation.tables import leaderboard_lines, leaderboard_warnings
     from causalmint.release.loading import open_release
     from causalmint.tasks.scoring import score_predictions
 
@@ -63,7 +62,8 @@ def score(
     "methods",
     metavar="NAME",
     multiple=True,
-    help="One that ships, or your module:function. Repeatable. By default, all that ship.",
+    help="One that ships, or your module:function. 'pcmci(lags=5)' fixes a setting. Repeatable. "
+    "By default, all that ship.",
 )
 @click.option(
     "--time-limit",
@@ -71,13 +71,14 @@ def score(
     type=click.FloatRange(0, 1e6, min_open=True),
     default=600.0,
     show_default=True,
-    help="For each task and seed.",
+    help="For each task, setting and seed.",
 )
+@click.option("--jobs", type=click.IntRange(1), help="Runs at once. By default, cores.")
 @click.option(
-    "--jobs",
-    type=click.IntRange(1),
-    default=os.cpu_count(),
-    help="Runs at once. By default, cores.",
+    "--cluster",
+    metavar="ADDRESS",
+    help="Spread the runs over Dask: local, local:4 or tcp://scheduler:8786. By default, "
+    "runtime.cluster.",
 )
 @click.option(
     "--output",
@@ -94,21 +95,19 @@ def score(
 def bench(
     release: str, names: tuple[str, ...], methods: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
-    """Run methods on the datasets NAME under one protocol, and write their leaderboard.
+    """Tune and run methods on the datasets NAME, and write their leaderboard.
 
     If this is interrupted, run it again. RELEASE is a folder, or owner/name@version on the Hub.
     """
-    from causalmint.evaluation.results import leaderboard_lines
-    from causalmint.release.bench import Options, bench
+    from causalmint.release.bench import bench
 
-    leaderboards = bench(release, names, methods, Options(**options)).boards
-    if as_json:
-        show_json([row for leaderboard in leaderboards for row in leaderboard.rows()])
+    results = bench(release, names, methods, **options)
+    if not as_json:
+        show_lines(results.lines())
         return
-    for position, leaderboard in enumerate(leaderboards):
-        if position > 0:
-            click.echo()
-        show_lines([leaderboard.dataset, *leaderboard_lines(leaderboard, ranks=True)])
+    show_json([row for leaderboard in results.document.boards for row in leaderboard.rows()])
+    for name, warning in results.document.shortcuts.items():
+        click.echo(printable(f"Warning: {name}: {warning}"), err=True)
 
 
 COMMANDS = [score, bench]

@@ -1,30 +1,31 @@
 """`Evaluator` is what scoring needs of a type of task, and `run_method` makes one run.
 
-A run is one method on one task with one seed.
+A run is one method, at one setting, on one task with one seed.
 """
 
 import inspect
-import math
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from numbers import Real
+from typing import Any, ClassVar
 
 import xarray as xr
 from numpy.typing import NDArray
-from pydantic import JsonValue
 
-from causalmint.evaluation.method import Method
-from causalmint.schema import scores
-from causalmint.schema.scores import SUPPLIED_ARGUMENTS, Level, Outcome, Score
+from causalmint.errors import CausalmintError
+from causalmint.evaluation.method import Function, Method
+from causalmint.schema.scores import Level, Outcome, Protocol, Score
 
 SEEDS = 5
-"""How many seeds a stochastic method is run with."""
+"""How many seeds a stochastic method is run with, unless the tasks are many."""
 LONGEST_ERROR = 300
 
 Answer = dict[str, NDArray[Any]]
 """This is a method's output for one task once it has been checked, as arrays by name."""
-Function = Callable[..., object]
+Answers = Sequence[Answer | None]
+"""These are one method's answers by task. None stands for a run that gave none."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class MethodInput:
 
 @dataclass(frozen=True)
 class Run:
-    """A run is one method on one task with one seed."""
+    """A run is one method, at one setting, on one task with one seed."""
 
     outcome: Outcome
     answer: Answer | None = None
@@ -52,6 +53,8 @@ class Run:
     seconds: float | None = None
     notes: Sequence[str] = ()
     """What was assumed in reading its output."""
+    used: float = 1.0
+    """The share of the data that the method says it read."""
 
 
 @dataclass(frozen=True)
@@ -59,50 +62,106 @@ class Evaluation:
     """An evaluation holds one method's scores. `Result` describes the fields that it shares."""
 
     scores: dict[str, Score]
-    evidence: NDArray[Any]
-    """What `Evaluator.p_value` compares, such as a score for each task or each resample."""
+    evidence: Any
+    """What `Evaluator.p_value` compares, such as a score for each task or each replicate."""
     by_share_decided: dict[str, float] | None = None
     breakdown: dict[str, dict[str, Score]] | None = None
 
 
-class Evaluator(Protocol):
-    """An evaluator holds the scored tasks of one dataset, with their truth."""
+class Evaluator(ABC):
+    """An evaluator holds the scored tasks of one dataset, with their truth.
+
+    A task's position is its place in `protocol.tasks`.
+    """
 
     methods: ClassVar[Mapping[str, Method]]
     """The baselines that ship, by name."""
-    control_names: ClassVar[Sequence[str]]
-    """The names of all the controls that a dataset can have."""
-    answer_words: ClassVar[Sequence[str]]
+    reference: ClassVar[Function]
+    """The quick baseline by which a datasheet states the difficulty."""
+    controls: ClassVar[Mapping[str, Function]] = {}
+    """The guesses without causal reasoning that see only the task's own data, by name."""
+    shortcuts: ClassVar[Mapping[str, str]]
+    """For every control, what it means if that control matches the methods, and what to change."""
+    answer_words: ClassVar[Sequence[str]] = ()
     """The words that a file of predictions may hold in place of the numbers 0, 1 and so on."""
+    has_thresholds: ClassVar[bool] = False
+    """Whether answers are scores that a threshold turns into decisions."""
 
-    def __init__(self, data: xr.Dataset, diagonal: bool, by: Level) -> None: ...
+    @classmethod
+    @abstractmethod
+    def of(cls, data: xr.Dataset, diagonal: bool, by: Level) -> "Evaluator":
+        """Return the evaluator of a dataset, with the options of `causalmint.score`."""
 
     @property
-    def protocol(self) -> scores.Protocol:
+    @abstractmethod
+    def protocol(self) -> Protocol:
         """The protocol says which tasks are scored, and how."""
 
-    @property
-    def controls(self) -> Mapping[str, Function]:
-        """The controls are the guesses without causal reasoning that a method must beat."""
-
-    @property
-    def reference(self) -> Function:
-        """The reference is the quick method by which a datasheet states the difficulty."""
-
+    @abstractmethod
     def method_input(self, position: int) -> MethodInput:
-        """Return what a method is given for the task at this position in `protocol.tasks`."""
+        """Return what every method is given for a task."""
 
-    def read_all(self, predictions: object, notes: list[str]) -> Sequence[Answer | None]:
+    @abstractmethod
+    def read_all(self, predictions: object, notes: list[str]) -> Answers:
         """Split the predictions for all tasks into answers, and add any assumption to `notes`."""
 
-    def measure(self, by_seed: Sequence[Sequence[Answer | None]]) -> Evaluation:
+    @abstractmethod
+    def measure(self, by_seed: Sequence[Answers]) -> Evaluation:
         """Score one method's answers, which are given by seed and then by task."""
 
-    def convention_warnings(self, answers: Sequence[Answer | None]) -> list[str]:
+    @abstractmethod
+    def convention_warnings(self, answers: Answers) -> list[str]:
         """Return a warning for each sign that the answers follow another convention."""
 
+    @abstractmethod
     def p_value(self, one: Evaluation, other: Evaluation) -> float:
         """Return the two-sided p-value of the difference between two methods."""
+
+    def learnt_controls(self) -> Mapping[str, Answers]:
+        """Return the answers of the controls that learn from other tasks, by name."""
+        return {}
+
+    def narrowed_to(self, predictions: object) -> "Evaluator":
+        """Return the evaluator that scores these predictions, if they may cover fewer tasks."""
+        return self
+
+    def perturbed(self, seed: int) -> "Evaluator":
+        """Return an evaluator whose data are moved by about their last bit, if that can matter."""
+        return self
+
+    def for_tuning(self, spare_half: bool = False) -> "Evaluator | None":
+        """Return an evaluator of the tasks to tune on, which holds no scored task.
+
+        With `spare_half`, it keeps at least half of the unscored tasks as its `training`.
+        """
+        return None
+
+    def training(self) -> xr.Dataset | None:
+        """Return the tasks that a learnt method may see with their truth, if there are any."""
+        return None
+
+    def probe_positions(self) -> list[int]:
+        """Return the scored tasks on which every setting of a grid is run."""
+        return list(range(len(self.protocol.tasks)))
+
+    def ranking_value(self, answers: Answers) -> float:
+        """Return the ranking metric of answers to the tasks at `probe_positions`, or NaN."""
+        return self.measure([answers]).scores[self.protocol.metric].value
+
+    def merit_without_truth(self, answers: Answers) -> float | None:
+        """Judge answers to the tasks at `probe_positions` by the data alone. Higher is better.
+
+        It returns None if this type of task has no such criterion.
+        """
+        return None
+
+    def best_threshold(self, answers: Answers) -> float | None:
+        """Return the threshold under which these answers agree best with the truth, if any."""
+        return None
+
+    def decide(self, position: int, answer: Answer, threshold: float | None) -> Answer:
+        """Add the decisions under a threshold. Without one, the data alone choose it."""
+        return answer
 
 
 def run_method(
@@ -112,47 +171,39 @@ def run_method(
 
     `on_crash` is called while that exception is being handled, so it can print the traceback.
     """
-    parameters = inspect.signature(function).parameters
-    offered = given.offered | {"seed": seed}
-    arguments = {name: value for name, value in offered.items() if name in parameters}
     notes: list[str] = []
     start = time.perf_counter()
     try:
-        answer = given.read(function(given.x, **arguments), notes)
-    except Exception as error:
+        output = call_with_offered(function, given.x, given.offered | {"seed": seed})
+        output, used = _without_share_used(output)
+        answer = given.read(output, notes)
+    except (Exception, SystemExit) as error:
         if on_crash:
             on_crash()
-        problem = " ".join(f"{type(error).__name__}: {error}".split())
-        return Run("crashed", problem=problem[:LONGEST_ERROR], seconds=time.perf_counter() - start)
+        return crashed(error, time.perf_counter() - start)
     outcome: Outcome = "answered" if answer else "abstained"
-    return Run(outcome, answer, seconds=time.perf_counter() - start, notes=notes)
+    return Run(outcome, answer, seconds=time.perf_counter() - start, notes=notes, used=used)
 
 
-def seeds_of(function: Function) -> range:
-    """Return the seeds to run a method with. One that takes a `seed` is stochastic."""
-    is_stochastic = "seed" in inspect.signature(function).parameters
-    return range(SEEDS if is_stochastic else 1)
+def call_with_offered(function: Function, first: object, offered: Mapping[str, object]) -> object:
+    """Call a function with its first argument, and with those of `offered` that it names."""
+    parameters = inspect.signature(function).parameters
+    arguments = {name: value for name, value in offered.items() if name in parameters}
+    return function(first, **arguments)
 
 
-def settings_of(function: Function) -> dict[str, JsonValue]:
-    """Return a method's settings, which are its defaults. `functools.partial` can change them."""
-    return {
-        name: _as_json(parameter.default)
-        for name, parameter in inspect.signature(function).parameters.items()
-        if parameter.default is not parameter.empty and name not in SUPPLIED_ARGUMENTS
-    }
+def crashed(error: BaseException, seconds: float) -> Run:
+    """Return the run that ended with this exception."""
+    problem = " ".join(f"{type(error).__name__}: {error}".split())
+    return Run("crashed", problem=problem[:LONGEST_ERROR], seconds=seconds)
 
 
-def _as_json(value: object) -> JsonValue:
-    """Describe any value in JSON, in a way that is the same in every process."""
-    if isinstance(value, list | tuple):
-        return [_as_json(item) for item in value]
-    if isinstance(value, dict):
-        return {str(key): _as_json(item) for key, item in value.items()}
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else str(value)
-    if value is None or isinstance(value, int | str):
-        return value
-    if " at 0x" in repr(value):
-        return getattr(value, "__name__", type(value).__name__)
-    return repr(value)
+def _without_share_used(output: object) -> tuple[object, float]:
+    """Take the key `used` out of a method's output, and return both."""
+    if not isinstance(output, Mapping) or "used" not in output:
+        return output, 1.0
+    rest = dict(output)
+    used = rest.pop("used")
+    if not isinstance(used, Real) or not 0 < float(used) <= 1:
+        raise CausalmintError(f"`used` is {used!r}, and should be a share above 0 and up to 1.")
+    return rest, float(used)

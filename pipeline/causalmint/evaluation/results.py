@@ -1,42 +1,37 @@
-"""Runs are scored and ranked into a leaderboard, which is then laid out as tables and sentences.
+"""Runs are scored and ranked into a leaderboard, and leaderboards into mean ranks."""
 
-A table is a list of rows of text, with the header first. The terminal, Markdown and pages all show
-the same tables.
-"""
-
+import inspect
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, combinations
 
 import numpy as np
 from pydantic import JsonValue
+from scipy.stats import rankdata, wilcoxon
 
-from causalmint.evaluation.evaluator import (
-    Evaluation,
-    Evaluator,
-    Function,
-    Run,
-    run_method,
-    seeds_of,
-    settings_of,
+from causalmint.evaluation.evaluator import SEEDS, Answers, Evaluation, Evaluator, Run, run_method
+from causalmint.evaluation.statistics import (
+    DIGITS,
+    Estimate,
+    holm,
+    jackknife_weights,
+    summarise,
+    weighted_mean,
 )
-from causalmint.evaluation.statistics import DIGITS, holm
 from causalmint.schema.scores import (
-    EXACT_METHODS,
-    METRICS,
-    REVERSIBLE_CONTROLS,
     SIGNIFICANCE,
     Contrast,
     Leaderboard,
+    MeanRanks,
     Result,
+    Score,
+    Tuning,
 )
 
 ERRORS_SHOWN = 3
-SHORTCUT_MARGIN = 0.05
-"""A control that comes this close to the best method is a shortcut."""
-
-Table = list[list[str]]
+UNRANKED = -1.0
+"""A method that answered no task is sorted as if it had this score."""
 
 
 @dataclass(frozen=True)
@@ -49,32 +44,21 @@ class Entry:
     settings: dict[str, JsonValue] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     control: bool = False
+    tuning: Tuning | None = None
 
 
-def run_in_process(evaluator: Evaluator, functions: Mapping[str, Function]) -> list[Entry]:
-    """Run controls and other quick functions in this process, without recording their times."""
-    runs: dict[str, list[list[Run]]] = {}
-    for name, function in functions.items():
-        runs[name] = [[] for _ in seeds_of(function)]
-    for position in range(len(evaluator.protocol.tasks)):
-        given = evaluator.method_input(position)
-        for name, function in functions.items():
-            for seed, by_task in enumerate(runs[name]):
-                run = run_method(function, given, seed)
-                by_task.append(replace(run, seconds=None))
-    return [
-        Entry(name, runs[name], settings_of(function), control=name in evaluator.controls)
-        for name, function in functions.items()
-    ]
+def runs_of(answers: Answers) -> list[Run]:
+    """Return the runs that would have given these answers."""
+    return [Run("answered" if answer else "abstained", answer) for answer in answers]
 
 
 def make_leaderboard(dataset: str, evaluator: Evaluator, entries: Sequence[Entry]) -> Leaderboard:
-    """Score the entries and the controls, rank them, and compare every two of them.
+    """Score the entries and the controls, rank them, and compare them.
 
     A method that answered no task comes last, without scores.
     """
     protocol = evaluator.protocol
-    entries = [*entries, *run_in_process(evaluator, evaluator.controls)]
+    entries = [*entries, *_control_entries(evaluator)]
     evaluations = {}
     values = {}
     for entry in entries:
@@ -83,33 +67,117 @@ def make_leaderboard(dataset: str, evaluator: Evaluator, entries: Sequence[Entry
             evaluation = evaluations[entry.method] = evaluator.measure(answers)
             if protocol.metric in evaluation.scores:
                 values[entry.method] = evaluation.scores[protocol.metric].value
-    entries.sort(key=lambda entry: values.get(entry.method, -1), reverse=True)
+    entries.sort(key=lambda entry: values.get(entry.method, UNRANKED), reverse=True)
     ranked = {entry.method: values[entry.method] for entry in entries if entry.method in values}
+
+    def p_value(one: str, other: str) -> float:
+        return evaluator.p_value(evaluations[one], evaluations[other])
+
+    controls = [entry.method for entry in entries if entry.control]
     return Leaderboard(
         dataset=dataset,
         protocol=protocol,
         standings=[_result(entry, evaluations.get(entry.method)) for entry in entries],
-        contrasts=_contrasts(evaluator, evaluations, ranked),
+        contrasts=_contrasts(ranked, controls, p_value) if protocol.resampled else [],
     )
 
 
+def mean_ranks(leaderboards: Sequence[Leaderboard]) -> list[MeanRanks]:
+    """Return the mean ranks for each metric by which two or more of the datasets are ranked."""
+    by_metric: dict[str, list[Leaderboard]] = {}
+    for leaderboard in leaderboards:
+        if leaderboard.ranked():
+            by_metric.setdefault(leaderboard.protocol.metric, []).append(leaderboard)
+    return [_mean_ranks(metric, group) for metric, group in by_metric.items() if len(group) > 1]
+
+
+def _mean_ranks(metric: str, leaderboards: Sequence[Leaderboard]) -> MeanRanks:
+    """Rank those that ran on every dataset, and compare them by Wilcoxon's signed-rank test.
+
+    The datasets are the independent units. Unlike a test on the mean ranks themselves, this one
+    does not depend on which other methods ran (Benavoli et al., 2016).
+    """
+    listed = [{result.method for result in each.standings} for each in leaderboards]
+    common = set.intersection(*listed)
+    results = [result for result in leaderboards[0].standings if result.method in common]
+    values = {}
+    for result in results:
+        by_dataset = [leaderboard.value(result.method) for leaderboard in leaderboards]
+        values[result.method] = np.array(
+            [UNRANKED if each is None else each for each in by_dataset]
+        )
+    ranks = rankdata(-np.array(list(values.values())), axis=0)
+    scores = {name: _mean_rank(row, len(values)) for name, row in zip(values, ranks, strict=True)}
+    scores = dict(sorted(scores.items(), key=lambda item: item[1].value))
+
+    def p_value(better: str, worse: str) -> float:
+        differences = values[better] - values[worse]
+        untied = differences[differences != 0]
+        signed_ranks = np.sign(untied) * rankdata(np.abs(untied))
+        if signed_ranks.sum() <= 0:  # The two alone do not stand in the order of their mean ranks.
+            return 1.0
+        return float(wilcoxon(untied, method="exact").pvalue)
+
+    controls = [result.method for result in results if result.control]
+    best_first = {name: -score.value for name, score in scores.items()}
+    return MeanRanks(
+        metric=metric,
+        datasets=[leaderboard.dataset for leaderboard in leaderboards],
+        ranks=scores,
+        controls=controls,
+        contrasts=_contrasts(best_first, controls, p_value),
+    )
+
+
+def _mean_rank(by_dataset: np.ndarray, methods: int) -> Score:
+    """Return a mean rank. Less 1, it is a proportion of the comparisons with the others."""
+    datasets = len(by_dataset)
+    others = max(methods - 1, 1)
+    lost = weighted_mean((by_dataset - 1) / others, jackknife_weights(datasets))
+    score = summarise(Estimate(lost[None], datasets, trials=datasets * others), scale=others)
+    assert score.low is not None
+    assert score.high is not None
+    value, low, high = (round(1 + each, DIGITS) for each in (score.value, score.low, score.high))
+    return Score(value=value, low=low, high=high)
+
+
+def _control_entries(evaluator: Evaluator) -> list[Entry]:
+    """Run the controls in this process, without recording their times."""
+    runs: dict[str, list[list[Run]]] = {}
+    for name, function in evaluator.controls.items():
+        is_stochastic = "seed" in inspect.signature(function).parameters
+        runs[name] = [[] for _ in range(SEEDS if is_stochastic else 1)]
+    for position in range(len(evaluator.protocol.tasks) if runs else 0):
+        given = evaluator.method_input(position)
+        for name, function in evaluator.controls.items():
+            for seed, by_task in enumerate(runs[name]):
+                by_task.append(replace(run_method(function, given, seed), seconds=None))
+    for name, answers in evaluator.learnt_controls().items():
+        runs[name] = [runs_of(answers)]
+    return [Entry(name, by_seed, control=True) for name, by_seed in runs.items()]
+
+
 def _contrasts(
-    evaluator: Evaluator, evaluations: Mapping[str, Evaluation], ranked: Mapping[str, float]
+    ranked: Mapping[str, float], controls: Collection[str], p_value: Callable[[str, str], float]
 ) -> list[Contrast]:
-    """Compare every two methods. `ranked` holds their scores, with the best first."""
-    pairs = list(combinations(ranked, 2))
-    p_values = [evaluator.p_value(evaluations[one], evaluations[other]) for one, other in pairs]
+    """Compare each method with every other, and with every control.
+
+    `ranked` holds their scores, with the best first. Two controls are not compared, since nobody
+    asks about them, and correcting for them would hide real differences.
+    """
+    pairs = [pair for pair in combinations(ranked, 2) if not set(pair) <= set(controls)]
+    p_values = [p_value(better, worse) for better, worse in pairs]
     adjusted = holm(np.array(p_values))
     return [
         Contrast(
             better=better,
             worse=worse,
             difference=round(ranked[better] - ranked[worse], DIGITS),
-            p=float(f"{p_value:.3g}"),
+            p=float(f"{p:.3g}"),
             adjusted_p=float(f"{adjusted_p:.3g}"),
             significant=bool(adjusted_p < SIGNIFICANCE),
         )
-        for (better, worse), p_value, adjusted_p in zip(pairs, p_values, adjusted, strict=True)
+        for (better, worse), p, adjusted_p in zip(pairs, p_values, adjusted, strict=True)
     ]
 
 
@@ -117,6 +185,7 @@ def _result(entry: Entry, evaluation: Evaluation | None) -> Result:
     runs = list(chain.from_iterable(entry.runs))
     seconds = [run.seconds for run in runs if run.seconds is not None]
     errors = list(dict.fromkeys(run.problem for run in runs if run.problem))
+    used = [run.used for run in runs if run.answer]
     return Result(
         method=entry.method,
         control=entry.control,
@@ -127,130 +196,6 @@ def _result(entry: Entry, evaluation: Evaluation | None) -> Result:
         by_share_decided=evaluation.by_share_decided if evaluation else None,
         breakdown=evaluation.breakdown if evaluation else None,
         seconds=round(sum(seconds), 1) if seconds else None,
+        tuning=entry.tuning,
+        data_used=round(float(np.mean(used)), DIGITS) if min(used, default=1) < 1 else None,
     )
-
-
-def leaderboard_lines(leaderboard: Leaderboard, ranks: bool = False) -> list[str]:
-    """Lay out a leaderboard for a terminal: its tables, its protocol and its warnings."""
-    lines = []
-    for table in filter(None, [score_table(leaderboard, ranks), breakdown(leaderboard)]):
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        lines.append("")
-    lines += explanation(leaderboard, ranks)
-    lines += [f"Warning: {warning}" for warning in leaderboard_warnings(leaderboard)]
-    return lines
-
-
-def score_table(leaderboard: Leaderboard, ranks: bool = False) -> Table:
-    """Return the table of scores, with a row for each method and no empty column.
-
-    With `ranks`, the methods are numbered, and each lists those that it beats significantly.
-    """
-    rank_of = {result.method: rank for rank, result in enumerate(leaderboard.ranked(), 1)}
-    significant = [contrast for contrast in leaderboard.contrasts if contrast.significant]
-    titles = [metric.title for metric in METRICS.values()]
-    rows = [["Method", *titles, "Beats", "Unanswered"]]
-    for result in leaderboard.standings:
-        name = _row_title(result)
-        beaten = []
-        if ranks and result.method in rank_of:
-            name = f"{rank_of[result.method]}. {name}"
-            beaten = [rank_of[won.worse] for won in significant if won.better == result.method]
-        scores = [_score_cell(result, metric) for metric in METRICS]
-        rows.append([name, *scores, _as_ranges(beaten), _unanswered_cell(result)])
-    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    return [list(row) for row in zip(*columns, strict=True)]
-
-
-def breakdown(leaderboard: Leaderboard) -> Table:
-    """Return the table of the ranking metric by each setting of the tasks. It may be empty."""
-    by_method = {}
-    for result in leaderboard.standings:
-        if result.breakdown:
-            by_method[_row_title(result)] = {
-                f"{setting} {level}": f"{score.value:.2f}"
-                for setting, by_level in result.breakdown.items()
-                for level, score in by_level.items()
-            }
-    if not by_method:
-        return []
-    columns = list(next(iter(by_method.values())))
-    rows = [[f"{METRICS[leaderboard.protocol.metric].title} by setting", *columns]]
-    for method, scores in by_method.items():
-        rows.append([method, *(scores[column] for column in columns)])
-    return rows
-
-
-def explanation(leaderboard: Leaderboard, ranks: bool = False) -> list[str]:
-    """Return the sentences that stand below the table of scores."""
-    sentences = leaderboard.protocol.sentences()
-    if ranks:
-        sentences.append(
-            f"Beats lists the rows that are significantly worse, by {leaderboard.protocol.test}, "
-            "at 5% after Holm's correction."
-        )
-    return sentences
-
-
-def leaderboard_warnings(leaderboard: Leaderboard) -> list[str]:
-    """Return the warnings of all methods, each after its method's name."""
-    results = leaderboard.standings
-    return [f"{result.method}: {warning}" for result in results for warning in result.warnings]
-
-
-def shortcut_warning(leaderboard: Leaderboard) -> str | None:
-    """Warn if the best control is close to the best method, or is not significantly worse."""
-    methods: dict[str, float] = {}
-    controls: dict[str, float] = {}
-    for result in leaderboard.ranked():
-        value = result.scores[leaderboard.protocol.metric].value
-        if result.control:
-            controls[result.method] = value
-            if result.method in REVERSIBLE_CONTROLS:
-                controls[f"{result.method}, reversed,"] = 1 - value
-        elif result.method not in EXACT_METHODS:
-            methods[result.method] = value
-    if not methods or not controls:
-        return None
-    method = max(methods, key=methods.__getitem__)
-    control = max(controls, key=controls.__getitem__)
-    p_values = {(each.better, each.worse): each.p for each in leaderboard.contrasts}
-    p_value = p_values.get((method, control), 0)  # A reversed control has not been tested.
-    if controls[control] < methods[method] - SHORTCUT_MARGIN and p_value < SIGNIFICANCE:
-        return None
-    return (
-        f"The control {control} scores {controls[control]:.2f} with no causal reasoning, and "
-        f"{method} scores {methods[method]:.2f}. A good score here shows little unless it clearly "
-        "beats that control."
-    )
-
-
-def _row_title(result: Result) -> str:
-    return f"{result.method} (control)" if result.control else result.method
-
-
-def _score_cell(result: Result, metric: str) -> str:
-    if metric not in result.scores:
-        return ""
-    score = result.scores[metric]
-    form = f".{METRICS[metric].decimals}f"
-    value, low, high = (format(number, form) for number in (score.value, score.low, score.high))
-    return f"{value} [{low}, {high}]"
-
-
-def _unanswered_cell(result: Result) -> str:
-    failures = ", ".join(
-        f"{count} {outcome}" for outcome, count in result.runs.items() if outcome != "answered"
-    )
-    if "answered" not in result.runs:
-        return f"answered no task: {failures}"
-    return f"{failures} of {sum(result.runs.values())}" if failures else ""
-
-
-def _as_ranges(numbers: list[int]) -> str:
-    """Write rising numbers in short, such as "3, 5-9"."""
-    starts = [number for number in numbers if number - 1 not in numbers]
-    ends = [number for number in numbers if number + 1 not in numbers]
-    ranges = zip(starts, ends, strict=True)
-    return ", ".join(f"{start}-{end}" if end > start else str(start) for start, end in ranges)

@@ -1,223 +1,219 @@
-"""Methods run in worker processes, and their finished runs are cached on disk.
+"""`Scheduler` takes each run of a method from the cache, or else gives it to a worker.
 
-A process of its own lets a method be stopped at its time limit, and crash without harm to the
-others. The cache lets an interrupted benchmark resume.
+The functions at the end are what a worker's process executes. A method travels there as bytes.
 """
 
-import contextlib
-import hashlib
-import inspect
-import json
-import os
-import pkgutil
-import signal
-import subprocess
-import sys
 import threading
 import time
 import traceback
-from dataclasses import dataclass
-from functools import cache
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache, partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from pydantic import JsonValue
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+import cloudpickle
+import xarray as xr
 
 from causalmint.errors import CausalmintError
+from causalmint.evaluation.cache import cache_run, cached_run, code_digest, input_digest
 from causalmint.evaluation.evaluator import (
-    Answer,
-    Function,
+    Evaluator,
     MethodInput,
     Run,
+    call_with_offered,
+    crashed,
     run_method,
-    seeds_of,
-    settings_of,
 )
-from causalmint.io.documents import replacing
-from causalmint.io.hashing import hash_file, hash_json
+from causalmint.evaluation.method import Function, Method
+from causalmint.evaluation.settings import Description, describe, functions_of
+from causalmint.evaluation.tuning import Job
+from causalmint.evaluation.workers import (
+    SECONDS_TO_IMPORT,
+    Call,
+    DiedError,
+    TimedOutError,
+    Workers,
+)
+from causalmint.io.hashing import hash_json
+from causalmint.io.stores import content_digest
+from causalmint.progress import track
 
-SECONDS_TO_IMPORT = 300
-SECONDS_TO_EXIT = 5
-WORKER_SCRIPT = f"import sys; from {__name__} import serve; serve(int(sys.argv[1]), sys.argv[2])"
-THREAD_VARIABLES = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
-STDIN = 0
-STDERR = 2
+NO_TRAINING = Run(
+    "crashed", problem="It learns, and the dataset has no unscored task to learn from."
+)
 
 
 @dataclass(frozen=True)
-class Description:
-    """This is what a worker reports about its method, once it has imported it."""
+class Loaded:
+    """This is a method that a worker has been able to import."""
 
-    settings: dict[str, JsonValue]
-    seeds: range
-    code_digest: str
+    name: str
+    pickled: bytes
+    description: Description
+    digests: list[str]
+    """The digest of its code at each point of its grid."""
 
 
-class Worker:
-    """A worker is one method's process. It has one thread unless the environment says otherwise."""
+@dataclass
+class Scheduler:
+    """The scheduler has as many runs going at once as `threads` has threads."""
 
-    def __init__(self, address: str) -> None:
-        self.address = address
-        self.pipe, child_end = Pipe()
-        threads = dict.fromkeys(THREAD_VARIABLES, os.getenv("OMP_NUM_THREADS", "1"))
-        with child_end:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-c", WORKER_SCRIPT, str(child_end.fileno()), address],
-                stdin=subprocess.PIPE,
-                stdout=STDERR,  # What a method prints must not mix with --json.
-                env=threads | dict(os.environ),
-                pass_fds=[child_end.fileno()],
-                start_new_session=True,
-            )
-        self._description: Description | None = None
+    threads: ThreadPoolExecutor
+    workers: Workers
+    limit: float
+    """How many seconds each run is allowed, and each training."""
+    folder: Path | None
+    """Where finished runs are kept, if anywhere."""
+    afresh: bool
+    """Whether to repeat the runs that are kept."""
+    libraries: Mapping[str, str]
+    """The versions of libraries. A run is repeated when one changes."""
+    cache_hits: list[Path] = field(default_factory=list)
 
-    def describe(self) -> Description:
-        """Wait until the method has been imported, and return its description."""
-        if self._description is None:
-            reply: object = f"importing it took over {SECONDS_TO_IMPORT} s"
-            try:
-                if self.pipe.poll(SECONDS_TO_IMPORT):
-                    reply = self.pipe.recv()
-            except (EOFError, OSError):
-                reply = "importing it ended the process"
-            if not isinstance(reply, Description):
-                self.stop()
-                raise CausalmintError(f"The method {self.address} cannot be loaded: {reply}")
-            self._description = reply
-        return self._description
+    def load(self, name: str, method: Method) -> Loaded:
+        """Import a method in a worker, so that one that cannot run fails before any other does."""
+        try:
+            pickled = cloudpickle.dumps(method)
+        except Exception as error:
+            raise CausalmintError(
+                f"The method {name} cannot be sent to another process: {error}.\n"
+                "Open any file, lock or connection inside the function, or define it in a module."
+            ) from None
+        call = Call("loading", _nothing, partial(_describe, pickled), SECONDS_TO_IMPORT)
+        try:
+            reply = self.threads.submit(self.workers.do, call).result()
+        except (DiedError, TimedOutError) as error:
+            reply = str(error)
+        if isinstance(reply, str):
+            raise CausalmintError(f"The method {name} cannot be loaded. {reply}")
+        return Loaded(name, pickled, *reply)
 
-    def run(self, given: MethodInput, seed: int, limit: float) -> Run:
-        """Run the method on one task, and stop it after `limit` seconds, not counting imports."""
+    def run(self, method: Loaded, context: object, jobs: Sequence[Job]) -> list[Run]:
+        """Do a method's jobs. `context` is whatever else changes how their output is read."""
+        learner = _Learner(self, method)
+        futures = [self.threads.submit(self._run, method, context, learner, job) for job in jobs]
+        return [future.result() for future in track(futures, f"running {method.name}")]
+
+    def attempt(self, method: Loaded, read: object, work: partial[Any]) -> Any:
+        """Do some work in the method's process, and return a failed run if that does not end."""
+        warm_up = partial(_warm_up, method.pickled, read)
         start = time.perf_counter()
         try:
-            self.describe()
-            self.pipe.send((given, seed))
-            self.pipe.recv()  # It now has its input, and all that unpickling that imports.
-            if self.pipe.poll(limit):
-                run: Run = self.pipe.recv()
-                return run
-            self.stop()
-            return Run("timed out", problem=f"It was stopped after {limit:g} s.", seconds=limit)
-        except (EOFError, OSError, CausalmintError):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(SECONDS_TO_EXIT)
-            code = self.stop()
-            cause = f"status {code}" if code >= 0 else f"the signal {signal.strsignal(-code)}"
-            seconds = time.perf_counter() - start
-            return Run("crashed", problem=f"Its process ended with {cause}.", seconds=seconds)
+            return self.workers.do(Call(hash_json(method.digests), warm_up, work, self.limit))
+        except TimedOutError as error:
+            return Run("timed out", problem=str(error), seconds=self.limit)
+        except DiedError as error:
+            return Run("crashed", problem=str(error), seconds=time.perf_counter() - start)
 
-    def stop(self) -> int:
-        """End the process and any that it started, and return its exit code."""
-        assert self.process.stdin
-        if not self.process.stdin.closed:
-            self.process.stdin.close()
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-        return self.process.wait()
+    def _run(self, method: Loaded, context: object, learner: "_Learner", job: Job) -> Run:
+        given = job.evaluator.method_input(job.position)
+        path = None
+        if self.folder:
+            key = [method.digests[job.point], job.seed, input_digest(given), context]
+            key += [learner.digest(job.evaluator), dict(self.libraries)]
+            path = self.folder / f"{hash_json(key)}.safetensors"
+            cached = None if self.afresh else cached_run(path, self.limit)
+            if cached:
+                self.cache_hits.append(path)
+                return cached
+        if method.description.is_learnt:
+            predictor = learner.predictor(job, given.read)
+            if isinstance(predictor, Run):
+                return predictor
+            work = partial(_run_predictor, predictor, given, job.seed)
+        else:
+            work = partial(_run_setting, method.pickled, job.point, given, job.seed)
+        run: Run = self.attempt(method, given.read, work)
+        if path:
+            cache_run(path, run)
+        return run
 
 
-class WorkerPool:
-    """The pool keeps a worker for each thread, for as long as it asks for the same method."""
+class _Learner:
+    """This trains a learnt method once for each dataset, setting and seed, when a run needs it."""
 
-    def __init__(self) -> None:
-        self._by_thread: dict[int, Worker] = {}
+    def __init__(self, scheduler: Scheduler, method: Loaded) -> None:
+        self.scheduler = scheduler
+        self.method = method
         self._lock = threading.Lock()
-        self._is_closed = False
+        self._digest = cache(self._digest_of_training)
+        self._trained: dict[tuple[Evaluator, int, int], bytes | Run] = {}
 
-    def worker_for(self, address: str) -> Worker:
-        """Return the calling thread's worker for a method, and start one if need be."""
-        thread = threading.get_ident()
+    def digest(self, evaluator: Evaluator) -> str | None:
+        """Return the digest of what the method learns from, if it learns."""
+        if not self.method.description.is_learnt:
+            return None
         with self._lock:
-            if self._is_closed:
-                raise InterruptedError
-            worker = self._by_thread.get(thread)
-            if worker and worker.address == address and worker.process.poll() is None:
-                return worker
-            if worker:
-                worker.stop()
-            self._by_thread[thread] = Worker(address)
-            return self._by_thread[thread]
+            return self._digest(evaluator)
 
-    def close(self) -> None:
-        """Stop all workers, and start no more."""
+    def predictor(self, job: Job, read: object) -> bytes | Run:
+        """Return the trained function as bytes, or else the run that says why there is none."""
+        key = (job.evaluator, job.point, job.seed)
         with self._lock:
-            self._is_closed = True
-            for worker in self._by_thread.values():
-                worker.stop()
+            if key not in self._trained:
+                self._trained[key] = self._train(job, read)
+            return self._trained[key]
+
+    def _digest_of_training(self, evaluator: Evaluator) -> str | None:
+        training = evaluator.training()
+        return None if training is None else content_digest(training)
+
+    def _train(self, job: Job, read: object) -> bytes | Run:
+        training = job.evaluator.training()
+        if training is None:
+            return NO_TRAINING
+        work = partial(_train, self.method.pickled, job.point, training, job.seed)
+        trained: bytes | Run = self.scheduler.attempt(self.method, read, work)
+        if isinstance(trained, Run):
+            return replace(trained, problem=f"In training: {trained.problem}", seconds=None)
+        return trained
 
 
-def serve(descriptor: int, address: str) -> None:
-    """Be a worker's process, which talks to its parent through the pipe `descriptor`.
+_print_first_traceback = cache(traceback.print_exc)  # Later calls do nothing.
+_predictor = lru_cache(maxsize=1)(cloudpickle.loads)
 
-    It first sends the method's description, or why there is none. It then acknowledges each input,
-    and answers it with a run.
-    """
-    parent = Connection(descriptor)
-    os.set_inheritable(descriptor, False)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    sys.path.append(str(Path.cwd()))
+
+@cache
+def _functions(pickled: bytes) -> list[Function]:
+    return functions_of(cloudpickle.loads(pickled))
+
+
+def _nothing() -> None:
+    """Do nothing, which is all that a process needs before it loads methods."""
+
+
+def _warm_up(pickled: bytes, read: object) -> None:
+    """Import a method. To receive `read` has already imported what reads its output."""
+    _functions(pickled)
+
+
+def _describe(pickled: bytes) -> tuple[Description, list[str]] | str:
+    """Return a method's description and digests, or else why it has none."""
     try:
-        function = pkgutil.resolve_name(address)
-        digest = _code_digest(address, function)
-        parent.send(Description(settings_of(function), seeds_of(function), digest))
-    except Exception as error:
-        parent.send(f"{type(error).__name__}: {error}")
-        return
-    print_first_traceback = cache(traceback.print_exc)  # Later calls do nothing.
-    while True:
-        try:
-            given, seed = parent.recv()
-        except EOFError:
-            return
-        parent.send(None)
-        parent.send(run_method(function, given, seed, on_crash=print_first_traceback))
+        functions = _functions(pickled)
+        return describe(functions), [code_digest(function) for function in functions]
+    except CausalmintError as error:
+        return str(error)
+    except (Exception, SystemExit) as error:
+        return f"{type(error).__name__}: {error}"
 
 
-def _code_digest(address: str, function: Function) -> str:
-    """Hash the module that the address names, and the one that defines the function."""
-    named, _, _ = address.partition(":")
-    defining = inspect.getmodule(getattr(function, "func", function))
-    files = [getattr(module, "__file__", None) for module in (sys.modules[named], defining)]
-    paths = dict.fromkeys(Path(file) for file in files if file)
-    return hash_json([hash_file(path) for path in paths if path.is_file()])
+def _run_setting(pickled: bytes, point: int, given: MethodInput, seed: int) -> Run:
+    return run_method(_functions(pickled)[point], given, seed, _print_first_traceback)
 
 
-def _end_with_parent() -> None:
-    """Wait on standard input, which the parent never writes to, and which closes when it ends."""
-    os.read(STDIN, 1)
-    os.killpg(0, signal.SIGKILL)
+def _run_predictor(predictor: bytes, given: MethodInput, seed: int) -> Run:
+    return run_method(_predictor(predictor), given, seed, _print_first_traceback)
 
 
-def cache_run(path: Path, run: Run) -> None:
-    """Write a run to the cache, unless it crashed: the cause may lie outside the method."""
-    if run.outcome == "crashed":
-        return
-    arrays = {name: np.array(array, order="C") for name, array in (run.answer or {}).items()}
-    fields = json.dumps({name: value for name, value in vars(run).items() if name != "answer"})
-    with replacing(path) as partial:
-        partial.write_bytes(save(arrays, {"run": fields, "sha256": _run_digest(arrays, fields)}))
-
-
-def cached_run(path: Path, limit: float) -> Run | None:
-    """Read a run from the cache, if it is undamaged and would end the same way under `limit`."""
+def _train(pickled: bytes, point: int, training: xr.Dataset, seed: int) -> bytes | Run:
     try:
-        with safe_open(path, "numpy") as file:
-            answer = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            fields = file.metadata()["run"]
-            digest = file.metadata()["sha256"]
-    except (FileNotFoundError, KeyError, SafetensorError):
-        return None
-    if digest != _run_digest(answer, fields):
-        return None
-    run = Run(answer=answer or None, **json.loads(fields))
-    assert run.seconds is not None
-    would_repeat = run.seconds >= limit if run.outcome == "timed out" else run.seconds <= limit
-    return run if would_repeat else None
-
-
-def _run_digest(arrays: Answer, fields: str) -> str:
-    return hashlib.sha256(save(dict(arrays), {"run": fields})).hexdigest()
+        predictor = call_with_offered(_functions(pickled)[point], training, {"seed": seed})
+        if not callable(predictor):
+            raise CausalmintError("A method that takes `training` should return a function of x.")
+        return bytes(cloudpickle.dumps(predictor))
+    except (Exception, SystemExit) as error:
+        _print_first_traceback()
+        return crashed(error, seconds=0)

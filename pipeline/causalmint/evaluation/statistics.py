@@ -1,27 +1,71 @@
-"""These statistics give scores their bootstrap intervals, and correct their p-values.
+"""These statistics give scores their confidence intervals, and compare two scores.
 
-A resample is a row of weights, so that every method is scored on the same resamples, and on all
-of them at once. Along an axis `resample`, position 0 is always the data as they are.
+Standard errors come from a jackknife over independent units, such as systems. A replicate is a row
+of weights, so that every method is scored on the same replicates, and on all of them at once. Along
+an axis `replicate`, position 0 is always the data as they are.
 """
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv, ndtri, stdtr, stdtrit
 
 from causalmint.schema.scores import Score
 
-RESAMPLES = 2000
 DIGITS = 4
+MOST_GROUPS = 200
+"""With more units than this, the jackknife leaves out a group of them at a time."""
+TAIL = 0.025
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 
-def bootstrap_weights(units: int, stream: int = 0) -> Floats:
-    """Return bootstrap weights (resample, unit), which count how often each unit is drawn.
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate is of a proportion, such as an accuracy or an AUROC."""
 
-    `stream` is the seed, so that two things can be resampled independently.
-    """
-    draws = np.random.default_rng(stream).multinomial(units, [1 / units] * units, RESAMPLES)
-    return np.vstack([np.ones(units), draws])
+    replicates: Floats
+    """Its values (seed, replicate). They are NaN where it is not defined."""
+    units: int
+    """How many independent units it rests on. With fewer than two it has no interval."""
+    trials: float
+    """How many yes-or-no outcomes it rests on, such as edges."""
+
+    @property
+    def value(self) -> float:
+        """The mean over the seeds, for the data as they are."""
+        return float(self.mean_replicates[0])
+
+    @property
+    def mean_replicates(self) -> Floats:
+        """The mean over the seeds, by replicate."""
+        by_replicate = self.replicates.T
+        return weighted_mean(by_replicate, np.ones(by_replicate.shape))
+
+    @property
+    def degrees(self) -> int:
+        """The degrees of freedom of its standard error."""
+        _, replicates = self.replicates.shape
+        return min(self.units, replicates - 1) - 1
+
+    @property
+    def most_trials(self) -> float:
+        """The largest effective sample size that it is allowed.
+
+        A few units that happen to agree do not show that the next one would, however many edges
+        each has. The bound of their number squared is ours, and benchmarks/coverage.py tests it.
+        """
+        return min(self.trials, self.units**2)
+
+
+def jackknife_weights(units: int, most_groups: int = MOST_GROUPS) -> Floats:
+    """Return weights (replicate, unit). Each replicate but the first leaves out one group."""
+    groups = min(units, most_groups)
+    is_kept = np.arange(units) % groups != np.arange(groups)[:, None]
+    return np.vstack([np.ones(units), is_kept])
 
 
 def weighted_mean(values: Floats, weights: Floats) -> Floats:
@@ -32,56 +76,95 @@ def weighted_mean(values: Floats, weights: Floats) -> Floats:
         return np.asarray(total / (known * weights).sum(-1))
 
 
-def summarise(by_seed: Floats) -> Score:
-    """Return the mean over the seeds of (seed, resample), with its 95% percentile interval."""
-    mean = by_seed.mean(axis=0)
-    estimate, resamples = mean[0], mean[1:]
-    low, high = np.nanpercentile(resamples, [2.5, 97.5]).round(DIGITS).tolist()
-    estimates = by_seed[:, 0].round(DIGITS).tolist() if len(by_seed) > 1 else None
-    return Score(value=round(float(estimate), DIGITS), low=low, high=high, by_seed=estimates)
+def jackknife_variance(replicates: Floats) -> float:
+    """Return (g - 1) times the variance of the g replicates that leave something out."""
+    left_out = replicates[1:]
+    defined = left_out[~np.isnan(left_out)]
+    return float(defined.var() * (len(defined) - 1)) if len(defined) else 0.0
 
 
-def ranking_metrics(
-    scores: Floats, truth: NDArray[np.bool_], scored: NDArray[np.bool_], weights: Floats
-) -> tuple[Floats, Floats]:
-    """Return the AUROC and the average precision, each with the axis (resample).
+def summarise(estimate: Estimate, scale: float = 1) -> Score:
+    """Return an estimate with its 95% interval, both multiplied by `scale`."""
+
+    def shown(proportion: float) -> float:
+        return round(float(proportion * scale), DIGITS)
+
+    low = high = None
+    if estimate.degrees > 0:
+        low, high = map(shown, confidence_interval(estimate))
+    by_seed = estimate.replicates[:, 0]
+    has_seeds = len(by_seed) > 1 and not np.isnan(by_seed).any()
+    return Score(
+        value=shown(estimate.value),
+        low=low,
+        high=high,
+        by_seed=list(map(shown, by_seed)) if has_seeds else None,
+    )
+
+
+def confidence_interval(estimate: Estimate) -> tuple[float, float]:
+    """Return the 95% interval of Korn and Graubard (1998) for a proportion p in clustered data.
+
+    It is the Clopper-Pearson interval at the effective sample size
+
+        n = p (1 - p) / variance * (z / t)²
+
+    where z and t are the normal and Student quantiles. Since n has an upper bound, the interval
+    has some width even where all units score alike.
+    """
+    proportion = min(max(estimate.value, 0), 1)
+    variance = jackknife_variance(estimate.mean_replicates)
+    size = estimate.most_trials
+    if variance > 0 and 0 < proportion < 1:
+        correction = (ndtri(TAIL) / stdtrit(estimate.degrees, TAIL)) ** 2
+        size = min(size, proportion * (1 - proportion) / variance * correction)
+    successes = proportion * size
+    failures = size - successes
+    low = betaincinv(successes, failures + 1, TAIL) if successes > 0 else 0
+    high = betaincinv(successes + 1, failures, 1 - TAIL) if failures > 0 else 1
+    return float(low), float(high)
+
+
+def paired_p_value(first: Estimate, second: Estimate) -> float:
+    """Test whether two estimates differ, by a two-sided t-test with the jackknife's standard error.
+
+    Both must come from the same replicates. The standard error is at least what one trial can
+    change, so that a difference is not significant merely because a few units agree on it.
+    """
+    if first.degrees < 1:
+        return 1.0
+    differences = first.mean_replicates - second.mean_replicates
+    error = max(math.sqrt(jackknife_variance(differences)), 1 / first.most_trials)
+    return float(2 * stdtr(first.degrees, -abs(differences[0]) / error))
+
+
+def ranking_metrics(scores: Floats, truth: Flags, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the AUROC and the average precision, each with the axis (replicate).
 
     The AUROC is the probability that a positive outscores a negative, with a tie counting half.
     Tied scores share one threshold, and precision is never interpolated. Without both a positive
     and a negative, the results are NaN.
 
     Args:
-        scores: An array (..., unit), in which a higher score is a likelier positive.
-        truth: Which entries are positive, in the same shape.
-        scored: Which entries count, in the same shape.
-        weights: An array (resample, unit). Each entry has the weight of its unit.
+        scores: An array (case), in which a higher score is a likelier positive.
+        truth: Which cases are positive.
+        weights: An array (replicate, case).
     """
-    units = truth.shape[-1]
-    unit = np.broadcast_to(np.arange(units), truth.shape)
-    positives = truth & scored
-    negatives = ~truth & scored
-    thresholds = np.unique(-scores[positives])
+    order = np.argsort(-scores)
+    is_last_of_tie = np.append(np.diff(scores[order]) != 0, True)
+    true_positives = (weights * truth)[:, order].cumsum(axis=1)[:, is_last_of_tie]
+    false_positives = (weights * ~truth)[:, order].cumsum(axis=1)[:, is_last_of_tie]
+    positives = true_positives[:, -1]
+    negatives = false_positives[:, -1]
+    defined = np.where(positives * negatives > 0, 1, np.nan)
 
-    def weight_above(chosen: NDArray[np.bool_], strictly: bool) -> Floats:
-        """Return (threshold, resample), from the highest threshold. A last row is the total."""
-        first = np.searchsorted(thresholds, -scores[chosen], "right" if strictly else "left")
-        counts = np.zeros((len(thresholds) + 1, units))
-        np.add.at(counts, (first, unit[chosen]), 1)
-        return np.asarray(counts.cumsum(axis=0) @ weights.T)
-
-    true_positives = weight_above(positives, strictly=False)
-    false_positives = weight_above(negatives, strictly=False)
-    untied_false_positives = weight_above(negatives, strictly=True)
-    all_positives = true_positives[-1]
-    all_negatives = false_positives[-1]
-    defined = np.where(all_positives * all_negatives > 0, 1, np.nan)
-
-    gained = np.diff(true_positives, axis=0, prepend=0)
-    outscored = all_negatives - (false_positives + untied_false_positives) / 2
-    auroc = (gained * outscored).sum(axis=0) / (all_positives * all_negatives * defined)
+    gained = np.diff(true_positives, prepend=0)
+    tied = np.diff(false_positives, prepend=0)
+    outscored = negatives[:, None] - false_positives + tied / 2
+    auroc = (gained * outscored).sum(axis=1) / (positives * negatives * defined)
     predicted = np.maximum(true_positives + false_positives, 1e-300)
-    precisions = (gained * true_positives / predicted).sum(axis=0)
-    return auroc, precisions / (all_positives * defined)
+    precisions = (gained * true_positives / predicted).sum(axis=1)
+    return auroc, precisions / (positives * defined)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

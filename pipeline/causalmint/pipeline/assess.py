@@ -40,3 +40,6 @@ def run(workspace: Workspace, name: str) -> None:
             (plots / f"{title}.svg").write_bytes(svg)
     verdict = "it is certified" if mechanisms else "it has no certificate"
     say(f"{name}: {verdict}. See {work.inputs / layout.REPORT}")
+    warning = task_type.shortcut_warning(report.assessment)
+    if warning:
+        say(f"{name}: warning: {warning}")

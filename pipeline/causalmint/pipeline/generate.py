@@ -4,7 +4,6 @@ The finished parts outlive an interruption, so that the stage can resume. They a
 process or by the workers of a Dask cluster, which send them back and so need no shared disk.
 """
 
-import logging
 import pickle
 import shutil
 import threading
@@ -12,7 +11,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,9 +20,10 @@ from uuid import uuid4
 
 import xarray as xr
 
-from causalmint.errors import CausalmintError, needs_extra
+from causalmint.errors import CausalmintError
 from causalmint.generators.devices import choose_device, choose_threads, describe_device
 from causalmint.generators.interface import Generated, generator_of
+from causalmint.io.cluster import connected, result_of
 from causalmint.io.documents import load_json, write_json
 from causalmint.io.hashing import hash_json
 from causalmint.io.stores import Model, PartWriter, open_store, read_model, write_store
@@ -39,8 +39,6 @@ DONE = "done"
 """This folder holds a file of checksums for each finished part, named by the part's number."""
 PARTS_AHEAD = 2
 """This many parts are submitted ahead for each thread of a cluster."""
-SECONDS_TO_CONNECT = 30
-SECONDS_FOR_WORKERS = 600
 RESUME = "Finished parts are kept, so run it again."
 
 _worker_thread = threading.local()
@@ -183,49 +181,14 @@ def _started(job: GenerationJob, cluster: str | None) -> Iterator[tuple[Generate
     if not cluster:
         yield job.start()
         return
-    with needs_extra("dask", "runtime.cluster"):
-        import distributed
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It would repeat our messages.
-    lost = (distributed.KilledWorker, distributed.CancelledError, distributed.comm.CommClosedError)
-    with ExitStack() as stack:
-        client = _connect(distributed, cluster, stack)
-        try:
-            # The job goes as a task, so that the scheduler can send it again if its worker is lost.
-            with warnings.catch_warnings(action="ignore"):  # Dask warns that it is large.
-                sent = client.submit(pickle.loads, pickle.dumps(job), pure=False)
-            arguments = (sent, uuid4().hex, code_digest("generate", job.kind))
-            outline, device = _result(client.submit(_outline_on_worker, *arguments))
-            make = partial(_parts_from_cluster, client, (*arguments, device))
-            yield replace(outline, make=make), device
-        except lost as error:
-            raise CausalmintError(f"The cluster failed: {error}\n{RESUME}") from None
-
-
-def _connect(distributed: Any, cluster: str, stack: ExitStack) -> Any:
-    """Return a client of a cluster that has a worker. A local cluster is started first."""
-    address = cluster
-    if cluster.startswith("local"):
-        _, _, workers = cluster.partition(":")
-        address = distributed.LocalCluster(
-            n_workers=int(workers or distributed.system.CPU_COUNT),
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # It serves HTTP even so.
-            memory_limit=None,
-            silence_logs=logging.CRITICAL,
-        )
-        stack.enter_context(address)
-    try:
-        client = stack.enter_context(distributed.Client(address, timeout=SECONDS_TO_CONNECT))
-        say(f"generating on {cluster}, which has {len(client.nthreads())} worker(s)")
-        client.wait_for_workers(1, timeout=SECONDS_FOR_WORKERS)
-    except OSError as error:
-        raise CausalmintError(
-            f"runtime.cluster: {cluster} cannot be used: {error}\n"
-            "Start its scheduler and workers, or set runtime.cluster to local or null."
-        ) from None
-    return client
+    with connected(cluster, "generating", RESUME) as client:
+        # The job goes as a task, so that the scheduler can send it again if its worker is lost.
+        with warnings.catch_warnings(action="ignore"):  # Dask warns that it is large.
+            sent = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+        arguments = (sent, uuid4().hex, code_digest("generate", job.kind))
+        outline, device = result_of(client.submit(_outline_on_worker, *arguments), RESUME)
+        make = partial(_parts_from_cluster, client, (*arguments, device))
+        yield replace(outline, make=make), device
 
 
 def _parts_from_cluster(
@@ -245,20 +208,9 @@ def _parts_from_cluster(
             placement = {"workers": threads[number % len(threads)], "allow_other_workers": True}
         pending.append(client.submit(_part_on_worker, *arguments, number, **placement))
         if len(pending) > PARTS_AHEAD * len(threads):
-            yield _result(pending.popleft())
+            yield result_of(pending.popleft(), RESUME)
     while pending:
-        yield _result(pending.popleft())
-
-
-def _result(future: Any) -> Any:
-    """Wait for a future while the cluster has workers. Dask itself would wait for ever."""
-    while True:
-        with suppress(TimeoutError):
-            return future.result(timeout=SECONDS_TO_CONNECT)
-        try:
-            future.client.wait_for_workers(1, timeout=SECONDS_FOR_WORKERS)
-        except TimeoutError:
-            raise CausalmintError(f"The cluster has no worker left.\n{RESUME}") from None
+        yield result_of(pending.popleft(), RESUME)
 
 
 def _start_on_worker(job: GenerationJob, job_id: str, code: str) -> tuple[Generated, str]:

@@ -135,7 +135,7 @@ def _method_rows() -> Iterator[MethodRow]:
         types = [name for name, each in TASK_TYPES.items() if each.evaluator is evaluator]
         for name, method in evaluator.methods.items():
             yield MethodRow(name, "baseline", types, method.missing("It"))
-        for name in evaluator.control_names:
+        for name in evaluator.shortcuts:
             yield MethodRow(name, "control", types)
     for name in registered_methods():
         yield MethodRow(name, "entry point", [])

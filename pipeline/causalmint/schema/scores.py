@@ -6,9 +6,12 @@ arguments that have a special meaning in one are listed here.
 
 from typing import Any, Literal, NamedTuple
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from causalmint.schema.base import Document, Sha256, Stored, Version
+
+PROTOCOL_VERSION = 2
+"""It rises when the same store would get other figures, so that an audit knows what to expect."""
 
 
 class Metric(NamedTuple):
@@ -18,15 +21,31 @@ class Metric(NamedTuple):
     decimals: int = 3
     chance_level: float | None = None
     """What a random guess scores. It is given for the metrics that rank methods."""
+    lower_is_better: bool = False
 
 
 METRICS = {
     "auroc": Metric("AUROC", chance_level=1 / 2),
     "average_precision": Metric("Average precision"),
-    "shd": Metric("SHD", decimals=0),
-    "shd_per_edge": Metric("SHD per possible edge"),
+    "false_edge_share": Metric("False edges", lower_is_better=True),
+    "shd": Metric("SHD", decimals=0, lower_is_better=True),
+    "shd_per_edge": Metric("SHD per possible edge", lower_is_better=True),
+    "precision": Metric("Precision"),
+    "recall": Metric("Recall"),
+    "confounded_edge_share": Metric("False and confounded", lower_is_better=True),
+    "recall_weak": Metric("Weakest third"),
+    "recall_medium": Metric("Middle third"),
+    "recall_strong": Metric("Strongest third"),
+    "own_shd": Metric("Own SHD", decimals=0, lower_is_better=True),
+    "own_false_edge_share": Metric("Own false edges", lower_is_better=True),
+    "lagged_pair_auroc": Metric("Lagged AUROC"),
+    "lagged_pair_average_precision": Metric("Lagged average precision"),
     "lagged_auroc": Metric("AUROC by lag"),
     "lagged_average_precision": Metric("Average precision by lag"),
+    "same_step_auroc": Metric("Same-step AUROC"),
+    "same_step_average_precision": Metric("Same-step average precision"),
+    "adjacency_auroc": Metric("Adjacency AUROC"),
+    "adjacency_average_precision": Metric("Adjacency average precision"),
     "weighted_accuracy": Metric("Weighted accuracy", chance_level=1 / 2),
     "accuracy": Metric("Accuracy"),
     "query_accuracy": Metric("Query accuracy", chance_level=1 / 3),
@@ -42,21 +61,38 @@ EXACT_METHODS = {"oracle"}
 """Their scores show that the tasks can be solved, and not that a method is good."""
 REVERSIBLE_CONTROLS = {"node_order", "variance_order", "r2_order"}
 """Each is as easy a guess when it is reversed, and then scores 1 minus its score."""
-SUPPLIED_ARGUMENTS = {"images", "lags", "lit", "roles", "seed"}
+SUPPLIED_ARGUMENTS = {"images", "lit", "missing", "roles", "seed"}
 """The protocol gives these to a method that names them, so they are not among its settings."""
+
+ROW_FIELDS = {"control", "runs", "settings", "tuning", "data_used", "seconds", "warnings"}
+"""The fields of a result that each of its rows repeats."""
 
 Outcome = Literal["answered", "abstained", "crashed", "timed out"]
 Level = Literal["variable", "node"]
 
 
 class Score(Document):
-    """A score is the value of a metric, with its 95% bootstrap interval."""
+    """A score is the value of a metric, with its 95% confidence interval."""
 
     value: float
-    low: float
-    high: float
+    low: float | None
+    """It is None, as `high` is, where the data are too few for an interval to hold its level."""
+    high: float | None
     by_seed: list[float] | None = None
     """The value for each seed of a stochastic method. `value` is their mean."""
+
+
+class Tuning(Document):
+    """This says what was chosen for a method. The truth of the scored tasks had no part in it."""
+
+    tried: int
+    """How many settings its grid has."""
+    chosen: dict[str, JsonValue]
+    """The chosen value of each setting that varies in the grid."""
+    threshold: float | None = None
+    """The score above which there is an edge, where one was tuned for all tasks."""
+    hindsight_gain: float | None = None
+    """How much the ranking metric would rise if the scored tasks' truth chose the setting."""
 
 
 class Result(Document):
@@ -75,7 +111,10 @@ class Result(Document):
     breakdown: dict[str, dict[str, Score]] | None = None
     """The ranking metric, by a setting of the tasks and then by that setting's value."""
     seconds: float | None = None
-    """The time that all runs took together."""
+    """The time that the scored runs took together, without tuning."""
+    tuning: Tuning | None = None
+    data_used: float | None = None
+    """The share of its data that the method says it read, if that was not all."""
 
 
 class Contrast(Document):
@@ -86,7 +125,7 @@ class Contrast(Document):
     difference: float
     p: float
     adjusted_p: float
-    """The p-value after Holm's correction over all of the leaderboard's contrasts."""
+    """The p-value after Holm's correction over all contrasts that are listed with it."""
     significant: bool
 
 
@@ -102,18 +141,23 @@ class Protocol(Document):
     by: Level = "variable"
     seeds: int
     resamples: int
-    resampled: str
-    """What the bootstrap resamples, in words."""
+    resampled: str | None
+    """What is resampled, in words. It is None where there are no intervals or tests."""
     test: str
     """The test that compares two methods, in words."""
     summary: str
+    version: int = 1
+    """The version of the protocol. The first did not record it."""
+    tuning_tasks: list[int] = Field(default_factory=list)
+    """The tasks whose truth chooses settings and thresholds. None of them is scored."""
 
     def sentences(self) -> list[str]:
         """Describe the protocol to the reader of a table of scores."""
-        sentences = [
-            self.summary,
-            f"Brackets hold 95% intervals, from resampling {self.resampled}.",
-        ]
+        sentences = [self.summary]
+        if self.resampled:
+            sentences.append(f"Brackets hold 95% intervals, from resampling {self.resampled}.")
+        else:
+            sentences.append("There is too little to resample, so there are no intervals or tests.")
         if self.tasks_left_out:
             sentences.append(
                 f"{self.tasks_left_out} graph(s) are empty or full, and have no AUROC."
@@ -151,24 +195,38 @@ class Leaderboard(Document):
             scores = result.model_dump()["scores"] or no_scores
             for metric, score in scores.items():
                 row = {"dataset": self.dataset, "method": result.method, "metric": metric, **score}
-                row |= result.model_dump(include={"control", "runs", "warnings"})
+                row |= result.model_dump(include=ROW_FIELDS)
                 if metric == self.protocol.metric and result.breakdown:
                     row |= result.model_dump(include={"breakdown"})
                 rows.append(row)
         return rows
 
 
+class MeanRanks(Document):
+    """These are the methods' mean ranks over all datasets that are ranked by one metric."""
+
+    metric: str
+    datasets: list[str]
+    ranks: dict[str, Score]
+    """The mean rank of each method and control, with the best first. The best possible is 1."""
+    controls: list[str]
+    contrasts: list[Contrast]
+
+
 class LeaderboardFile(Stored):
     """leaderboard.json holds a leaderboard for each dataset, and what they were made from."""
 
-    version: Version
-    """The version of the release."""
-    manifest: Sha256
+    version: Version | None
+    """The version of the release. It is None for datasets that were given already loaded."""
+    manifest: Sha256 | None
     """The digest of the release, which is that of its manifest.json."""
     content_digests: dict[str, Sha256]
     time_limit: float
     """How many seconds each run was allowed."""
     code: dict[str, Sha256]
-    """The digest of the file that defines each method."""
+    """The digest of each method's code and grid."""
     libraries: dict[str, str]
     boards: list[Leaderboard]
+    mean_ranks: list[MeanRanks] = Field(default_factory=list)
+    shortcuts: dict[str, str] = Field(default_factory=dict)
+    """By dataset, a warning where a control matches the best method."""

@@ -15,19 +15,22 @@ from pydantic import BaseModel
 from threadpoolctl import threadpool_limits
 
 from causalmint.errors import CausalmintError
-from causalmint.evaluation import results
-from causalmint.evaluation.evaluator import Evaluator, MethodInput
+from causalmint.evaluation import tables
+from causalmint.evaluation.evaluator import Evaluator
+from causalmint.evaluation.method import Method
+from causalmint.evaluation.results import make_leaderboard
+from causalmint.evaluation.shortcuts import shortcut_warning
+from causalmint.evaluation.tuning import tune_in_process
 from causalmint.io.documents import parse
 from causalmint.io.pages import render_page, render_without_figures
 from causalmint.io.parquet import RowGroup
 from causalmint.io.stores import content_digest
 from causalmint.schema.base import DatasetName, Sha256, Stored
 from causalmint.schema.datacard import Datacard
-from causalmint.schema.scores import Leaderboard
+from causalmint.schema.scores import PROTOCOL_VERSION, Leaderboard
 from causalmint.schema.stores import Sampling, StoreAttributes
 
 FAULTS_SHOWN = 5
-PERTURBATION = 1e-7  # This is about the relative spacing of float32.
 
 Shapes = dict[str, tuple[tuple[str, ...], str]]
 """These give the axes and the data type of each array, by its name."""
@@ -174,20 +177,37 @@ class TaskType(ABC):
         fields["difficulty"] = self.measure_difficulty(store)
         return self.report(store, fields | self.counts(store), source, card)
 
-    def measure_difficulty(self, store: xr.Dataset, perturbation: int | None = None) -> Leaderboard:
-        """Score the controls and the evaluator's reference method.
+    def under_first_protocol(self, store: xr.Dataset) -> tuple[xr.Dataset, dict[str, object]]:
+        """Return the data and the reference's settings that give the first protocol's scores.
+
+        The assessments of earlier releases hold those scores, and an audit measures them again.
+        """
+        return store, {}
+
+    def measure_difficulty(
+        self, store: xr.Dataset, perturbation: int | None = None, protocol: int = PROTOCOL_VERSION
+    ) -> Leaderboard:
+        """Score the controls and the evaluator's reference method, under this protocol's version.
 
         `perturbation` is a seed for moving each value by about its last bit first. A score that
         changes with it rests on a near tie, which other hardware can break the other way.
         """
         data = self.part_for_difficulty(store)
-        evaluator: Any = self.evaluator(data, diagonal=False, by="variable")
+        name = self.evaluator.reference.__name__
+        reference = Method(self.evaluator.reference)
+        if protocol < PROTOCOL_VERSION:
+            data, settings = self.under_first_protocol(data)
+            reference = replace(reference, fixed=settings)
+        evaluator = self.evaluator.of(data, diagonal=False, by="variable")
         if perturbation is not None:
-            evaluator = _Perturbed(evaluator, perturbation)
-        reference = evaluator.reference
+            evaluator = evaluator.perturbed(perturbation)
         with threadpool_limits(1):  # The order of parallel sums is not fixed.
-            entries = results.run_in_process(evaluator, {reference.__name__: reference})
-            return results.make_leaderboard(data.attrs["name"], evaluator, entries)
+            entry = tune_in_process(name, reference, evaluator)
+            return make_leaderboard(data.attrs["name"], evaluator, [entry])
+
+    def shortcut_warning(self, assessment: Assessment) -> str | None:
+        """Warn if a control matches the reference method, and say what to change."""
+        return shortcut_warning(assessment.difficulty, self.evaluator.shortcuts)
 
     @property
     def template_packages(self) -> tuple[str, ...]:
@@ -199,8 +219,9 @@ class TaskType(ABC):
         self, assessment: Assessment, store: StoreAttributes, card: Datacard
     ) -> dict[str, object]:
         """Return what the report and the datasheet are written from."""
-        documents = {"card": card, "store": store, "tables": results}
-        return {**dict(assessment), **self.page_values, **documents}
+        documents = {"card": card, "store": store, "tables": tables}
+        warning = {"shortcut_warning": self.shortcut_warning(assessment)}
+        return {**dict(assessment), **self.page_values, **documents, **warning}
 
     def render_report(self, report: Report, store: StoreAttributes, card: Datacard) -> str:
         """Return report.html, with its figures inside it."""
@@ -213,22 +234,6 @@ class TaskType(ABC):
         """Write report.html again from a release's documents, with every figure empty."""
         values = self.template_values(assessment, store, card)
         return render_without_figures(self.template_packages, f"report.{self.name}.html", values)
-
-
-class _Perturbed:
-    """This evaluator hands methods slightly other values than the one that it wraps."""
-
-    def __init__(self, evaluator: Evaluator, seed: int) -> None:
-        self.evaluator = evaluator
-        self.seed = seed
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.evaluator, name)
-
-    def method_input(self, position: int) -> MethodInput:
-        given = self.evaluator.method_input(position)
-        noise = np.random.default_rng([self.seed, position]).normal(size=given.x.shape)
-        return replace(given, x=given.x * (1 + PERTURBATION * noise))
 
 
 def sampling_of(store: xr.Dataset) -> Sampling:

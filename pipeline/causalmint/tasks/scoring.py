@@ -8,9 +8,11 @@ from pathlib import Path
 import xarray as xr
 
 from causalmint.errors import CausalmintError
-from causalmint.evaluation.evaluator import Evaluator, Run
+from causalmint.evaluation.evaluator import Evaluator
+from causalmint.evaluation.leaderboard import notebook_html
 from causalmint.evaluation.predictions import read_predictions
-from causalmint.evaluation.results import Entry, leaderboard_lines, make_leaderboard
+from causalmint.evaluation.results import Entry, make_leaderboard, runs_of
+from causalmint.evaluation.tables import leaderboard_lines
 from causalmint.schema.scores import Leaderboard, Level, Score
 from causalmint.tasks.registry import task_type_of
 
@@ -18,8 +20,8 @@ from causalmint.tasks.registry import task_type_of
 class Scores(Mapping[str, Score]):
     """This maps the name of each metric to its score, and prints as a table beside the controls.
 
-    A score has a `value`, and the `low` and `high` ends of its 95% bootstrap interval, as in
-    `scores["auroc"].value`.
+    A score has a `value`, and the `low` and `high` ends of its 95% confidence interval, as in
+    `scores["auroc"].value`. The ends are None where the data are too few for an interval.
 
     Attributes:
         controls: The scores of each control, by its name and then by metric. A control is a guess
@@ -51,13 +53,17 @@ class Scores(Mapping[str, Score]):
     def __repr__(self) -> str:
         return "\n".join(leaderboard_lines(self._leaderboard))
 
+    def _repr_html_(self) -> str:
+        return notebook_html([self._leaderboard])
+
 
 def score(
     dataset: xr.Dataset, predictions: object, *, diagonal: bool = False, by: Level = "variable"
 ) -> Scores:
     """Score a method's predictions against a dataset's truth, beside the controls.
 
-    Where a dataset is split by task and holds test tasks, only those are scored.
+    Where a dataset is split by task and holds test tasks, only those are scored. The chaotic
+    systems are all scored, unless the predictions are for their test tasks alone.
 
     Args:
         dataset: A dataset from `causalmint.load`, or a selection from one.
@@ -103,11 +109,19 @@ def score_predictions(
 
     if isinstance(predictions, Mapping):
         predictions = {key: read_if_path(part) for key, part in predictions.items()}
-    answers = evaluator.read_all(read_if_path(predictions), notes)
-    runs = [Run("answered" if answer else "abstained", answer) for answer in answers]
+    elif isinstance(predictions, list):
+        predictions = [read_if_path(part) if _is_file(part) else part for part in predictions]
+    predictions = read_if_path(predictions)
+    evaluator = evaluator.narrowed_to(predictions)
+    answers = evaluator.read_all(predictions, notes)
     messages = [*dict.fromkeys(notes), *evaluator.convention_warnings(answers)]
-    entry = Entry("predictions", [runs], warnings=messages)
+    entry = Entry("predictions", [runs_of(answers)], warnings=messages)
     return make_leaderboard(dataset.attrs["name"], evaluator, [entry])
+
+
+def _is_file(part: object) -> bool:
+    """Say whether an item of a list names a file, and is not a word such as a label."""
+    return isinstance(part, PathLike) or (isinstance(part, str) and Path(part).is_file())
 
 
 def evaluator_for(data: xr.Dataset, diagonal: bool = False, by: Level = "variable") -> Evaluator:
@@ -124,6 +138,6 @@ def evaluator_for(data: xr.Dataset, diagonal: bool = False, by: Level = "variabl
     if any(data.sizes.get(axis) == 0 for axis in ("task", "sample", "time", "variable")):
         raise CausalmintError("The dataset is empty. Load another split.")
     try:
-        return task_type_of(data).evaluator(data, diagonal, by)
+        return task_type_of(data).evaluator.of(data, diagonal, by)
     except KeyError as error:
         raise CausalmintError(f"The dataset lacks an array. Give it whole: {error}") from None

@@ -5,7 +5,7 @@ two nearly tied values. A difference is excused only for a method that has such 
 scores change when the data are perturbed in their last bit.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,20 +13,26 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from causalmint.generators.interface import OTHER_LIBRARIES, ROUNDING, Unchecked, Verdict
-from causalmint.io.documents import Difference, differences
-from causalmint.release.audit.contents import Released
+from causalmint.io.documents import ABSENT, Difference, differences
+from causalmint.release.audit.contents import Released, ran_this_code
 from causalmint.release.audit.report import Check
 from causalmint.schema.layout import ASSESSMENT
-from causalmint.schema.scores import Leaderboard
+from causalmint.schema.scores import PROTOCOL_VERSION, Leaderboard
 
 SCORE_TOLERANCE = 1.5e-4  # Scores have four decimals.
 P_VALUE_TOLERANCE = 0.011  # This is relative, since p-values have three significant figures.
 PERTURBED_RUNS = 8
 MARGIN = 3
 """A ranking score may be off by this many times the most that a perturbation moved it."""
-FIGURE_TABLES = ("scores", "breakdown", "by_share_decided")
+FIGURE_TABLES = ("scores", "breakdown", "by_share_decided", "settings", "tuning")
 OF_ALL_CONTRASTS = ("adjusted_p", "significant")
-RESAMPLED = ("low", "high", "p", *OF_ALL_CONTRASTS)
+RANDOM_LIBRARIES = {"numpy": {"random", "learnt"}, "scikit-learn": {"learnt"}}
+"""By library, the controls whose guesses may change with its version."""
+FIRST_METRICS = ("auroc", "weighted_accuracy", "query_accuracy")
+"""An assessment under the first protocol may lack a metric, but never one of these."""
+LATER_CONTROLS = ("learnt", "other_graphs")
+"""It may lack these controls."""
+EARLIER_PROTOCOL = "An earlier protocol gave these, and its intervals can be too narrow."
 
 
 @dataclass(frozen=True)
@@ -54,16 +60,14 @@ class Measurements:
     @cached_property
     def difficulty(self) -> Leaderboard:
         """The scores of the controls and of the reference method."""
-        return self.dataset.task_type.measure_difficulty(self.dataset.store)
+        return self._measure_difficulty(perturbation=None)
 
     @cached_property
     def perturbed(self) -> list[Leaderboard]:
         """The scores under other rounding, for a type of task whose scores depend on it."""
-        store = self.dataset.store
-        task_type = self.dataset.task_type
-        if not task_type.scores_depend_on_rounding:
+        if not self.dataset.task_type.scores_depend_on_rounding:
             return []
-        return [task_type.measure_difficulty(store, seed) for seed in range(PERTURBED_RUNS)]
+        return [self._measure_difficulty(seed) for seed in range(PERTURBED_RUNS)]
 
     @cached_property
     def further(self) -> dict[str, Any]:
@@ -73,6 +77,10 @@ class Measurements:
             name: to_jsonable_python(measure(self.dataset.store))
             for name, measure in measurements.items()
         }
+
+    def _measure_difficulty(self, perturbation: int | None) -> Leaderboard:
+        protocol = self.dataset.assessment.difficulty.protocol.version
+        return self.dataset.task_type.measure_difficulty(self.dataset.store, perturbation, protocol)
 
 
 def check_replay(check: Check, dataset: Released, measured: Measurements) -> None:
@@ -84,9 +92,12 @@ def check_replay(check: Check, dataset: Released, measured: Measurements) -> Non
         check.findings += measured.certificate.findings()
         _check_certificate(check, figures["certificate"], measured.certificate.model_dump())
     check.add(measured.redrawn)
-    same_numpy = dataset.used_same("assess", "numpy")
     stated = dataset.assessment.difficulty
-    check_leaderboard(check, stated, measured.difficulty, lambda: measured.perturbed, same_numpy)
+    is_earlier = stated.protocol.version < PROTOCOL_VERSION
+    if is_earlier and ran_this_code(dataset.records["assess"], dataset.params.kind):
+        check.faults.append(f"{ASSESSMENT} claims an earlier protocol than its code applies.")
+    changed = {name for name in RANDOM_LIBRARIES if not dataset.used_same("assess", name)}
+    check_leaderboard(check, stated, measured.difficulty, lambda: measured.perturbed, changed)
     _check_further(check, dataset, measured.further)
     if not check.faults:
         check.findings.append(f"The figures in {ASSESSMENT} were measured again.")
@@ -136,14 +147,21 @@ def check_leaderboard(
     stated: Leaderboard,
     measured: Leaderboard,
     perturbed: Callable[[], list[Leaderboard]],
-    same_numpy: bool,
+    changed: Collection[str],
 ) -> None:
-    """Compare two leaderboards. If they differ, `perturbed` measures under other rounding."""
+    """Compare two leaderboards. If they differ, `perturbed` measures under other rounding.
+
+    `changed` are those of `RANDOM_LIBRARIES` whose versions differ from the stage's.
+    """
     if not _is_in_order(stated):
         check.faults.append(
             f"In {ASSESSMENT}, difficulty should list each method once, best first."
         )
     found = _differences(stated, measured)
+    if stated.protocol.version < PROTOCOL_VERSION:
+        found = list(filter(_is_as_in_first_protocol, found))
+        aspect = "its intervals, its tests and its scores by lag"
+        check.unchecked.append(Unchecked(ASSESSMENT, "difficulty", EARLIER_PROTOCOL, aspect))
     if not found:
         return
     moves = []
@@ -153,7 +171,7 @@ def check_leaderboard(
         field = ".".join(["difficulty", *difference.path[:2]])
         if _is_rounding(difference, moves, measured.protocol.metric):
             check.unchecked.append(Unchecked(ASSESSMENT, field, ROUNDING))
-        elif not same_numpy and _is_random(difference):
+        elif _rests_on(changed, difference):
             check.unchecked.append(Unchecked(ASSESSMENT, field, OTHER_LIBRARIES))
         else:
             check.faults.append(f"In {ASSESSMENT}, difficulty.{difference}.")
@@ -232,7 +250,28 @@ def _is_rounding(difference: Difference, moves: list[Difference], ranking_metric
     return has_ties
 
 
-def _is_random(difference: Difference) -> bool:
-    """Say whether a figure rests on numpy's random streams, which it may change."""
+def _rests_on(libraries: Collection[str], difference: Difference) -> bool:
+    """Say whether a figure rests on a control whose guesses change with one of these libraries."""
     figure = _figure_of(difference)
-    return figure is not None and ("random" in figure.methods or figure.name in RESAMPLED)
+    if figure is None or not libraries:
+        return False
+    controls = {control for library in libraries for control in RANDOM_LIBRARIES[library]}
+    return bool(figure.methods & controls) or figure.name in OF_ALL_CONTRASTS
+
+
+def _is_as_in_first_protocol(difference: Difference) -> bool:
+    """Say whether the first protocol, too, would have given a figure as it was measured here."""
+    match difference.path:
+        case ("standings", _, "scores", metric, "value" | "by_seed", *_):
+            return not metric.startswith("lagged_")
+        case ("standings", _, "breakdown", _, _, "value" | "by_seed", *_):
+            return True
+        case ("standings", _, "by_share_decided" | "control" | "runs", *_):
+            return True
+        case ("standings", _, "scores", metric):
+            return difference.stated is not ABSENT or metric in FIRST_METRICS
+        case ("standings", method):
+            return difference.stated is not ABSENT or method not in LATER_CONTROLS
+        case ("dataset",) | ("protocol", "metric" | "tasks" | "diagonal" | "by", *_):
+            return True
+    return False

@@ -2,14 +2,14 @@
 
 `query_accuracy` is the share of queries that are answered rightly, and is also given for each type
 of query. `problem_accuracy` is the share of problems with all four right (Zhang et al., 2021).
-Intervals come from a bootstrap over problems.
+Intervals come from a jackknife over problems.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import permutations
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,17 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from causalmint.errors import CausalmintError
-from causalmint.evaluation.evaluator import SEEDS, Answer, Evaluation, Function, MethodInput
+from causalmint.evaluation.evaluator import (
+    SEEDS,
+    Answer,
+    Answers,
+    Evaluation,
+    Evaluator,
+    MethodInput,
+)
 from causalmint.evaluation.method import Method
 from causalmint.evaluation.predictions import as_label, is_labelled, label_order, label_positions
-from causalmint.evaluation.statistics import RESAMPLES, bootstrap_weights, summarise
+from causalmint.evaluation.statistics import Estimate, Flags, jackknife_weights, summarise
 from causalmint.methods.blickets.baselines import (
     Labels,
     Learner,
@@ -31,19 +38,20 @@ from causalmint.methods.blickets.baselines import (
     majority,
 )
 from causalmint.methods.blickets.problems import LABELS, QUERIES, QUERY_TYPES
-from causalmint.schema.scores import Level, Protocol
+from causalmint.schema.scores import PROTOCOL_VERSION, Level, Protocol, Score
 from causalmint.tasks.blickets.arrays import PROBLEM_ARRAYS, PROBLEM_AXES
 
 AXES = ("task", "query")
 CONTROLS: dict[str, Learner] = {"majority": majority, "lookup": lookup}
 CONVENTION = "A label is 0 for inactivated, 1 for undetermined and 2 for activated."
 UNANSWERED = -1
+MOST_TUNING_PROBLEMS = 200
 # Another numbering is suspected if it raises the accuracy by this much, and to at least this much.
 SUSPECT_GAIN = 0.15
 SUSPECT_ACCURACY = 0.5
 
 
-class BlicketEvaluator:
+class BlicketEvaluator(Evaluator):
     """This holds the scored problems with their labels, and measures answers against them.
 
     Only the test problems are scored, if the dataset has any. The controls learn from its training
@@ -56,11 +64,18 @@ class BlicketEvaluator:
         "ns_opt": Method("causalmint.methods.blickets.ns_opt:ns_opt"),
         "oracle": Method("causalmint.methods.blickets.enumeration:oracle"),
     }
-    control_names: ClassVar[Sequence[str]] = tuple(CONTROLS)
-    answer_words: ClassVar[Sequence[str]] = LABELS
     reference = staticmethod(covariation)
+    shortcuts: ClassVar[Mapping[str, str]] = {
+        "majority": "One label is so common that always giving it does as well. "
+        "Use model.regime: hard, which balances the labels.",
+        "lookup": "It never sees the lights, so the way in which a query is built gives its label "
+        "away. Use model.regime: hard, which has no such shortcut.",
+    }
+    answer_words = LABELS
 
-    def __init__(self, data: xr.Dataset, diagonal: bool, by: Level) -> None:
+    @classmethod
+    def of(cls, data: xr.Dataset, diagonal: bool, by: Level) -> Self:
+        """Return the evaluator of a dataset's test problems or, if it has none, of all."""
         if diagonal:
             raise CausalmintError("Blicket problems have no diagonal to score.")
         needed = ("present", "lit", "label", "query_type")
@@ -72,18 +87,24 @@ class BlicketEvaluator:
             )
         splits = np.atleast_1d(data["split"].values)
         is_tested = splits == "test" if "test" in splits else np.ones(len(splits), bool)
-        self.data = data.isel(task=is_tested)
-        self.training = data.isel(task=~is_tested & (splits == "train"))
+        return cls(data, is_tested)
+
+    def __init__(self, data: xr.Dataset, is_scored: Flags) -> None:
+        splits = np.atleast_1d(data["split"].values)
+        self.data = data.isel(task=is_scored)
+        self.unscored = data.isel(task=~is_scored)
+        self.training_problems = data.isel(task=~is_scored & (splits == "train"))
         self.present = self.data["present"].values
         self.lit = self.data["lit"].values
         self.labels = self.data["label"].values
         self.query_types = self.data["query_type"].values
         self.all_tasks = data["task"].values.tolist()
+        self.replicates = jackknife_weights(len(self.labels))
 
     @cached_property
     def protocol(self) -> Protocol:
         """What is scored, and how."""
-        count = self.training.sizes["task"]
+        count = self.training_problems.sizes["task"]
         source = f"{count:,} training problems" if count else "the others, by cross-validation"
         return Protocol(
             metric="query_accuracy",
@@ -91,17 +112,36 @@ class BlicketEvaluator:
             tasks_left_out=0,
             diagonal=False,
             seeds=SEEDS,
-            resamples=RESAMPLES,
-            resampled="problems",
+            resamples=len(self.replicates) - 1,
+            resampled="problems" if len(self.labels) > 1 else None,
             test="a paired t-test over problems",
             summary=f"Problems scored: {len(self.labels):,}. An unanswered query is wrong. "
             f"The controls never see the lights, and learn from {source}.",
+            version=PROTOCOL_VERSION,
+            tuning_tasks=self.unscored["task"].values[self._is_tuned_on()].tolist(),
         )
 
-    @cached_property
-    def controls(self) -> Mapping[str, Function]:
-        """The guesses that never see the lights, by name."""
-        return {name: self._as_control(learner) for name, learner in CONTROLS.items()}
+    def learnt_controls(self) -> Mapping[str, Answers]:
+        """Return the guesses that never see the lights, by name."""
+        known = self.training_problems
+        answers = {}
+        for name, learner in CONTROLS.items():
+            if known.sizes["task"]:
+                guesses = learner(known["present"].values, known["label"].values, self.present)
+            else:
+                guesses = cross_validated(learner, self.present, self.labels)
+            answers[name] = [{"label": labels} for labels in guesses]
+        return answers
+
+    def for_tuning(self, spare_half: bool = False) -> "BlicketEvaluator | None":
+        """Return an evaluator of the first validation problems, which learns from training ones."""
+        is_tuned_on = self._is_tuned_on()
+        return BlicketEvaluator(self.unscored, is_tuned_on) if is_tuned_on.any() else None
+
+    def training(self) -> xr.Dataset | None:
+        """Return the training problems with their labels."""
+        known = self.training_problems
+        return known.compute().drop_encoding() if known.sizes["task"] else None
 
     def method_input(self, position: int) -> MethodInput:
         """Return one problem as x(panel, object), and offer its lights and any images."""
@@ -110,7 +150,7 @@ class BlicketEvaluator:
             offered["images"] = self.data["image"].variable[position].values
         return MethodInput(self.present[position].copy(), offered, _read_one)
 
-    def read_all(self, predictions: object, notes: list[str]) -> Sequence[Answer | None]:
+    def read_all(self, predictions: object, notes: list[str]) -> Answers:
         """Return an answer for each scored problem, from predictions for those or for all."""
         tasks = self.protocol.tasks
         predictions = _as_table(predictions)
@@ -131,25 +171,19 @@ class BlicketEvaluator:
             )
         return [_read_one(row, notes) for row in cells]
 
-    def measure(self, by_seed: Sequence[Sequence[Answer | None]]) -> Evaluation:
+    def measure(self, by_seed: Sequence[Answers]) -> Evaluation:
         """Score the answers (seed, problem). The evidence is each problem's mean query accuracy."""
         is_right = np.array([_labels_of(answers) == self.labels for answers in by_seed])
         queries = {"query_accuracy": np.ones(self.labels.shape, bool)}
         for name in QUERY_TYPES:
             if name in self.query_types:
                 queries[f"{name}_accuracy"] = self.query_types == name
-        draws = bootstrap_weights(len(self.labels)).T  # Its axes are (problem, resample).
-        scores = {}
-        for metric, is_counted in queries.items():
-            right = (is_right & is_counted).sum(axis=2) @ draws
-            asked = is_counted.sum(axis=1) @ draws
-            with np.errstate(invalid="ignore"):  # A resample can lack a rare type of query.
-                accuracy = right / asked
-            scores[metric] = summarise(accuracy)
-        scores["problem_accuracy"] = summarise(is_right.all(axis=2) @ draws / len(self.labels))
+        scores = {metric: self._accuracy(is_right, asked) for metric, asked in queries.items()}
+        all_right = np.asarray(is_right.all(axis=2, keepdims=True))
+        scores["problem_accuracy"] = self._accuracy(all_right, np.ones(all_right.shape[1:], bool))
         return Evaluation(scores, is_right.mean(axis=(0, 2)))
 
-    def convention_warnings(self, answers: Sequence[Answer | None]) -> list[str]:
+    def convention_warnings(self, answers: Answers) -> list[str]:
         """Return a warning if the answers would score far better with their labels renumbered."""
         given = _labels_of(answers)
         as_given = (given == self.labels).mean()
@@ -177,19 +211,24 @@ class BlicketEvaluator:
         standard_error = max(differences.std() / degrees**0.5, 1e-9)
         return float(2 * stats.t.sf(abs(differences.mean()) / standard_error, degrees))
 
-    def _as_control(self, learner: Learner) -> Function:
-        """Let a learner guess every scored problem, and return a method that looks its guess up."""
-        training = self.training
-        if training.sizes["task"]:
-            guesses = learner(training["present"].values, training["label"].values, self.present)
-        else:
-            guesses = cross_validated(learner, self.present, self.labels)
-        keys = [present.tobytes() for present in self.present]
-        by_problem = dict(zip(keys, guesses, strict=True))
-        return lambda x: by_problem[x.tobytes()]
+    def _is_tuned_on(self) -> Flags:
+        """Return which of the unscored problems are tuned on."""
+        splits = np.broadcast_to(self.unscored["split"].values, self.unscored.sizes["task"])
+        is_validation = splits == "validation"
+        return np.asarray(is_validation & (is_validation.cumsum() <= MOST_TUNING_PROBLEMS))
+
+    def _accuracy(self, is_right: Flags, is_counted: Flags) -> Score:
+        """Return the share of right answers (seed, problem, query) among the counted queries."""
+        weights = self.replicates.T
+        right = (is_right & is_counted).sum(axis=2) @ weights
+        asked = is_counted.sum(axis=1) @ weights
+        with np.errstate(invalid="ignore"):  # A replicate can lack a rare type of query.
+            accuracy = right / asked
+        problems = int(is_counted.any(axis=1).sum())
+        return summarise(Estimate(accuracy, problems, trials=float(is_counted.sum())))
 
 
-def _labels_of(answers: Sequence[Answer | None]) -> Labels:
+def _labels_of(answers: Answers) -> Labels:
     return np.array([answer["label"] if answer else [UNANSWERED] * QUERIES for answer in answers])
 
 

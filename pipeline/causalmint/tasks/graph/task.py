@@ -80,6 +80,16 @@ class GraphTask(TaskType):
             arrays["direct_graph"] = ARRAYS["graph"]
         return arrays, dict(COORDINATES)
 
+    def under_first_protocol(self, store: xr.Dataset) -> tuple[xr.Dataset, dict[str, object]]:
+        """Return the data and the setting of the first protocol.
+
+        It scored only test tasks, on `x`, and gave the reference the true number of lags. It took
+        a path through a hidden variable for a non-edge.
+        """
+        data = store.drop_vars(["measured", "system", "direct_graph"], errors="ignore")
+        data["graph"] = store.get("direct_graph", store["graph"]).variable
+        return data, {"lags": store.sizes["lag"] - 1}
+
     def row_groups(self, data: xr.Dataset, size: int) -> list[RowGroup]:
         """Return a row for each sample."""
         row_bytes = _sample_rows(data, position=0, samples=slice(1)).nbytes

@@ -5,12 +5,12 @@ With c_i = 1 where pair i is answered rightly and 0 otherwise, and w_i its weigh
 
     weighted_accuracy = sum_i w_i c_i / sum_i w_i        accuracy = mean_i c_i
 
-Their intervals come from a bootstrap over pairs.
+Their intervals come from a jackknife over pairs.
 """
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -18,47 +18,63 @@ import xarray as xr
 from scipy.stats import binomtest
 
 from causalmint.errors import CausalmintError
-from causalmint.evaluation.evaluator import SEEDS, Answer, Evaluation, Function, MethodInput
-from causalmint.evaluation.method import Method
+from causalmint.evaluation.evaluator import (
+    SEEDS,
+    Answer,
+    Answers,
+    Evaluation,
+    Evaluator,
+    MethodInput,
+)
+from causalmint.evaluation.method import Function, Method
 from causalmint.evaluation.predictions import as_float_array, is_labelled, label_order
 from causalmint.evaluation.statistics import (
     DIGITS,
-    RESAMPLES,
+    Estimate,
     Floats,
-    bootstrap_weights,
+    jackknife_weights,
     summarise,
     weighted_mean,
 )
 from causalmint.methods import controls
 from causalmint.methods.pairs import compression
-from causalmint.schema.scores import Level, Protocol
+from causalmint.schema.scores import PROTOCOL_VERSION, Level, Protocol, Score
 
 DECISION_RATES = np.arange(1, 11) / 10
 """The shares of the total weight, most confident first, at which the accuracy is given too."""
 SUSPECT_GAIN = 0.2
 """A wrong sign is suspected if negating the answers raises the accuracy by this much."""
 CONVENTION = "A positive score says that the first column causes the second, and 0 abstains."
+NO_BETTER = "Rank methods on more pairs, or on pairs that meet their assumptions."
 
 
-class PairEvaluator:
+class PairEvaluator(Evaluator):
     """This holds the pairs with their directions and weights, and measures answers against them."""
 
     methods: ClassVar[Mapping[str, Method]] = {
         name: Method(f"causalmint.methods.pairs:{name}")
         for name in ("compression", "reci", "igci", "anm", "slope")
     }
-    answer_words: ClassVar[Sequence[str]] = ()
-    controls: Mapping[str, Function] = {
+    reference = staticmethod(compression)
+    controls: ClassVar[Mapping[str, Function]] = {
         "random": controls.random_direction,
         "constant": controls.first_causes_second,
         "variance_order": controls.variance_direction,
     }
-    control_names: ClassVar[Sequence[str]] = tuple(controls)
-    reference = staticmethod(compression)
+    shortcuts: ClassVar[Mapping[str, str]] = {
+        "random": NO_BETTER,
+        "constant": f"It always takes the first column for the cause. {NO_BETTER}",
+        "variance_order": "The columns' scales give the direction away. Standardise each pair.",
+    }
 
-    def __init__(self, data: xr.Dataset, diagonal: bool, by: Level) -> None:
+    @classmethod
+    def of(cls, data: xr.Dataset, diagonal: bool, by: Level) -> Self:
+        """Return the evaluator of all pairs of a dataset."""
         if diagonal:
             raise CausalmintError("Pairs have no diagonal to score.")
+        return cls(data)
+
+    def __init__(self, data: xr.Dataset) -> None:
         is_in_order = data.indexes["task"].is_monotonic_increasing
         if not is_in_order or data["length"].sum() != data.sizes["observation"]:
             raise CausalmintError("The pairs no longer match x. Give the whole dataset, unsorted.")
@@ -66,6 +82,7 @@ class PairEvaluator:
         self.weight = data["weight"].values
         self.direction = data["direction"].values
         self.tasks = data["task"].values.tolist()
+        self.replicates = jackknife_weights(len(self.tasks))
 
     @cached_property
     def protocol(self) -> Protocol:
@@ -76,17 +93,18 @@ class PairEvaluator:
             tasks_left_out=0,
             diagonal=False,
             seeds=SEEDS,
-            resamples=RESAMPLES,
-            resampled="pairs",
+            resamples=len(self.replicates) - 1,
+            resampled="pairs" if len(self.tasks) > 1 else None,
             test="McNemar's exact test, which ignores the weights, on the first seed",
             summary=f"All {len(self.tasks)} pairs are scored, and one left undecided is wrong.",
+            version=PROTOCOL_VERSION,
         )
 
     def method_input(self, position: int) -> MethodInput:
         """Return one pair as x(observation, 2)."""
         return MethodInput(self.pairs[position].copy(), {}, _read_one)
 
-    def read_all(self, predictions: object, notes: list[str]) -> Sequence[Answer | None]:
+    def read_all(self, predictions: object, notes: list[str]) -> Answers:
         """Return an answer for each pair. A note is added if they look like probabilities."""
         scores = as_float_array(self._in_task_order(predictions))
         if scores.shape != (len(self.tasks),):
@@ -99,14 +117,13 @@ class PairEvaluator:
             notes.append(f"No prediction is negative. {CONVENTION}")
         return [_read_one(score, notes) for score in scores]
 
-    def measure(self, by_seed: Sequence[Sequence[Answer | None]]) -> Evaluation:
+    def measure(self, by_seed: Sequence[Answers]) -> Evaluation:
         """Score the answers (seed, pair). The evidence is which pairs the first seed got right."""
         scores = np.array([_signed_scores(answers) for answers in by_seed])
         correct = (np.sign(scores) == self.direction).astype(float)
-        draws = bootstrap_weights(len(self.tasks))
         metrics = {
-            "weighted_accuracy": summarise(weighted_mean(correct[:, None], draws * self.weight)),
-            "accuracy": summarise(weighted_mean(correct[:, None], draws)),
+            "weighted_accuracy": self._accuracy(correct, self.weight),
+            "accuracy": self._accuracy(correct, np.ones(len(self.tasks))),
         }
         curves = list(map(self._accuracy_by_decision_rate, np.abs(scores), correct))
         accuracies = np.mean(curves, axis=0).round(DIGITS).tolist()
@@ -114,7 +131,7 @@ class PairEvaluator:
         first_seed, *_ = correct
         return Evaluation(metrics, first_seed, dict(zip(rates, accuracies, strict=True)))
 
-    def convention_warnings(self, answers: Sequence[Answer | None]) -> list[str]:
+    def convention_warnings(self, answers: Answers) -> list[str]:
         """Return a warning if the answers would score far better with the other sign."""
         signs = np.sign(_signed_scores(answers))
         as_given = round(float(np.mean(signs == self.direction)), DIGITS)
@@ -135,6 +152,12 @@ class PairEvaluator:
         wins = int((one.evidence > other.evidence).sum())
         discordant = int((one.evidence != other.evidence).sum())
         return float(binomtest(wins, discordant).pvalue) if discordant else 1.0
+
+    def _accuracy(self, correct: Floats, weight: Floats) -> Score:
+        """Return the weighted mean of (seed, pair). Unequal weights count as fewer trials."""
+        replicates = weighted_mean(correct[:, None], self.replicates * weight)
+        trials = weight.sum() ** 2 / np.square(weight).sum()  # This is Kish's effective size.
+        return summarise(Estimate(replicates, len(weight), trials))
 
     def _accuracy_by_decision_rate(self, confidence: Floats, correct: Floats) -> Floats:
         """Return the weighted accuracy on the most confident pairs, at each of `DECISION_RATES`.
@@ -180,5 +203,5 @@ def _read_one(output: object, notes: list[str]) -> Answer | None:
     return {"score": score.reshape(())} if score != 0 else None
 
 
-def _signed_scores(answers: Sequence[Answer | None]) -> Floats:
+def _signed_scores(answers: Answers) -> Floats:
     return np.array([answer["score"] if answer else 0 for answer in answers])

@@ -5,7 +5,7 @@ import math
 import xarray as xr
 from matplotlib.figure import Figure
 
-from causalmint.evaluation.leaderboard import plot_by_share_decided
+from causalmint.evaluation.plots import plot_by_share_decided
 from causalmint.io.figures import BLUE, WIDTH, as_svg, drawing
 from causalmint.methods.preparing import at_most
 from causalmint.tasks.base import Assessment, Report

@@ -1,0 +1,107 @@
+"""Where no other graph can be tuned on, a ranking of edges is judged by how well it predicts.
+
+Edges enter a linear autoregression one at a time, from the highest score down. Each effect always
+has its own past. With n rows, p lags and k edges, the Bayesian information criterion (Schwarz,
+1978) is
+
+    BIC(k) = n sum_effect log(residual variance) + k p log n
+
+It estimates the error on held-out data, without taking data from the method. A good ranking lowers
+it early. This needs no truth, but it sees only what is linear and acts between steps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from causalmint.evaluation.settings import DEFAULT_LAGS
+from causalmint.evaluation.statistics import Floats
+from causalmint.methods.preparing import at_most, past_and_present
+
+MOST_ROWS = 20_000
+MOST_PARENTS = 40
+"""Further parents of one effect are taken to explain nothing."""
+ROWS_PER_WEIGHT = 3
+RIDGE = 1e-6
+"""A residual variance below this is rounding, as a deterministic system's can be."""
+
+
+class Path(NamedTuple):
+    """A path gives the criterion as the threshold falls through each distinct score."""
+
+    scores: Floats
+    """The distinct scores, from the highest."""
+    edges: Floats
+    """How many edges there are: first none, and then with each of those scores."""
+    bic: Floats
+    """The criterion at each of those numbers of edges, divided by the rows."""
+
+
+class PredictionCriterion:
+    """This holds the covariances of one task's series (sample, time, variable) with their past."""
+
+    def __init__(self, x: Floats) -> None:
+        _, steps, self.variables = x.shape
+        self.orders = [lags for lags in DEFAULT_LAGS if 2 * lags <= steps]
+        if not self.orders:
+            return
+        longest = max(self.orders)
+        x = at_most(x, max(MOST_ROWS // (steps - longest), 1))[:, : MOST_ROWS + longest]
+        past, present = past_and_present(x, longest)
+        self.rows = len(present)
+        columns = np.hstack([present, past.reshape(self.rows, -1)])
+        self.covariance = columns.T @ columns / self.rows + RIDGE * np.eye(columns.shape[1])
+
+    def merit(self, scores: Floats) -> float:
+        """Return minus the mean criterion over all numbers of edges, for scores (cause, effect).
+
+        The lowest criterion alone would not tell two rankings apart where every edge helps.
+        """
+        paths = self._paths(scores)
+        areas = [np.trapezoid(path.bic, path.edges) / max(path.edges[-1], 1) for path in paths]
+        return -float(min(areas, default=0))
+
+    def threshold(self, scores: Floats) -> float:
+        """Return the score above which the edges give the lowest criterion."""
+        paths = self._paths(scores)
+        if not paths:
+            return np.inf
+        path = min(paths, key=lambda path: path.bic.min())
+        first_left_out = np.append(path.scores, -np.inf)[path.bic.argmin()]
+        return float(first_left_out)
+
+    def _paths(self, scores: Floats) -> list[Path]:
+        """Return the path for each number of lags that the rows can bear."""
+        orders = [lags for lags in self.orders if self._most_parents(lags) > 0]
+        return [self._path(scores, lags) for lags in orders]
+
+    def _most_parents(self, lags: int) -> int:
+        return min(self.rows // (ROWS_PER_WEIGHT * lags) - 1, self.variables - 1, MOST_PARENTS)
+
+    def _path(self, scores: Floats, lags: int) -> Path:
+        changes = np.zeros(scores.shape)  # What each edge adds to the log of the residual variance.
+        without_edges = 0.0
+        for effect in range(self.variables):
+            ranked = np.argsort(-scores[:, effect], kind="stable")
+            parents = ranked[ranked != effect][: self._most_parents(lags)]
+            log_variances = self._log_variances(effect, [effect, *parents], lags)
+            without_edges += log_variances[0]
+            changes[parents, effect] = np.diff(log_variances)
+        cost = lags * np.log(self.rows) / self.rows
+        off_diagonal = ~np.eye(self.variables, dtype=bool)
+        levels, level_of_edge = np.unique(-scores[off_diagonal], return_inverse=True)
+        edges = np.append(0, np.bincount(level_of_edge).cumsum())
+        change = np.append(0, np.bincount(level_of_edge, changes[off_diagonal]).cumsum())
+        return Path(-levels, edges, without_edges + change + cost * (self.variables + edges))
+
+    def _log_variances(self, effect: int, causes: list[int], lags: int) -> Floats:
+        """Return the log of the effect's residual variance, after each cause in turn has entered.
+
+        In a Cholesky factor whose last row is the effect's, the square of each entry of that row
+        is the variance that one more regressor explains.
+        """
+        past = np.add.outer(causes, self.variables * np.arange(1, lags + 1))
+        columns = [*past.ravel(), effect]
+        factor = np.linalg.cholesky(self.covariance[np.ix_(columns, columns)])
+        explained = np.square(factor[-1, :-1]).reshape(past.shape).sum(axis=1).cumsum()
+        return np.asarray(np.log(self.covariance[effect, effect] - explained))
