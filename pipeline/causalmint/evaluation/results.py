@@ -107,7 +107,7 @@ def _mean_ranks(metric: str, leaderboards: Sequence[Leaderboard]) -> MeanRanks:
             [UNRANKED if each is None else each for each in by_dataset]
         )
     ranks = rankdata(-np.array(list(values.values())), axis=0)
-    scores = {name: _mean_rank(row, len(values)) for name, row in zip(values, ranks, strict=True)}
+    scores = {name: mean_rank(row, len(values)) for name, row in zip(values, ranks, strict=True)}
     scores = dict(sorted(scores.items(), key=lambda item: item[1].value))
 
     def p_value(better: str, worse: str) -> float:
@@ -129,7 +129,7 @@ def _mean_ranks(metric: str, leaderboards: Sequence[Leaderboard]) -> MeanRanks:
     )
 
 
-def _mean_rank(by_dataset: np.ndarray, methods: int) -> Score:
+def mean_rank(by_dataset: np.ndarray, methods: int) -> Score:
     """Return a mean rank. Less 1, it is a proportion of the comparisons with the others."""
     datasets = len(by_dataset)
     others = max(methods - 1, 1)

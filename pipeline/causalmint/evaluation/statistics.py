@@ -56,7 +56,7 @@ class Estimate:
         """The largest effective sample size that it is allowed.
 
         A few units that happen to agree do not show that the next one would, however many edges
-        each has. The bound of their number squared is ours, and benchmarks/coverage.py tests it.
+        each has. The bound of their number squared is ours, and benchmarks/intervals.py tests it.
         """
         return min(self.trials, self.units**2)
 

@@ -1,5 +1,5 @@
 title: Chaotic systems
-purpose: To compare methods on small nonlinear flows whose graph is read from their equations.
+purpose: A sanity check on small nonlinear flows whose graph is read from their equations.
 maintainer: null
 origin:
   description: >-
@@ -13,8 +13,9 @@ origin:
   licence: Apache-2.0
   people: false
 uses:
-  - Comparing methods on continuous, nonlinear dynamics, as noise grows.
+  - Checking that a method works on continuous, nonlinear dynamics, as noise grows.
 limits:
   - A graph has only six possible edges between different variables, and some have all six.
+  - The same few graphs recur in every split, so this cannot rank methods.
   - The systems are published and keep their textbook order, so they can be recognised.
 show_real_traces: false

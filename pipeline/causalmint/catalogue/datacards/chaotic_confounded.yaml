@@ -1,5 +1,5 @@
 title: Chaotic systems with a hidden driver
-purpose: To test whether a method tells a direct edge from the work of a hidden common driver.
+purpose: A sanity check of whether a method finds a direct edge while a common driver is hidden.
 maintainer: null
 origin:
   description: >-
@@ -13,8 +13,9 @@ origin:
   licence: Apache-2.0
   people: false
 uses:
-  - Comparing methods under confounding in a deterministic or noisy flow.
+  - Checking that a method tells coupled variables from independent ones, when one is hidden.
 limits:
-  - A graph has only two possible edges. Only one that has exactly one of them has an AUROC.
+  - A graph has only two possible edges, so this is too small to rank methods.
+  - Every non-edge is between independent copies, so any measure of dependence does well.
   - The systems are published and keep their textbook order, so they can be recognised.
 show_real_traces: false

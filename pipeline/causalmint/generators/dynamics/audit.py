@@ -88,6 +88,10 @@ OF_A_HIDDEN_DRIVER = (
     "keeps the paths through it, so it is full or empty. Methods are scored on direct_graph, "
     "which does not."
 )
+OF_INDEPENDENT_COPIES = (
+    "Where the coordinate independent is true, the two variables come from separate copies of the "
+    "system, so the graph has no edge between them. Only those tasks have non-edges."
+)
 OF_HIDDEN_VARIABLES = (
     "Some variables of the equations are hidden. The array graph keeps the paths through them, and "
     "confounded marks the variables that share a cause among them. A path through hidden variables "
@@ -150,8 +154,10 @@ def assumptions(description: DynamicsModel) -> list[str]:
     """Say what a discovery method may and may not assume, and which settings were left out."""
     found = list(OF_EVERY_FAMILY)
     match description.params:
-        case Chaotic(confounded=True):
+        case Chaotic(confounded=True, independent_copies=has_copies):
             found.append(OF_A_HIDDEN_DRIVER)
+            if has_copies:
+                found.append(OF_INDEPENDENT_COPIES)
         case Coupled(coupling=coupling):
             found += [OF_CHILDREN[coupling], *OF_NETWORKS]
         case Enso():
@@ -272,7 +278,8 @@ def _choices(description: DynamicsModel) -> dict[str, Sequence[Setting] | None]:
     params = description.params
     if isinstance(params, Chaotic):
         hidden = {"hidden_driver": ["x", "y", "z"]} if params.confounded else {}
-        return {"system": params.systems, "noise": params.noise, **hidden}
+        copies = {"independent": [False, True]} if params.independent_copies else {}
+        return {"system": params.systems, "noise": params.noise, **hidden, **copies}
     if isinstance(params, Coupled):
         return {
             "system": None,

@@ -6,6 +6,7 @@ written as `Sum`s.
 
 from collections.abc import Sequence
 from functools import cache, partial, reduce
+from itertools import product
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
@@ -17,7 +18,16 @@ from dysts.base import DynSys
 from causalmint.errors import CausalmintError
 from causalmint.generators.dynamics.params import Chaotic, Setting
 from causalmint.generators.dynamics.runs import STEPS_PER_PERIOD, Attractor, Flow, on_all_cores
-from causalmint.generators.dynamics.system import Floats, Operand, State, Sum, Task, Tasks, Term
+from causalmint.generators.dynamics.system import (
+    Floats,
+    Operand,
+    State,
+    Sum,
+    Task,
+    Tasks,
+    Term,
+    pack,
+)
 from causalmint.schema.base import nearest
 
 PAPERS_NAMES = """
@@ -67,9 +77,31 @@ def chaotic_tasks(params: Chaotic) -> Tasks:
         hidden = _common_driver(name) if params.confounded else None
         if hidden is not None:
             settings["hidden_driver"] = "xyz"[hidden]
+        if params.independent_copies:
+            settings["independent"] = False
         tasks.append(Task(attractor.system(rng, last=hidden), settings, groups[name]))
+    if params.independent_copies:
+        pairs = list(zip(kept, tasks, strict=True))
+        tasks += [_with_independent_copy(attractor, task, rng) for attractor, task in pairs]
     observed = ["first", "second"] if params.confounded else ["x", "y", "z"]
     return Tasks({name: name for name in observed}, tasks, list(dict.fromkeys(left_out)), formulas)
+
+
+def _with_independent_copy(attractor: Attractor, task: Task, rng: np.random.Generator) -> Task:
+    """Return a task like a confounded one, but whose second variable is from a copy of the system.
+
+    In a chaotic system every variable reaches every other, so only such a task has non-edges.
+    """
+    hidden = _common_driver(attractor.flow.name)
+    first, second = (variable for variable in range(3) if variable != hidden)
+    # Each pair is a copy and one of its variables. The two that are observed come first.
+    observed = [(0, first), (1, second)]
+    order = observed + [pair for pair in product(range(2), range(3)) if pair not in observed]
+    copies = [attractor.variables(rng) for _ in range(2)]
+    places = [[order.index((copy, variable)) for variable in range(3)] for copy in range(2)]
+    variables = [copies[copy][variable] for copy, variable in order]
+    system = pack([attractor.block(each) for each in places], variables)
+    return Task(system, task.settings | {"independent": True}, task.group)
 
 
 def papers_systems() -> list[str]:

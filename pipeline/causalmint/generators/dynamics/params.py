@@ -81,6 +81,14 @@ class Chaotic(NamedSystems):
     family: Literal["chaotic"]
     confounded: bool = False
     """Whether to hide the first variable that drives both others."""
+    independent_copies: bool = False
+    """Whether to add, for each confounded task, one whose two variables are from separate runs."""
+
+    @model_validator(mode="after")
+    def _copies_are_confounded(self) -> Self:
+        if self.independent_copies and not self.confounded:
+            raise ValueError("independent_copies needs confounded: true")
+        return self
 
 
 class GridPoint(NamedTuple):
@@ -333,7 +341,8 @@ def _shape(model: ModelParams, variables: int) -> tuple[int, int]:
     """Return the number of tasks, before `fit` leaves any out, and of observed variables."""
     if model.family == "chaotic":
         systems = len(model.systems) if model.systems else PAPERS_SYSTEMS
-        return systems * len(model.noise), 2 if model.confounded else 3
+        copies = 2 if model.independent_copies else 1
+        return systems * len(model.noise) * copies, 2 if model.confounded else 3
     if model.family == "coupled":
         return model.graphs * len(model.grid()), NODE_VARIABLES * model.nodes
     if model.family == "enso":

@@ -258,6 +258,8 @@ class GraphEvaluator(Evaluator):
             sentences.append("A pair that only a hidden variable joins is not scored.")
         if self._is_pooled:
             sentences.append("No task has both an edge and a non-edge, so all are ranked together.")
+        elif not self._has_auroc.any():
+            sentences.append("The scored pairs are all edges or all not, so nothing can be ranked.")
         return " ".join(sentences)
 
     def _breakdown(self, by_seed: Sequence[Answers]) -> dict[str, dict[str, Score]] | None:

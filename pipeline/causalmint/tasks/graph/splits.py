@@ -76,8 +76,8 @@ def systems_of(data: xr.Dataset) -> NDArray[np.intp]:
 
 def _by_task(data: xr.Dataset, name: str, default: str) -> NDArray[np.str_]:
     """Return a coordinate's value for each task, or `default` if it runs along another axis."""
-    values = data[name].values if set(data[name].dims) <= {"task"} else default
-    return np.broadcast_to(values, data.sizes["task"]).astype(str)
+    values = data[name].values.tolist() if set(data[name].dims) <= {"task"} else default
+    return np.broadcast_to(np.array(values, dtype=str), data.sizes["task"])
 
 
 def _direct_graphs(data: xr.Dataset) -> NDArray[np.bool_]:

@@ -209,6 +209,8 @@ def title_of(task: xr.Dataset) -> str:
     title = str(task["system"].item())
     if "noise" in task.coords:
         title += f" at noise {float(task['noise']):g}"
+    if "independent" in task.coords and task["independent"]:
+        title += ", in two copies"
     if "decoupled" in task.coords:
         title += f" without {task['decoupled'].item()}"
     return title
