@@ -10,14 +10,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv, ndtri, stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from causalmint.schema.scores import Score
 
 DIGITS = 4
+ROUNDING = 1e-20
+"""A variance below this is only that of rounding errors."""
 MOST_GROUPS = 200
 """With more units than this, the jackknife leaves out a group of them at a time."""
-TAIL = 0.025
+LEVEL = 0.975
+"""This quantile ends a two-sided 95% interval."""
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -103,26 +106,25 @@ def summarise(estimate: Estimate, scale: float = 1) -> Score:
 
 
 def confidence_interval(estimate: Estimate) -> tuple[float, float]:
-    """Return the 95% interval of Korn and Graubard (1998) for a proportion p in clustered data.
+    """Return the 95% interval of Agresti and Coull (1998) for a proportion p in clustered data.
 
-    It is the Clopper-Pearson interval at the effective sample size
+    With z and t for the normal and Student quantiles, the effective sample size is
 
         n = p (1 - p) / variance * (z / t)²
 
-    where z and t are the normal and Student quantiles. Since n has an upper bound, the interval
-    has some width even where all units score alike.
+    as in Korn and Graubard (1998). The interval is the usual one, after z² trials have been added
+    of which half succeed. Since n is bounded, it has some width even where all units score alike.
     """
-    proportion = min(max(estimate.value, 0), 1)
+    proportion = estimate.value
     variance = jackknife_variance(estimate.mean_replicates)
+    z = float(ndtri(LEVEL))
     size = estimate.most_trials
-    if variance > 0 and 0 < proportion < 1:
-        correction = (ndtri(TAIL) / stdtrit(estimate.degrees, TAIL)) ** 2
-        size = min(size, proportion * (1 - proportion) / variance * correction)
-    successes = proportion * size
-    failures = size - successes
-    low = betaincinv(successes, failures + 1, TAIL) if successes > 0 else 0
-    high = betaincinv(successes + 1, failures, 1 - TAIL) if failures > 0 else 1
-    return float(low), float(high)
+    if variance > ROUNDING and 0 < proportion < 1:
+        t = float(stdtrit(estimate.degrees, LEVEL))
+        size = min(size, proportion * (1 - proportion) / variance * (z / t) ** 2)
+    centre = (proportion * size + z**2 / 2) / (size + z**2)
+    half_width = z * math.sqrt(centre * (1 - centre) / (size + z**2))
+    return max(centre - half_width, 0), min(centre + half_width, 1)
 
 
 def paired_p_value(first: Estimate, second: Estimate) -> float:

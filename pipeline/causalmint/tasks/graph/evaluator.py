@@ -92,7 +92,7 @@ class GraphEvaluator(Evaluator):
     def protocol(self) -> Protocol:
         """What is scored, and how."""
         jackknife = self.metrics.jackknife
-        resampled = f"{self.tasks.by}s"
+        resampled = f"{self.tasks.by}s, and hold for this one system alone"
         if jackknife.is_over_systems:
             resampled = "systems" if "system" in self.tasks.data else "tasks"
         tuning = self.for_tuning()
