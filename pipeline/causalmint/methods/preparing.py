@@ -1,15 +1,79 @@
-"""Data are prepared here for the methods: subsampled, scaled, and regressed on their past."""
+"""Data are prepared here for the methods: checked, scaled, and regressed on their past."""
+
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from causalmint.errors import CausalmintError
 
 RIDGE = 1e-8
 """This is added to the diagonal of covariances, as clocks and residual series can be collinear."""
 DETERMINISTIC = 1e-3
 """Residuals with a smaller standard deviation are only rounding, as a clock's are."""
 
+LAGS = (1, 2, 4, 8)
+"""A method whose only setting is its number of lags is tuned over these."""
+
 Floats = NDArray[np.float64]
+Found = dict[str, NDArray[Any] | float]
+"""This is what a method for series returns. `causalmint.methods.series` lists the keys."""
+
+
+def as_series(x: ArrayLike) -> Floats:
+    """Return finite numbers as (sample, time, variable). A table counts as one sample."""
+    try:
+        series = np.asarray(x)
+        if series.dtype.kind in "cmM":
+            raise TypeError(f"it holds {series.dtype}")
+        series = series.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise CausalmintError(
+            f"x should be an array of real numbers, but {error}.\n"
+            "Leave out columns of times and text, and cut all samples to one length."
+        ) from None
+    if series.ndim not in (2, 3) or not series.size:
+        raise CausalmintError(
+            "x should have the axes (sample, time, variable) or (time, variable), none of them "
+            f"empty, but its shape is {series.shape}."
+        )
+    if series.ndim == 2:
+        series = series[None]
+    is_finite = np.isfinite(series)
+    if not is_finite.all():
+        sample, step, variable = np.argwhere(~is_finite)[0]
+        raise CausalmintError(
+            f"x has missing or infinite values, first in sample {sample}, at step {step}, in "
+            f"variable {variable}.\nFill the gaps, or cut the series into samples that have none."
+        )
+    return series
+
+
+def check_lags(x: Floats, lags: int, fewest: int = 1, extra_steps: int = 0) -> None:
+    """Refuse lags that are no whole number, or that leave nothing of the samples to predict.
+
+    `extra_steps` is how much further back than its lags a method looks.
+    """
+    if not isinstance(lags, Integral) or lags < fewest:
+        raise CausalmintError(f"lags should be a whole number of {fewest} or more, not {lags!r}.")
+    _, steps, _ = x.shape
+    needed = lags + extra_steps + 1
+    if steps < needed:
+        raise CausalmintError(
+            f"Samples of {steps} steps are too short for {lags} lags, which need {needed}.\n"
+            "Use fewer lags, and check that the axes are (sample, time, variable)."
+        )
+
+
+def check_rows(rows: int, needed: int) -> None:
+    """Refuse data that leave fewer rows than a method needs."""
+    if rows < needed:
+        raise CausalmintError(
+            f"The series give {rows} rows, which are too few: the method needs {needed}.\n"
+            "Use more data or fewer lags, and check that the axes are (sample, time, variable)."
+        )
 
 
 def at_most(x: Floats, rows: int) -> Floats:
@@ -20,27 +84,56 @@ def at_most(x: Floats, rows: int) -> Floats:
     return np.asarray(x[chosen])
 
 
+def share_used(read: int, rows: int) -> Found:
+    """Return the part of an answer that says that only `read` of the rows were read, if so."""
+    return {"used": read / rows} if read < rows else {}
+
+
 def standardised(x: Floats) -> Floats:
     """Give each variable of (sample, time, variable) mean 0 and, unless constant, variance 1."""
-    deviation = x.std(axis=(0, 1))
-    centred = x - x.mean(axis=(0, 1))
-    return np.asarray(centred / np.where(deviation > 0, deviation, 1))
+    varies = np.ptp(x, axis=(0, 1)) > 0
+    deviation = np.where(varies, x.std(axis=(0, 1)), np.inf)
+    return np.asarray((x - x.mean(axis=(0, 1))) / deviation)
+
+
+def windows(x: Floats, lags: int) -> Floats:
+    """Cut series (sample, time, variable) into standardised rows (row, lag, variable).
+
+    Lags start at 0, and no row spans two samples.
+    """
+    check_lags(x, lags, fewest=0)
+    _, _, variables = x.shape
+    newest_first = sliding_window_view(standardised(x), lags + 1, axis=1)[..., ::-1]
+    rows = newest_first.swapaxes(2, 3).reshape(-1, lags + 1, variables)
+    return np.asarray(rows - rows.mean(axis=0))
 
 
 def past_and_present(x: Floats, lags: int) -> tuple[Floats, Floats]:
-    """Cut series (sample, time, variable) into the standardised rows of a regression.
-
-    Returns:
-        The past (row, lag, variable), with lags from 1, and the present (row, variable). No row
-        spans two samples.
-    """
-    _, steps, variables = x.shape
-    if steps <= lags:
-        raise ValueError(f"samples of {steps} steps are too short for {lags} lags")
-    newest_first = sliding_window_view(standardised(x), lags + 1, axis=1)[..., ::-1]
-    rows = newest_first.swapaxes(2, 3).reshape(-1, lags + 1, variables)
-    rows = rows - rows.mean(axis=0)
+    """Return the past (row, lag, variable), with lags from 1, and the present (row, variable)."""
+    check_lags(x, lags)
+    rows = windows(x, lags)
     return rows[:, 1:], rows[:, 0]
+
+
+def covariance(rows: Floats) -> Floats:
+    """Return the covariance of centred rows, with a ridge. Axes after the first are flattened."""
+    flat = rows.reshape(len(rows), -1)
+    return np.asarray(flat.T @ flat / len(flat) + RIDGE * np.eye(flat.shape[1]))
+
+
+def independent_columns(rows: Floats) -> list[int]:
+    """Return the columns of centred (row, variable) that earlier ones do not determine linearly.
+
+    This leaves out constants, copies, and the residuals of anything that is predicted exactly.
+    """
+    remaining = rows.T @ rows / len(rows)
+    kept = []
+    for column in range(len(remaining)):
+        variance = remaining[column, column]
+        if variance > DETERMINISTIC**2:
+            kept.append(column)
+            remaining = remaining - np.outer(remaining[column], remaining[column]) / variance
+    return kept
 
 
 def autoregression(past: Floats, present: Floats) -> tuple[Floats, Floats, Floats]:
@@ -52,8 +145,7 @@ def autoregression(past: Floats, present: Floats) -> tuple[Floats, Floats, Float
     """
     design = past.reshape(len(past), -1)
     rows, columns = design.shape
-    if rows <= columns + 1:
-        raise ValueError(f"{rows} steps are too few for {columns} regressors")
+    check_rows(rows, columns + 2)
     gram = design.T @ design + RIDGE * rows * np.eye(columns)
     inverse_gram = np.asarray(np.linalg.inv(gram), float)
     weights = inverse_gram @ (design.T @ present)
@@ -61,18 +153,21 @@ def autoregression(past: Floats, present: Floats) -> tuple[Floats, Floats, Float
     return weights.reshape(*past.shape[1:], -1), residuals, inverse_gram
 
 
-def innovations(past: Floats, present: Floats) -> Floats:
-    """Return (row, variable): what each variable's own past does not predict linearly.
+def innovations(past: Floats, present: Floats) -> tuple[Floats, Floats]:
+    """Return what each variable's last value does not predict linearly, scaled to unit variance.
 
-    They are scaled to unit variance. A network would otherwise spend its effort on persistence,
-    and no one penalty would suit both slow and fast series.
+    A network would otherwise spend its effort on persistence, and no one penalty would suit both
+    slow and fast series. Earlier values are left in: in a smooth flow they would take the velocity
+    away, which is what the causes act on.
+
+    Returns:
+        The innovations (row, variable), and the weight of each last value in the same units.
     """
-    columns = []
-    for variable in range(present.shape[1]):
-        _, column, _ = autoregression(past[..., [variable]], present[:, [variable]])
-        columns.append(column)
-    residuals = np.hstack(columns)
-    return np.asarray(residuals / residuals.std(axis=0).clip(min=DETERMINISTIC))
+    last = past[:, 0]
+    weights = (last * present).mean(axis=0) / (last.var(axis=0) + RIDGE)
+    residuals = present - weights * last
+    deviation = residuals.std(axis=0).clip(min=DETERMINISTIC)
+    return residuals / deviation, weights / deviation
 
 
 def from_lag_zero(effects: Floats) -> Floats:

@@ -1,16 +1,45 @@
 """The baselines are listed here by name. None is imported until it is used."""
 
+from pathlib import Path
+
 from causalmint.evaluation.method import Method
 
 SERIES = "causalmint.methods.series"
 
 SERIES_METHODS = {
     "var_granger": Method(f"{SERIES}.granger:var_granger"),
+    "pairwise_granger": Method(f"{SERIES}.pairwise_granger:pairwise_granger"),
+    "var_weights": Method(f"{SERIES}.var_weights:var_weights"),
+    "partial_correlation": Method(f"{SERIES}.partial_correlation:partial_correlation"),
+    "mean_rank": Method(f"{SERIES}.mean_rank:mean_rank"),
     "dynotears": Method(f"{SERIES}.dynotears:dynotears"),
-    "neural_granger": Method(f"{SERIES}.neural_granger:neural_granger", package="torch"),
+    "neural_granger": Method(f"{SERIES}.neural_granger:neural_granger"),
     "cuts_plus": Method(f"{SERIES}.cuts_plus:cuts_plus", package="torch"),
     "ccm": Method(f"{SERIES}.cross_mapping:ccm"),
-    "pcmci_plus": Method(f"{SERIES}.pcmci:pcmci_plus", package="tigramite", extra="pcmci"),
-    "var_lingam": Method(f"{SERIES}.lingam:var_lingam", package="lingam", extra="lingam"),
-    "rcd": Method(f"{SERIES}.lingam:rcd", package="lingam", extra="lingam"),
+    "pcmci": Method(f"{SERIES}.pcmci:pcmci", package="tigramite", extra="pcmci"),
+    "pcmci_plus": Method(f"{SERIES}.pcmci_plus:pcmci_plus", package="tigramite", extra="pcmci"),
+    "var_lingam": Method(f"{SERIES}.var_lingam:var_lingam", package="lingam", extra="lingam"),
+    "rcd": Method(f"{SERIES}.rcd:rcd", package="lingam", extra="lingam"),
 }
+
+PAIR_METHODS = {
+    name: Method(f"causalmint.methods.pairs:{name}")
+    for name in ("compression", "reci", "igci", "anm", "slope")
+}
+
+# Only ACRE's own folders name its type of task, so these are listed by module alone.
+PROBLEM_MODULES = {
+    "covariation": "baselines",
+    "pc": "baselines",
+    "ns_opt": "ns_opt",
+    "oracle": "enumeration",
+}
+
+
+def baselines() -> dict[str, Method]:
+    """Return the baselines for every type of task, by name."""
+    found = SERIES_METHODS | PAIR_METHODS
+    for name, module in PROBLEM_MODULES.items():
+        (path,) = Path(__file__).parent.glob(f"*/{module}.py")
+        found[name] = Method(f"causalmint.methods.{path.parent.name}.{module}:{name}")
+    return found

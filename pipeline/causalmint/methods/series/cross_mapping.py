@@ -1,57 +1,113 @@
 """Convergent cross mapping finds causes in deterministic dynamical systems."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from causalmint.methods.preparing import Floats, past_and_present, standardised
+from causalmint.evaluation.method import tuned_over
+from causalmint.methods.preparing import (
+    LAGS,
+    Floats,
+    Found,
+    as_series,
+    at_most,
+    check_lags,
+    check_rows,
+    share_used,
+    standardised,
+    windows,
+)
 
 SMALL_LIBRARY = 20
 """Convergence is judged against a library of about this many points."""
+LARGEST_DIMENSION = 6
+# An embedding is chosen with a library and targets of at most these sizes.
+TRIAL_LIBRARY = 2000
+TRIAL_TARGETS = 400
 
 
-def ccm(x: Floats, dimension: int = 3, most_steps: int = 20_000) -> Floats:
+@tuned_over({"lags": LAGS})
+def ccm(x: ArrayLike, lags: int = 4, rows: int = 20_000) -> Found:
     """Score an edge by how well the effect's delay embedding recovers the cause (CCM).
 
-    The cause is estimated from the `dimension + 1` nearest neighbours in a library of the effect's
-    delay vectors. The skill is the correlation of that estimate with the truth. It counts only if
-    it converges, which here means that it is higher than with a small library.
+    Each variable gets the embedding that best predicts its own next value, by simplex projection.
+    The candidates have 2 to 6 dimensions, a delay of 1, 2, 4, ... steps, and span at most `lags`.
 
-    The library is the first half of the steps and the rest are estimated, so that no neighbour is
-    merely near in time.
+    The cause is then estimated from the nearest neighbours, one more than the dimensions, in a
+    library of the effect's delay vectors. The skill is the correlation of that estimate with the
+    cause. It counts only if it converges, which here means that it is higher than with a small
+    library. The authors draw libraries of many sizes. Ours is the first half of the rows, and the
+    rest are estimated, so that no neighbour is merely near in time.
 
     Source: Sugihara et al., "Detecting Causality in Complex Ecosystems" (2012).
 
     Args:
         x: The series, as (sample, time, variable).
-        dimension: The embedding dimension. Delays are one step apart.
-        most_steps: How many steps are used, from the start.
+        lags: The number of lags from which the embeddings are chosen.
+        rows: The most delay vectors to use. They are evenly spaced.
 
     Returns:
-        Scores (cause, effect) with causes in rows: the skill, or 0 if it is negative or does not
-        converge.
+        The skill as `scores` (cause, effect) with causes in rows, or 0 if it is negative or does
+        not converge, and the share of rows `used`.
     """
-    past, present = past_and_present(x, dimension - 1)
-    delays = np.concatenate([present[:, None], past], axis=1)[:most_steps]
-    library, targets = np.array_split(delays, 2)
-    small_library = library[:: max(len(library) // SMALL_LIBRARY, 1)]
-    skill = _skill(library, targets)
-    converges = skill > _skill(small_library, targets)
-    return np.where(converges, skill.clip(0), 0)
+    series = as_series(x)
+    check_lags(series, lags)
+    check_lags(series, lags, extra_steps=1)  # Self-prediction needs the next step too.
+    all_rows = windows(series, lags + 1)
+    chosen = at_most(all_rows, rows)
+    count, _, variables = chosen.shape
+    check_rows(count, 2 * (LARGEST_DIMENSION + 1))
+
+    scores = np.zeros((variables, variables))
+    library, targets = np.array_split(chosen, 2)
+    small_library = at_most(library, SMALL_LIBRARY)
+    for effect in np.flatnonzero(np.ptp(series, axis=(0, 1))):
+        delays = best_embedding(chosen[..., effect])
+        wanted = targets[:, delays, effect], targets[:, 0]
+        skill = _skill(library[:, delays, effect], library[:, 0], *wanted)
+        small_skill = _skill(small_library[:, delays, effect], small_library[:, 0], *wanted)
+        scores[:, effect] = np.where(skill > small_skill, skill.clip(0), 0)
+    return {"scores": scores, **share_used(count, len(all_rows))}
 
 
-def _skill(library: Floats, targets: Floats) -> Floats:
-    """Return the skill (cause, effect), from two sets of delay vectors (row, lag, variable)."""
-    _, dimension, variables = library.shape
-    library_present = library[:, 0]
-    (truth,) = standardised(targets[None, :, 0])
-    by_effect = []
-    for effect in range(variables):
-        tree = KDTree(library[..., effect])
-        distances, neighbours = tree.query(targets[..., effect], dimension + 1)
-        nearest = distances[:, :1]
-        weights = np.exp(-distances / (nearest + 1e-12))
-        weights /= weights.sum(axis=1, keepdims=True) + 1e-300
-        estimate = np.einsum("rk,rkc->rc", weights, library_present[neighbours])
-        (estimate,) = standardised(estimate[None])
-        by_effect.append((estimate * truth).mean(axis=0))
-    return np.array(by_effect).T
+def best_embedding(rows: Floats) -> list[int]:
+    """Return the delays, from 0, that best predict the next value of one variable.
+
+    In `rows` (row, lag), lag 0 is that next value, so the delays count from lag 1.
+    """
+    first_half, second_half = np.array_split(rows, 2)
+    library = at_most(first_half, TRIAL_LIBRARY)
+    targets = at_most(second_half, TRIAL_TARGETS)
+    longest = rows.shape[1] - 2
+
+    def skill(delays: list[int]) -> float:
+        columns = np.add(delays, 1)
+        return _skill(
+            library[:, columns], library[:, :1], targets[:, columns], targets[:, :1]
+        ).item()
+
+    candidates = [
+        list(range(0, dimension * delay, delay))
+        for dimension in range(2, LARGEST_DIMENSION + 1)
+        for delay in (2**power for power in range(longest.bit_length()))
+        if (dimension - 1) * delay <= longest
+    ]
+    return max(candidates, key=skill)
+
+
+def _skill(library: Floats, known: Floats, targets: Floats, actual: Floats) -> Floats:
+    """Return, for each variable, the correlation of its simplex projection with its values.
+
+    Args:
+        library: Delay vectors (row, dimension).
+        known: The values (row, variable) that go with them.
+        targets: Other delay vectors (row, dimension).
+        actual: The values (row, variable) that go with those, and are to be estimated.
+    """
+    _, dimension = library.shape
+    distances, neighbours = KDTree(library).query(targets, dimension + 1)
+    nearest = distances[:, :1]
+    weights = np.exp(-distances / (nearest + 1e-12))
+    weights /= weights.sum(axis=1, keepdims=True)
+    estimate = np.einsum("rk,rkv->rv", weights, known[neighbours])
+    return np.asarray((standardised(estimate[None]) * standardised(actual[None])).mean(axis=(0, 1)))

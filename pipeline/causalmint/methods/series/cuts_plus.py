@@ -1,82 +1,88 @@
 """CUTS+ learns a probability for each edge, together with a recurrent network that predicts."""
 
+import math
+
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from causalmint.methods.preparing import Floats, innovations, past_and_present
+from causalmint.evaluation.method import tuned_over
+from causalmint.methods.preparing import (
+    LAGS,
+    Found,
+    as_series,
+    check_rows,
+    innovations,
+    past_and_present,
+)
 
 FINAL_TEMPERATURE = 0.1
 
 
+@tuned_over({"lags": LAGS})
+@torch.random.fork_rng(devices=[])  # The caller's random numbers stay as they were.
 def cuts_plus(
-    x: Floats,
-    lags: int,
-    seed: int,
-    most_lags: int = 2,
-    hidden: int = 32,
-    penalty: float = 0.003,
-    updates: int = 1000,
-    batch: int = 32,
-    rate: float = 0.01,
+    x: ArrayLike,
+    lags: int = 3,
+    hidden: int = 16,
+    penalty: float = 0.5,
+    updates: int = 300,
+    batch: int = 128,
+    rate: float = 0.03,
     graph_rate: float = 0.05,
     groups: int = 16,
-) -> dict[str, object]:
+    seed: int = 0,
+) -> Found:
     """Learn which inputs a predicting network needs, as a probability for each edge (CUTS+).
 
-    Two stages alternate. The network learns under graphs that are drawn from the probabilities.
-    The probabilities then learn through a Gumbel-softmax, by minimising
+    The network predicts under graphs that are drawn from the probabilities, which learn through a
+    Gumbel-softmax. For n rows, both minimise
 
-        squared error + penalty sum(probabilities)
+        mean squared error + penalty (lags log n / n) sum(probabilities)
 
     The search is coarse to fine. At first each group of causes has one probability, and over the
     first quarter of the updates the groups are halved until each cause has its own.
 
-    Unlike in the paper, nothing is imputed, since the data have no gaps. The network predicts what
-    a variable's own past does not explain linearly, so that one penalty suits slow and fast series.
+    The authors alternate between the network and the probabilities, and tune a constant penalty.
+    Here one pass updates both, and the penalty falls with the rows as BIC's does. So that it suits
+    slow and fast series, the network predicts what a variable's last value does not explain
+    linearly. Nothing is imputed, and the network is smaller and is trained for less time.
 
     Source: Cheng et al., "CUTS+: High-dimensional Causal Discovery from Irregular Time-series"
     (2024).
 
     Args:
         x: The series, as (sample, time, variable).
-        lags: The longest lag that the data may have.
-        seed: The seed of the initial weights, the batches and the drawn graphs.
-        most_lags: The longest lag that the network reads.
+        lags: The number of lags that the network reads.
         hidden: The size of the network's state.
-        penalty: The weight of the penalty on the probabilities.
-        updates: The number of steps of Adam in each stage.
-        batch: The number of rows in a batch.
+        penalty: A factor on the penalty on the probabilities.
+        updates: The number of steps of Adam.
+        batch: The number of rows in a batch. They are drawn from all rows.
         rate: The network's initial learning rate, which falls linearly to zero.
         graph_rate: The final learning rate of the probabilities. It rises linearly from zero, or
             edges that are slow to learn would be dropped.
         groups: The most groups of causes at the start.
+        seed: The seed of the initial weights, the batches and the drawn graphs.
 
     Returns:
         The probabilities as `scores`, and those above a half as `graph`. Both are (cause, effect),
         with causes in rows. Every variable is taken to cause itself.
     """
-    torch.manual_seed(seed)
-    before, now = past_and_present(x, min(lags, most_lags))
+    before, now = past_and_present(as_series(x), lags)
+    check_rows(len(now), lags + 2)
+    unexplained, _ = innovations(before, now)
     past = torch.tensor(before).float().flip(1).transpose(0, 1)
-    present = torch.tensor(innovations(before, now)).float()
+    present = torch.tensor(unexplained).float()
     rows, variables = present.shape
     diagonal = torch.eye(variables).bool()
-    graphs_shape = (batch, variables, variables)
+    edge_cost = penalty * lags * math.log(rows) / rows
 
+    torch.manual_seed(seed)
     network = MessagePassing(variables, hidden)
     logits = torch.zeros(variables, variables, requires_grad=True)  # (effect, cause)
-    predicting = torch.optim.Adam(network.parameters(), fused=True)
-    discovering = torch.optim.Adam([logits], fused=True)
-
-    def step(optimiser: torch.optim.Adam, rate: float, graphs: Tensor, cost: Tensor | int) -> None:
-        (settings,) = optimiser.param_groups
-        settings["lr"] = rate
-        chosen = torch.randint(rows, (batch,))
-        errors = network(past[:, chosen], graphs.masked_fill(diagonal, 1)) - present[chosen]
-        loss = errors.square().sum() / batch + cost
-        optimiser.zero_grad()
-        loss.backward(inputs=settings["params"])
-        optimiser.step()
+    parameters = [{"params": list(network.parameters())}, {"params": [logits]}]
+    optimiser = torch.optim.Adam(parameters, fused=True)
+    predicting, discovering = optimiser.param_groups
 
     halvings = ((variables - 1) // groups).bit_length()
     group_size = 2**halvings
@@ -91,15 +97,20 @@ def cuts_plus(
             group_size //= 2
         shared = _shared_in_groups(logits, group_size)
 
-        drawn = torch.bernoulli(shared.detach().sigmoid().expand(graphs_shape))
-        step(predicting, rate * (1 - progress), drawn, cost=0)
-
-        noise = torch.rand(graphs_shape).logit(1e-6)
+        noise = torch.rand(batch, variables, variables).logit(1e-6)
         soft = ((shared + noise) / FINAL_TEMPERATURE**progress).sigmoid()
-        hard = soft.detach().round() + soft - soft.detach()  # Its gradient is that of `soft`.
-        step(discovering, graph_rate * progress, hard, cost=penalty * shared.sigmoid().sum())
+        graphs = soft.detach().round() + soft - soft.detach()  # Its gradient is that of `soft`.
+        chosen = torch.randint(rows, (batch,))
+        errors = network(past[:, chosen], graphs.masked_fill(diagonal, 1)) - present[chosen]
+        loss = errors.square().sum() / batch + edge_cost * shared.sigmoid().sum()
 
-    scores = logits.detach().T.sigmoid().masked_fill(diagonal, 1).double().numpy()
+        predicting["lr"] = rate * (1 - progress)
+        discovering["lr"] = graph_rate * progress
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+    scores = logits.detach().T.double().sigmoid().masked_fill(diagonal, 1).numpy()
     return {"scores": scores, "graph": scores > 0.5}
 
 

@@ -1,18 +1,26 @@
 """DYNOTEARS learns a sparse linear model whose effects within a step have no cycle."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import expm
 from scipy.optimize import Bounds, minimize
 
-from causalmint.methods.preparing import Floats, autoregression, past_and_present
+from causalmint.evaluation.method import tuned_over
+from causalmint.methods.preparing import (
+    LAGS,
+    Floats,
+    Found,
+    as_series,
+    autoregression,
+    past_and_present,
+)
 
 CYCLICITY_TOLERANCE = 1e-8
 LARGEST_RHO = 1e12
 
 
-def dynotears(
-    x: Floats, lags: int, most_lags: int = 3, iterations: int = 200, threshold: float = 0.05
-) -> dict[str, object]:
+@tuned_over({"lags": LAGS})
+def dynotears(x: ArrayLike, lags: int = 3, iterations: int = 200, threshold: float = 0.05) -> Found:
     """Fit a structural vector autoregression by the lasso, under a smooth acyclicity constraint.
 
     With X for the present of d variables in n rows and Y for their past, an augmented Lagrangian
@@ -21,15 +29,15 @@ def dynotears(
         minimise    |X - X W - Y A|² / 2n + penalty (|W|₁ + |A|₁)
         subject to  h(W) = tr exp(W ∘ W) - d = 0
 
-    The penalty is not tuned. It is the lasso's universal one, from the residuals of a plain
-    autoregression. The data are standardised, so variances cannot orient an edge within a step.
+    The authors tune a constant penalty. Ours is the lasso's universal one, from the residuals of a
+    plain autoregression, and so falls as the rows grow. The data are standardised, so variances
+    cannot orient an edge within a step.
 
     Source: Pamfil et al., "DYNOTEARS: Structure Learning from Time-Series Data" (2020).
 
     Args:
         x: The series, as (sample, time, variable).
-        lags: The longest lag that the data may have.
-        most_lags: The longest lag that is fitted.
+        lags: The number of lags.
         iterations: The most steps of L-BFGS-B in each round of the augmented Lagrangian.
         threshold: The absolute weight above which there is an edge.
 
@@ -37,7 +45,7 @@ def dynotears(
         The absolute weights as `lagged` (lag, cause, effect), with W at lag 0, and the edges at
         any lag as `graph` (cause, effect). Causes are in rows.
     """
-    past, present = past_and_present(x, min(lags, most_lags))
+    past, present = past_and_present(as_series(x), lags)
     rows, variables = present.shape
     design = np.hstack([present, past.reshape(rows, -1)])
     gram = design.T @ design / rows
