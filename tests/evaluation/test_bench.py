@@ -16,21 +16,24 @@ import pytest
 
 from causalmint.evaluation import method as finding
 from causalmint.evaluation.evaluator import Run
-from causalmint.evaluation.running import cache_run, cached_run
+from causalmint.evaluation.cache import cache_run, cached_run
 from causalmint.io.hashing import hash_file
 from workspaces import REPOSITORY, command
 
 METHODS = """
 import functools, os, subprocess, sys, time
 import numpy as np
+import causalmint
 
-def good(x, lags, roles, power=1):
+def good(x, roles, power=1):
     print("a method that chats")
     with open("calls", "a") as calls:
-        print(x.shape, lags, roles.count("observed"), file=calls)
+        print(x.shape, roles.count("observed"), file=calls)
     return abs(np.corrcoef(np.concatenate(x).T)) ** power
 
 squared = functools.partial(good, power=2)
+
+tuned = causalmint.Method(good, grid={"power": [1, -1]})
 
 def seeded(x, seed):
     return np.random.default_rng(seed).random((6, 6)) if seed != 3 else None
@@ -41,8 +44,8 @@ def raises(x):
 def dies(x):
     os.abort()
 
-def from_lag_one(x, lags):
-    return np.ones((lags, 6, 6))
+def from_lag_one(x):
+    return np.stack([np.eye(6)] * 3)
 
 def misshapen(x):
     return np.zeros(3)
@@ -67,10 +70,8 @@ class Blocker:
 
 sys.meta_path.insert(0, Blocker())
 
-from pathlib import Path
-from causalmint.release.bench import Options, bench
-options = Options(Path("light"), 600, jobs=1, diagonal=False, by="variable", afresh=False)
-bench(sys.argv[1], ["toy"], ["var_granger"], options)
+import causalmint
+causalmint.bench(sys.argv[1], ["toy"], ["var_granger"], jobs=1, output="light")
 """
 
 
@@ -113,9 +114,9 @@ def test_failures_are_counted_and_stop_no_one(bench, built, tmp_path):
     assert [rows[name]["value"] is None for name in names] == [True] * 4 + [False] * 2
     assert rows["mine:seeded"]["by_seed"][3] == 0.5
     assert rows["var_granger"]["low"] <= rows["var_granger"]["value"] <= rows["var_granger"]["high"]
-    assert "Aborted" in rows["mine:dies"]["warnings"][0]
+    assert "SIGABRT" in rows["mine:dies"]["warnings"][0]
     assert "shape (3,)" in rows["mine:misshapen"]["warnings"][0]
-    assert (tmp_path / "calls").read_text() == "(140, 10, 12) 3 6\n"
+    assert (tmp_path / "calls").read_text() == "(140, 10, 12) 6\n"
     wait_for(lambda: ended(tmp_path))
 
     folder = tmp_path / "leaderboard"
@@ -126,7 +127,7 @@ def test_failures_are_counted_and_stop_no_one(bench, built, tmp_path):
     (leaderboard,) = document["boards"]
     settings = {result["method"]: result["settings"] for result in leaderboard["standings"]}
     assert settings["mine:squared"] == {"power": 2}
-    assert len(leaderboard["contrasts"]) == 9 * 8 / 2
+    assert len(leaderboard["contrasts"]) == 3 + 3 * 6
     for page in ("leaderboard.md", "leaderboard.html"):
         text = (folder / page).read_text()
         assert all(part in text for part in (document["manifest"], "power=2", "answered no task"))
@@ -190,6 +191,7 @@ def test_a_method_from_an_entry_point(bench, tmp_path, monkeypatch):
         ("granger", 'Did you mean "var_granger"'),
         ("reci", 'no method "reci" for toy'),
         ("mine:absent", "has no attribute 'absent'"),
+        ("var_granger(lag=2)", 'no setting "lag". Did you mean "lags"'),
         ("pcmci_plus", "pip install '.[pcmci]'"),
     ],
 )
@@ -213,7 +215,7 @@ def test_without_matplotlib_only_the_figures_are_left_out(bench, built, tmp_path
 
     shutil.copytree(tmp_path / "light/runs", tmp_path / "leaderboard/runs")
     full = bench("var_granger")
-    assert "1 run(s) are taken" in full.stderr
+    assert "4 run(s) are taken" in full.stderr
     assert "matplotlib" not in full.stderr
     for name in ("leaderboard.json", "leaderboard.md"):
         written = (tmp_path / "light" / name).read_text()
@@ -222,6 +224,13 @@ def test_without_matplotlib_only_the_figures_are_left_out(bench, built, tmp_path
     without_figures, count = re.subn("<figure>.*?</figure>\n", "", page, flags=re.DOTALL)
     assert count == 1
     assert (tmp_path / "light/leaderboard.html").read_text() == without_figures
+
+
+def test_settings_are_tuned_or_fixed_and_a_matching_control_is_named(bench):
+    output = bench("mine:tuned", "mine:good(power=3)").stdout
+    assert re.search(r"mine:tuned .* power=1\n", output)
+    assert re.search(r"mine:good\(power=3\) +0\.", output)
+    assert re.search(r"Warning: The control .* beats that control\. \w+", output)
 
 
 def test_it_records_the_libraries_that_the_methods_compute_with(bench, tmp_path):

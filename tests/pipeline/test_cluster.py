@@ -6,7 +6,7 @@ import socket
 import subprocess
 import time
 from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import MagicMock
 
 import distributed
 import psutil
@@ -14,6 +14,7 @@ import pytest
 
 import systems
 from causalmint.errors import CausalmintError
+from causalmint.io import cluster as io_cluster
 from causalmint.pipeline import generate as cluster
 from causalmint.pipeline.generate import PartialStores
 from workspaces import Workspace, contents
@@ -101,8 +102,8 @@ def test_a_cluster_gives_the_same_bytes_even_if_a_worker_is_killed(serial, again
         assert "another causalmint" in again.error("generate", "toy")
 
         monkeypatch.undo()
-        monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 1)
-        monkeypatch.setattr(cluster, "SECONDS_FOR_WORKERS", 0.2)
+        monkeypatch.setattr(io_cluster, "SECONDS_TO_CONNECT", 1)
+        monkeypatch.setattr(io_cluster, "SECONDS_FOR_WORKERS", 0.2)
         monkeypatch.setattr(cluster, "PARTS_AHEAD", 0)
         before_part(monkeypatch, 0, lambda: local.scale(0))
         assert "no worker left" in again.error("generate", "toy")
@@ -125,7 +126,7 @@ def test_a_killed_run_on_a_local_cluster_resumes_without_one(serial, again):
 def test_a_cluster_that_is_misnamed_or_absent(again, monkeypatch):
     again.set("runtime.cluster", "scheduler:8786")
     assert "such as tcp://scheduler:8786" in again.error("generate", "toy")
-    monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr(io_cluster, "SECONDS_TO_CONNECT", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         again.set("runtime.cluster", f"tcp://127.0.0.1:{closed.getsockname()[1]}")
@@ -144,7 +145,7 @@ def test_a_part_that_keeps_killing_its_workers_is_a_message(again, monkeypatch):
     def killed(_):
         raise distributed.KilledWorker("part", SimpleNamespace(address="here"), 3)
 
-    monkeypatch.setattr(cluster, "_connect", lambda *_: Mock())
-    monkeypatch.setattr(cluster, "_result", killed)
-    again.set("runtime.cluster", "local")
+    monkeypatch.setattr(distributed, "Client", MagicMock())
+    monkeypatch.setattr(cluster, "result_of", killed)
+    again.set("runtime.cluster", "tcp://127.0.0.1:1")
     assert "The cluster failed" in again.error("generate", "toy")

@@ -269,17 +269,47 @@ def test_a_score_may_differ_only_where_rounding_or_numpy_decides_it():
     here = SystemsTask().measure_difficulty(store)
     there = next(leaderboard for leaderboard in leaderboards if leaderboard != here)
 
-    def compared(stated, same_numpy=True):
+    def compared(stated, changed=()):
         check = Check("leaderboard")
-        check_leaderboard(check, stated, here, lambda: leaderboards, same_numpy)
+        check_leaderboard(check, stated, here, lambda: leaderboards, changed)
         return bool(check.faults), bool(check.unchecked)
 
     assert compared(here) == (False, False)
     assert compared(there) == (False, True)
     assert compared(with_score(here, "node_order", "low", 0.001)) == (True, False)
-    assert compared(with_score(here, "node_order", "low", 0.001), False) == (False, True)
+    assert compared(with_score(here, "node_order", "low", 0.001), ["numpy"]) == (True, False)
+    assert compared(with_score(here, "random", "low", 0.001), ["numpy"]) == (False, True)
+    assert compared(with_score(here, "random", "low", 0.001), ["scikit-learn"]) == (True, False)
     value = here.value("node_order") + 0.001
-    assert compared(with_score(here, "node_order", "value", value), False)[0]
+    assert compared(with_score(here, "node_order", "value", value), ["numpy"])[0]
+
+
+def test_the_scores_of_the_first_protocol_are_still_measured_again():
+    release = RELEASES / "1/dynamics"
+    dataset = Released.read(release / "flows", Recipe.read(release / "recipe"))
+    honest = dataset.assessment.difficulty
+    here = dataset.task_type.measure_difficulty(dataset.store, protocol=1)
+
+    def found(stated):
+        check = Check("leaderboard")
+        check_leaderboard(check, stated, here, list, changed=())
+        assert [each.aspect for each in check.unchecked] == [
+            "its intervals, its tests and its scores by lag"
+        ]
+        return " ".join(check.faults)
+
+    assert found(honest) == ""
+    assert "var_granger.scores.auroc.value" in found(
+        with_score(honest, "var_granger", "value", 0.123)
+    )
+    others = [result for result in honest.standings if result.method != "correlation"]
+    assert "standings.correlation" in found(honest.model_copy(update={"standings": others}))
+
+
+def test_a_new_release_cannot_claim_the_first_protocol(copy):
+    path = copy.candidate / "toy/assessment.json"
+    edit_json(path, lambda stated: stated["difficulty"]["protocol"].update(version=1))
+    assert "claims an earlier protocol" in faults(redo_hashes(copy.candidate))
 
 
 @pytest.mark.parametrize(

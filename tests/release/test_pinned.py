@@ -16,6 +16,7 @@ from causalmint.io.stores import content_digest
 from causalmint.release.manifest import write_manifest
 from causalmint.schema.base import FORMAT_VERSION
 from causalmint.schema.release import DatasetEntry
+from causalmint.tasks.registry import read_assessment, task_type_of
 from pinned import CATALOGUES, RELEASES, guessed
 from workspaces import command
 
@@ -48,6 +49,9 @@ def test_it_loads_whole_and_scores(release, tmp_path):
             np.testing.assert_array_equal(row[truth], data[truth].sel(task=row["task"]))
         metric, best = TRUTHS[truth]
         assert causalmint.score(data, data[truth].astype(int))[metric].value == best
+        assessment = read_assessment(release / name / "assessment.json")
+        if assessment.difficulty.protocol.version == 1:
+            data, _ = task_type_of(data).under_first_protocol(data)
         scores, pinned = guessed(data), load_json(release.with_suffix(".scores.json"))[name]
         assert {key: scores[key] for key in pinned} == pytest.approx(pinned, abs=1e-3)
 

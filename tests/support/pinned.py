@@ -116,6 +116,12 @@ CATALOGUES = {
         name: entry("dynamics", model={"family": "formulas", **model}, count=3, length=40)
         for name, model in {"deterministic": DETERMINISTIC, "stochastic": STOCHASTIC}.items()
     },
+    "dynamics_tuned": {
+        "copies": system(
+            "hidden", systems=["Lorenz", "Rossler"], noise=[0.05], independent_copies=True
+        ),
+        "networks": system("networks", **NETWORKS),
+    },
     "pairs": {"couples": entry("pairs", {"folder": {"path": "pairs"}})},
     "acre": {
         **{

@@ -9,7 +9,7 @@ import pkgutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import islice, product
 
 import cloudpickle
 import numpy as np
@@ -124,7 +124,7 @@ def _points(grid: Grid, without: Mapping[str, object]) -> list[dict[str, object]
 
 def _values(name: str, given: object) -> list[object]:
     is_list = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-    values = list(given) if is_list else []  # type: ignore[call-overload]
+    values = list(islice(given, MOST_SETTINGS + 1)) if is_list else []  # type: ignore[arg-type]
     if not values:
         raise CausalmintError(f'Its grid should give a list of values for "{name}", not {given!r}.')
     return values
