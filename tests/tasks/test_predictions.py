@@ -303,6 +303,22 @@ def test_signs_of_differences_are_scores_though_they_look_like_endpoint_codes():
     np.testing.assert_array_equal(read(10 * signs)[0][0]["scores"], 10 * signs)
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Variable i,Variable j,Time lag of i,Link type i --- j,Link value\n", []),
+        ("Graph Nodes:\nX1;X2;X3;X4\n\nGraph Edges:\n", []),
+        ("Graph Nodes:\nd;c;b;a\n\nGraph Edges:\n1. d --> b dd nl\n2. d <-> b", [[3, 1]]),
+        ("d b {}\n", [[3, 1]]),
+        ("d\tb\t{'origin': 'learned'}\n", [[3, 1]]),
+    ],
+)
+def test_a_tools_file_may_have_no_edges_or_no_weights(tmp_path, text, expected):
+    (tmp_path / "guess.txt").write_text(text)
+    found, _ = answer(tmp_path / "guess.txt")
+    assert np.argwhere(found["graph"]).tolist() == expected
+
+
 @pytest.mark.parametrize("name", ["guess.graphml", "guess.pkl"])
 def test_a_file_that_needs_its_tool_says_so(tmp_path, name):
     (tmp_path / name).write_text("a,b")

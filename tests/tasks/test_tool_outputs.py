@@ -354,10 +354,10 @@ def test_lingams_models_have_effects_in_rows_and_signed_weights(package):
 
 @pytest.mark.slow
 def test_a_pair_that_rcd_calls_confounded_has_no_edge():
-    x = np.random.default_rng(1).normal(0, 0.5, (400, 6)) ** 3
-    x[:, 1] += x[:, 0]
-    x[:, 2:4] += x[:, 5:]  # The sixth variable is hidden.
-    model = library("lingam").RCD(max_explanatory_num=1).fit(x[:, :5])
+    x = np.random.default_rng(1).uniform(-1, 1, (400, 6))
+    x[:, 1] += 0.9 * x[:, 0]
+    x[:, 2:4] += 1.5 * x[:, 5:]  # The sixth variable is hidden.
+    model = library("lingam").RCD().fit(x[:, :5])
     assert edges(np.isnan(model.adjacency_matrix_)) == "cd dc"
     assert edges(read(model)["scores"]) == "ab"
 

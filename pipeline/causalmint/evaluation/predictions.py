@@ -38,7 +38,7 @@ TIGRAMITE_COLUMNS = {
 """The titles that tigramite's `write_csv` gives, and ours for them."""
 NETWORKX_EDGE = re.compile(r"(?P<ends>[^{]+)\{(?P<attributes>('.*)?)\}[,;\s]*")
 """This matches a line of networkx's `write_edgelist`, such as "a b {'weight': 0.5}"."""
-NETWORKX_ATTRIBUTE = re.compile(r"'(?P<name>[^']+)':\s*(?:np\.\w+\()?(?P<value>[^,;)]*)")
+NETWORKX_ATTRIBUTE = re.compile(r"'(?P<name>[^']+)':\s*(?:np\.\w+\()?(?P<value>[^\s,;)]*)")
 """This matches one attribute, whose number NumPy may have written as "np.float64(0.5)"."""
 TETRAD_START = "Graph Nodes:"
 TETRAD_EDGE = re.compile(r"\d+\. (?P<one>.+?) (?P<link>[-<o]-[->o]) (?P<other>.+?)")
@@ -89,7 +89,7 @@ def _read_edges(table: GraphTable, notes: list[str]) -> pd.DataFrame | None:
     has_weights = any(re.search("(?i)weight|coef", title) for title in titles)
     ours = {title.casefold(): name for title, name in TIGRAMITE_COLUMNS.items()}
     columns = [ours.get(title.casefold()) for title in table.first_row]
-    if {"cause", "effect", "link"} <= set(columns):
+    if {"cause", "effect", "link"} <= set(columns):  # tigramite wrote it.
         edges = table.grid.iloc[1:].set_axis(columns, axis=1)
         edges = edges.loc[:, edges.columns.notna() & ~edges.columns.duplicated()]
     elif table.is_list():
@@ -118,6 +118,9 @@ def _read_saved_graph(
     source = SeriesSource(files=[File(path=path.name)])
     try:
         head = [line.strip() for line in first_lines(path, source)]
+        if list(filter(None, head)) == [",".join(TIGRAMITE_COLUMNS)]:
+            # Without a link below it, tigramite's header would be split at its spaces.
+            return pd.DataFrame(columns=list(TIGRAMITE_COLUMNS.values()))
         is_tetrad = any(line.startswith(TETRAD_START) for line in head)
         if not is_tetrad and not any(map(NETWORKX_EDGE.fullmatch, head)):
             return None

@@ -54,10 +54,10 @@ def read_tool_result(output: Any, names: Sequence[str], notes: list[str]) -> Pre
         return read_link_table(_causal_learn_links(graph), names, notes)
     if not isinstance(output, Mapping):
         return _read_lingam(output)
-    if "summary_results" in output:  # This comes from a bootstrap, or from sliding windows.
-        summary = output["summary_results"]
+    summary = output.get("summary_results")
+    if isinstance(summary, Mapping):  # This comes from a bootstrap, or from sliding windows.
         return _read_tigramite(summary.get("most_frequent_links"), summary.get("val_matrix_mean"))
-    return _read_tigramite(output.get("graph"), output["val_matrix"])
+    return _read_tigramite(output.get("graph"), output.get("val_matrix"))
 
 
 def read_links(links: NDArray[Any]) -> Prediction:
