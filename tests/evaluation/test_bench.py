@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 from causalmint.evaluation import method as finding
-from causalmint.evaluation.evaluator import Run
 from causalmint.evaluation.cache import cache_run, cached_run
+from causalmint.evaluation.evaluator import Run
 from causalmint.io.hashing import hash_file
 from workspaces import REPOSITORY, command
 

@@ -39,7 +39,7 @@ def result_of(method, data, **options):
     return result, leaderboard
 
 
-DATASETS = {"other tasks": suite(), "one graph": autoregressions(random_graphs(1, 6), steps=400)}
+DATASETS = {"other tasks": suite(), "one graph": autoregressions(random_graphs(1, 6), steps=1000)}
 
 
 @pytest.mark.parametrize("data", DATASETS.values(), ids=DATASETS)
@@ -55,7 +55,7 @@ def test_the_right_lag_and_a_good_threshold_are_found(data):
 def with_other_test_truth(data):
     changed = data.copy(deep=True)
     is_scored = np.isin(data["task"], evaluator_for(data).protocol.tasks)
-    ranked = lagged_correlation(data["x"].values[-1], lag=1)
+    ranked = np.array([lagged_correlation(x, lag=1) for x in data["x"].values[is_scored]])
     changed["graph"][is_scored] = ranked > np.median(ranked)  # Now lag 1 would be the best.
     return changed
 

@@ -9,14 +9,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.method import Function, Method
 from causalmint.schema.scores import Level, Outcome, Protocol, Score
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 SEEDS = 5
 """How many seeds a stochastic method is run with, unless the tasks are many."""
@@ -89,7 +91,7 @@ class Evaluator(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, data: xr.Dataset, diagonal: bool, by: Level) -> "Evaluator":
+    def of(cls, data: "xr.Dataset", diagonal: bool, by: Level) -> "Evaluator":
         """Return the evaluator of a dataset, with the options of `causalmint.score`."""
 
     @property
@@ -136,7 +138,7 @@ class Evaluator(ABC):
         """
         return None
 
-    def training(self) -> xr.Dataset | None:
+    def training(self) -> "xr.Dataset | None":
         """Return the tasks that a learnt method may see with their truth, if there are any."""
         return None
 

@@ -1,33 +1,25 @@
-"""`Scheduler` takes each run of a method from the cache, or else gives it to a worker.
-
-The functions at the end are what a worker's process executes. A method travels there as bytes.
-"""
+"""`Scheduler` takes each run of a method from the cache, or else gives it to a worker."""
 
 import threading
 import time
-import traceback
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
-import xarray as xr
 
 from causalmint.errors import CausalmintError
-from causalmint.evaluation.cache import cache_run, cached_run, code_digest, input_digest
+from causalmint.evaluation import in_worker
+from causalmint.evaluation.cache import cache_run, cached_run, input_digest
 from causalmint.evaluation.evaluator import (
     Evaluator,
-    MethodInput,
     Run,
-    call_with_offered,
-    crashed,
-    run_method,
 )
-from causalmint.evaluation.method import Function, Method
-from causalmint.evaluation.settings import Description, describe, functions_of
+from causalmint.evaluation.method import Method
+from causalmint.evaluation.settings import Description
 from causalmint.evaluation.tuning import Job
 from causalmint.evaluation.workers import (
     SECONDS_TO_IMPORT,
@@ -81,7 +73,9 @@ class Scheduler:
                 f"The method {name} cannot be sent to another process: {error}.\n"
                 "Open any file, lock or connection inside the function, or define it in a module."
             ) from None
-        call = Call("loading", _nothing, partial(_describe, pickled), SECONDS_TO_IMPORT)
+        call = Call(
+            "loading", in_worker.warm_up, partial(in_worker.load, pickled), SECONDS_TO_IMPORT
+        )
         try:
             reply = self.threads.submit(self.workers.do, call).result()
         except (DiedError, TimedOutError) as error:
@@ -98,7 +92,7 @@ class Scheduler:
 
     def attempt(self, method: Loaded, read: object, work: partial[Any]) -> Any:
         """Do some work in the method's process, and return a failed run if that does not end."""
-        warm_up = partial(_warm_up, method.pickled, read)
+        warm_up = partial(in_worker.warm_up, method.pickled, read)
         start = time.perf_counter()
         try:
             return self.workers.do(Call(hash_json(method.digests), warm_up, work, self.limit))
@@ -122,9 +116,9 @@ class Scheduler:
             predictor = learner.predictor(job, given.read)
             if isinstance(predictor, Run):
                 return predictor
-            work = partial(_run_predictor, predictor, given, job.seed)
+            work = partial(in_worker.run_predictor, predictor, given, job.seed)
         else:
-            work = partial(_run_setting, method.pickled, job.point, given, job.seed)
+            work = partial(in_worker.run_setting, method.pickled, job.point, given, job.seed)
         run: Run = self.attempt(method, given.read, work)
         if path:
             cache_run(path, run)
@@ -164,56 +158,8 @@ class _Learner:
         training = job.evaluator.training()
         if training is None:
             return NO_TRAINING
-        work = partial(_train, self.method.pickled, job.point, training, job.seed)
+        work = partial(in_worker.train, self.method.pickled, job.point, training, job.seed)
         trained: bytes | Run = self.scheduler.attempt(self.method, read, work)
         if isinstance(trained, Run):
             return replace(trained, problem=f"In training: {trained.problem}", seconds=None)
         return trained
-
-
-_print_first_traceback = cache(traceback.print_exc)  # Later calls do nothing.
-_predictor = lru_cache(maxsize=1)(cloudpickle.loads)
-
-
-@cache
-def _functions(pickled: bytes) -> list[Function]:
-    return functions_of(cloudpickle.loads(pickled))
-
-
-def _nothing() -> None:
-    """Do nothing, which is all that a process needs before it loads methods."""
-
-
-def _warm_up(pickled: bytes, read: object) -> None:
-    """Import a method. To receive `read` has already imported what reads its output."""
-    _functions(pickled)
-
-
-def _describe(pickled: bytes) -> tuple[Description, list[str]] | str:
-    """Return a method's description and digests, or else why it has none."""
-    try:
-        functions = _functions(pickled)
-        return describe(functions), [code_digest(function) for function in functions]
-    except CausalmintError as error:
-        return str(error)
-    except (Exception, SystemExit) as error:
-        return f"{type(error).__name__}: {error}"
-
-
-def _run_setting(pickled: bytes, point: int, given: MethodInput, seed: int) -> Run:
-    return run_method(_functions(pickled)[point], given, seed, _print_first_traceback)
-
-
-def _run_predictor(predictor: bytes, given: MethodInput, seed: int) -> Run:
-    return run_method(_predictor(predictor), given, seed, _print_first_traceback)
-
-
-def _train(pickled: bytes, point: int, training: xr.Dataset, seed: int) -> bytes | Run:
-    try:
-        predictor = call_with_offered(_functions(pickled)[point], training, {"seed": seed})
-        if not callable(predictor):
-            raise CausalmintError("A method that takes `training` should return a function of x.")
-        return bytes(cloudpickle.dumps(predictor))
-    except (Exception, SystemExit) as error:
-        _print_first_traceback()
-        return crashed(error, seconds=0)

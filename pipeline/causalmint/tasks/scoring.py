@@ -109,19 +109,12 @@ def score_predictions(
 
     if isinstance(predictions, Mapping):
         predictions = {key: read_if_path(part) for key, part in predictions.items()}
-    elif isinstance(predictions, list):
-        predictions = [read_if_path(part) if _is_file(part) else part for part in predictions]
     predictions = read_if_path(predictions)
     evaluator = evaluator.narrowed_to(predictions)
     answers = evaluator.read_all(predictions, notes)
     messages = [*dict.fromkeys(notes), *evaluator.convention_warnings(answers)]
     entry = Entry("predictions", [runs_of(answers)], warnings=messages)
     return make_leaderboard(dataset.attrs["name"], evaluator, [entry])
-
-
-def _is_file(part: object) -> bool:
-    """Say whether an item of a list names a file, and is not a word such as a label."""
-    return isinstance(part, PathLike) or (isinstance(part, str) and Path(part).is_file())
 
 
 def evaluator_for(data: xr.Dataset, diagonal: bool = False, by: Level = "variable") -> Evaluator:
