@@ -80,8 +80,8 @@ def cuts_plus(
     torch.manual_seed(seed)
     network = MessagePassing(variables, hidden)
     logits = torch.zeros(variables, variables, requires_grad=True)  # (effect, cause)
-    parameters = [{"params": list(network.parameters())}, {"params": [logits]}]
-    optimiser = torch.optim.Adam(parameters, fused=True)
+    optimiser = torch.optim.Adam(network.parameters(), fused=True)
+    optimiser.add_param_group({"params": [logits]})
     predicting, discovering = optimiser.param_groups
 
     halvings = ((variables - 1) // groups).bit_length()

@@ -62,5 +62,5 @@ def read_results(results: Mapping[str, Any]) -> Found:
     is_absent = np.isin(links, [NO_LINK, REVERSED_LINK])
     return {
         "lagged": np.where(links == REVERSED_LINK, 0, strengths),
-        "graph": ~is_absent.all(axis=0),
+        "graph": np.asarray(~is_absent.all(axis=0)),
     }
