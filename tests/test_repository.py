@@ -76,8 +76,9 @@ def test_a_generator_has_a_mechanism_where_its_type_of_task_is_certified(kind):
     assert TASK_TYPES[generator.task_type].is_certified == (generator.mechanism is not None)
 
 
-def test_blickets_are_known_only_to_their_own_folders_and_the_registry():
+def test_blickets_are_known_only_to_their_own_folders_and_the_registries():
     homes = ("generators/acre/", "tasks/blickets/", "methods/blickets/", "tasks/registry.py")
+    homes += ("methods/registry.py",)
     files = [path for path in PACKAGE.rglob("*") if path.suffix in {".py", ".md", ".html"}]
     naming = [path for path in files if "blicket" in path.read_text().lower()]
     names = [path.relative_to(PACKAGE).as_posix() for path in naming]

@@ -10,7 +10,7 @@ import pytest
 from causalmint import CausalmintError, methods
 from causalmint.evaluation.method import Method
 from causalmint.methods import controls
-from causalmint.methods.registry import PAIR_METHODS, SERIES_METHODS, baselines
+from causalmint.methods.registry import PAIR_METHODS, SERIES_METHODS
 from causalmint.tasks.blickets.evaluator import BlicketEvaluator
 from causalmint.tasks.pairs.evaluator import PairEvaluator
 
@@ -43,7 +43,7 @@ def test_two_variables_explain_each_other_equally_whatever_the_rounding():
 
 @pytest.mark.parametrize("name", methods.__all__)
 def test_a_baseline_documents_each_parameter_and_its_source(name):
-    if baselines()[name].missing(name):
+    if BASELINES[name].missing(name):
         pytest.skip("its extra is not installed")
     method = getattr(methods, name)
     assert method.__name__ == name
@@ -55,8 +55,8 @@ def test_a_baseline_documents_each_parameter_and_its_source(name):
 
 
 def test_the_package_offers_the_baselines_of_every_type_of_task():
-    assert baselines() == {**SERIES_METHODS, **PairEvaluator.methods, **BlicketEvaluator.methods}
-    assert dir(methods) == sorted(baselines())
+    assert {**SERIES_METHODS, **PairEvaluator.methods, **BlicketEvaluator.methods} == BASELINES
+    assert dir(methods) == sorted(BASELINES)
     with pytest.raises(AttributeError, match="no attribute 'pcmcii'"):
         methods.pcmcii  # noqa: B018
 

@@ -62,7 +62,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'causalmint.methods' has no attribute {name!r}")
     # It is imported by name, since no stage runs the registry, and digests follow import lines.
-    method = import_module("causalmint.methods.registry").baselines()[name]
+    method = import_module("causalmint.methods.registry").BASELINES[name]
     advice = method.missing(name)
     if advice is None:
         return resolve_name(method.function)

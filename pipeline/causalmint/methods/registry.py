@@ -1,7 +1,5 @@
 """The baselines are listed here by name. None is imported until it is used."""
 
-from pathlib import Path
-
 from causalmint.evaluation.method import Method
 
 SERIES = "causalmint.methods.series"
@@ -27,19 +25,13 @@ PAIR_METHODS = {
     for name in ("compression", "reci", "igci", "anm", "slope")
 }
 
-# Only ACRE's own folders name its type of task, so these are listed by module alone.
-PROBLEM_MODULES = {
-    "covariation": "baselines",
-    "pc": "baselines",
-    "ns_opt": "ns_opt",
-    "oracle": "enumeration",
+BLICKETS = "causalmint.methods.blickets"
+
+BLICKET_METHODS = {
+    "covariation": Method(f"{BLICKETS}.baselines:covariation"),
+    "pc": Method(f"{BLICKETS}.baselines:pc"),
+    "ns_opt": Method(f"{BLICKETS}.ns_opt:ns_opt"),
+    "oracle": Method(f"{BLICKETS}.enumeration:oracle"),
 }
 
-
-def baselines() -> dict[str, Method]:
-    """Return the baselines for every type of task, by name."""
-    found = SERIES_METHODS | PAIR_METHODS
-    for name, module in PROBLEM_MODULES.items():
-        (path,) = Path(__file__).parent.glob(f"*/{module}.py")
-        found[name] = Method(f"causalmint.methods.{path.parent.name}.{module}:{name}")
-    return found
+BASELINES = SERIES_METHODS | PAIR_METHODS | BLICKET_METHODS

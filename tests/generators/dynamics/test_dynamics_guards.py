@@ -90,7 +90,7 @@ def test_a_pilot_run_notices_slow_growth_and_a_constant():
 
 def test_scoring_by_node_names_its_mistakes():
     data = made(Coupled(**ONE_CELL, noise=[0.0]))[0]
-    with pytest.raises(CausalmintError, match=r"Read by node: .*\nGive \(3, 3\)"):
+    with pytest.raises(CausalmintError, match="or the same for the 3 nodes"):
         causalmint.score(data, np.zeros((4, 4)), by="node")
     with pytest.raises(CausalmintError, match="cannot be scored by node"):
         causalmint.score(data.drop_vars("node"), np.zeros((9, 9)), by="node")

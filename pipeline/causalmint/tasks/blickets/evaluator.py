@@ -26,7 +26,6 @@ from causalmint.evaluation.evaluator import (
     Evaluator,
     MethodInput,
 )
-from causalmint.evaluation.method import Method
 from causalmint.evaluation.predictions import as_label, is_labelled, label_order, label_positions
 from causalmint.evaluation.statistics import Estimate, Flags, jackknife_weights, summarise
 from causalmint.methods.blickets.baselines import (
@@ -38,6 +37,7 @@ from causalmint.methods.blickets.baselines import (
     majority,
 )
 from causalmint.methods.blickets.problems import LABELS, QUERIES, QUERY_TYPES
+from causalmint.methods.registry import BLICKET_METHODS
 from causalmint.schema.scores import PROTOCOL_VERSION, Level, Protocol, Score
 from causalmint.tasks.blickets.arrays import PROBLEM_ARRAYS, PROBLEM_AXES
 
@@ -58,12 +58,7 @@ class BlicketEvaluator(Evaluator):
     problems or, without those, from the scored ones by cross-validation.
     """
 
-    methods: ClassVar[Mapping[str, Method]] = {
-        "covariation": Method("causalmint.methods.blickets.baselines:covariation"),
-        "pc": Method("causalmint.methods.blickets.baselines:pc"),
-        "ns_opt": Method("causalmint.methods.blickets.ns_opt:ns_opt"),
-        "oracle": Method("causalmint.methods.blickets.enumeration:oracle"),
-    }
+    methods = BLICKET_METHODS
     reference = staticmethod(covariation)
     shortcuts: ClassVar[Mapping[str, str]] = {
         "majority": "One label is so common that always giving it does as well. "

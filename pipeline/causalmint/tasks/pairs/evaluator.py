@@ -26,7 +26,7 @@ from causalmint.evaluation.evaluator import (
     Evaluator,
     MethodInput,
 )
-from causalmint.evaluation.method import Function, Method
+from causalmint.evaluation.method import Function
 from causalmint.evaluation.predictions import as_float_array, is_labelled, label_order
 from causalmint.evaluation.statistics import (
     DIGITS,
@@ -38,6 +38,7 @@ from causalmint.evaluation.statistics import (
 )
 from causalmint.methods import controls
 from causalmint.methods.pairs import compression
+from causalmint.methods.registry import PAIR_METHODS
 from causalmint.schema.scores import PROTOCOL_VERSION, Level, Protocol, Score
 
 DECISION_RATES = np.arange(1, 11) / 10
@@ -51,10 +52,7 @@ NO_BETTER = "Rank methods on more pairs, or on pairs that meet their assumptions
 class PairEvaluator(Evaluator):
     """This holds the pairs with their directions and weights, and measures answers against them."""
 
-    methods: ClassVar[Mapping[str, Method]] = {
-        name: Method(f"causalmint.methods.pairs:{name}")
-        for name in ("compression", "reci", "igci", "anm", "slope")
-    }
+    methods = PAIR_METHODS
     reference = staticmethod(compression)
     controls: ClassVar[Mapping[str, Function]] = {
         "random": controls.random_direction,
