@@ -42,6 +42,9 @@ nav:
       - Choosing a dataset: choosing.md
       - Loading: loading.md
       - Scoring: scoring.md
+      - Predictions: predictions.md
+      - Running methods: bench.md
+      - Methods: methods.md
       - Results: results.md
   - Build a benchmark:
       - Adding your own data: adding.md

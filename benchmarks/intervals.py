@@ -194,7 +194,7 @@ def tallies(trials: int) -> Iterator[tuple[str, str, Tally]]:
 @click.command(help=__doc__)
 @click.option("--trials", default=400, show_default=True, help="For each case.")
 def main(trials: int) -> None:
-    """Print a row for each case, and fail if an interval covers less than 90% of what it claims to."""
+    """Print a row for each case, and fail if an interval covers less than 90% where it should."""
     click.echo("| Case | True score | Coverage | Width | Lowest of any metric | False alarms |")
     click.echo("|---|--:|--:|--:|--:|--:|")
     lowest = 1.0

@@ -32,7 +32,9 @@ OTHER_KINDS = {  # the first dataset that a line names: its stand-in, and a quic
 JOURNEYS = {
     "newcomer": ["README.md", "docs/adding.md"],
     "maintainer": ["docs/releasing.md", "docs/auditing.md", "docs/loading.md"],
-    "researcher": [f"docs/{page}.md" for page in ("scoring", "results", "dynamics", "acre")],
+    "researcher": [
+        f"docs/{page}.md" for page in ("scoring", "bench", "methods", "dynamics", "acre")
+    ],
     "builder": ["docs/building.md", "docs/container.md", "CONTRIBUTING.md"],
 }
 

@@ -10,7 +10,7 @@ import pytest
 from causalmint import CausalmintError, methods
 from causalmint.evaluation.method import Method
 from causalmint.methods import controls
-from causalmint.methods.registry import PAIR_METHODS, SERIES_METHODS
+from causalmint.methods.registry import BASELINES, PAIR_METHODS, SERIES_METHODS
 from causalmint.tasks.blickets.evaluator import BlicketEvaluator
 from causalmint.tasks.pairs.evaluator import PairEvaluator
 

@@ -262,8 +262,8 @@ def test_an_unanswered_task_counts_as_no_edges_and_no_answer_is_not_ranked():
     entries = [Entry("never", [[failed, failed]]), Entry("once", [[right, failed]])]
     leaderboard = make_leaderboard("made_up", evaluator, entries)
     assert (leaderboard.value("once"), leaderboard.value("never")) == (0.75, None)
-    rows = {row[0]: row[-1] for row in tables.score_table(leaderboard, ranks=True)}
-    assert (rows["1. once"], rows["never"]) == ("1 crashed of 2", "answered no task: 2 crashed")
+    rows = {row[0]: row[-1] for row in tables.score_table(leaderboard)}
+    assert (rows["once"], rows["never"]) == ("1 crashed of 2", "answered no task: 2 crashed")
 
 
 @pytest.mark.parametrize("graph", [GRAPH, np.tri(6, dtype=bool)])

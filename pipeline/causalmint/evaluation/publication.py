@@ -8,7 +8,7 @@ import pandas as pd
 from causalmint.errors import CausalmintError, install_advice
 from causalmint.evaluation import plots, tables
 from causalmint.evaluation.leaderboard import notebook_html
-from causalmint.io.figures import can_draw, drawing
+from causalmint.io.figures import can_draw, drawing, for_notebooks
 from causalmint.schema.base import nearest
 from causalmint.schema.scores import METRICS, Leaderboard, LeaderboardFile, Score
 
@@ -125,10 +125,10 @@ class Results:
         with drawing():
             if metric != "mean_rank":
                 metric = metric or self.document.boards[0].protocol.metric
-                return plots.plot_scores(self._having(metric), metric)
+                return for_notebooks(plots.plot_scores(self._having(metric), metric))
             if not self.document.mean_ranks:
                 raise CausalmintError("Mean ranks need two or more datasets of one sort.")
-            return plots.plot_mean_ranks(self.document.mean_ranks[0])
+            return for_notebooks(plots.plot_mean_ranks(self.document.mean_ranks[0]))
 
     def lines(self) -> list[str]:
         """Return the tables and the warnings, as lines of text."""

@@ -7,6 +7,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -56,8 +57,20 @@ def new_figure(height: float) -> "Figure":
     return Figure((WIDTH, height), layout="constrained")
 
 
+def for_notebooks(figure: "Figure") -> "Figure":
+    """Let a notebook show a figure, which it otherwise does only once pyplot has been used."""
+    vars(figure)["_repr_png_"] = partial(_as_png, figure)
+    return figure
+
+
 def as_svg(figure: "Figure") -> bytes:
     """Return a figure as SVG, without the date or matplotlib's version."""
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()
+
+
+def _as_png(figure: "Figure") -> bytes:
+    png = io.BytesIO()
+    figure.savefig(png, format="png")
+    return png.getvalue()

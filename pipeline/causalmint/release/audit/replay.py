@@ -262,8 +262,10 @@ def _rests_on(libraries: Collection[str], difference: Difference) -> bool:
 def _is_as_in_first_protocol(difference: Difference) -> bool:
     """Say whether the first protocol, too, would have given a figure as it was measured here."""
     match difference.path:
-        case ("standings", _, "scores", metric, "value" | "by_seed", *_):
-            return not metric.startswith("lagged_")
+        case ("standings", _, "scores", metric, *_) if metric.startswith("lagged_"):
+            return False
+        case ("standings", _, "scores", _, "value" | "by_seed", *_):
+            return True
         case ("standings", _, "breakdown", _, _, "value" | "by_seed", *_):
             return True
         case ("standings", _, "by_share_decided" | "control" | "runs", *_):
