@@ -7,6 +7,7 @@ hooks: [docs/hooks.py]
 exclude_docs: |
   hooks.py
   __pycache__
+  leaderboard/
 validation:
   omitted_files: warn
   unrecognized_links: warn

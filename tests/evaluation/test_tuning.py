@@ -98,6 +98,8 @@ def test_nobody_is_told_the_true_order():
 
     entry_of(Method(needs_lags), evaluator_for(DATASETS["one graph"]))
     assert told == [1, 2, 4, 8]
+    assert len(functions_of(Method(lambda x, lags=None: None))) == 4
+    assert len(functions_of(Method(lambda x, lags=2: None))) == 1
 
 
 def test_a_setting_that_fails_is_not_chosen_and_is_reported():

@@ -33,8 +33,8 @@ def test_it_tunes_a_new_method_and_writes_a_table_and_a_figure(built, tmp_path):
     assert "ridge=" in results["text/html"]
     assert "false_edge_share" in frame["text/html"]
     assert "image/png" in figure
-    assert "\nours & " in (tmp_path / "table.tex").read_text()
-    assert (tmp_path / "scores.pdf").read_bytes().startswith(b"%PDF")
+    assert "\nours & " in (tmp_path / "leaderboard/table.tex").read_text()
+    assert (tmp_path / "leaderboard/scores.pdf").read_bytes().startswith(b"%PDF")
     for board in json.loads((tmp_path / "leaderboard/leaderboard.json").read_text())["boards"]:
         (ours,) = (result for result in board["standings"] if result["method"] == "ours")
         assert (ours["runs"], ours["tuning"]["tried"]) == ({"answered": 1}, 4)

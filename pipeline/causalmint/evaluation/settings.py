@@ -153,7 +153,7 @@ def _unset(function: Function, settings: Mapping[str, object]) -> list[str]:
     unset = [
         each.name
         for each in parameters
-        if each.default is each.empty
+        if (each.default is each.empty or (each.name == "lags" and each.default is None))
         and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         and each.name not in {*settings, *SUPPLIED_ARGUMENTS}
     ]

@@ -40,7 +40,7 @@ class Runtime(Document):
     engine: Literal["auto", "docker", "podman", "apptainer"] = "auto"
     """`auto` takes Apptainer for a .sif file, and otherwise Docker or else Podman."""
     cluster: str | None = None
-    """Where `generate` runs with Dask: `local`, `local:WORKERS`, or a scheduler's address."""
+    """The Dask cluster for `generate` and `bench`: `local`, `local:WORKERS` or an address."""
 
     @model_validator(mode="after")
     def _names_a_cluster(self) -> Self:
