@@ -51,6 +51,15 @@ def test_lagged_and_same_step_edges_are_scored_apart():
     assert (summary, lagged, by_lag < 0.5, within) == (1, 1, True, 1)
 
 
+def test_a_method_that_claims_nothing_within_a_step_has_its_summary_for_lagged_edges():
+    data = autoregressions(random_graphs(1, 6), lag=1)
+    noise = np.random.default_rng(0).random((2, 6, 6))
+    joint = 0.9 * data["graph"].values[0]
+    for lag_zero, is_perfect in [(0, True), (1, False)]:
+        predictions = {"scores": joint, "lagged": noise * [[[lag_zero]], [[1]]]}
+        assert (measured(data, predictions)["lagged_pair_auroc"].value == 1) == is_perfect
+
+
 def test_an_unoriented_edge_is_half_right_and_a_right_adjacency():
     graph = np.eye(5, k=1, dtype=bool)
     scores = measured(autoregressions(graph[None]), graph | graph.T)

@@ -142,7 +142,7 @@ class GraphMetrics:
         estimates = dict(self._rankings("", scores, self.tasks.graph, self.tasks.scored))
         estimates |= self._adjacencies(scores)
         if "lagged" in parts:
-            estimates |= self._by_lag(by_seed)
+            estimates |= self._by_lag(by_seed, scores)
         if "graph" in parts:
             estimates |= self._decisions(self.stacked(by_seed, "graph") > 0)
         if "own_graph" in parts:
@@ -189,8 +189,12 @@ class GraphMetrics:
         either_way = np.maximum(scores, scores.mT)
         return dict(self._rankings("adjacency_", either_way, is_joined, np.triu(is_settled, 1)))
 
-    def _by_lag(self, by_seed: Sequence[Answers]) -> dict[str, Estimate]:
-        """Score the edges within a step, those between steps, and each of those at its own lag."""
+    def _by_lag(self, by_seed: Sequence[Answers], scores: Floats) -> dict[str, Estimate]:
+        """Score the edges within a step, those between steps, and each of those at its own lag.
+
+        Where an answer claims nothing at lag 0, its summary `scores` are about lagged edges alone.
+        They then rank those, since a joint test can do better than the best single lag.
+        """
         truth = self.tasks.lagged_graph
         scored = self.tasks.scored
         _, lags, variables, _ = truth.shape
@@ -200,7 +204,8 @@ class GraphMetrics:
             self._rankings("same_step_", lagged[:, :, 0], truth[:, 0], between_different)
         )
         if lags > 1:
-            at_any_lag = lagged[:, :, 1:].max(axis=LAG)
+            claims_nothing = np.ptp(lagged[:, :, 0], axis=(-2, -1), keepdims=True) == 0
+            at_any_lag = np.where(claims_nothing, scores, lagged[:, :, 1:].max(axis=LAG))
             truth = truth[:, 1:]
             at_each_lag = np.broadcast_to(scored[:, None], truth.shape)
             is_lagged = np.asarray(truth.any(axis=1))
