@@ -6,8 +6,6 @@ stages:
   fingerprint:
     cmd: causalmint stage fingerprint
     always_changed: true
-    params:
-      - datasets
     outs:
       - .fingerprints:
           cache: false

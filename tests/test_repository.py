@@ -17,6 +17,7 @@ from causalmint.generators.interface import generator_of, own_kinds
 from causalmint.io.documents import read_yaml
 from causalmint.pipeline import catalogue
 from causalmint.pipeline.digests import PACKAGE
+from causalmint.pipeline.init import template_files
 from causalmint.pipeline.workspace import Workspace
 from causalmint.progress import track
 from causalmint.tables.files import locate
@@ -46,6 +47,14 @@ def test_the_default_build_is_written_out_as_the_catalogue_has_it():
         assert entry == catalogue.entry(name)
         datacard = REPOSITORY / "datacards" / f"{name}.yaml"
         assert datacard.read_bytes() == catalogue.datacard_path(name).read_bytes()
+
+
+def test_an_image_is_given_the_files_that_the_wheel_carries_and_none_of_the_users():
+    lines = (REPOSITORY / ".dockerignore").read_text().splitlines()
+    given = {line.removeprefix("!") for line in lines if line.startswith("!")}
+    package = {"pipeline", "pyproject.toml", "LICENSE", "README.md"}
+    assert "*" in lines
+    assert {name for name in given if not name.endswith(".whl")} == package | set(template_files())
 
 
 def test_the_bundled_weather():

@@ -120,7 +120,7 @@ def test_a_copied_entry_is_full_and_equal_to_the_catalogues(fresh, name):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("aqy", 'Did you mean "aqi"'),
+        ("aqy", 'The nearest is "aqi"'),
         ("toy --datacard", 'no dataset "toy"'),
         ("aqi toy", 'already has a dataset "toy"'),
         ("aqi toy --datacard", "is already there"),

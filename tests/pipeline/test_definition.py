@@ -89,6 +89,25 @@ def test_missing_blocks_are_added_once_and_change_no_dataset(fresh, line_end):
     assert path.stat().st_mtime_ns == written_at
 
 
+@pytest.mark.parametrize("ending", ["", "\n", "\ndatasets:\n", "\ndatasets: {}\n"])
+def test_names_of_the_catalogue_need_no_key_datasets(fresh, ending):
+    path = fresh.root / "params.yaml"
+    release = "release:\n  version: 0.1.0\n  datasets: [acre_iid]  # only this"
+    path.write_text(release + ending)
+    assert Workspace(fresh.root).params.datasets == {"acre_iid": catalogue.dataset("acre_iid")}
+    fresh.run("fingerprint")
+    added = "  acre_iid: {from: acre_iid, source: {}, model: {}, sample: {}}"
+    assert path.read_text() == f"{release}\ndatasets:\n{added}\n"
+
+
+@pytest.mark.parametrize("arguments", ["add mine toy.csv", "copy aqi mine"])
+def test_the_first_entry_needs_no_key_datasets(fresh, arguments):
+    path = fresh.root / "params.yaml"
+    path.write_text("release:\n  version: 0.1.0\n  datasets: [weather]\n")
+    assert command(*arguments.split(), folder=fresh.root).exit_code == 0
+    assert list(read_yaml(path)["datasets"]) == ["mine"]
+
+
 def test_no_block_is_added_to_invalid_parameters_or_without_dvc(fresh):
     path = fresh.root / "params.yaml"
     misspelt = INCOMPLETE.replace("length: 9", "lenght: 9")

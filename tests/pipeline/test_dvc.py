@@ -193,6 +193,14 @@ def test_dvc_shows_and_sets_the_parameters_of_an_entry(workspace):
 
 
 @pytest.mark.slow
+def test_a_name_of_the_catalogue_is_all_that_params_yaml_needs(fresh):
+    fresh.put_in_git()
+    (fresh.root / "params.yaml").write_text("release: {version: 0.1.0, datasets: [acre_iid]}\n")
+    ran = re.findall(r"Running stage '(.+)'", dvc(fresh, "repro", "fit"))
+    assert ran == ["fingerprint", "ingest@acre_iid", "fit@acre_iid"]
+
+
+@pytest.mark.slow
 def test_datasets_of_the_catalogue_build_and_follow_it(tmp_path):
     root = tmp_path / "new"
     command("init", root)

@@ -41,18 +41,19 @@ def schemas() -> dict[str, dict[str, Any]]:
         }
         for name, document in documents.items()
     }
-    _allow_overrides(exported["params.schema.json"]["properties"]["datasets"])
+    _allow_catalogue(exported["params.schema.json"])
     return exported
 
 
-def _allow_overrides(datasets: dict[str, Any]) -> None:
-    """Let an entry override one of the catalogue. The models see only resolved entries."""
+def _allow_catalogue(params: dict[str, Any]) -> None:
+    """Let entries be left to the catalogue, or override its own. The models see resolved ones."""
+    params["required"].remove("datasets")
     override = {
         "type": "object",
         "required": ["from"],
         "properties": {"from": {"enum": list(catalogue.names())}},
     }
-    by_name = datasets["patternProperties"]
+    by_name = params["properties"]["datasets"]["patternProperties"]
     for pattern, full_entry in by_name.items():
         by_name[pattern] = {"anyOf": [full_entry, override]}
 

@@ -223,7 +223,8 @@ class _Process:
 
         def make(numbers: range) -> Iterator[xr.Dataset]:
             for number in numbers:
-                samples = range(sample.count)[starts[number] :][:SAMPLES_PER_SHARD]
+                first = starts[number]
+                samples = range(first, min(first + SAMPLES_PER_SHARD, sample.count))
                 series = mechanism.run(sampling, samples, sample.length)
                 arrays = {
                     "warmup": (("sample", "before", "variable"), series[:, : mechanism.lags]),

@@ -71,12 +71,12 @@ class Claims:
     method: str
     sampling: Sampling | None
     coordinates: dict[str, tuple[str, list[Any]]] = field(default_factory=dict)
-    """By name, the axis and the labels of those that the kind adds to its form, and of `split`."""
+    """The axis and labels of `split` and of each coordinate that the generator adds, by name."""
     step_seconds: float | None = None
     """It is not compared if `verdict` lists it as unchecked."""
     time_steps: TimeSteps | None = None
     verdict: Verdict = field(default_factory=Verdict)
-    """Of the kind's own checks. Files are named from the dataset's folder."""
+    """The result of the generator's own checks. Files are named from the dataset's folder."""
 
 
 def unknown_weights(names: set[str]) -> list[str]:
@@ -94,7 +94,7 @@ REPLAY_BYTES = 32
 
 @dataclass(frozen=True)
 class Footprint:
-    """Sizes in bytes. Each errs on the low side, so that what fits is not refused."""
+    """These are a build's sizes in bytes. Each errs low, so that what fits is not refused."""
 
     request: str
     """What was asked for, in words that follow "asks for"."""
@@ -113,14 +113,14 @@ class Generated:
     """A dataset on its way to a store."""
 
     coordinates: "xr.Dataset"
-    """With any arrays that are written whole."""
+    """The store's coordinates, with any arrays that are written whole."""
     sampling: Sampling | None
     method: str
     assumptions: list[str]
     count: int = 0
-    """Of its parts."""
+    """The number of parts in which the other arrays are made."""
     make: "Callable[[range], Iterator[xr.Dataset]]" = lambda _: iter(())
-    """The parts with these numbers, each labelled with the tasks or samples that it holds.
+    """`make(numbers)` yields those parts, each labelled with the tasks or samples that it holds.
 
     A part's bits must not depend on which others were made, since they can be made anywhere. The
     first holds every array. One named `hidden` is for replay, and is kept apart from the store.
@@ -130,6 +130,7 @@ class Generated:
     """For differential equations, the time between stored steps in their own units."""
 
     def parts(self) -> "Iterator[xr.Dataset]":
+        """Yield all the parts, in order."""
         return self.make(range(self.count))
 
 

@@ -75,11 +75,11 @@ def resolve_params(params: Any, origin: object) -> Any:
 
     Contents of the wrong shape are passed on as they are, for validation to describe.
     """
-    if not isinstance(params, dict) or not isinstance(params.get("datasets", []), dict | None):
+    if not isinstance(params, dict) or not isinstance(params.get("datasets"), dict | None):
         return params
     entries = {
         name: resolve_entry(written, f"{origin}: datasets.{name}")
-        for name, written in (params["datasets"] or {}).items()
+        for name, written in (params.get("datasets") or {}).items()
     }
     for name in _listed_names(params):
         if name in entries:

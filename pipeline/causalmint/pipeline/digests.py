@@ -61,14 +61,13 @@ def code_files(stage: Stage, kind: str | None = None) -> dict[str, Path]:
     while pending:
         module = pending.pop()
         top_level, _, _ = module.partition(".")
+        is_own = _is_own(module)
         # Another package is taken whole, so its modules need no visit of their own.
-        unit = module if top_level == "causalmint" else top_level
+        unit = module if is_own else top_level
         if unit in seen:
             continue
         seen.add(unit)
-        found = (
-            _own_files(module) if top_level == "causalmint" else _plug_in_files(unit, distribution)
-        )
+        found = _own_files(module) if is_own else _plug_in_files(top_level, distribution)
         for name, path in found.items():
             if name in files:
                 continue
@@ -76,7 +75,7 @@ def code_files(stage: Stage, kind: str | None = None) -> dict[str, Path]:
             if path.suffix == ".py":
                 imports = _imports(path)
                 # Of what causalmint's modules import, only causalmint itself can be covered.
-                pending += imports if top_level != "causalmint" else filter(_is_own, imports)
+                pending += filter(_is_own, imports) if is_own else imports
     return files | _templates(stage, files)
 
 

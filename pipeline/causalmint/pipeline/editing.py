@@ -31,7 +31,8 @@ def copy_from_catalogue(
     if base not in catalogue.names():
         raise CausalmintError(
             f'The catalogue has no dataset "{name}". '
-            f'Did you mean "{nearest(name, list(catalogue.names()))}"?'
+            f'The nearest is "{nearest(name, list(catalogue.names()))}", and `causalmint list` '
+            "shows all."
         )
     if new_name in catalogue.names() and workspace.catalogue_name(new_name) != base:
         raise CausalmintError(f'"{new_name}" is another dataset. Choose another name.')
@@ -134,7 +135,7 @@ def _edited_params(
 
 def _entries_of(params: Editable) -> Any:
     """Return the mapping `datasets` of params.yaml, ready for a new entry."""
-    if not params.data["datasets"]:
+    if not params.data.get("datasets"):
         params.data["datasets"] = CommentedMap()  # An empty one is written on a single line.
     return params.data["datasets"]
 

@@ -62,7 +62,7 @@ class Workspace:
     def written_entries(self) -> dict[str, Any]:
         """The entries under `datasets` in params.yaml, as they are written there."""
         validated = self.params.datasets
-        written = self._written_params["datasets"] or {}
+        written = self._written_params.get("datasets") or {}
         return {name: written[name] for name in validated if name in written}
 
     @property
