@@ -33,8 +33,9 @@ repro-gpu: $(INSTALLED) image  ## as repro, but fit and generate run afresh, on 
 
 # The targets below are for a checkout of causalmint.
 
+# In the order of their paths, the long files come early, so both workers end together.
 test: $(INSTALLED)
-	$(PYTEST) -m 'not slow and not slowest and not light'
+	$(PYTEST) --no-loadscope-reorder -m 'not slow and not slowest and not light'
 
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow

@@ -1,5 +1,5 @@
+import gc
 import os
-import shutil
 import sys
 import tempfile
 import threading
@@ -8,6 +8,8 @@ from pathlib import Path
 
 import viewer
 from hub import TOKEN, Hub
+
+gc.set_threshold(20_000)  # By default, it looks for cycles after every 700 new objects.
 
 HUB, HOME = Hub(), tempfile.TemporaryDirectory()
 
@@ -37,34 +39,54 @@ os.environ |= {
 viewer.resolve_on_loopback()
 
 import pytest  # noqa: E402
+from filelock import FileLock  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from adding import Desk  # noqa: E402
 from reading import Reader  # noqa: E402
-from workspaces import Workspace, command, seal  # noqa: E402
+from workspaces import Workspace, command, copy_folder, seal  # noqa: E402
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None)
 settings.load_profile("quick")
 
 
+def pytest_collection_finish():
+    """Keep the garbage collector from walking the imported libraries again and again."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
-def built(tmp_path_factory):
-    """Both toy datasets, from source to candidate. Tests must not change it."""
-    workspace = Workspace.create(tmp_path_factory.mktemp("built"))
-    workspace.build()
-    return workspace
+def built(tmp_path_factory, request):
+    """Both toy datasets, from source to candidate. Tests must not change it.
+
+    The first of xdist's workers that needs it builds it, and each takes a copy.
+    """
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if hasattr(request.config, "workerinput") else own
+    with FileLock(shared / "toys.lock"):
+        if not (shared / "toys").exists():
+            workspace = Workspace.create(tmp_path_factory.mktemp("building"))
+            workspace.build()
+            workspace.root.rename(shared / "toys")
+    return Workspace(copy_folder(shared / "toys", own / "built"))
 
 
 @pytest.fixture
 def copy(built, tmp_path):
     """A built workspace to damage."""
-    return Workspace(shutil.copytree(built.root, tmp_path / "copy"))
+    return Workspace(copy_folder(built.root, tmp_path / "copy"))
 
 
 @pytest.fixture
 def fresh(tmp_path):
     """A workspace in which nothing has run."""
     return Workspace.create(tmp_path / "fresh")
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Leave the figures of series empty, for a test that reads none. They take seconds to save."""
+    monkeypatch.setattr("causalmint.tasks.graph.series_report.as_svg", lambda figure: b"<svg/>")
 
 
 @pytest.fixture
@@ -87,7 +109,7 @@ def key(tmp_path_factory):
 @pytest.fixture
 def sealed(built, key, tmp_path):
     """A signed release to damage."""
-    return seal(shutil.copytree(built.candidate, tmp_path / "sealed"), key)
+    return seal(copy_folder(built.candidate, tmp_path / "sealed"), key)
 
 
 @pytest.fixture(scope="session")

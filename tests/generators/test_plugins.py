@@ -59,7 +59,7 @@ class Site:
     def forget(self):
         sys.modules.pop("sparse_var", None)
         importlib.invalidate_caches()
-        for function in (interface.installed_kinds, interface.params_document, digests._imports):
+        for function in (interface.installed_kinds, interface.params_document):
             function.cache_clear()
 
 
@@ -84,8 +84,8 @@ def test_the_example_is_short():
     assert sum(len(code.splitlines()) for code in FILES.values()) < 80
 
 
-def test_an_audit_names_the_package_that_loading_and_scoring_do_without(linear, site):
-    linear.set("datasets.linear.sample", {"count": 130, "length": 10})
+def test_an_audit_names_the_package_that_loading_and_scoring_do_without(linear, site, undrawn):
+    linear.set("datasets.linear.sample", {"count": 130, "length": 4})  # too short for fidelity
     linear.build()
     release = seal(linear.candidate)
     assert "values follow from the model" in command("audit", release, "--replay").output

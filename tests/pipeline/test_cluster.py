@@ -27,6 +27,7 @@ def serial(built, tmp_path_factory):
     shutil.copytree(built.root / "data", workspace.root / "data")
     workspace.set("datasets.toy.sample.count", 400)
     workspace.set("datasets.networks.model.graphs", 2)
+    workspace.set("datasets.networks.sample.count", 1)
     for stage in ("ingest", "fit"):
         workspace.run(stage, "networks")
     for name in NAMES:

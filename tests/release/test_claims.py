@@ -101,11 +101,11 @@ def changes_of(value, path=()):
 
 
 def with_value(document, path, value):
-    parent = document = copy.deepcopy(document)
-    for key in path[:-1]:
-        parent = parent[key]
-    parent[path[-1]] = value
-    return document
+    """Return a document that has this value at `path`, and shares all its other parts."""
+    key, *deeper = path
+    changed = copy.copy(document)
+    changed[key] = with_value(document[key], deeper, value) if deeper else value
+    return changed
 
 
 def alterations_of_document(file, document):

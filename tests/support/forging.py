@@ -76,7 +76,7 @@ def figures_of(store):
 
 def redo_figures(dataset):
     """Make a dataset's assessment and Parquet files agree with its store."""
-    store = open_store(dataset / "store.zarr", StoreAttributes)
+    store = open_store(dataset / "store.zarr", StoreAttributes).load()
     edit_json(dataset / "assessment.json", lambda stated: stated.update(figures_of(store)))
     for table in dataset.glob("*.parquet"):
         table.unlink()
@@ -86,13 +86,16 @@ def redo_figures(dataset):
 def redo_pages(release):
     """Write the datasheets, the reports, the card and the Croissant file again."""
     recipe = Recipe.read(release / "recipe")
-    datasets = {name: Released.read(release / name, recipe).facts for name in recipe.records}
+    read = {name: Released.read(release / name, recipe) for name in recipe.records}
+    datasets = {name: dataset.facts for name, dataset in read.items()}
+    stores = {name: dataset.store for name, dataset in read.items()}
     for name, facts in datasets.items():
         (release / name / "DATASHEET.md").write_text(render_datasheet(facts, recipe.release))
         report = facts.task_type.render_report_text(facts.assessment, facts.store, facts.card)
         (release / name / "report.html").write_text(report)
     (release / "README.md").write_text(render_card(datasets, recipe.release))
-    write_json(release / "croissant.json", describe_release(release, datasets, recipe.release))
+    described = describe_release(release, datasets, stores, recipe.release)
+    write_json(release / "croissant.json", described)
 
 
 def redo_hashes(release, key=None):

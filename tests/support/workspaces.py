@@ -1,9 +1,11 @@
 """Small workspaces, and running the command line in them."""
 
 import contextlib
+import functools
 import os
 import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +48,26 @@ def toy_table(steps=900):
     return table.round(dict.fromkeys(processes.NAMES, 3))
 
 
+@functools.cache
+def toy_files():
+    """Return the bytes of each file of a workspace with both toy datasets."""
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        (root / "datacards").mkdir()
+        shutil.copy(REPOSITORY / "dvc.yaml", root)
+        toy_table().to_csv(root / "toy.csv", index=False)
+        card = read_yaml(catalogue.datacard_path("aqi")) | {"licence_decision": "Simulated."}
+        for name in TOYS:
+            write_yaml(root / f"datacards/{name}.yaml", card)
+        params = {
+            "release": {"version": "0.1.0", "datasets": list(TOYS)},
+            "runtime": {"device": "cpu"},
+            "datasets": {name: toy_params(*choices) for name, choices in TOYS.items()},
+        }
+        write_yaml(root / "params.yaml", params)
+        return contents(root)
+
+
 def command(*arguments, folder="."):
     """Run causalmint. An exception that it does not turn into a message fails the test."""
     with contextlib.chdir(folder):
@@ -65,6 +87,11 @@ def program(folder, *arguments, code=0, **variables):
     return result.stdout
 
 
+def copy_folder(folder, destination):
+    """Copy a folder without its files' times and modes, which take as long as their bytes."""
+    return shutil.copytree(folder, destination, copy_function=shutil.copyfile)
+
+
 def seal(folder, key=None):
     """Seal a folder as `causalmint release` does, without git, DVC or any check."""
     statement = make_statement(folder, "c0ffee", "Some notes.")
@@ -79,17 +106,8 @@ class Workspace:
     @classmethod
     def create(cls, root):
         (root / "datacards").mkdir(parents=True, exist_ok=True)
-        shutil.copy(REPOSITORY / "dvc.yaml", root)
-        toy_table().to_csv(root / "toy.csv", index=False)
-        card = read_yaml(catalogue.datacard_path("aqi")) | {"licence_decision": "Simulated."}
-        for name in TOYS:
-            write_yaml(root / f"datacards/{name}.yaml", card)
-        params = {
-            "release": {"version": "0.1.0", "datasets": list(TOYS)},
-            "runtime": {"device": "cpu"},
-            "datasets": {name: toy_params(*choices) for name, choices in TOYS.items()},
-        }
-        write_yaml(root / "params.yaml", params)
+        for name, content in toy_files().items():
+            (root / name).write_bytes(content)
         return cls(root)
 
     def put_in_git(self):

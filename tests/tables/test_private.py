@@ -96,7 +96,7 @@ def test_files_named_one_by_one_share_a_hash_and_build_again_from_a_folder(fresh
     assert load_json(path) == record
 
 
-def test_a_release_without_its_private_layouts_passes_the_audit(fresh):
+def test_a_release_without_its_private_layouts_passes_the_audit(fresh, undrawn):
     folder = fresh.root / "ward"
     folder.mkdir()
     for number, stay in toy_table().groupby(np.arange(900) // 300):
@@ -104,6 +104,7 @@ def test_a_release_without_its_private_layouts_passes_the_audit(fresh):
     layouts = [{"files": "1-2", "separator": ","}, {"files": "3", "separator": ";"}]
     source = {"files": [{"path": "ward"}], "time": "time", "layouts": layouts}
     fresh.set("datasets.toy.source", source)
+    fresh.set("datasets.toy.sample.count", 20)
     fresh.set("release.datasets", ["toy"])
     fresh.build()
     recipe = read_yaml(fresh.candidate / "recipe/params.yaml")

@@ -15,9 +15,18 @@ from causalmint.generators.causaltime.core.transition import CausalTime, Noise
 from causalmint.io.stores import read_model, write_model
 from causalmint.tasks.registry import read_assessment
 from processes import NAMES
-from workspaces import TOYS
+from workspaces import TOYS, Workspace, copy_folder
 
 pytestmark = pytest.mark.parametrize("name", TOYS)
+
+
+@pytest.fixture
+def copy(built, name, tmp_path):
+    """A built workspace to damage, which has only this dataset."""
+    workspace = Workspace.create(tmp_path)
+    workspace.set("release.datasets", [name])
+    copy_folder(built.root / "data" / name, tmp_path / "data" / name)
+    return workspace
 
 
 def stored(workspace, name):
@@ -177,7 +186,7 @@ def test_a_wrong_strength(copy, name, edge):
     assert f"{named}: strength is" in refusal(copy, name)
 
 
-def test_a_weak_edge_passes_and_is_reported(copy, name):
+def test_a_weak_edge_passes_and_is_reported(copy, name, undrawn):
     cause, effect, _ = pair(copy, name, edge=True)
     copy.set(f"datasets.{name}.sample.count", 30)
     scale_edge(copy, name, cause, effect, 1e-3)

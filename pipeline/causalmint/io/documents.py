@@ -8,7 +8,9 @@ import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
 from os.path import commonprefix
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -44,14 +46,19 @@ def parse(model: type[Parsed], data: Any, origin: object, place: tuple[str, ...]
 def read_yaml(path: Path) -> Any:
     """Read YAML 1.2, as DVC does, so that both see the same values."""
     try:
-        with path.open("rb") as file:
-            return YAML(typ="safe", pure=True).load(file)
+        return deepcopy(_parse_yaml(path.read_bytes()))
     except (YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
         first_line, *_ = str(error).splitlines()
         problem = getattr(error, "problem", None) or first_line
         raise CausalmintError(f"{path}{line}: not valid YAML in UTF-8: {problem}.") from None
+
+
+@lru_cache(maxsize=256)
+def _parse_yaml(content: bytes) -> Any:
+    """Parse YAML. That is slow, and a command reads some files often, so the result is cached."""
+    return YAML(typ="safe", pure=True).load(content)
 
 
 def write_yaml(path: Path, data: Any) -> None:

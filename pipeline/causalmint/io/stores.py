@@ -32,6 +32,7 @@ WEIGHTS = "weights.safetensors"
 SAMPLES_PER_SHARD = 128
 SAMPLES_PER_CHUNK = 16
 VALUES_FOR_OWN_CHUNK = 2**19
+SMALL_STORE_BYTES = 2**24
 WRITE_CONFIG: Any = {"write_empty_chunks": True}  # Looking for them takes longer than writing.
 CLUTTER_WARNING = f"Object at ({CLUTTER_FILES}|{CLUTTER_FOLDERS}) is not recognized"
 
@@ -52,6 +53,12 @@ def open_store(path: Path, attributes: type[Stored]) -> xr.Dataset:
         data: xr.Dataset = xr.open_zarr(path, consolidated=False, chunks=None, zarr_format=3)
     parse(attributes, data.attrs, path)
     return data
+
+
+def load_if_small(data: xr.Dataset) -> None:
+    """Read a small store into memory, which is far quicker than reading it piece by piece."""
+    if data.nbytes <= SMALL_STORE_BYTES:
+        data.load()
 
 
 def write_store(path: Path, data: xr.Dataset, attributes: Stored) -> None:

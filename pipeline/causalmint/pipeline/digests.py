@@ -73,7 +73,7 @@ def code_files(stage: Stage, kind: str | None = None) -> dict[str, Path]:
                 continue
             files[name] = path
             if path.suffix == ".py":
-                imports = _imports(path)
+                imports = _imports(path.read_bytes())
                 # Of what causalmint's modules import, only causalmint itself can be covered.
                 pending += filter(_is_own, imports) if is_own else imports
     return files | _templates(stage, files)
@@ -83,6 +83,7 @@ def _is_own(module: str) -> bool:
     return module.split(".")[0] == "causalmint"
 
 
+@cache
 def _own_files(module: str) -> dict[str, Path]:
     """Return a module of causalmint, and each `__init__.py` that runs when it is imported."""
     parts = module.split(".")
@@ -130,10 +131,10 @@ def _templates(stage: Stage, modules: dict[str, Path]) -> dict[str, Path]:
 
 
 @cache
-def _imports(path: Path) -> list[str]:
+def _imports(source: bytes) -> list[str]:
     """Return every absolute name in a file's imports that might be a module."""
     try:
-        return list(_names_imported(ast.parse(path.read_bytes())))
+        return list(_names_imported(ast.parse(source)))
     except SyntaxError:  # A plug-in may ship a file that never runs.
         return []
 
@@ -147,4 +148,5 @@ def _names_imported(node: ast.AST) -> Iterator[str]:
             yield node.module
     elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
         for child in ast.iter_child_nodes(node):
-            yield from _names_imported(child)
+            if not isinstance(child, ast.expr):  # No expression holds an import.
+                yield from _names_imported(child)

@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import xarray as xr
 
 from causalmint.durations import describe_duration
 from causalmint.io.hashing import hash_file
 from causalmint.io.pages import render_markdown
 from causalmint.io.parquet import IMAGES
-from causalmint.io.stores import open_store
 from causalmint.release.splits import row_schema, split_files
 from causalmint.schema.datacard import Datacard
-from causalmint.schema.layout import STORE
 from causalmint.schema.params import ReleaseParams
 from causalmint.schema.release import SourceFile
 from causalmint.schema.stores import StoreAttributes
@@ -135,7 +134,9 @@ def render_card(datasets: dict[str, Facts], release: ReleaseParams) -> str:
     return _render("README.md", values)
 
 
-def describe_release(folder: Path, datasets: dict[str, Facts], release: ReleaseParams) -> Json:
+def describe_release(
+    folder: Path, datasets: dict[str, Facts], stores: dict[str, xr.Dataset], release: ReleaseParams
+) -> Json:
     """Return croissant.json: Croissant 1.1, with the responsible-AI and provenance fields."""
     document: Json = {
         "@context": CONTEXT,
@@ -159,7 +160,7 @@ def describe_release(folder: Path, datasets: dict[str, Facts], release: ReleaseP
         activity = {"@type": "prov:Activity", "name": f"causalmint: {name}"}
         activities.append(activity | {"description": facts.store.method})
         # Parquet's own lists do not say how long they are.
-        schema = row_schema(open_store(folder / name / STORE, StoreAttributes))
+        schema = row_schema(stores[name])
         for path in split_files(folder / name):
             files.append(_file_object(path))
             record_sets.append(_record_set(path, facts.card, schema))

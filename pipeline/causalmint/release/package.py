@@ -4,7 +4,7 @@ from pathlib import Path
 
 from causalmint.io.documents import write_json, write_yaml
 from causalmint.io.hashing import files_under
-from causalmint.io.stores import open_store
+from causalmint.io.stores import load_if_small, open_store
 from causalmint.pipeline.digests import code_digest
 from causalmint.pipeline.records import as_published, checked_records, library_versions
 from causalmint.pipeline.workspace import Workspace, copy_files, locked, move_in, scratch
@@ -41,7 +41,8 @@ def run(workspace: Workspace) -> None:
             entries[name] = DatasetEntry(kind=facts.store.kind, content_digest=digest)
         _write_recipe(workspace, entries, built / "recipe")
         (built / CARD).write_bytes(render_card(datasets, release).encode())
-        write_json(built / CROISSANT, describe_release(built, datasets, release))
+        stores = {name: open_store(built / name / STORE, StoreAttributes) for name in datasets}
+        write_json(built / CROISSANT, describe_release(built, datasets, stores, release))
         write_manifest(built, release.version, entries)
         move_in(built, workspace.candidate)
     say(f"{workspace.candidate} holds {', '.join(release.datasets)}")
@@ -58,6 +59,7 @@ def _add_dataset(workspace: Workspace, name: str, release: Path) -> Facts:
         copy_files(files_under(data / HIDDEN), folder / MODEL / HIDDEN)
     copy_files({part: data / part for part in (ASSESSMENT, REPORT)}, folder)
     store = open_store(folder / STORE, StoreAttributes)
+    load_if_small(store)
     write_splits(store, folder)
     facts = Facts(
         workspace.datacard(name),

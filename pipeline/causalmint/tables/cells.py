@@ -247,7 +247,10 @@ def _parse_with_arrow(text: pd.Series) -> Floats:
 def without_gaps(column: pd.Series, source: SeriesSource) -> pd.Series:
     """Return a column of text with NaN in its gaps, which include those of `source.missing`."""
     codes = [str(code) for code in source.missing]
-    return column.mask(column.str.lower().isin(GAPS) | column.isin(codes))
+    is_gap = column.str.lower().isin(GAPS)
+    if codes:
+        is_gap |= column.isin(codes)
+    return column.mask(is_gap) if is_gap.any() else column
 
 
 def clean_for_parsing(column: pd.Series, source: SeriesSource) -> pd.Series:
@@ -260,23 +263,21 @@ def clean_for_parsing(column: pd.Series, source: SeriesSource) -> pd.Series:
         suffixes = "|".join(map(re.escape, source.suffix))
         column = column.str.replace(rf"(\d) ?({suffixes})$", r"\1", regex=True)
     text = without_gaps(column, source)
+    is_filled = text.notna().to_numpy()
+    if not is_filled.any():
+        return text
+    first = text.iloc[is_filled.argmax()]  # It is tried alone before all cells are, for speed.
     lower = text.str.lower()
     truth_values = BOOLEANS
     for switch in SWITCHES:
-        if _holds_for_all(lower, lambda cells, switch=switch: cells.isin(switch)):
+        if first.lower() in switch and lower.dropna().isin(switch).all():
             truth_values = switch
     is_truth_value = lower.isin(truth_values)
     if is_truth_value.any():
         text = text.mask(is_truth_value, lower.map(truth_values))
-    if _holds_for_all(text, lambda cells: cells.str.contains(SYMBOL)):
+    if re.search(SYMBOL, first) and text.dropna().str.contains(SYMBOL).all():
         text = text.str.replace(SYMBOL, "", regex=True)
     return text
-
-
-def _holds_for_all(text: pd.Series, test: Callable[..., pd.Series]) -> bool:
-    """Say whether there are filled cells, and all pass. The first is tried alone, for speed."""
-    filled = text.dropna()
-    return bool(test(filled.head(1)).any() and test(filled).all())
 
 
 def find_decimal(columns: Iterable[pd.Series], source: SeriesSource, separator: str) -> str:

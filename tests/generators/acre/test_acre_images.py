@@ -63,13 +63,13 @@ def test_datasets_returns_images_and_croissant_the_rest(rendered, data, tmp_path
     assert "In all 10 images" in result.output
 
 
-def test_the_audit_holds_the_images_against_the_recipe(rendered):
+def test_the_audit_holds_the_images_against_the_recipe(rendered, data):
     recipe = Recipe.read(rendered.candidate / "recipe")
     check = Check("lineage")
-    check_lineage(check, rendered.candidate / "riddles", recipe)
+    check_lineage(check, rendered.candidate / "riddles", recipe, data)
     assert not check.faults
     object.__setattr__(recipe.catalogue["riddles"].sample, "render", False)
-    check_lineage(check, rendered.candidate / "riddles", recipe)
+    check_lineage(check, rendered.candidate / "riddles", recipe, data)
     assert check.faults == ['"channel" in riddles/store.zarr is not what the recipe asks for.']
 
 

@@ -119,7 +119,8 @@ def test_the_release_replays_and_loads_with_datasets_alone(released, networks):
 
 @pytest.mark.parametrize("fault", ["altered", "removed"])
 def test_an_audit_notices_the_hidden_variables(released, tmp_path, fault):
-    folder = shutil.copytree(released.candidate, tmp_path / "release")
+    folder = forging.one_dataset(released.candidate, "hidden", tmp_path).parent
+    (folder / "provenance.json").unlink()
     if fault == "altered":
         zarr.open_array(folder / "hidden/model/hidden.zarr/hidden", mode="r+")[1, 2, 30, 0] += 0.01
     else:

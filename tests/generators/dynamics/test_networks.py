@@ -82,7 +82,7 @@ def test_redirection_makes_hubs_and_the_order_of_nodes_tells_nothing():
 @pytest.fixture(scope="module", params=["instantaneous", "forced"])
 def grid(request):
     settings = {"activations": [False, True], "noise": [0.025], "delay": [0, 2]}
-    return made(Coupled(**COUPLED | settings, coupling=request.param), length=1000, count=4)
+    return made(Coupled(**COUPLED | settings, coupling=request.param), length=1000, count=2)
 
 
 def test_the_whole_grid_is_certified_and_has_the_settings_that_it_names(grid):

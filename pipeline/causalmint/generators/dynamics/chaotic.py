@@ -81,8 +81,7 @@ def attractors(names: Sequence[str] | None, noises: Sequence[float], seed: int) 
     """Return each named system, or each of the paper's, at each level of noise."""
 
     def at_each_level(flow: Flow) -> list[Attractor]:
-        states = _chaotic_states(flow)
-        return [Attractor(flow, states, noise).with_pilots(seed) for noise in noises]
+        return [_attractor(flow.name, noise, seed) for noise in noises]
 
     named = [named_flow(name) for name in names or papers_systems()]
     return [attractor for levels in on_all_cores(at_each_level, named) for attractor in levels]
@@ -183,6 +182,18 @@ def _factors(power: sympy.Expr, states: dict[Any, State]) -> list[Operand]:
     if exponent < 0:
         return [_sum(base, states, "inverse")] * -int(exponent)
     return _factors(base, states) * int(exponent)
+
+
+@cache
+def _attractor(name: str, noise: float, seed: int) -> Attractor:
+    """Return a named system at one level of noise, with its pilot runs."""
+    return Attractor(named_flow(name), _long_run(name), noise).with_pilots(seed)
+
+
+@cache
+def _long_run(name: str) -> Floats:
+    """Return the states of a named system, which all its levels of noise share."""
+    return _chaotic_states(named_flow(name))
 
 
 def _chaotic_states(flow: Flow) -> Floats:

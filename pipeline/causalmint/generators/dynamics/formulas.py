@@ -153,7 +153,10 @@ class _Formula:
 
     def _as_written(self, node: ast.expr) -> str:
         """Return a part of the formula, with its own names."""
-        part = ast.get_source_segment(self.source, node) or ""
+        if isinstance(node, ast.Name):  # Cutting it out would read the whole formula each time.
+            part = node.id
+        else:
+            part = ast.get_source_segment(self.source, node) or ""
         return re.sub(r"\b_\d+_\b", lambda name: self.placeholders.get(name.group(), ""), part)
 
     def _read(self, node: ast.expr, depth: int) -> Polynomial:

@@ -31,6 +31,7 @@ from causalmint.io.stores import (
     Model,
     content_digest,
     is_text,
+    load_if_small,
     open_store,
     read_model,
 )
@@ -149,6 +150,7 @@ def check_schemas(check: Check, folder: Path, recipe: Recipe, read: dict[str, Re
 
 def check_values(check: Check, folder: Path, dataset: Released, entry: DatasetEntry) -> None:
     """Check the content digest, and that the Parquet files hold the store's values."""
+    load_if_small(dataset.store)
     digest = content_digest(dataset.store)
     stated = {"the manifest": entry.content_digest, ASSESSMENT: dataset.assessment.content_digest}
     check.faults += [

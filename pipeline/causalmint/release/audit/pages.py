@@ -11,6 +11,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+import xarray as xr
 from huggingface_hub import metadata_load
 from ruamel.yaml import YAML
 
@@ -62,11 +63,18 @@ ASSUMPTIONS = {
     DATASHEET: (r"\n## Causal assumptions\n(.*?)\n## ", r"\n- "),
     REPORT: (r"<h3>What a method may assume</h3>\s*<ul>(.*?)</ul>", r"</?li>"),
 }
+# Plots are nearly all of a report's bytes. In base64 they have no space, and so hold no sentence.
+EMBEDDED_PLOT = re.compile(r';base64,[A-Za-z0-9+/=]*"')
 HEADER_FENCE = re.compile(r"^---\n", re.MULTILINE)
 
 
 def check_card(
-    check: Check, folder: Path, datasets: dict[str, Facts], release: ReleaseParams, exact: bool
+    check: Check,
+    folder: Path,
+    datasets: dict[str, Facts],
+    stores: dict[str, xr.Dataset],
+    release: ReleaseParams,
+    exact: bool,
 ) -> None:
     """Check the card and the Croissant file. `exact` says that this version wrote them."""
     _, header, body = HEADER_FENCE.split(render_card(datasets, release), maxsplit=2)
@@ -77,7 +85,7 @@ def check_card(
     check_wording(check, CARD, "body", stated, body, exact)
     check.faults += _terms_faults(CARD, stated, body)
     described = load_json(folder / CROISSANT)
-    check_croissant(check, described, describe_release(folder, datasets, release), exact)
+    check_croissant(check, described, describe_release(folder, datasets, stores, release), exact)
     if not check.faults:
         check.findings.append(f"{CARD} and {CROISSANT} give the recipe's licences and files.")
 
@@ -113,7 +121,10 @@ def check_pages(
     check: Check, folder: Path, facts: Facts, release: ReleaseParams, exact: bool
 ) -> None:
     """Check one dataset's datasheet and report."""
-    pages = {name: _text(folder / name) for name in (DATASHEET, REPORT)}
+    pages = {
+        DATASHEET: _text(folder / DATASHEET),
+        REPORT: EMBEDDED_PLOT.sub(';base64,"', _text(folder / REPORT)),
+    }
     expected = {
         DATASHEET: render_datasheet(facts, release),
         REPORT: facts.task_type.render_report_text(facts.assessment, facts.store, facts.card),

@@ -16,7 +16,7 @@ from securesystemslib.signer import Key
 from causalmint.generators.interface import NEEDS_SOURCE, SAID_BY_PEOPLE, Unchecked, generator_of
 from causalmint.io.documents import load_json, read_json
 from causalmint.io.hashing import hash_path, is_clutter
-from causalmint.io.stores import DESCRIPTION, WEIGHTS, open_store
+from causalmint.io.stores import DESCRIPTION, WEIGHTS
 from causalmint.progress import say
 from causalmint.release import signing
 from causalmint.release.audit.contents import (
@@ -49,7 +49,6 @@ from causalmint.schema.layout import (
 from causalmint.schema.params import SPLITS
 from causalmint.schema.release import BLOCKS, HubCommit, Manifest, Stage, StageRecord
 from causalmint.schema.sources import files_in
-from causalmint.schema.stores import StoreAttributes
 
 SPLIT_FILE = re.compile(rf"({'|'.join(SPLITS)})-[0-9]{{5}}\.parquet")
 DATASET_FILES = (ASSESSMENT, REPORT, DATASHEET, f"{MODEL}/{DESCRIPTION}", f"{MODEL}/{WEIGHTS}")
@@ -111,8 +110,11 @@ def _audit_folder(result: Audit, folder: Path, key: Key | None, replay: bool) ->
             _audit_dataset(result, folder / name, read[name], manifest, recipe, replay)
     if read.keys() == manifest.datasets.keys():
         facts = {name: dataset.facts for name, dataset in read.items()}
+        stores = {name: dataset.store for name, dataset in read.items()}
         exact = ran_this_code(recipe.package)
-        result.run("card", lambda check: check_card(check, folder, facts, recipe.release, exact))
+        result.run(
+            "card", lambda check: check_card(check, folder, facts, stores, recipe.release, exact)
+        )
     result.replayed = replay and result.passed
     result.uncertified = [
         name for name, entry in manifest.datasets.items() if not generator_of(entry.kind).mechanism
@@ -125,7 +127,7 @@ def _audit_dataset(
     entry = manifest.datasets[dataset.name]
     exact = ran_this_code(recipe.package)
     run = partial(result.run, dataset=dataset.name)
-    run("lineage", lambda check: check_lineage(check, folder, recipe))
+    run("lineage", lambda check: check_lineage(check, folder, recipe, dataset.store))
     run("values", lambda check: check_values(check, folder, dataset, entry))
     run("contents", lambda check: _check_contents(check, dataset, replay))
     run("pages", lambda check: check_pages(check, folder, dataset.facts, recipe.release, exact))
@@ -227,7 +229,7 @@ def _check_recipe(check: Check, folder: Path, recipe: Recipe) -> None:
     check.unchecked += UNCHECKED_IN_RECIPE
 
 
-def check_lineage(check: Check, folder: Path, recipe: Recipe) -> None:
+def check_lineage(check: Check, folder: Path, recipe: Recipe, store: xr.Dataset) -> None:
     """Check that each stage ran with the recipe's params, and read what the one before wrote."""
     name = folder.name
     params = recipe.params["datasets"][name]
@@ -254,7 +256,7 @@ def check_lineage(check: Check, folder: Path, recipe: Recipe) -> None:
         if digest != written.get(Path(file).name):
             check.faults.append(f"{name}/{file} is not the one that the stages wrote.")
     description = load_json(folder / MODEL / DESCRIPTION)
-    check_promises(check, name, recipe, description, open_store(folder / STORE, StoreAttributes))
+    check_promises(check, name, recipe, description, store)
 
 
 def check_promises(
