@@ -301,6 +301,7 @@ def test_a_score_may_differ_only_where_rounding_or_numpy_decides_it():
         ("couples/DATASHEET.md", "does not describe", "describes", "statement about people"),
         ("couples/report.html", "Credit: ", "Credit: Me. ", "the recipe's licence and credit"),
         ("couples/report.html", "Licence: MIT", "Licence: CC0", "report.html does not give the"),
+        ("couples/report.html", "base64,", "base64,offered under CC0 ", '"offered under CC0"'),
         ("couples/DATASHEET.md", "may also be", "is never", "assumptions in DATASHEET.md are not"),
         ("couples/DATASHEET.md", "\n- A pair", "\n- No noise.\n- A pair", "assumptions in DATASH"),
         ("couples/report.html", "may also be", "is never", "assumptions in report.html are not"),
