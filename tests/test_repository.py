@@ -116,6 +116,7 @@ def test_blickets_are_known_only_to_their_own_folders_and_the_registry():
         ),
     ],
 )
+@pytest.mark.slow
 def test_what_is_not_imported(built, code, absent):
     command = [sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)", built.candidate]
     output = subprocess.check_output(command, cwd=REPOSITORY, text=True)

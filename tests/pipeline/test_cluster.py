@@ -63,6 +63,7 @@ def disk_full():
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_an_interrupted_run_keeps_its_parts_unless_the_parameters_change(
     serial, again, monkeypatch, name
 ):

@@ -99,6 +99,7 @@ def record(workspace, stage):
     return load_json(workspace.root / f"data/toy/records/{stage}.json")
 
 
+@pytest.mark.slow
 def test_a_stage_gets_its_sources_from_the_host_and_records_the_image(
     fresh, built, calls, tmp_path, monkeypatch
 ):

@@ -84,6 +84,7 @@ def test_the_listed_controls_are_those_that_the_evaluators_run(tmp_path):
         assert listed == run[task_type.evaluator]
 
 
+@pytest.mark.slow
 def test_the_light_install_lists_what_it_lacks(built):
     output = in_light_install(built.root, "list")
     assert "the extra render (missing)" in output
@@ -91,6 +92,7 @@ def test_the_light_install_lists_what_it_lacks(built):
     assert "  var_granger     baseline\n" in output
 
 
+@pytest.mark.slow
 def test_the_light_install_compares_releases(tmp_path):
     output = in_light_install(tmp_path, "diff", RELEASES / "1/pairs", RELEASES / "2/pairs")
     assert "couples" in output

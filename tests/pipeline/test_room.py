@@ -149,6 +149,7 @@ def test_datasets_that_fit_one_by_one_are_added_up(copy, has):
     assert "the candidate of 2 datasets" in copy.error("fingerprint")
 
 
+@pytest.mark.slow
 def test_dvcs_cache_counts_unless_it_links(copy, has):
     copy.put_in_git()
     copy.set("datasets.toy_direct.sample", LARGE)

@@ -367,6 +367,7 @@ def published(hub, repo, sealed):
     return f"{repo}@0.1.0"
 
 
+@pytest.mark.slow
 def test_load_fetches_one_store_and_then_works_offline(hub, repo, published, sealed, waits):
     expected = causalmint.load(sealed, "toy", "test")
     assert causalmint.load(published, "toy", "test").identical(expected)
@@ -413,6 +414,7 @@ print(causalmint.load(sys.argv[1], "toy").sizes["sample"], set(ABSENT) & set(sys
 """
 
 
+@pytest.mark.slow
 def test_loading_needs_nothing_that_the_light_install_lacks(published):
     output = program(".", sys.executable, "-c", LOAD_WITHOUT_HEAVY_PACKAGES, published)
     assert output.splitlines()[-1] == "140 set()"

@@ -136,6 +136,7 @@ def ward(tmp_path_factory):
     return workspace, x
 
 
+@pytest.mark.slow
 def test_a_release_holds_no_patients_extreme_weight_name_or_gaps(ward):
     workspace, real = ward
     data = causalmint.load(workspace.candidate, "toy_direct")
@@ -153,6 +154,7 @@ def test_a_release_holds_no_patients_extreme_weight_name_or_gaps(ward):
     assert drawn.mean() == pytest.approx(0.4, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_figures_are_released_and_pass_an_audit(ward):
     workspace, _ = ward
     folder = workspace.candidate / "toy_direct"

@@ -68,7 +68,10 @@ def captured(work, _device):
     return lambda: next(calls, tape)()
 
 
-@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize(
+    "backbone",
+    [name if name == "mlp" else pytest.param(name, marks=pytest.mark.slow) for name in BACKBONES],
+)
 def test_what_is_captured_on_cuda_gives_the_same_when_replayed_blindly(backbone, monkeypatch):
     real = xr.Dataset(
         {"x": (("episode", "time", "variable"), processes.simulate(300)[None])},

@@ -240,6 +240,7 @@ def test_scores_by_node_and_by_setting(networks):
         causalmint.score(networks, of_nodes)
 
 
+@pytest.mark.slow
 def test_the_commands_score_by_node(released, networks, tmp_path):
     edges = (
         networks["graph"].to_series().loc[lambda s: s].reset_index()[["task", "cause", "effect"]]

@@ -300,7 +300,11 @@ def test_a_stiff_system_gets_more_substeps_with_noise(monkeypatch):
 
 @pytest.mark.parametrize(
     ("diffusion", "sizes", "interval"),
-    [(0.5, [0.5, 0.5, 0.5], None), ({"y": 2, "z": 0.3}, [0, 2, 0.3], None), (1, [1, 1, 1], 15)],
+    [
+        (0.5, [0.5, 0.5, 0.5], None),
+        ({"y": 2, "z": 0.3}, [0, 2, 0.3], None),
+        pytest.param(1, [1, 1, 1], 15, marks=pytest.mark.slow),
+    ],
 )
 def test_a_linear_diffusion_has_the_lyapunov_covariance_and_a_certified_graph(
     diffusion, sizes, interval

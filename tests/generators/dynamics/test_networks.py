@@ -79,7 +79,9 @@ def test_redirection_makes_hubs_and_the_order_of_nodes_tells_nothing():
     assert np.reshape(scores, (5, 40)).mean(axis=1) == pytest.approx(0.5, abs=0.015)
 
 
-@pytest.fixture(scope="module", params=["instantaneous", "forced"])
+@pytest.fixture(
+    scope="module", params=["instantaneous", pytest.param("forced", marks=pytest.mark.slow)]
+)
 def grid(request):
     settings = {"activations": [False, True], "noise": [0.025], "delay": [0, 2]}
     return made(Coupled(**COUPLED | settings, coupling=request.param), length=1000, count=2)
@@ -154,7 +156,8 @@ RAMPS = {"drivers": ["linear"], "noise": [0.05], "standardised": [False], "coupl
     ("systems", "length"),
     [
         (["RikitakeDynamo", "SanUmSrisuchinwong"], 100),  # forcing brings some almost to rest
-        (["Laser", "PehlivanWei", "Sakarya"], 6000),  # a growing or steady force drives them away
+        # A growing or steady force drives these away.
+        pytest.param(["Laser", "PehlivanWei", "Sakarya"], 6000, marks=pytest.mark.slow),
     ],
 )
 def test_forced_children_of_ramps_last_as_long_as_a_sample(systems, length):
