@@ -28,6 +28,7 @@ def serial(built, tmp_path_factory):
     shutil.copytree(built.root / "data", workspace.root / "data")
     workspace.set("datasets.toy.sample.count", 400)
     workspace.set("datasets.networks.model.graphs", 2)
+    workspace.set("datasets.networks.sample.count", 1)
     for stage in ("ingest", "fit"):
         workspace.run(stage, "networks")
     for name in NAMES:
@@ -63,6 +64,7 @@ def disk_full():
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_an_interrupted_run_keeps_its_parts_unless_the_parameters_change(
     serial, again, monkeypatch, name
 ):

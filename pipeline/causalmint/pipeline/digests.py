@@ -61,22 +61,21 @@ def code_files(stage: Stage, kind: str | None = None) -> dict[str, Path]:
     while pending:
         module = pending.pop()
         top_level, _, _ = module.partition(".")
+        is_own = _is_own(module)
         # Another package is taken whole, so its modules need no visit of their own.
-        unit = module if top_level == "causalmint" else top_level
+        unit = module if is_own else top_level
         if unit in seen:
             continue
         seen.add(unit)
-        found = (
-            _own_files(module) if top_level == "causalmint" else _plug_in_files(unit, distribution)
-        )
+        found = _own_files(module) if is_own else _plug_in_files(top_level, distribution)
         for name, path in found.items():
             if name in files:
                 continue
             files[name] = path
             if path.suffix == ".py":
-                imports = _imports(path)
+                imports = _imports(path.read_bytes())
                 # Of what causalmint's modules import, only causalmint itself can be covered.
-                pending += imports if top_level != "causalmint" else filter(_is_own, imports)
+                pending += filter(_is_own, imports) if is_own else imports
     return files | _templates(stage, files)
 
 
@@ -84,6 +83,7 @@ def _is_own(module: str) -> bool:
     return module.split(".")[0] == "causalmint"
 
 
+@cache
 def _own_files(module: str) -> dict[str, Path]:
     """Return a module of causalmint, and each `__init__.py` that runs when it is imported."""
     parts = module.split(".")
@@ -131,10 +131,10 @@ def _templates(stage: Stage, modules: dict[str, Path]) -> dict[str, Path]:
 
 
 @cache
-def _imports(path: Path) -> list[str]:
+def _imports(source: bytes) -> list[str]:
     """Return every absolute name in a file's imports that might be a module."""
     try:
-        return list(_names_imported(ast.parse(path.read_bytes())))
+        return list(_names_imported(ast.parse(source)))
     except SyntaxError:  # A plug-in may ship a file that never runs.
         return []
 
@@ -148,4 +148,5 @@ def _names_imported(node: ast.AST) -> Iterator[str]:
             yield node.module
     elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
         for child in ast.iter_child_nodes(node):
-            yield from _names_imported(child)
+            if not isinstance(child, ast.expr):  # No expression holds an import.
+                yield from _names_imported(child)
