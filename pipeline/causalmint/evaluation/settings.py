@@ -123,8 +123,9 @@ def _points(grid: Grid, without: Mapping[str, object]) -> list[dict[str, object]
 
 
 def _values(name: str, given: object) -> list[object]:
-    is_list = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-    values = list(islice(given, MOST_SETTINGS + 1)) if is_list else []  # type: ignore[arg-type]
+    values = []
+    if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
+        values = list(islice(given, MOST_SETTINGS + 1))
     if not values:
         raise CausalmintError(f'Its grid should give a list of values for "{name}", not {given!r}.')
     return values

@@ -162,7 +162,7 @@ def _has_self_edges_at_lag_zero(array: Floats) -> bool:
 def _starts_as_lag_zero(array: Floats) -> bool:
     """Tell whether the first of several matrices has no self-edges, while another has."""
     diagonals = np.nan_to_num(array, posinf=0, neginf=0).diagonal(axis1=-2, axis2=-1)
-    first, *others = diagonals.any(axis=-1)
+    first, *others = (diagonal.any() for diagonal in diagonals)
     return not first and any(others)
 
 

@@ -56,7 +56,7 @@ def _forward_score(link: str) -> float:
         raise CausalmintError(
             f'The predictions hold "{link}", which is not a link such as -->, o-o or <->.'
         )
-    start, _, end = link
+    start, _, end = list(link)
     if start in ARROWHEADS:
         return NO_EDGE
     if end in ARROWHEADS:

@@ -19,7 +19,13 @@ from causalmint.tasks.graph.links import NO_EDGE, NO_LINK, ORIENTED, forward_sco
 
 TIGRAMITE_AXES = ("cause", "effect", "lag")
 TAIL, ARROW, CIRCLE, TAIL_AND_ARROW, TWO_ARROWS = -1, 1, 2, 4, 5
-ENDPOINT_MARKS = {TAIL: "--", ARROW: "<>", CIRCLE: "oo", TAIL_AND_ARROW: "++", TWO_ARROWS: "<>"}
+ENDPOINT_MARKS = {
+    TAIL: ("-", "-"),
+    ARROW: ("<", ">"),
+    CIRCLE: ("o", "o"),
+    TAIL_AND_ARROW: ("+", "+"),
+    TWO_ARROWS: ("<", ">"),
+}
 """For each of causal-learn's codes, the mark at the start of a link and the mark at its end."""
 LINGAM = ("lingam", "causallearn.search.FCMBased.lingam")
 """causal-learn has a copy of lingam."""
@@ -198,8 +204,8 @@ def _causal_learn_links(graph: Any) -> pd.DataFrame:
     codes = np.asarray(graph.graph)
     links = np.full(codes.shape, NO_LINK, dtype=object)
     for one, other in np.argwhere(codes):
-        start, _ = ENDPOINT_MARKS.get(codes[one, other], "??")
-        _, end = ENDPOINT_MARKS.get(codes[other, one], "??")
+        start, _ = ENDPOINT_MARKS.get(codes[one, other], ("?", "?"))
+        _, end = ENDPOINT_MARKS.get(codes[other, one], ("?", "?"))
         links[one, other] = f"{start}-{end}"
     names = [node.get_name() for node in graph.get_nodes()]
     return pd.DataFrame(links, names, names)
