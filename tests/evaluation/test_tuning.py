@@ -123,6 +123,17 @@ def test_a_methods_own_graph_is_scored_beside_the_tuned_one():
     assert any("25%" in row for row in score_table(leaderboard))
 
 
+def test_one_task_without_any_finding_does_not_hide_the_methods_own_graphs():
+    data = suite()
+
+    def sparse(x):
+        weights = lagged_correlation(x, 3) * (not np.array_equal(x, data["x"][-1]))
+        return {"scores": weights, "graph": weights > 0.3}
+
+    result, _ = result_of(Method(sparse), data)
+    assert result.scores["own_shd"].value >= data["graph"][-1].sum() / 3
+
+
 def test_a_bare_graph_is_scored_as_it_is():
     data = DATASETS["one graph"]
     result, _ = result_of(Method(lambda x: ~data["graph"].values[0]), data)

@@ -106,6 +106,16 @@ def test_a_true_path_through_a_hidden_variable_is_neither_punished_nor_required(
     assert values(measured(data, np.ones((6, 2, 2))), "auroc", "false_edge_share") == [0.5, 0.5]
 
 
+@pytest.mark.parametrize(("missing", "auroc"), [(0, 2 / 3), (5, 1)])
+def test_a_missing_answer_is_no_edge_even_where_negative_scores_are_pooled(missing, auroc):
+    data = hidden_driver(with_copies=True)
+    guesses = list(data["lagged_graph"].values[:, 1:].repeat(2, axis=1) - 5.0)
+    guesses[3:] = [guess + 0.1 for guess in guesses[3:]]
+    guesses[missing] = None
+    scores = measured(data, guesses)
+    assert values(scores, "auroc", "lagged_auroc") == pytest.approx([auroc] * 2, abs=1e-4)
+
+
 def test_without_a_non_edge_nothing_is_ranked_and_the_table_says_why():
     data = hidden_driver(with_copies=False)
     scores = causalmint.score(data, data["graph"].values)
@@ -258,6 +268,30 @@ def test_the_other_tasks_are_found_however_the_data_were_loaded():
 
     test["graph"][0, 0, 1] ^= True  # It is as if the store had been built again.
     assert evaluator_for(test).protocol.tuning_tasks == []
+
+
+def test_a_selection_that_was_changed_is_not_tuned_on_its_stores_unchanged_tasks():
+    test = causalmint.load(RELEASES / "2/dynamics", "networks", "test")
+    assert evaluator_for(test.assign(note=1).isel(time=slice(20))).protocol.tuning_tasks
+    roles = ["observed"] * 6 + ["residual"] * 3
+    for changed in (test.assign(x=test["x"] * 10), test.assign_coords(role=("variable", roles))):
+        assert evaluator_for(changed).protocol.tuning_tasks == []
+        assert "learnt" not in causalmint.score(changed, test["graph"].values).controls
+
+
+def test_a_dataset_without_its_series_or_its_lags_is_refused():
+    data = causalmint.load(RELEASES / "2/dynamics", "networks")
+    for broken in (data.drop_vars("x"), data.drop_vars("lagged_graph"), data.isel(time=0)):
+        with pytest.raises(causalmint.CausalmintError, match="Give it whole"):
+            causalmint.score(broken, data["lagged_graph"])
+
+
+def test_a_baselines_output_is_scored_although_it_says_how_much_it_read():
+    data = autoregressions(random_graphs(1))
+    found = causalmint.methods.ccm(data["x"].values[0], lags=1, rows=148)
+    with pytest.warns(UserWarning, match="read 50% of the data"):
+        scores = causalmint.score(data, found)
+    assert scores["auroc"] == measured(data, found["scores"])["auroc"]
 
 
 def test_without_a_store_the_scored_systems_are_cross_validated():

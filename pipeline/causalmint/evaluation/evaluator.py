@@ -177,7 +177,7 @@ def run_method(
     start = time.perf_counter()
     try:
         output = call_with_offered(function, given.x, given.offered | {"seed": seed})
-        output, used = _without_share_used(output)
+        output, used = without_share_used(output)
         answer = given.read(output, notes)
     except (Exception, SystemExit) as error:
         if on_crash:
@@ -200,7 +200,7 @@ def crashed(error: BaseException, seconds: float) -> Run:
     return Run("crashed", problem=problem[:LONGEST_ERROR], seconds=seconds)
 
 
-def _without_share_used(output: object) -> tuple[object, float]:
+def without_share_used(output: object) -> tuple[object, float]:
     """Take the key `used` out of a method's output, and return both."""
     if not isinstance(output, Mapping) or "used" not in output:
         return output, 1.0

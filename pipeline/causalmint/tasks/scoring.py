@@ -131,6 +131,8 @@ def evaluator_for(data: xr.Dataset, diagonal: bool = False, by: Level = "variabl
     if any(data.sizes.get(axis) == 0 for axis in ("task", "sample", "time", "variable")):
         raise CausalmintError("The dataset is empty. Load another split.")
     try:
-        return task_type_of(data).evaluator.of(data, diagonal, by)
+        evaluator = task_type_of(data).evaluator.of(data, diagonal, by)
+        evaluator.method_input(position=0)  # Arrays are read lazily, so try them now.
     except KeyError as error:
         raise CausalmintError(f"The dataset lacks an array. Give it whole: {error}") from None
+    return evaluator

@@ -206,14 +206,14 @@ class GraphEvaluator(Evaluator):
     def decide(self, position: int, answer: Answer, threshold: float | None) -> Answer:
         """Put the graph under a threshold in place of the method's own, and keep that beside it.
 
-        An answer that is nothing but a yes-or-no graph is left as it is.
+        An answer that is nothing but a yes-or-no graph has no threshold, and keeps that graph.
         """
         scores = answer["scores"]
-        if "graph" in answer and np.array_equal(scores, answer["graph"]):
-            return answer
+        own = {"own_graph": answer["graph"]} if "graph" in answer else {}
+        if own and np.array_equal(scores, answer["graph"]):
+            return answer | own
         if threshold is None:
             threshold = self._criterion(position).threshold(scores)
-        own = {"own_graph": answer["graph"]} if "graph" in answer else {}
         return answer | own | {"graph": (scores > threshold).astype(float)}
 
     @cached_property
@@ -284,7 +284,10 @@ def _align_graphs(data: xr.Dataset) -> xr.Dataset:
     """Put the graphs in the order of the variables, however the caller selected or sorted them."""
     names = data["variable"].values
     in_graph = set(data["cause"].values) & set(data["effect"].values)
-    is_whole = "sample" in data.dims and set(names) <= in_graph
-    if not is_whole or data["lag"].values.tolist() != list(range(data.sizes.get("lag", 0))):
+    has_graphs = "lagged_graph" in data and set(names) <= in_graph
+    is_one_step = "time" in data.coords and "time" not in data.dims
+    has_axes = "sample" in data.dims and not is_one_step
+    has_lags = data["lag"].values.tolist() == list(range(data.sizes.get("lag", 0)))
+    if not (has_graphs and has_axes and has_lags):
         raise CausalmintError("The dataset lacks an axis, or some of its graph. Give it whole.")
     return data.sel(cause=names, effect=names).transpose(*AXES, ..., missing_dims="ignore")

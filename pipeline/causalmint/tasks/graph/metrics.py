@@ -160,7 +160,7 @@ class GraphMetrics:
 
     def stacked(self, by_seed: Sequence[Answers], part: str) -> Floats:
         """Return one part of the answers as (seed, task, cause, effect), at the scored level."""
-        nothing = np.zeros(self.tasks.graph_by_variable.shape[1:])
+        nothing = np.full(self.tasks.graph_by_variable.shape[1:], _no_edge(by_seed, part))
         parts = [[each[part] if each else nothing for each in answers] for answers in by_seed]
         return self.tasks.to_level(np.array(parts, dtype=float))
 
@@ -218,7 +218,8 @@ class GraphMetrics:
         given = [answer["lagged"] for answers in by_seed for answer in answers if answer]
         lags = max(at_least, *map(len, given))
         tasks, variables, _ = self.tasks.graph_by_variable.shape
-        stacked = np.zeros((len(by_seed), tasks, lags, variables, variables))
+        shape = (len(by_seed), tasks, lags, variables, variables)
+        stacked = np.full(shape, _no_edge(by_seed, "lagged"))
         for seed, answers in enumerate(by_seed):
             for task, answer in enumerate(answers):
                 if answer:
@@ -262,6 +263,12 @@ def best_threshold(scores: Floats, truth: Flags) -> float | None:
     f1 = 2 * true_positives / (found + truth.sum())
     last = int(f1[:-1].argmax())
     return float(-(levels[last] + levels[last + 1]) / 2)
+
+
+def _no_edge(by_seed: Sequence[Answers], part: str) -> float:
+    """Return the score of what was not answered. It ranks last even where tasks are pooled."""
+    lowest = [answer[part].min() for answers in by_seed for answer in answers if answer]
+    return float(min([0, *lowest]))
 
 
 def _count_by_task(cases: Flags) -> Floats:

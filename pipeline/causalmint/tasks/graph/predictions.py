@@ -25,7 +25,7 @@ import pandas as pd
 import xarray as xr
 
 from causalmint.errors import CausalmintError
-from causalmint.evaluation.evaluator import Answer
+from causalmint.evaluation.evaluator import Answer, without_share_used
 from causalmint.evaluation.predictions import (
     as_array,
     as_float_array,
@@ -110,6 +110,9 @@ class GraphReader:
         """Read any form. `part` is the key that it was given under, if it was."""
         if isinstance(output, str | PathLike):
             output = read_predictions(Path(output), sorted(self._names), (), notes)
+        output, used = without_share_used(output)
+        if used < 1:
+            notes.append(f"The method says that it read {100 * used:.3g}% of the data.")
         by_task = _split_by_task(output, tasks, all_tasks, notes)
         if by_task is not None:
             return [self._read_task(by_task.get(task), part, task, notes) for task in tasks]

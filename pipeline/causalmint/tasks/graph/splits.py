@@ -14,6 +14,8 @@ from causalmint.schema.stores import StoreAttributes
 FEW_VARIABLES = 3
 """So few variables have so few graphs that every test graph also occurs in training."""
 MOST_TUNING_TASKS = 16
+MUST_BE_AS_STORED = ("graph", "direct_graph", "known", "role", "node", "measured", "x")
+"""If a selection differs from its store in one of these, the store's other tasks are unlike it."""
 
 
 def scored_tasks(data: xr.Dataset) -> NDArray[np.bool_]:
@@ -87,16 +89,22 @@ def _direct_graphs(data: xr.Dataset) -> NDArray[np.bool_]:
 def _whole_dataset(part: xr.Dataset) -> xr.Dataset:
     """Return all tasks of the store that `part` was selected from, or else `part` itself.
 
-    xarray keeps the store's path through selections. It may have been built again since.
+    xarray keeps the store's path through selections, and also through changes such as added noise.
+    So the store is used only if it holds the tasks of `part` as they are.
     """
     source = part.encoding.get("source")
     if not source or not Path(source).is_dir():
         return part
     with suppress(CausalmintError, KeyError, OSError, ValueError):
         stored = open_store(Path(source), StoreAttributes)
+        has_more = not np.isin(stored["task"].values, part["task"].values).all()
+        if not has_more or stored.attrs != part.attrs:
+            return part
+        arrays = [name for name in part.data_vars if name in stored]
         axes = [axis for axis in part.indexes if axis != "task"]
-        whole = stored[list(part.data_vars)].sel({axis: part[axis].values for axis in axes})
+        whole = stored[arrays].sel({axis: part[axis].values for axis in axes})
         same_tasks = whole.sel(task=part["task"].values)
-        if stored.attrs == part.attrs and np.array_equal(same_tasks["graph"], part["graph"]):
+        names = [name for name in MUST_BE_AS_STORED if name in part]
+        if all(part[name].variable.broadcast_equals(same_tasks[name].variable) for name in names):
             return whole
     return part
