@@ -1,6 +1,7 @@
 """`causalmint bench` runs a user's methods, good and bad, and resumes from its cache."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -18,6 +19,7 @@ from causalmint.evaluation import method as finding
 from causalmint.evaluation.cache import cache_run, cached_run
 from causalmint.evaluation.evaluator import Run
 from causalmint.io.hashing import hash_file
+from pinned import RELEASES
 from workspaces import REPOSITORY, command
 
 METHODS = """
@@ -149,6 +151,28 @@ def test_it_resumes_after_an_interruption_and_leaves_no_process(bench, built, tm
     wait_for(lambda: ended(tmp_path))
     assert "1 run(s) are taken" in bench("mine:good").stderr
     assert len((tmp_path / "calls").read_text().splitlines()) == 1
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_a_local_cluster_without_a_traceback(tmp_path):
+    (tmp_path / "mine.py").write_text(METHODS)
+    arguments = [RELEASES / "2/dynamics", "flows", "--method=mine:hangs", "--cluster=local:1"]
+    process = subprocess.Popen(
+        ["causalmint", "bench", *arguments, "--jobs=2"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    try:
+        wait_for((tmp_path / "pids").exists)
+        os.killpg(process.pid, signal.SIGINT)  # A terminal signals the cluster's workers too.
+        _, errors = process.communicate(timeout=30)
+    finally:
+        process.kill()
+    assert errors.strip().endswith(b"Aborted!")
+    assert b"Traceback" not in errors
+    wait_for(lambda: ended(tmp_path))
 
 
 @pytest.mark.slow

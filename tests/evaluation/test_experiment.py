@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import re
+import subprocess
 import sys
 import threading
 from functools import partial
@@ -126,6 +127,20 @@ def test_the_latex_table_has_intervals_and_keeps_names_as_text(experiment):
         results.to_latex("auc")
 
 
+def test_failed_runs_and_unread_data_show_in_the_frame_and_in_latex(experiment):
+    *_, results = experiment
+    assert "dagger" not in results.to_latex()
+    document = results.document.model_dump()
+    (one,) = (each for each in document["boards"][0]["standings"] if each["method"] == "one")
+    one |= {"runs": {"answered": 3, "timed out": 1}, "data_used": 0.5}
+    troubled = Results(LeaderboardFile(**document))
+    rows = troubled.to_frame().query("method == 'one' and metric == 'auroc'")
+    assert rows["unanswered"].tolist() == [0.25, 0]
+    table = troubled.to_latex()
+    assert re.search(r"\none & [^&]*\$\^\\dagger\$\$\^\\ddagger\$ & [^$]*\n", table)
+    assert r"\multicolumn{3}{l}{\scriptsize $^\dagger$Some runs gave no answer" in table
+
+
 def test_the_plot_draws_each_score_with_its_interval(experiment):
     *_, results = experiment
     first, second = results.plot().axes
@@ -171,16 +186,61 @@ def test_a_notebooks_function_is_known_by_its_code_and_by_all_that_it_uses():
     assert len({digest, *map(code_digest, others)}) == 1 + len(others)
 
 
-def test_a_change_in_a_module_that_a_method_imports_changes_its_digest(tmp_path, monkeypatch):
-    (tmp_path / "outer.py").write_text("from inner import step\ndef mine(x): return step(x)\n")
-    (tmp_path / "inner.py").write_text("def step(x): return x\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    import outer
+SCRIPT = """
+from causalmint.evaluation.cache import code_digest
 
-    before = code_digest(outer.mine)
-    (tmp_path / "inner.py").write_text("def step(x): return -x\n")
-    assert code_digest(outer.mine) != before
-    del sys.modules["outer"], sys.modules["inner"]
+class Net:
+    def fit(self, x): return x * {factor}
+
+def mine(x, how="a"):
+    return Net().fit(x) if how in {{"a", "b", "c", "d", "e", "f"}} else None
+
+print(code_digest(mine))
+"""
+
+
+@pytest.mark.slow
+def test_a_script_with_a_class_and_a_set_has_one_digest_in_every_session():
+    def digest(factor, hash_seed):
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        command = [sys.executable, "-c", SCRIPT.format(factor=factor)]
+        return subprocess.check_output(command, env=environment)
+
+    assert digest(2, hash_seed="1") == digest(2, hash_seed="2") != digest(3, hash_seed="2")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from space.inner import step",
+        "from space.inner import RATE",
+        "from .inner import RATE",
+        "import space.inner",
+    ],
+)
+def test_a_change_in_a_module_that_a_method_imports_changes_its_digest(tmp_path, monkeypatch, line):
+    folder = tmp_path / "space"
+    folder.mkdir()
+    (folder / "outer.py").write_text(f"{line}\ndef mine(x): return x\n")
+    (folder / "inner.py").write_text("RATE = 1\ndef step(x): return x\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    from space.outer import mine
+
+    try:
+        before = code_digest(mine)
+        (folder / "inner.py").write_text("RATE = 2\ndef step(x): return -x\n")
+        assert code_digest(mine) != before
+    finally:
+        del sys.modules["space"], sys.modules["space.outer"], sys.modules["space.inner"]
+
+
+@pytest.mark.slow
+def test_a_users_method_is_no_baseline_for_having_its_name():
+    def pcmci(x):
+        return lagged_correlation(x, 3).T
+
+    results = causalmint.bench(autoregressions(random_graphs(1, 6)), pcmci, jobs=1, output=None)
+    assert "pcmci: Transposed, the predictions would score" in repr(results)
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,17 @@
 A run is found by digests of all that it depends on: the method's code and settings, and its data.
 """
 
+import ast
 import hashlib
 import inspect
 import io
 import json
+import re
 import sys
 import sysconfig
+from contextlib import suppress
+from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -24,6 +29,10 @@ from causalmint.io.documents import replacing
 from causalmint.io.hashing import hash_file, hash_json
 
 INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+"""These hold the libraries that are installed elsewhere, as by `pip install --user`."""
+CLASS_ID = re.compile("[0-9a-f]{32}")
+"""cloudpickle gives each class of a notebook or a script such an id, at random in every session."""
 
 
 def cache_run(path: Path, run: Run) -> None:
@@ -77,7 +86,7 @@ def code_digest(function: Function) -> str:
 
 
 class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """This pickles code without the place where it stands, and notes the modules that it meets."""
+    """This pickles code to the same bytes in every session, and notes the modules that it meets."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
@@ -91,7 +100,21 @@ class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         module = _module_of(value)
         if module:
             self.modules.append(module)
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented:
+            make, arguments, *rest = reduced
+            return make, tuple(each for each in arguments if not _is_class_id(each)), *rest
+        return reduced
+
+    def persistent_id(self, value: object) -> object:
+        """Stand in for a set of strings, whose order differs between processes."""
+        if isinstance(value, set | frozenset) and all(isinstance(each, str) for each in value):
+            return type(value).__name__, sorted(value)
+        return None
+
+
+def _is_class_id(value: object) -> bool:
+    return isinstance(value, str) and bool(CLASS_ID.fullmatch(value))
 
 
 def _module_of(value: object) -> ModuleType | None:
@@ -114,17 +137,47 @@ def _source_files(modules: list[ModuleType]) -> set[Path]:
             continue
         files.add(path)
         if _may_be_edited(module):
-            imported = filter(None, map(_module_of, list(vars(module).values())))
-            waiting += filter(_may_be_edited, imported)
+            waiting += filter(_may_be_edited, _imported_by(module, path))
     return files
+
+
+def _imported_by(module: ModuleType, path: Path) -> list[ModuleType]:
+    """Return the modules that a module's values come from, and those that its source imports.
+
+    The values alone would miss `from config import RATE`, since a number belongs to no module.
+    For the baselines, causalmint's version covers that.
+    """
+    found = [_module_of(value) for value in list(vars(module).values())]
+    if path.suffix == ".py" and not _is_ours(module):
+        found += map(sys.modules.get, _imported_names(path.read_bytes(), module.__package__))
+    return [each for each in found if each is not None]
+
+
+@cache
+def _imported_names(source: bytes, package: str | None) -> list[str]:
+    """Return each full name that the import lines of a file could stand for."""
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):  # A relative import has no meaning outside a package.
+                origin = resolve_name("." * node.level + (node.module or ""), package)
+                names += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
+    return names
 
 
 def _may_be_edited(module: ModuleType) -> bool:
     """Say whether a module is a baseline's or the user's own, and not an installed library's."""
-    if module.__name__.partition(".")[0] == "causalmint":
+    if _is_ours(module):
         return module.__name__.startswith("causalmint.methods.")
     path = Path(getattr(module, "__file__", None) or "")
-    return path.is_file() and not any(path.is_relative_to(folder) for folder in INSTALLED)
+    is_library = any(map(path.is_relative_to, INSTALLED)) or LIBRARY_FOLDERS & set(path.parts)
+    return path.is_file() and not is_library
+
+
+def _is_ours(module: ModuleType) -> bool:
+    return module.__name__.partition(".")[0] == "causalmint"
 
 
 def _run_digest(arrays: Answer, fields: str) -> str:

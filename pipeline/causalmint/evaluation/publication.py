@@ -1,6 +1,6 @@
 """`Results` is what `causalmint.bench` returns: scores as a DataFrame, as LaTeX and as figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -10,7 +10,7 @@ from causalmint.evaluation import plots, tables
 from causalmint.evaluation.leaderboard import notebook_html
 from causalmint.io.figures import can_draw, drawing, for_notebooks
 from causalmint.schema.base import nearest
-from causalmint.schema.scores import METRICS, Leaderboard, LeaderboardFile, Score
+from causalmint.schema.scores import METRICS, Leaderboard, LeaderboardFile, Outcome, Result, Score
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,6 +24,12 @@ LATEX_ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
 )
+UNANSWERED = r"$^\dagger$"
+PART_OF_DATA = r"$^\ddagger$"
+FOOTNOTES = {
+    UNANSWERED: "Some runs gave no answer, and count as no edges or as wrong.",
+    PART_OF_DATA: "It read only part of the data.",
+}
 
 
 class Results:
@@ -43,14 +49,17 @@ class Results:
 
         `value` is the score, and `low` and `high` are the ends of its 95% interval, or NaN where
         there is none. Further columns say whether the method is a `control`, its `settings`, the
-        share of `data_used`, its `seconds`, and its `hindsight_gain`.
+        share of `data_used`, its `seconds`, its `hindsight_gain`, and the share of its runs that
+        were `unanswered`, by a crash, a time-out or an abstention.
         """
         rows = []
         for leaderboard in self.document.boards:
             for row in leaderboard.rows():
                 tuning = row["tuning"] or {}
-                rows.append(row | CLEAN | {"hindsight_gain": tuning.get("hindsight_gain")})
-        numbers = ["data_used", "seconds", "hindsight_gain"]
+                row["hindsight_gain"] = tuning.get("hindsight_gain")
+                row["unanswered"] = _share_unanswered(row["runs"])
+                rows.append(row | CLEAN)
+        numbers = ["data_used", "seconds", "hindsight_gain", "unanswered"]
         frame = pd.DataFrame(rows, columns=[*COLUMNS, "settings", *numbers])
         frame = frame.astype(dict.fromkeys(["value", "low", "high", *numbers], float))
         return frame.fillna({"data_used": 1})
@@ -70,7 +79,8 @@ class Results:
     def to_latex(self, metrics: str | Sequence[str] | None = None, decimals: int = 2) -> str:
         """Return a `tabular` with a row for each method, and each score's 95% interval.
 
-        The best value of each column is bold, even if a control has it. It needs `booktabs`.
+        The best value of each column is bold, even if a control has it. A footnote marks a score
+        with unanswered runs, or from only part of the data. It needs `booktabs`.
 
         Args:
             metrics: What to show for each dataset. By default, the metric that ranks the methods.
@@ -98,6 +108,12 @@ class Results:
                 if control == of_controls
             ]
 
+        all_cells = " ".join(cell for column in cells for cell in column.values())
+        footnotes = [
+            rf"\multicolumn{{{1 + len(columns)}}}{{l}}{{\scriptsize {mark}{text}}} \\"
+            for mark, text in FOOTNOTES.items()
+            if mark in all_cells
+        ]
         lines = [
             rf"\begin{{tabular}}{{l{'c' * len(columns)}}}",
             r"\toprule",
@@ -109,6 +125,7 @@ class Results:
             line(r"\emph{Controls}", [""] * len(columns)),
             *rows(of_controls=True),
             r"\bottomrule",
+            *footnotes,
             r"\end{tabular}",
         ]
         return "\n".join(lines) + "\n"
@@ -164,15 +181,29 @@ class Results:
 
 def _latex_column(leaderboard: Leaderboard, metric: str, decimals: int) -> dict[str, str]:
     """Return the cell of each method that has this metric."""
-    scores = {
-        result.method: result.scores[metric]
-        for result in leaderboard.standings
-        if metric in result.scores
-    }
+    results = [result for result in leaderboard.standings if metric in result.scores]
     choose = min if METRICS[metric].lower_is_better else max
-    best = choose((score.value for score in scores.values()), default=None)
+    best = choose((result.scores[metric].value for result in results), default=None)
     decimals = decimals if METRICS[metric].decimals else 0
-    return {name: _latex_cell(each, decimals, each.value == best) for name, each in scores.items()}
+    cells = {}
+    for result in results:
+        score = result.scores[metric]
+        cells[result.method] = _latex_cell(score, decimals, score.value == best) + _marks(result)
+    return cells
+
+
+def _marks(result: Result) -> str:
+    """Return the marks of those `FOOTNOTES` that apply to a result."""
+    marks = ""
+    if _share_unanswered(result.runs):
+        marks += UNANSWERED
+    if result.data_used is not None:
+        marks += PART_OF_DATA
+    return marks
+
+
+def _share_unanswered(runs: Mapping[Outcome, int]) -> float:
+    return 1 - runs.get("answered", 0) / sum(runs.values())
 
 
 def _latex_cell(score: Score, decimals: int, is_best: bool) -> str:

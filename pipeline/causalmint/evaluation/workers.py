@@ -94,18 +94,25 @@ class ClusterWorkers:
         self._client = client
         self._name = f"causalmint-{client.id}"
         self._running: set[Any] = set()
+        self._lock = threading.Lock()
+        self._is_closed = False
 
     def do(self, call: Call) -> Any:
         """Do a call on any worker of the cluster."""
-        future = self._client.submit(_do_on_dask_worker, self._name, call, pure=False)
-        self._running.add(future)
+        with self._lock:
+            if self._is_closed:
+                raise InterruptedError
+            future = self._client.submit(_do_on_dask_worker, self._name, call, pure=False)
+            self._running.add(future)
         try:
             return result_of(future, RESUME)
         finally:
             self._running.discard(future)
 
     def close(self) -> None:
-        """Stop the processes that the cluster's workers started for this client."""
+        """Stop the processes that the cluster started for this client, and start no more."""
+        with self._lock:
+            self._is_closed = True
         with suppress(OSError):
             self._client.cancel(list(self._running))
             self._client.run(_close_on_dask_worker, self._name)
@@ -169,11 +176,16 @@ class _Process:
             raise DiedError(f"Its process ended{how}.") from None
 
 
+def ignore_interrupts() -> None:
+    """Ignore Ctrl-C, which a terminal sends to workers too. Their parent stops them in order."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 def _start(lifeline: Connection) -> None:
     """Prepare a new process, in which what a method prints must not mix with --json."""
     os.dup2(STDERR, STDOUT)
     sys.stdout = sys.stderr
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops it.
+    ignore_interrupts()
     sys.path.append(str(Path.cwd()))
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
 

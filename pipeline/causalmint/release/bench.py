@@ -26,11 +26,18 @@ from causalmint.evaluation.results import Entry, make_leaderboard, mean_ranks
 from causalmint.evaluation.running import Loaded, Scheduler
 from causalmint.evaluation.shortcuts import shortcut_warning
 from causalmint.evaluation.tuning import Experiment, run_experiments
-from causalmint.evaluation.workers import RESUME, ClusterWorkers, LocalWorkers, Workers
+from causalmint.evaluation.workers import (
+    RESUME,
+    ClusterWorkers,
+    LocalWorkers,
+    Workers,
+    ignore_interrupts,
+)
 from causalmint.io.cluster import connected
 from causalmint.io.documents import parse, read_yaml
 from causalmint.io.hashing import hash_file, hash_json
 from causalmint.io.stores import content_digest
+from causalmint.methods.registry import BASELINES
 from causalmint.progress import say
 from causalmint.release.loading import open_release
 from causalmint.schema.layout import MANIFEST
@@ -130,7 +137,13 @@ def bench(
         loaded = [scheduler.load(name, method) for name, method in all_methods.items()]
         for method in loaded:
             having = {name: evaluators[name] for name in chosen if method.name in chosen[name]}
-            for name, entry in _run(scheduler, method, having, context=[diagonal, by]).items():
+            if _is_baseline(method.name, all_methods[method.name]):
+                by_dataset = _run(scheduler, method, having, context=None)
+            else:
+                # It may answer by node, so its runs are kept only for the same options.
+                by_dataset = _run(scheduler, method, having, context=[diagonal, by])
+                by_dataset = {name: _warned(by_dataset[name], having[name]) for name in having}
+            for name, entry in by_dataset.items():
                 entries[name].append(entry)
     if scheduler.cache_hits:
         count = len(scheduler.cache_hits)
@@ -158,26 +171,29 @@ def bench(
     return Results(document)
 
 
+def _is_baseline(name: str, method: Method) -> bool:
+    """Say whether a method is a baseline under its own name. A user's may be called the same."""
+    return name in BASELINES and method.function == BASELINES[name].function
+
+
 def _run(
     scheduler: Scheduler, method: Loaded, evaluators: Mapping[str, Evaluator], context: object
 ) -> dict[str, Entry]:
     """Tune and run one method, and return its entry by dataset.
 
-    A user's method is warned if it seems to break a convention. It may also answer by node, so its
-    runs are kept only for the same options, which are the `context`.
+    `context` is whatever else changes how its output is read, and so is part of the cache's key.
     """
-    is_baseline = all(method.name in each.methods for each in evaluators.values())
     experiments = [Experiment(method.name, method.description, e) for e in evaluators.values()]
-    runner = partial(scheduler.run, method, None if is_baseline else context)
-    entries = dict(zip(evaluators, run_experiments(experiments, runner), strict=True))
-    if is_baseline:
-        return entries
-    for name, entry in entries.items():
-        first_seed, *_ = entry.runs
-        notes = dict.fromkeys(note for run in first_seed for note in run.notes)
-        mistakes = evaluators[name].convention_warnings([run.answer for run in first_seed])
-        entries[name] = replace(entry, warnings=[*notes, *mistakes, *entry.warnings])
-    return entries
+    runner = partial(scheduler.run, method, context)
+    return dict(zip(evaluators, run_experiments(experiments, runner), strict=True))
+
+
+def _warned(entry: Entry, evaluator: Evaluator) -> Entry:
+    """Add the notes on how a user's answers were read, and any signs of another convention."""
+    first_seed, *_ = entry.runs
+    notes = dict.fromkeys(note for run in first_seed for note in run.notes)
+    mistakes = evaluator.convention_warnings([run.answer for run in first_seed])
+    return replace(entry, warnings=[*notes, *mistakes, *entry.warnings])
 
 
 @contextmanager
@@ -192,6 +208,8 @@ def _scheduler(
         workers: Workers = LocalWorkers()
         if cluster:
             client = stack.enter_context(connected(cluster, "running methods", RESUME))
+            if cluster.startswith("local"):
+                client.run(ignore_interrupts)
             workers = ClusterWorkers(client)
             jobs = jobs or sum(client.nthreads().values())
         threads = ThreadPoolExecutor(jobs or loky.cpu_count())
