@@ -18,7 +18,9 @@ PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 DIRECT = ["weather_direct", "aqi_direct", "traffic_direct", "medical_direct"]
 RESIDUAL = ["weather", "aqi", "traffic", "medical"]
 NETWORKS = ["coupled_3", "coupled_5", "coupled_10"]
-SMALL_SYSTEMS = ["chaotic", "chaotic_confounded", "enso", "maooam"]
+CLIMATE = ["enso", "maooam"]
+SANITY_CHECKS = ["chaotic", "chaotic_confounded"]
+"""These cannot rank methods, so they have no part in the mean rank."""
 PAIRS = ["tuebingen", "sim", "sim_c", "sim_g", "sim_ln"]
 PROBLEMS = ["acre_iid", "acre_comp", "acre_sys", "acre_hard"]
 AT_CHANCE = ["random", "constant"]
@@ -104,16 +106,18 @@ def tables(release: str, output: Path) -> Iterator[tuple[str, str]]:
     def without_chance(results: Results) -> pd.DataFrame:
         return results.to_frame().query("method not in @AT_CHANCE")
 
-    graphs = run("graphs", [*DIRECT, *RESIDUAL, *NETWORKS, *SMALL_SYSTEMS])
+    graphs = run("graphs", [*DIRECT, *RESIDUAL, *NETWORKS, *CLIMATE])
     frame = without_chance(graphs)
     yield "overall", overall_table(graphs)
-    groups = {"direct": DIRECT, "residual": RESIDUAL, "networks": NETWORKS, "small": SMALL_SYSTEMS}
+    groups = {"direct": DIRECT, "residual": RESIDUAL, "networks": NETWORKS, "climate": CLIMATE}
     for name, datasets in groups.items():
         yield name, score_table(frame, datasets, "auroc", three_metrics)
     timed = ["weather_direct", "aqi_direct", "coupled_5"]
     yield "timing", score_table(frame, timed, "lagged_pair_auroc", by_timing)
     by_node = without_chance(run("networks by node", NETWORKS, by="node"))
     yield "nodes", score_table(by_node, NETWORKS, "auroc", three_metrics)
+    sanity_checks = without_chance(run("sanity checks", SANITY_CHECKS))
+    yield "sanity", score_table(sanity_checks, SANITY_CHECKS, "auroc", three_metrics)
     for name, datasets, metric in [
         ("pairs", PAIRS, "weighted_accuracy"),
         ("problems", PROBLEMS, "query_accuracy"),

@@ -89,6 +89,11 @@ def test_a_task_with_a_scored_graph_is_not_tuned_or_trained_on():
     assert for_learners.training()["task"].values.tolist() == [0, 2]
 
 
+def test_nor_is_one_of_a_scored_system():
+    data = suite(unscored=3, tested=1).assign_coords(system=("task", list("abca")))
+    assert evaluator_for(data).protocol.tuning_tasks == [1, 2]
+
+
 def test_nobody_is_told_the_true_order():
     told = []
 

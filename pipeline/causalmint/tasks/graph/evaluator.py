@@ -162,7 +162,7 @@ class GraphEvaluator(Evaluator):
         return replace(self, tasks=tasks, others=replace(self.others, perturbation=seed))
 
     def for_tuning(self, spare_half: bool = False) -> "GraphEvaluator | None":
-        """Return an evaluator of some unscored tasks, of which none has a scored task's graph."""
+        """Return an evaluator of some unscored tasks, of which none shows a scored task's graph."""
         is_tuned_on = splits.tuning_tasks(self._unseen.data, spare_half)
         if not is_tuned_on.any():
             return None
@@ -225,7 +225,7 @@ class GraphEvaluator(Evaluator):
     @cached_property
     def _unseen(self) -> GraphTasks:
         """The unscored tasks that show nothing of a scored graph."""
-        data = splits.without_graphs_of(self.others.data, self.tasks.data)
+        data = splits.unrelated_to(self.others.data, self.tasks.data)
         return replace(self.others, data=data)
 
     @cached_property

@@ -46,11 +46,13 @@ def other_tasks(data: xr.Dataset, is_scored: NDArray[np.bool_]) -> xr.Dataset:
     return whole.isel(task=np.flatnonzero(~is_test & ~np.isin(whole["task"].values, scored)))
 
 
-def without_graphs_of(others: xr.Dataset, scored: xr.Dataset) -> xr.Dataset:
-    """Leave out each task that has the graph of a scored one, since tuning on it would see that."""
+def unrelated_to(others: xr.Dataset, scored: xr.Dataset) -> xr.Dataset:
+    """Leave out each task that has the graph or the system of a scored one, and so shows it."""
     secret = {graph.tobytes() for graph in _direct_graphs(scored)}
-    is_new = [graph.tobytes() not in secret for graph in _direct_graphs(others)]
-    return others.isel(task=np.flatnonzero(is_new))
+    is_related = np.array([graph.tobytes() in secret for graph in _direct_graphs(others)], bool)
+    if "system" in scored and "system" in others:
+        is_related |= np.isin(_by_task(others, "system", ""), _by_task(scored, "system", ""))
+    return others.isel(task=np.flatnonzero(~is_related))
 
 
 def tuning_tasks(others: xr.Dataset, spare_half: bool) -> NDArray[np.bool_]:
