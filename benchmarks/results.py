@@ -76,7 +76,7 @@ def score_table(frame: pd.DataFrame, datasets: list[str], metric: str, cell: Cel
 
 
 def overall_table(results: Results) -> str:
-    """Return each method's mean rank, what tuning in hindsight would gain, and its time."""
+    """Return each method's mean rank, and what tuning in hindsight would gain."""
     frame = results.to_frame().query("metric == 'auroc'").groupby("method")
     (document,) = results.document.mean_ranks
     methods = set(document.ranks) - set(document.controls)
@@ -88,12 +88,12 @@ def overall_table(results: Results) -> str:
         gains = scores["hindsight_gain"]
         row = [f"{rank.value:.1f} [{rank.low:.1f}, {rank.high:.1f}]", str(beaten)]
         if rank.control:
-            rows.append([f"`{rank.method}` (control)", *row, "", ""])
+            rows.append([f"`{rank.method}` (control)", *row, ""])
         else:
             gain = f"{gains.mean():.3f}, {gains.max():.2f}"
-            rows.append([f"`{rank.method}`", *row, gain, f"{scores['seconds'].sum():,.0f}"])
+            rows.append([f"`{rank.method}`", *row, gain])
     gain_title = "Gain in hindsight: mean, most"
-    return markdown(["Method", "Mean rank", "Methods beaten", gain_title, "Seconds"], rows)
+    return markdown(["Method", "Mean rank", "Methods beaten", gain_title], rows)
 
 
 def tables(release: str, output: Path) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,8 @@
 """The learnt control guesses edges from what each series looks like alone.
 
 Boosted trees learn, from other tasks and their graphs, which sorts of series tend to be causes and
-effects. They see no statistic of two series together, so they cannot detect any dependence. What
+effects. They see each series' statistics, how those rank within its task, and its place among the
+variables. They see no statistic of two series together, so they cannot detect any dependence. What
 they score is therefore a shortcut in the dataset.
 """
 
@@ -61,9 +62,11 @@ def _pair_features(statistics: Floats, pairs: NDArray[np.intp]) -> Floats:
     """Return (pair, feature). `pairs` are positions in a flattened array (task, cause, effect)."""
     tasks, variables, _ = statistics.shape
     task, cause, effect = np.unravel_index(pairs, (tasks, variables, variables))
-    of_cause = statistics[task, cause]
-    of_effect = statistics[task, effect]
-    return np.column_stack([of_cause, of_effect, of_cause - of_effect, cause == effect])
+    ranks = (statistics[:, :, None] > statistics[:, None]).sum(axis=2)
+    described = np.dstack([statistics, ranks])
+    of_cause = np.column_stack([described[task, cause], cause])
+    of_effect = np.column_stack([described[task, effect], effect])
+    return np.column_stack([of_cause, of_effect, of_cause - of_effect])
 
 
 def _log_deviation(x: Floats) -> Floats:

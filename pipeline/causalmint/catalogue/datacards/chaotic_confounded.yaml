@@ -16,6 +16,6 @@ uses:
   - Checking that a method tells coupled variables from independent ones, when one is hidden.
 limits:
   - A graph has only two possible edges, so this is too small to rank methods.
-  - Every non-edge is between independent copies, so any measure of dependence does well.
+  - Every non-edge is between independent copies, so no edge's direction is tested.
   - The systems are published and keep their textbook order, so they can be recognised.
 show_real_traces: false

@@ -39,9 +39,9 @@ SHORTCUTS = {
     "other_graphs": "The tasks have much the same graph, so a method can learn it by heart. "
     "Rank methods on a dataset whose graphs differ more.",
     "learnt": "It sees each series alone and no dependence at all, so here a series' own looks "
-    "tell whether it is a cause or an effect. A learnt method can score that much without finding "
-    "any cause. Rank learnt methods on a dataset whose causes and effects are the same sort of "
-    "series.",
+    "and place tell whether it is a cause or an effect. A learnt method can score that much "
+    "without finding any cause. Rank methods on a dataset whose causes and effects are the same "
+    "sort of series.",
 }
 
 Learner = Callable[[NDArray[np.intp], NDArray[np.intp]], Floats]
