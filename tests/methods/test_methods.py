@@ -63,7 +63,7 @@ def test_the_package_offers_the_baselines_of_every_type_of_task():
 
 def test_a_missing_extra_is_named_when_the_method_is_called(monkeypatch):
     absent = Method("absent:pcmci", package="not_a_package", extra="pcmci")
-    monkeypatch.setitem(SERIES_METHODS, "pcmci", absent)
+    monkeypatch.setitem(BASELINES, "pcmci", absent)
     method = methods.pcmci
     with pytest.raises(CausalmintError, match=r"pip install '\.\[pcmci\]'"):
         method(np.zeros((50, 2)), lags=3)

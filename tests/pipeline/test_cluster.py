@@ -144,7 +144,7 @@ def test_a_worker_with_another_device_makes_no_part(monkeypatch):
 
 
 def test_a_part_that_keeps_killing_its_workers_is_a_message(again, monkeypatch):
-    def killed(_):
+    def killed(*_):
         raise distributed.KilledWorker("part", SimpleNamespace(address="here"), 3)
 
     monkeypatch.setattr(distributed, "Client", MagicMock())

@@ -8,6 +8,7 @@ import pytest
 import causalmint
 from causalmint.pipeline import catalogue
 from causalmint.tasks.registry import TASK_TYPES
+from causalmint.tasks.scoring import evaluator_for
 from pinned import RELEASES
 from workspaces import command, contents, program
 
@@ -77,7 +78,8 @@ def test_the_listed_controls_are_those_that_the_evaluators_run(tmp_path):
     for path in RELEASES.glob("2/*/*/assessment.json"):
         evaluator = TASK_TYPES[json.loads(path.read_text())["form"]].evaluator
         data = causalmint.load(path.parents[1], path.parent.name)
-        run[evaluator].update(evaluator(data, diagonal=False, by="variable").controls)
+        if not evaluator.shortcuts.keys() <= run[evaluator]:
+            run[evaluator].update(evaluator.controls, evaluator_for(data).learnt_controls())
     controls = [row for row in listing(tmp_path)["methods"] if row["role"] == "control"]
     for name, task_type in TASK_TYPES.items():
         listed = {row["name"] for row in controls if name in row["task_types"]}
@@ -88,8 +90,8 @@ def test_the_listed_controls_are_those_that_the_evaluators_run(tmp_path):
 def test_the_light_install_lists_what_it_lacks(built):
     output = in_light_install(built.root, "list")
     assert "the extra render (missing)" in output
-    assert "cuts_plus       baseline  It needs the package torch. Install the full" in output
-    assert "  var_granger     baseline\n" in output
+    assert "cuts_plus            baseline  It needs the package torch. Install the full" in output
+    assert "  var_granger          baseline\n" in output
 
 
 @pytest.mark.slow

@@ -260,10 +260,18 @@ class OnDisk:
             forging.redo_pages(self.forged)
 
 
+OF_THE_FIRST_PROTOCOL = (
+    r"difficulty\.(.*\.(low|high|p|adjusted_p|significant)|.*\.lagged_\w+\..*"
+    r"|protocol\.(resampled|test|summary))"
+)
+
+
 def is_admitted(alteration, result, kind):
     """Whether the audit lists the altered thing as unchecked, and has good reason to."""
     if alteration.how in ("removed", "retyped"):
         return False
+    if re.fullmatch(OF_THE_FIRST_PROTOCOL, alteration.field):
+        return any("earlier protocol" in each["reason"] for each in result.as_json()["unchecked"])
     reasons = [CANNOT_BE_CHECKED[kind].get(alteration.file), WORDING.get(alteration.file)]
     if not any(reason and re.fullmatch(reason, alteration.path[0]) for reason in reasons):
         return False

@@ -21,6 +21,7 @@ from causalmint.generators.dynamics.replay import check_runs
 from causalmint.io.documents import load_json, read_yaml, write_yaml
 from causalmint.release.audit import pages
 from causalmint.release.audit.contents import Released
+from causalmint.release.audit.first_protocol import as_first_protocol
 from causalmint.release.audit.replay import check_leaderboard
 from causalmint.release.audit.report import Check
 from causalmint.release.audit.run import audit
@@ -292,10 +293,7 @@ def test_the_scores_of_the_first_protocol_are_still_measured_again():
 
     def found(stated):
         check = Check("leaderboard")
-        check_leaderboard(check, stated, here, list, changed=())
-        assert [each.aspect for each in check.unchecked] == [
-            "its intervals, its tests and its scores by lag"
-        ]
+        check_leaderboard(check, stated, as_first_protocol(here, stated), list, changed=())
         return " ".join(check.faults)
 
     assert found(honest) == ""

@@ -4,13 +4,13 @@ Tables and figures are made from a stored leaderboard alone. So the names of met
 arguments that have a special meaning in one are listed here.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from pydantic import Field, JsonValue
 
 from causalmint.schema.base import Document, Sha256, Stored, Version
 
-PROTOCOL_VERSION = 2
+PROTOCOL_VERSION: Final = 2
 """It rises when the same store would get other figures, so that an audit knows what to expect."""
 
 
@@ -136,7 +136,7 @@ class Protocol(Document):
     """The metric by which methods are ranked."""
     tasks: list[int]
     tasks_left_out: int
-    """How many tasks have an empty or full graph, and so no AUROC or average precision."""
+    """How many tasks have an empty or full graph, and so no AUROC of their own."""
     diagonal: bool
     by: Level = "variable"
     seeds: int
@@ -146,7 +146,7 @@ class Protocol(Document):
     test: str
     """The test that compares two methods, in words."""
     summary: str
-    version: int = 1
+    version: Literal[1, 2] = 1
     """The version of the protocol. The first did not record it."""
     tuning_tasks: list[int] = Field(default_factory=list)
     """The tasks whose truth chooses settings and thresholds. None of them is scored."""
@@ -158,7 +158,7 @@ class Protocol(Document):
             sentences.append(f"Brackets hold 95% intervals, from resampling {self.resampled}.")
         else:
             sentences.append("There is too little to resample, so there are no intervals or tests.")
-        if self.tasks_left_out:
+        if 0 < self.tasks_left_out < len(self.tasks):  # The summary says so if it is all of them.
             sentences.append(
                 f"{self.tasks_left_out} graph(s) are empty or full, and have no AUROC."
             )

@@ -13,7 +13,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from causalmint.generators.interface import OTHER_LIBRARIES, ROUNDING, Unchecked, Verdict
-from causalmint.io.documents import ABSENT, Difference, differences
+from causalmint.io.documents import Difference, differences
+from causalmint.release.audit import first_protocol
 from causalmint.release.audit.contents import Released, ran_this_code
 from causalmint.release.audit.report import Check
 from causalmint.schema.layout import ASSESSMENT
@@ -28,11 +29,6 @@ FIGURE_TABLES = ("scores", "breakdown", "by_share_decided", "settings", "tuning"
 OF_ALL_CONTRASTS = ("adjusted_p", "significant")
 RANDOM_LIBRARIES = {"numpy": {"random", "learnt"}, "scikit-learn": {"learnt"}}
 """By library, the controls whose guesses may change with its version."""
-FIRST_METRICS = ("auroc", "weighted_accuracy", "query_accuracy")
-"""An assessment under the first protocol may lack a metric, but never one of these."""
-LATER_CONTROLS = ("learnt", "other_graphs")
-"""It may lack these controls."""
-EARLIER_PROTOCOL = "An earlier protocol gave these, and its intervals can be too narrow."
 
 
 @dataclass(frozen=True)
@@ -92,15 +88,29 @@ def check_replay(check: Check, dataset: Released, measured: Measurements) -> Non
         check.findings += measured.certificate.findings()
         _check_certificate(check, figures["certificate"], measured.certificate.model_dump())
     check.add(measured.redrawn)
-    stated = dataset.assessment.difficulty
-    is_earlier = stated.protocol.version < PROTOCOL_VERSION
-    if is_earlier and ran_this_code(dataset.records["assess"], dataset.params.kind):
-        check.faults.append(f"{ASSESSMENT} claims an earlier protocol than its code applies.")
-    changed = {name for name in RANDOM_LIBRARIES if not dataset.used_same("assess", name)}
-    check_leaderboard(check, stated, measured.difficulty, lambda: measured.perturbed, changed)
+    _check_difficulty(check, dataset, measured)
     _check_further(check, dataset, measured.further)
     if not check.faults:
         check.findings.append(f"The figures in {ASSESSMENT} were measured again.")
+
+
+def _check_difficulty(check: Check, dataset: Released, measured: Measurements) -> None:
+    """Compare the scores of the controls, under the protocol that the assessment names."""
+    stated = dataset.assessment.difficulty
+    is_first = stated.protocol.version < PROTOCOL_VERSION
+    if is_first:
+        check.unchecked.append(first_protocol.UNCHECKED)
+        if ran_this_code(dataset.records["assess"], dataset.params.kind):
+            check.faults.append(f"{ASSESSMENT} claims an earlier protocol than its code applies.")
+
+    def as_stated(leaderboard: Leaderboard) -> Leaderboard:
+        return first_protocol.as_first_protocol(leaderboard, stated) if is_first else leaderboard
+
+    def perturbed() -> list[Leaderboard]:
+        return list(map(as_stated, measured.perturbed))
+
+    changed = {name for name in RANDOM_LIBRARIES if not dataset.used_same("assess", name)}
+    check_leaderboard(check, stated, as_stated(measured.difficulty), perturbed, changed)
 
 
 def _check_certificate(check: Check, stated: dict[str, Any], measured: dict[str, Any]) -> None:
@@ -158,10 +168,6 @@ def check_leaderboard(
             f"In {ASSESSMENT}, difficulty should list each method once, best first."
         )
     found = _differences(stated, measured)
-    if stated.protocol.version < PROTOCOL_VERSION:
-        found = list(filter(_is_as_in_first_protocol, found))
-        aspect = "its intervals, its tests and its scores by lag"
-        check.unchecked.append(Unchecked(ASSESSMENT, "difficulty", EARLIER_PROTOCOL, aspect))
     if not found:
         return
     moves = []
@@ -257,23 +263,3 @@ def _rests_on(libraries: Collection[str], difference: Difference) -> bool:
         return False
     controls = {control for library in libraries for control in RANDOM_LIBRARIES[library]}
     return bool(figure.methods & controls) or figure.name in OF_ALL_CONTRASTS
-
-
-def _is_as_in_first_protocol(difference: Difference) -> bool:
-    """Say whether the first protocol, too, would have given a figure as it was measured here."""
-    match difference.path:
-        case ("standings", _, "scores", metric, *_) if metric.startswith("lagged_"):
-            return False
-        case ("standings", _, "scores", _, "value" | "by_seed", *_):
-            return True
-        case ("standings", _, "breakdown", _, _, "value" | "by_seed", *_):
-            return True
-        case ("standings", _, "by_share_decided" | "control" | "runs", *_):
-            return True
-        case ("standings", _, "scores", metric):
-            return difference.stated is not ABSENT or metric in FIRST_METRICS
-        case ("standings", method):
-            return difference.stated is not ABSENT or method not in LATER_CONTROLS
-        case ("dataset",) | ("protocol", "metric" | "tasks" | "diagonal" | "by", *_):
-            return True
-    return False

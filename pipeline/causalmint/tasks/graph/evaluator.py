@@ -99,7 +99,7 @@ class GraphEvaluator(Evaluator):
         return Protocol(
             metric="auroc",
             tasks=self.tasks.numbers,
-            tasks_left_out=0 if self._is_pooled else int((~self._has_auroc).sum()),
+            tasks_left_out=int((~self._has_auroc).sum()),
             diagonal=self.tasks.diagonal,
             by=self.tasks.by,
             seeds=SEEDS if len(self.tasks) < MANY_TASKS else 1,
