@@ -213,6 +213,15 @@ def test_the_criterion_prefers_the_true_ranking_and_cuts_it_at_the_true_edges():
     np.testing.assert_array_equal(found, graph)
 
 
+def test_the_criterion_keeps_no_edge_that_an_unscored_variable_explains():
+    rng = np.random.default_rng(0)
+    driver = rng.normal(size=(1, 2000, 1))
+    x = np.dstack([np.roll(driver, lag, axis=1) for lag in (1, 2)]) + rng.normal(size=(1, 2000, 2))
+    scores = np.array([[0, 1.0], [0.5, 0]])
+    assert PredictionCriterion(x).threshold(scores) < 1
+    assert PredictionCriterion(x, given=driver).threshold(scores) == 1
+
+
 @pytest.mark.parametrize("shape", [(1, 1, 3), (1, 3, 3), (50, 2, 1), (2, 40, 60)])
 def test_the_criterion_bears_tiny_wide_and_degenerate_series(shape):
     x = np.random.default_rng(0).normal(size=shape)

@@ -23,6 +23,8 @@ from causalmint.io.cluster import result_of
 
 SECONDS_TO_IMPORT = 300
 THREAD_VARIABLES = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
+NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+"""loky would otherwise take an import of torch for a leak, and replace the process."""
 STDOUT = 1
 STDERR = 2
 RESUME = "Run this again. The runs that are finished are kept."
@@ -145,7 +147,7 @@ class _Process:
             max_workers=1,
             initializer=_start,
             initargs=(self._child_end,),
-            env={name: os.getenv(name, threads) for name in THREAD_VARIABLES},
+            env={name: os.getenv(name, threads) for name in THREAD_VARIABLES} | NO_LEAK_CHECK,
         )
 
     def do(self, call: Call) -> Any:

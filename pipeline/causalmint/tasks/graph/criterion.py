@@ -1,8 +1,8 @@
 """Where no other graph can be tuned on, a ranking of edges is judged by how well it predicts.
 
 Edges enter a linear autoregression one at a time, from the highest score down. Each effect always
-has its own past. With n rows, p lags and k edges, the Bayesian information criterion (Schwarz,
-1978) is
+has its own past, and that of the variables whose edges are not scored, such as clocks. With n rows,
+p lags and k edges, the Bayesian information criterion (Schwarz, 1978) is
 
     BIC(k) = n sum_effect log(residual variance) + k p log n
 
@@ -13,10 +13,11 @@ it early. This needs no truth, but it sees only what is linear and acts between 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from causalmint.evaluation.settings import DEFAULT_LAGS
 from causalmint.evaluation.statistics import Floats
-from causalmint.methods.preparing import at_most, past_and_present
+from causalmint.methods.preparing import at_most, windows
 
 MOST_ROWS = 20_000
 MOST_PARENTS = 40
@@ -38,19 +39,31 @@ class Path(NamedTuple):
 
 
 class PredictionCriterion:
-    """This holds the covariances of one task's series (sample, time, variable) with their past."""
+    """This holds the covariances of one task's series (sample, time, variable) with their past.
 
-    def __init__(self, x: Floats) -> None:
+    `given` are further series (sample, time, variable) whose past every effect may use.
+    """
+
+    def __init__(self, x: Floats, given: Floats | None = None) -> None:
         _, steps, self.variables = x.shape
-        self.orders = [lags for lags in DEFAULT_LAGS if 2 * lags <= steps]
-        if not self.orders:
+        self.covariances: dict[int, Floats] = {}
+        """By the number of lags, the covariances of the present and the past, given `given`."""
+        orders = [lags for lags in DEFAULT_LAGS if 2 * lags <= steps]
+        if not orders:
             return
-        longest = max(self.orders)
-        x = at_most(x, max(MOST_ROWS // (steps - longest), 1))[:, : MOST_ROWS + longest]
-        past, present = past_and_present(x, longest)
-        self.rows = len(present)
-        columns = np.hstack([present, past.reshape(self.rows, -1)])
-        self.covariance = columns.T @ columns / self.rows + RIDGE * np.eye(columns.shape[1])
+        longest = max(orders)
+        series = x if given is None else np.dstack([x, given])
+        series = at_most(series, max(MOST_ROWS // (steps - longest), 1))[:, : MOST_ROWS + longest]
+        rows = windows(series, longest)
+        self.rows = len(rows)
+        flat = rows.reshape(self.rows, -1)
+        covariance = flat.T @ flat / self.rows + RIDGE * np.eye(flat.shape[1])
+        column = np.arange(flat.shape[1]).reshape(longest + 1, -1)  # Its axes are (lag, variable).
+        for lags in orders:
+            own = column[: lags + 1, : self.variables].ravel()
+            conditions = column[1 : lags + 1, self.variables :].ravel()
+            if ROWS_PER_WEIGHT * (len(conditions) + 2 * lags) <= self.rows:
+                self.covariances[lags] = _conditional(covariance, own, conditions)
 
     def merit(self, scores: Floats) -> float:
         """Return minus the mean criterion over all numbers of edges, for scores (cause, effect).
@@ -72,7 +85,7 @@ class PredictionCriterion:
 
     def _paths(self, scores: Floats) -> list[Path]:
         """Return the path for each number of lags that the rows can bear."""
-        orders = [lags for lags in self.orders if self._most_parents(lags) > 0]
+        orders = [lags for lags in self.covariances if self._most_parents(lags) > 0]
         return [self._path(scores, lags) for lags in orders]
 
     def _most_parents(self, lags: int) -> int:
@@ -102,6 +115,14 @@ class PredictionCriterion:
         """
         past = np.add.outer(causes, self.variables * np.arange(1, lags + 1))
         columns = [*past.ravel(), effect]
-        factor = np.linalg.cholesky(self.covariance[np.ix_(columns, columns)])
+        covariance = self.covariances[lags]
+        factor = np.linalg.cholesky(covariance[np.ix_(columns, columns)])
         explained = np.square(factor[-1, :-1]).reshape(past.shape).sum(axis=1).cumsum()
-        return np.asarray(np.log(self.covariance[effect, effect] - explained))
+        return np.asarray(np.log(covariance[effect, effect] - explained))
+
+
+def _conditional(covariance: Floats, own: NDArray[np.intp], given: NDArray[np.intp]) -> Floats:
+    """Return the covariance of some columns, once others have been regressed out of them."""
+    cross = covariance[np.ix_(given, own)]
+    explained = cross.T @ np.linalg.solve(covariance[np.ix_(given, given)], cross)
+    return np.asarray(covariance[np.ix_(own, own)] - explained)

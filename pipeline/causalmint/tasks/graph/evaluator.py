@@ -220,7 +220,13 @@ class GraphEvaluator(Evaluator):
     def _criterion(self) -> Callable[[int], PredictionCriterion]:
         """The criterion of the task at a position, which is made once for all methods."""
         tasks = self.tasks
-        return cache(lambda position: PredictionCriterion(tasks.observed_series(position)))
+
+        @cache
+        def criterion(position: int) -> PredictionCriterion:
+            x, _ = tasks.series(position)
+            return PredictionCriterion(x[..., tasks.observed], np.delete(x, tasks.observed, axis=2))
+
+        return criterion
 
     @cached_property
     def _unseen(self) -> GraphTasks:
