@@ -79,7 +79,7 @@ def test_it_says_what_it_lacks(light, tmp_path):
     assert "version" in light("causalmint", "--version")
     assert "weather_direct" in light("causalmint", "list")
     release = RELEASES / "2" / "causaltime"
-    assert "patch" in light("causalmint", "diff", release, release)
+    assert "are the same" in light("causalmint", "diff", release, release)
     for arguments in (
         ["init", tmp_path / "workspace"],
         ["audit", release],

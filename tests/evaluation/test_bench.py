@@ -200,6 +200,7 @@ def test_a_cached_run_with_any_byte_altered_is_not_taken(tmp_path):
         assert cached_run(path, 600) is None, position
 
 
+@pytest.mark.slow
 def test_a_method_from_an_entry_point(bench, tmp_path, monkeypatch):
     info = tmp_path / "mine-1.dist-info"
     info.mkdir()
@@ -225,11 +226,13 @@ def test_a_method_that_cannot_run_is_refused_at_once(bench, tmp_path, monkeypatc
     assert not (tmp_path / "calls").exists()
 
 
+@pytest.mark.slow
 def test_lags_that_may_be_shifted_are_warned_of_on_every_run(bench):
     for _ in range(2):
         assert "were read as 0 to 2" in bench("mine:from_lag_one").stdout
 
 
+@pytest.mark.slow
 def test_without_matplotlib_only_the_figures_are_left_out(bench, built, tmp_path):
     script = [sys.executable, "-c", LIGHT_INSTALL, built.candidate]
     light = subprocess.run(script, cwd=tmp_path, capture_output=True, text=True)
@@ -250,6 +253,7 @@ def test_without_matplotlib_only_the_figures_are_left_out(bench, built, tmp_path
     assert (tmp_path / "light/leaderboard.html").read_text() == without_figures
 
 
+@pytest.mark.slow
 def test_settings_are_tuned_or_fixed_and_a_matching_control_is_named(bench):
     output = bench("mine:tuned", "mine:good(power=3)").stdout
     assert re.search(r"mine:tuned .* power=1\n", output)

@@ -12,7 +12,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import xarray as xr
 from pydantic import BaseModel
-from threadpoolctl import threadpool_limits
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation import tables
@@ -192,6 +191,8 @@ class TaskType(ABC):
         `perturbation` is a seed for moving each value by about its last bit first. A score that
         changes with it rests on a near tie, which other hardware can break the other way.
         """
+        from threadpoolctl import threadpool_limits  # The light install does without it.
+
         data = self.part_for_difficulty(store)
         name = self.evaluator.reference.__name__
         reference = Method(self.evaluator.reference)
