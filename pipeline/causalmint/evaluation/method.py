@@ -13,6 +13,8 @@ from causalmint.progress import say
 from causalmint.schema.base import nearest
 
 ENTRY_POINTS = "causalmint.methods"
+LAGS = (1, 2, 4, 8)
+"""The baselines are tuned over these numbers of lags, as is a method that gives none."""
 
 Function = Callable[..., object]
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]

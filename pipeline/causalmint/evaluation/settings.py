@@ -16,12 +16,10 @@ import numpy as np
 from pydantic import JsonValue
 
 from causalmint.errors import CausalmintError
-from causalmint.evaluation.method import Function, Grid, Method
+from causalmint.evaluation.method import LAGS, Function, Grid, Method
 from causalmint.schema.base import nearest
 from causalmint.schema.scores import SUPPLIED_ARGUMENTS
 
-DEFAULT_LAGS = (1, 2, 4, 8)
-"""A method that names `lags`, and has no value for it, is tuned over these."""
 MOST_SETTINGS = 256
 
 
@@ -75,12 +73,13 @@ def functions_of(method: Method) -> list[Function]:
         settings = point | fixed
         _check_names(function, settings)
         unset = _unset(function, settings)
-        if unset == ["lags"]:
-            points += [settings | {"lags": lags} for lags in DEFAULT_LAGS]
-        elif unset:
+        without_value = [name for name in unset if name != "lags"]
+        if without_value:
             raise CausalmintError(
-                f'Its parameter "{unset[-1]}" has no value. Give it a default, or a grid.'
+                f'Its parameter "{without_value[-1]}" has no value. Give it a default, or a grid.'
             )
+        if "lags" in unset:
+            points += [settings | {"lags": lags} for lags in LAGS]
         else:
             points.append(settings)
     return [partial(function, **point) for point in points]
@@ -151,14 +150,13 @@ def _check_names(function: Function, settings: Mapping[str, object]) -> None:
 def _unset(function: Function, settings: Mapping[str, object]) -> list[str]:
     """Return the parameters that neither a default, the settings nor the protocol gives a value."""
     _, *parameters = inspect.signature(function).parameters.values()
-    unset = [
+    return [
         each.name
         for each in parameters
         if (each.default is each.empty or (each.name == "lags" and each.default is None))
         and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         and each.name not in {*settings, *SUPPLIED_ARGUMENTS}
     ]
-    return sorted(unset, key=lambda name: name != "lags")
 
 
 def _settings_of(function: Function) -> dict[str, JsonValue]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from causalmint.io.pages import aligned
 from causalmint.schema.scores import METRICS, Contrast, Leaderboard, MeanRanks, Result, Score
 
 Table = list[list[str]]
@@ -63,7 +64,7 @@ def leaderboard_lines(leaderboard: Leaderboard, ranks: bool = False) -> list[str
     further = [metric_table(leaderboard, each.metrics, controls=False) for each in sections]
     lines = []
     for table in filter(None, [score_table(leaderboard, ranks), *further, breakdown(leaderboard)]):
-        lines += [*_aligned(table), ""]
+        lines += [*aligned(table), ""]
     lines += explanation(leaderboard, ranks)
     lines += [f"Warning: {warning}" for warning in leaderboard_warnings(leaderboard)]
     return lines
@@ -71,7 +72,7 @@ def leaderboard_lines(leaderboard: Leaderboard, ranks: bool = False) -> list[str
 
 def mean_rank_lines(mean_ranks: MeanRanks) -> list[str]:
     """Lay out mean ranks for a terminal."""
-    return [*_aligned(mean_rank_table(mean_ranks)), "", mean_rank_explanation(mean_ranks)]
+    return [*aligned(mean_rank_table(mean_ranks)), "", mean_rank_explanation(mean_ranks)]
 
 
 def score_table(leaderboard: Leaderboard, ranks: bool = False) -> Table:
@@ -217,11 +218,6 @@ def _table(results: Sequence[Result], columns: Mapping[str, Callable[[Result], s
 def _without_empty_columns(rows: Table) -> Table:
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*columns, strict=True)]
-
-
-def _aligned(table: Table) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
 
 
 def _metric_columns(metrics: Sequence[str]) -> dict[str, Callable[[Result], str]]:

@@ -46,6 +46,12 @@ def render_markdown(
     return _markdown_templates(packages, **filters).get_template(template).render(values)
 
 
+def aligned(rows: list[list[str]]) -> list[str]:
+    """Lay out a table for a terminal: a line for each row, with the cells in columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 @cache
 def _page_templates_without_figures(packages: tuple[str, ...]) -> Environment:
     return _page_templates(packages, defaultdict(str))

@@ -14,9 +14,6 @@ RIDGE = 1e-8
 DETERMINISTIC = 1e-3
 """Residuals with a smaller standard deviation are only rounding, as a clock's are."""
 
-LAGS = (1, 2, 4, 8)
-"""A method whose only setting is its number of lags is tuned over these."""
-
 Floats = NDArray[np.float64]
 Found = dict[str, NDArray[Any] | float]
 """This is what a method for series returns. `causalmint.methods.series` lists the keys."""
@@ -115,10 +112,10 @@ def past_and_present(x: Floats, lags: int) -> tuple[Floats, Floats]:
     return rows[:, 1:], rows[:, 0]
 
 
-def covariance(rows: Floats) -> Floats:
+def covariance(rows: Floats, ridge: float = RIDGE) -> Floats:
     """Return the covariance of centred rows, with a ridge. Axes after the first are flattened."""
     flat = rows.reshape(len(rows), -1)
-    return np.asarray(flat.T @ flat / len(flat) + RIDGE * np.eye(flat.shape[1]))
+    return np.asarray(flat.T @ flat / len(flat) + ridge * np.eye(flat.shape[1]))
 
 
 def independent_columns(rows: Floats) -> list[int]:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.method import registered_methods
 from causalmint.io.documents import read_yaml
+from causalmint.io.pages import aligned
 from causalmint.pipeline import catalogue
 from causalmint.pipeline.records import CONTRACTS, has_run
 from causalmint.pipeline.workspace import Workspace
@@ -76,7 +77,7 @@ class Listing:
     def lines(self) -> list[str]:
         """Return a table of the datasets, and one of the methods for each type of task."""
         header = ["Dataset", "Kind", "Title", "Needs", "Here" if self.in_workspace else ""]
-        lines = _aligned([header, *(row.cells() for row in self.datasets)])
+        lines = aligned([header, *(row.cells() for row in self.datasets)])
         tables: dict[str, list[list[str]]] = {}
         for method in self.methods:
             title = "Methods from other packages"
@@ -84,7 +85,7 @@ class Listing:
                 title = f"Methods for {' and '.join(method.task_types)}"
             tables.setdefault(title, []).append([method.name, method.role, method.missing or ""])
         for title, rows in tables.items():
-            lines += ["", title, *(f"  {line}" for line in _aligned(rows))]
+            lines += ["", title, *(f"  {line}" for line in aligned(rows))]
         return lines
 
 
@@ -139,9 +140,3 @@ def _method_rows() -> Iterator[MethodRow]:
             yield MethodRow(name, "control", types)
     for name in registered_methods():
         yield MethodRow(name, "entry point", [])
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    """Return a line for each row, with the cells in columns."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

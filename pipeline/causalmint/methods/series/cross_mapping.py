@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from causalmint.evaluation.method import tuned_over
+from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.preparing import (
-    LAGS,
     Floats,
     Found,
     as_series,

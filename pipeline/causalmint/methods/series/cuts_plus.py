@@ -6,9 +6,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from causalmint.evaluation.method import tuned_over
+from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.preparing import (
-    LAGS,
     Found,
     as_series,
     check_rows,

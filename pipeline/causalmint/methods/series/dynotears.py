@@ -5,9 +5,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import expm
 from scipy.optimize import Bounds, minimize
 
-from causalmint.evaluation.method import tuned_over
+from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.preparing import (
-    LAGS,
     Floats,
     Found,
     as_series,

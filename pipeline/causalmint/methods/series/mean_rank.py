@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
-from causalmint.evaluation.method import tuned_over
-from causalmint.methods.preparing import LAGS, Floats, Found, as_series
+from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.preparing import Floats, Found, as_series
 from causalmint.methods.series.granger import var_granger
 from causalmint.methods.series.pairwise_granger import pairwise_granger
 from causalmint.methods.series.partial_correlation import partial_correlation

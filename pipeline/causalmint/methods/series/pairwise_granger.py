@@ -5,9 +5,8 @@ import itertools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from causalmint.evaluation.method import tuned_over
+from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.preparing import (
-    LAGS,
     Found,
     as_series,
     check_lags,

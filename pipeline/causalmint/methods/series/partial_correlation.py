@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from causalmint.evaluation.method import tuned_over
-from causalmint.methods.preparing import LAGS, Found, as_series, check_rows, covariance, windows
+from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.preparing import Found, as_series, check_rows, covariance, windows
 
 
 @tuned_over({"lags": LAGS})

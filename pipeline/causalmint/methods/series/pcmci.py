@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 from tigramite.data_processing import DataFrame
 from tigramite.pcmci import PCMCI
 
-from causalmint.evaluation.method import tuned_over
-from causalmint.methods.preparing import LAGS, Found, as_series
+from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.preparing import Found, as_series
 from causalmint.methods.series.independence import PartialCorrelation, read_results
 
 

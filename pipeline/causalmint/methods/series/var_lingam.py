@@ -4,9 +4,8 @@ import lingam
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from causalmint.evaluation.method import tuned_over
+from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.preparing import (
-    LAGS,
     RIDGE,
     Floats,
     Found,

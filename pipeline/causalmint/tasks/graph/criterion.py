@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from causalmint.evaluation.settings import DEFAULT_LAGS
+from causalmint.evaluation.method import LAGS
 from causalmint.evaluation.statistics import Floats
-from causalmint.methods.preparing import at_most, windows
+from causalmint.methods.preparing import at_most, covariance, windows
 
 MOST_ROWS = 20_000
 MOST_PARENTS = 40
@@ -48,7 +48,7 @@ class PredictionCriterion:
         _, steps, self.variables = x.shape
         self.covariances: dict[int, Floats] = {}
         """By the number of lags, the covariances of the present and the past, given `given`."""
-        orders = [lags for lags in DEFAULT_LAGS if 2 * lags <= steps]
+        orders = [lags for lags in LAGS if 2 * lags <= steps]
         if not orders:
             return
         longest = max(orders)
@@ -56,14 +56,13 @@ class PredictionCriterion:
         series = at_most(series, max(MOST_ROWS // (steps - longest), 1))[:, : MOST_ROWS + longest]
         rows = windows(series, longest)
         self.rows = len(rows)
-        flat = rows.reshape(self.rows, -1)
-        covariance = flat.T @ flat / self.rows + RIDGE * np.eye(flat.shape[1])
-        column = np.arange(flat.shape[1]).reshape(longest + 1, -1)  # Its axes are (lag, variable).
+        of_all = covariance(rows, RIDGE)
+        column = np.arange(len(of_all)).reshape(longest + 1, -1)  # Its axes are (lag, variable).
         for lags in orders:
             own = column[: lags + 1, : self.variables].ravel()
             conditions = column[1 : lags + 1, self.variables :].ravel()
             if ROWS_PER_WEIGHT * (len(conditions) + 2 * lags) <= self.rows:
-                self.covariances[lags] = _conditional(covariance, own, conditions)
+                self.covariances[lags] = _conditional(of_all, own, conditions)
 
     def merit(self, scores: Floats) -> float:
         """Return minus the mean criterion over all numbers of edges, for scores (cause, effect).

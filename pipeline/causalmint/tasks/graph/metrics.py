@@ -81,12 +81,13 @@ class Jackknife:
     def share(self, hits: Flags, among: Flags) -> Estimate:
         """Return the share of `hits` among some pairs. A task with no such pair does not count."""
         hits, among = np.broadcast_arrays(hits & among, among)
-        weights = self.pair_weights
         with np.errstate(invalid="ignore"):
-            shares = np.einsum("stce,rce->srt", hits, weights, optimize=True) / np.einsum(
-                "stce,rce->srt", among, weights, optimize=True
-            )
+            shares = self._count(hits) / self._count(among)
         return self._mean(shares, trials=among.sum(axis=(2, 3)).mean(axis=0))
+
+    def _count(self, pairs: Flags) -> Floats:
+        """Count the pairs (seed, task, cause, effect) that are kept, as (seed, replicate, task)."""
+        return np.asarray(np.einsum("stce,rce->srt", pairs, self.pair_weights, optimize=True))
 
     def _pooled_ranking(
         self, scores: Floats, truth: Flags, scored: Flags, positives: Floats, negatives: Floats
