@@ -2,10 +2,12 @@
 
 from functools import partial
 
+import cloudpickle
 import numpy as np
 import pytest
 
 from causalmint import CausalmintError, Method
+from causalmint.evaluation import in_worker
 from causalmint.evaluation.evaluator import run_method
 from causalmint.evaluation.method import find_methods, tuned_over
 from causalmint.evaluation.results import make_leaderboard
@@ -229,3 +231,16 @@ def test_text_fixes_a_setting():
 def test_a_method_that_is_misnamed_is_refused(given, message):
     with pytest.raises(CausalmintError, match=message):
         found(*given)
+
+
+@pytest.mark.parametrize("used", [0, 1.5, "half"])
+def test_a_share_used_that_is_no_share_crashes_the_run(used):
+    given = evaluator_for(suite()).method_input(0)
+    run = run_method(lambda x: {"scores": np.eye(5), "used": used}, given, seed=0)
+    assert (run.outcome, "should be a share" in run.problem) == ("crashed", True)
+
+
+def test_a_learnt_method_must_return_a_function():
+    pickled = cloudpickle.dumps(Method(lambda training: np.eye(5)))
+    run = in_worker.train(pickled, point=0, training=None, seed=0)
+    assert "should return a function of x" in run.problem

@@ -103,3 +103,12 @@ def test_a_finished_system_may_neither_drift_nor_start_out_of_reach(push, start,
     variable = Variable(starts=np.full(STARTS, start))
     system = pack([Block({0: Sum([Term(push)])}, 1.0, 1)], [variable])
     assert survives(system, [0], np.arange(4, dtype=np.uint64)) == survived
+
+
+def test_independent_copies_need_a_hidden_driver_and_have_no_edge():
+    lorenz = {"family": "chaotic", "systems": ["Lorenz"], "noise": [0.0]}
+    with pytest.raises(ValueError, match="independent_copies needs confounded"):
+        Chaotic(**lorenz, independent_copies=True)
+    data = made(Chaotic(**lorenz, confounded=True, independent_copies=True))[0]
+    assert data["independent"].values.tolist() == [False, True]
+    assert data["graph"].values[:, [0, 1], [1, 0]].tolist() == [[True, True], [False, False]]
