@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from causalmint.schema.base import DatasetName, Document, Stored, Text
+from causalmint.schema.conditions import Observation
 
 Role = Literal["observed", "residual", "clock"]
 TimeSteps = list[float | list[float]]
@@ -46,6 +47,8 @@ class Sampling(Document):
     """The measurement model that made the array `measured`, if there is one."""
     twins: bool = False
     """Whether there is an array `counterfactual`."""
+    conditions: list[Observation] = Field(default_factory=list)
+    """The conditions under which each task is published, besides the clean one."""
 
 
 class StoreAttributes(Stored):

@@ -16,6 +16,7 @@ from causalmint.generators.interface import (
     Generator,
 )
 from causalmint.schema.base import Document, Stored, Text
+from causalmint.schema.conditions import Observation
 from causalmint.schema.params import DatasetParams, Seed, Split, SplitShares, series_promises
 from causalmint.schema.sources import SeriesSource
 from causalmint.schema.stores import MeasurementModel, Sampling
@@ -53,6 +54,10 @@ class RandomGraphs(Document):
     method: Literal["random"]
     tasks: Annotated[int, Field(ge=1, le=1000)]
     density: Density = 0.2
+    diversity: Annotated[float, Field(ge=0, le=2)] = 0.0
+    """The graphs take turns at having none of DeepSHAP's `diversity`, half of this, and this."""
+    temperature: Annotated[float, Field(ge=0.1, le=100)] = 1.0
+    """An edge's weight is its importance to the power of 1 / temperature."""
 
 
 class DistanceGraph(Document):
@@ -114,6 +119,23 @@ class RefinementParams(Document):
     """The rounds of bias correction, which bring long runs to the source's means and variances."""
 
 
+class AdaptationParams(Document):
+    """With the block `model.adaptation`, one generator is fitted and then adapted to each graph."""
+
+    updates: Annotated[int, Field(ge=1)] = 300
+    """The updates by likelihood, for each graph."""
+    refinement: RefinementParams = RefinementParams(updates=40, settling=4)
+    """The refinement of each graph, which goes on from the shared generator's."""
+
+
+class RegimeParams(Document):
+    """With the block `model.regimes`, the generator changes at some steps of every sample."""
+
+    count: Annotated[int, Field(ge=2, le=8)] = 2
+    change: Literal["graph", "mechanisms"] = "graph"
+    """Each regime has its own part of the graph, or is fitted to its own part of the source."""
+
+
 class ModelParams(Document):
     """The block `model` holds all that the stage `fit` reads."""
 
@@ -127,6 +149,13 @@ class ModelParams(Document):
     graph: Graph = DeepShapGraph(method="deepshap")
     lags: Annotated[int, Field(ge=1, le=256)] = 8
     """The steps in a window: the paper's tau."""
+    edge_lags: Annotated[int, Field(ge=1, le=256)] | None = None
+    """An edge acts at no more than so many neighbouring lags. By default it acts at all."""
+    same_step: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The share of the edges that act within a step."""
+    drivers: Annotated[int, Field(ge=0, le=32)] = 0
+    """The number of hidden common causes."""
+    regimes: RegimeParams | None = None
     transform: Literal["normal_scores", "standard"] = "normal_scores"
     """`normal_scores` keeps values within about the source's range. `standard` has no bounds."""
     transforms: dict[str, Literal["normal_scores", "standard"]] = Field(default_factory=dict)
@@ -138,6 +167,7 @@ class ModelParams(Document):
     network: NetworkParams = NetworkParams()
     training: TrainingParams = TrainingParams()
     refinement: RefinementParams = RefinementParams()
+    adaptation: AdaptationParams | None = None
     seed: Seed = 0
 
     @field_validator("clocks")
@@ -192,6 +222,8 @@ class SampleParams(Document):
     """This adds the array `measured`, which is `x` under a measurement model."""
     counterfactual: CounterfactualParams | None = None
     """This adds the array `counterfactual`, which has each sample under an intervention."""
+    conditions: list[Observation] = Field(default_factory=list)
+    """Each task is published under each of these, as well as clean."""
 
     @model_validator(mode="after")
     def _intervention_is_within_the_sample(self) -> Self:
@@ -217,6 +249,7 @@ class SampleParams(Document):
             burn_in=self.steps_before(lags),
             measured=self.measured,
             twins=self.counterfactual is not None,
+            conditions=self.conditions,
         )
 
 
