@@ -5,7 +5,7 @@ import xarray as xr
 import processes
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
-from causalmint.generators.causaltime.model import mechanism
+from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.generators.causaltime.params import ModelParams, SampleParams
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.certificate import certify_series

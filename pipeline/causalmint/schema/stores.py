@@ -15,6 +15,12 @@ COUNTERFACTUAL_ARRAYS = {
     **{f"counterfactual_{part}": ("sample",) for part in ("target", "value", "step")},
 }
 """The axes of the arrays that hold the counterfactuals and their interventions."""
+REGIME_ARRAYS = {
+    "active_regime": ("time",),
+    "regime_graph": ("regime", "cause", "effect"),
+    "regime_lagged_graph": ("regime", "lag", "cause", "effect"),
+}
+"""The axes of the arrays that say when each regime of a task holds, and what its graph is."""
 
 
 class SourceAttributes(Stored):

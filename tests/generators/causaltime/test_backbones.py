@@ -15,7 +15,7 @@ from causalmint.generators.causaltime.core.network import fold_masks, untrained_
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
-from causalmint.generators.causaltime.model import mechanism
+from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.generators.causaltime.params import ModelParams, SampleParams
 from causalmint.tasks.graph.certificate import certify_series
 

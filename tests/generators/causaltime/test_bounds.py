@@ -7,7 +7,7 @@ import torch
 import processes
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.marginals import MOST_LEVELS, fit_marginals
-from causalmint.generators.causaltime.model import mechanism
+from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.mechanisms import Probes, Steps
 from fitting import build, check

@@ -7,7 +7,7 @@ import xarray as xr
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.transition import CausalTime
-from causalmint.generators.causaltime.model import mechanism
+from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.io.stores import read_model
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph import certificate

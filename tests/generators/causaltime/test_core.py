@@ -194,11 +194,15 @@ def test_diversity_passes_over_a_cause_that_repeats_another():
 def test_edges_are_drawn_in_proportion_to_their_importance_and_graphs_differ():
     importance = np.array([[9, 1, 2], [3, 9, 0.5], [2, 1.5, 9]])
     rng = np.random.default_rng(0)
-    shares = np.mean([random_graphs(importance, 1 / 6, False, 1, rng)[0] for _ in range(2000)], 0)
+
+    def draw(count):
+        return random_graphs(importance, 1 / 6, False, np.eye(3), [0.0] * count, rng)
+
+    shares = np.mean([draw(1)[0] for _ in range(2000)], 0)
     np.testing.assert_allclose(shares, np.where(np.eye(3), 1, importance / 10), atol=0.03)
-    assert len(np.unique(random_graphs(importance, 1 / 6, False, 6, rng), axis=0)) == 6
+    assert len(np.unique(draw(6), axis=0)) == 6
     with pytest.raises(CausalmintError, match="Only 6 different graphs"):
-        random_graphs(importance, 1 / 6, False, 7, rng)
+        draw(7)
 
 
 def test_the_strongest_edges_are_kept_and_a_column_can_be_kept_short_of_full():

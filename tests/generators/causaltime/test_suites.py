@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import causalmint
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.model import mechanism
+from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.io.stores import read_model
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.task import SeriesTask

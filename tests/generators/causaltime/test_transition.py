@@ -10,7 +10,7 @@ from causalmint.generators.causaltime.core import refinement, training, transiti
 from causalmint.generators.causaltime.core.network import Terms
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
-from causalmint.generators.causaltime.model import mechanism
+from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.generators.causaltime.params import ModelParams, SampleParams
 from causalmint.tasks.graph.certificate import certify_series
 from fitting import source
@@ -53,8 +53,8 @@ def plant_an_edge(monkeypatch):
     honest = transition.transition
 
     def planted(predict, window, clocks, **options):
-        def predict_with_edge(window):
-            whole, causal = predict(window)
+        def predict_with_edge(window, current):
+            whole, causal = predict(window, current)
             shift = window.new_zeros(causal.median.shape)
             shift[:, EFFECT] = 0.3 * window[:, -1, CAUSE]
             shifted = causal._replace(median=causal.median + shift)

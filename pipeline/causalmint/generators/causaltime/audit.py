@@ -1,7 +1,9 @@
 """What a CausalTime store says about itself, which an audit holds it to. This needs no torch."""
 
 from statistics import fmean
+from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from causalmint.generators.causaltime.params import (
@@ -13,6 +15,7 @@ from causalmint.generators.causaltime.params import (
     ModelParams,
     RandomGraphs,
     SampleParams,
+    weights_prefix,
 )
 from causalmint.generators.interface import (
     MODEL_JSON,
@@ -25,7 +28,7 @@ from causalmint.generators.interface import (
 )
 from causalmint.io.documents import parse
 from causalmint.io.stores import DESCRIPTION, Model
-from causalmint.schema.layout import STORE
+from causalmint.schema.layout import HIDDEN, MODEL, STORE
 from causalmint.schema.stores import Sampling
 
 BACKBONES = {"mlp": "An MLP", "lstm": "An LSTM", "transformer": "A Transformer"}
@@ -39,8 +42,7 @@ TRANSFORMS = {
     "standard": "standardised",
 }
 NOISE_ASSUMPTIONS = {
-    "independent": "Noise is independent between variables and over time. There is no hidden "
-    "confounder.",
+    "independent": "Noise is independent between variables and over time.",
     "shared": "Noise is independent over time, but within a step the observed variables share its "
     "direction and size. That is hidden confounding, and the array named confounded marks it.",
 }
@@ -58,23 +60,60 @@ def claims(params: CausalTimeParams, model: Model, store: xr.Dataset, same_numpy
     """Return what the store must say, given its recipe and its model."""
     description = parse(CausalTimeModel, model.description, DESCRIPTION)
     sampling = params.sample.sampling(params.model.lags)
-    tasks = [str(task) for task in range(params.model.tasks)]
+    tasks = range(params.model.tasks)
+    regimes = range(params.model.regime_count)
 
-    prefixes = {*tasks, "start", "gaps"} if description.format_version > 1 else set(tasks)
+    prefixes = {weights_prefix(task, regime) for task in tasks for regime in regimes}
+    if description.format_version > 1:
+        prefixes |= {"start", "gaps"}
     unknown = {name for name in model.weights if name.partition(".")[0] not in prefixes}
-    faults = unknown_weights(unknown)
+    faults = unknown_weights(unknown) + _hidden_faults(params, model)
 
-    self_edges = len(description.variables)
-    edges = [int(model.weights[f"{task}.parents"].sum()) - self_edges for task in tasks]
+    edges = [edge_count(model, description, task) for task in tasks]
     if len(set(edges)) > 1:
         faults.append("The tasks' graphs should all have the same number of edges.")
     return Claims(
         assumptions=assumptions(params.model, params.sample),
         method=describe_method(description, edges[0], sampling.burn_in),
         sampling=sampling,
-        coordinates={"split": params.sample.labels(params.model.tasks)},
+        coordinates={"split": params.sample.labels(params.model.tasks)}
+        | task_coordinates(params.model),
         verdict=Verdict(faults, _unchecked(description, sampling)),
     )
+
+
+def edge_count(model: Model, description: CausalTimeModel, task: int) -> int:
+    """Count the edges between different observed variables that a task has in any regime."""
+    observed = len(description.variables)
+    regimes = range(description.params.regime_count)
+    graphs = [model.weights[f"{weights_prefix(task, regime)}.parents"] for regime in regimes]
+    return int(np.any(graphs, axis=0)[:observed, :observed].sum()) - observed
+
+
+def task_coordinates(params: ModelParams) -> dict[str, tuple[str, list[Any]]]:
+    """Return the axis and the labels of each coordinate that only some models give a store."""
+    coordinates: dict[str, tuple[str, list[Any]]] = {}
+    if params.regimes:
+        coordinates["regime"] = ("regime", list(range(params.regime_count)))
+    if isinstance(params.graph, RandomGraphs) and params.graph.diversity:
+        coordinates["diversity"] = ("task", params.graph.diversities())
+    return coordinates
+
+
+def _hidden_faults(params: CausalTimeParams, model: Model) -> list[str]:
+    """Check that the store of hidden values holds the drivers, and nothing else."""
+    sample = params.sample
+    expected = found = None
+    if params.model.drivers:
+        steps = params.model.lags + sample.length
+        shape = (params.model.tasks, sample.count, steps, params.model.drivers)
+        expected = {"hidden": (shape, "float32")}
+    if model.hidden is not None:
+        arrays = model.hidden.variables
+        found = {name: (array.shape, array.dtype.name) for name, array in arrays.items()}
+    if found == expected:
+        return []
+    return [f"{MODEL}/{HIDDEN} should hold the model's hidden drivers, and nothing else."]
 
 
 def _unchecked(description: CausalTimeModel, sampling: Sampling) -> list[Unchecked]:
@@ -101,6 +140,8 @@ def describe_method(model: CausalTimeModel, edges: int, burn_in: int) -> str:
     sharing = params.network.sharing
     shared = "" if sharing == "none" else f", with a shared {sharing},"
     refined = "It was then refined against a critic. " if params.refinement.updates else ""
+    if params.adaptation:
+        refined += "It was fitted once without edges, and then adapted to each graph. "
     return (
         f"CausalTime (Cheng et al., ICLR 2024), in {params.mode} mode with {params.noise} noise. "
         f"Each variable was {transform}. Gaps in the inputs were filled from the past, and were "
@@ -122,10 +163,11 @@ def _describe_graph(model: CausalTimeModel, edges: int) -> str:
         case DeepShapGraph(diversity=diversity):
             discount = ", less a discount for causes that resemble each other" if diversity else ""
             return f"keeps {chosen}, by their importance to shap's {model.explainer}{discount}"
-        case RandomGraphs(tasks=tasks):
+        case RandomGraphs(tasks=tasks, diversity=diversity):
+            discount = ", and in some less a discount for resembling causes" if diversity else ""
             return (
                 f"is drawn afresh for each of {tasks} tasks: {chosen}, each weighted by its "
-                f"importance to shap's {model.explainer}"
+                f"importance to shap's {model.explainer}{discount}"
             )
         case DistanceGraph(within_km=km):
             return f"joins places at most {km:g} km apart"
@@ -139,22 +181,9 @@ def assumptions(params: ModelParams, sample: SampleParams) -> list[str]:
     """Return what a method may assume of the data. The wording is part of the format."""
     statements = [
         "The graph is the generator's, not nature's. It is true of these data, and says nothing "
-        "about what causes what in the real system."
+        "about what causes what in the real system.",
+        *_on_parents(params),
     ]
-    if params.mode == "residual":
-        statements += [
-            "The graph between observed variables holds only given the residual series. The "
-            "observed columns alone do not follow it, so a method must be given every variable.",
-            "Each residual series is a function, without noise, of all observed variables "
-            f"{'and clocks ' if params.clocks else ''}at lags 0 to {params.lags - 1}. It acts on "
-            "its own observed variable at lag 1. These are the only edges within a step.",
-        ]
-    else:
-        statements.append(
-            "Each variable depends on its parents alone, so the graph holds for the observed "
-            f"variables {'given the clocks' if params.clocks else 'by themselves'}. No edge acts "
-            "within a step."
-        )
     if params.clocks:
         periods = ", ".join(f"{period:g}" for period in params.periods)
         statements.append(
@@ -162,19 +191,82 @@ def assumptions(params: ModelParams, sample: SampleParams) -> list[str]:
             "Nothing causes them, and they cause every other variable, so a method that is not "
             "given them faces a hidden common cause."
         )
-    if params.noise_shape == "none":
-        statements.append("There is no noise: a sample follows from its start.")
-    else:
-        statements.append(NOISE_ASSUMPTIONS[params.noise])
+    statements += _on_confounding(params)
     statements += [
-        f"An edge between observed variables acts at every lag from 1 to {params.lags}, and at no "
-        "other. It can change the noise's scale and shape as well as the mean. Every observed "
-        "variable causes itself.",
-        "The mechanism is nonlinear, and the same at every step and in every sample. Samples are "
-        "separate trajectories. They are not run to equilibrium, so their distribution may drift.",
+        f"{_on_lags(params)} It can change the noise's scale and shape as well as the mean. Every "
+        "observed variable causes itself.",
+        f"The mechanism is nonlinear, {_on_regimes(params)} Samples are separate trajectories. "
+        "They are not run to equilibrium, so their distribution may drift.",
     ]
     if sample.measured:
         statements.append(MEASURED)
     if sample.counterfactual:
         statements.append(COUNTERFACTUAL)
     return statements
+
+
+def _on_parents(params: ModelParams) -> list[str]:
+    if params.mode == "residual":
+        return [
+            "The graph between observed variables holds only given the residual series. The "
+            "observed columns alone do not follow it, so a method must be given every variable.",
+            "Each residual series is a function, without noise, of all observed variables "
+            f"{'and clocks ' if params.clocks else ''}at lags 0 to {params.lags - 1}. It acts on "
+            "its own observed variable at lag 1. These are the only edges within a step.",
+        ]
+    given = []
+    if params.clocks:
+        given.append("the clocks")
+    if params.drivers:
+        given.append("the hidden drivers")
+    condition = f"given {' and '.join(given)}" if given else "by themselves"
+    within_step = "No edge acts within a step."
+    if params.same_step:
+        within_step = (
+            f"Up to {params.same_step:.0%} of the edges act within a step, and those form no cycle."
+        )
+    return [
+        "Each variable depends on its parents alone, so the graph holds for the observed "
+        f"variables {condition}. {within_step}"
+    ]
+
+
+def _on_confounding(params: ModelParams) -> list[str]:
+    noise = NOISE_ASSUMPTIONS[params.noise]
+    if params.noise_shape == "none":
+        noise = "There is no noise: a sample follows from its start."
+    elif params.noise == "independent" and not params.drivers:
+        noise += " There is no hidden confounder."
+    if not params.drivers:
+        return [noise]
+    return [
+        noise,
+        f"The number of hidden drivers is {params.drivers}. Each is persistent, has no observed "
+        "cause, and acts on several observed variables at lags 0 and 1. The array named "
+        "confounded marks those pairs. The drivers' values are released for replay only.",
+    ]
+
+
+def _on_lags(params: ModelParams) -> str:
+    if params.edge_lags is None and not params.same_step:
+        return (
+            f"An edge between observed variables acts at every lag from 1 to {params.lags}, and at "
+            "no other."
+        )
+    return (
+        "An edge between observed variables acts at the neighbouring lags that lagged_graph gives, "
+        f"none beyond {params.lags}, and at no other."
+    )
+
+
+def _on_regimes(params: ModelParams) -> str:
+    if params.regimes is None:
+        return "and the same at every step and in every sample."
+    difference = {
+        "graph": "each with its own part of the graph, which is their union",
+        "mechanisms": "with one graph, each fitted to its own part of the source",
+    }
+    return (
+        f"and has {params.regimes.count} regimes, {difference[params.regimes.change]}. They change "
+        "at the same steps in every sample of a task, which the array named active_regime gives."
+    )

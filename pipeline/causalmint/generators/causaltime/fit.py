@@ -1,17 +1,18 @@
 """The stage `fit`: the marginals, each task's graph H, and a generator for that graph."""
 
+from dataclasses import dataclass, replace
+from statistics import fmean
+
 import numpy as np
 import torch
 import xarray as xr
-from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.draws import fit_gaps, fit_start
-from causalmint.generators.causaltime.core.fitting import Fitter
-from causalmint.generators.causaltime.core.graphs import random_graphs, strongest_edges
+from causalmint.generators.causaltime.core.drivers import Drivers, estimate_drivers
+from causalmint.generators.causaltime.core.fitting import Fit, Fitter
 from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
 from causalmint.generators.causaltime.core.training import Schedule
-from causalmint.generators.causaltime.core.transition import CausalTime
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.model import network_shape, pack, variable_roles
 from causalmint.generators.causaltime.params import (
@@ -26,6 +27,13 @@ from causalmint.generators.causaltime.source import (
     real_windows,
     variable_index,
 )
+from causalmint.generators.causaltime.structure import (
+    Edges,
+    check_graph,
+    graph_without_edges,
+    graphs_by_importance,
+    lagged_graphs,
+)
 from causalmint.io.stores import Model
 from causalmint.progress import say
 from causalmint.tables.episodes import episode_lengths, minimum_group_size, subjects_of
@@ -35,99 +43,191 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     """Fit a generator for each task to the source, whose `x` is (episode, time, variable)."""
     torch.manual_seed(params.seed)
     names = real["variable"].values.tolist()
-    variable_roles(names, params)  # A clash of names is refused before any work.
-    part = learnable_part(real, params.lags)
-    min_subjects = minimum_group_size(real)
-    marginals = _fit_marginals(params, part, min_subjects)
-    windows = real_windows(part, marginals, params)
-    subjects = torch.tensor(np.repeat(subjects_of(part), episode_lengths(part["x"].values)))
-    start = fit_start(windows)
-    gaps = fit_gaps(windows, subjects, min_subjects)
-    fitter = Fitter(
-        windows.to(device),
-        marginals,
-        network_shape(params, len(names)),
-        Schedule(**params.training.model_dump()),
-        params.noise,
-        windows.largest_step(subjects, min_subjects),
-        params.periods,
-        critic_updates=params.refinement.updates,
-        correction_rounds=params.refinement.settling,
-    )
+    _check_variables(params, names)
+    observed = _Source.of(learnable_part(real, params.lags), params, minimum_group_size(real))
+    drivers = estimate_drivers(observed.windows, params.drivers)
+    source = observed.with_drivers(drivers)
+    start = fit_start(source.windows)
+    gaps = fit_gaps(observed.windows, observed.subjects, observed.min_subjects)
+    fitters = source.regime_fitters(device)
 
     importance = explainer = None
     if isinstance(params.graph, DeepShapGraph | RandomGraphs):
         from causalmint.generators.causaltime import deepshap  # shap is slow to import.
 
+        fitter = observed.fitter(device)
         network = fitter.fit_unmasked()
         importance = deepshap.importance(network, fitter.real)
         explainer = deepshap.explainer_of(network)
-        graphs = _graphs_by_importance(params.graph, params, importance, fitter.real)
+        graphs = graphs_by_importance(params.graph, params, importance, fitter.real)
     else:
         graphs = [prior_graph(params.graph, real)]
     for graph in graphs:
-        _check_graph(graph, names, params)
+        check_graph(graph, names, params)
 
-    fits = [_fit_task(fitter, params, task, graph) for task, graph in enumerate(graphs)]
+    if params.by_lag:
+        by_regime = lagged_graphs(graphs, params, observed.windows, drivers)
+        tasks = _fit_by_lag(source, fitters, by_regime, drivers, device)
+    else:
+        (fitter,) = fitters
+        tasks = [[_fit_task(fitter, params, task, graph)] for task, graph in enumerate(graphs)]
     description = CausalTimeModel(
         kind="causaltime",
         variables=names,
         params=params,
-        held_out_error=[round(error, 4) for _, error in fits],
+        held_out_error=[round(fmean(each.error for each in regimes), 4) for regimes in tasks],
         importance=None if importance is None else importance.round(6).tolist(),
         explainer=explainer,
     )
-    return pack([generator for generator, _ in fits], start, gaps, description)
+    generators = [[_ablated(each, params).generator for each in regimes] for regimes in tasks]
+    return pack(generators, start, gaps, description)
 
 
-def _fit_marginals(params: ModelParams, real: xr.Dataset, min_subjects: int) -> Marginals:
-    names = real["variable"].values.tolist()
+def _check_variables(params: ModelParams, names: list[str]) -> None:
+    """Refuse, before any work, settings that these variables do not bear."""
+    variable_roles(names, params)
     for name in sorted(params.transforms):
         variable_index(names, name, "model.transforms")
-    transforms: list[Transform] = [params.transforms.get(name, params.transform) for name in names]
-    x = real["x"].values
-    return fit_marginals(x, transforms, params.marks, subjects_of(real), min_subjects)
-
-
-def _graphs_by_importance(
-    rule: DeepShapGraph | RandomGraphs,
-    params: ModelParams,
-    importance: NDArray[np.float64],
-    real: Windows,
-) -> list[NDArray[np.bool_]]:
-    """Return each task's graph. With a residual term, every effect keeps a non-parent."""
-    spare_one = params.mode != "direct"
-    if isinstance(rule, RandomGraphs):
-        rng = np.random.default_rng(params.seed)
-        return random_graphs(importance, rule.density, spare_one, rule.tasks, rng)
-    correlation = real.filled.T.double().corrcoef().cpu().numpy()
-    return [strongest_edges(importance, rule.density, spare_one, correlation, rule.diversity)]
-
-
-def _check_graph(graph: NDArray[np.bool_], names: list[str], params: ModelParams) -> None:
-    """Refuse a graph that leaves a residual series empty, and warn of one without edges."""
-    has_all_parents = graph.all(axis=0)
-    if params.mode == "residual" and has_all_parents.any():
+    if 2 * params.drivers > len(names):
         raise CausalmintError(
-            f'Every variable is a parent of "{names[has_all_parents.argmax()]}", so its residual '
-            "series would have nothing to stand for.\n"
-            "Leave out one of its parents, or set model.mode to direct."
+            f"model.drivers is {params.drivers}, and {len(names)} variables bear at most "
+            f"{len(names) // 2}, since each driver is estimated from two or more. Lower it."
         )
-    if graph.sum() == len(names):
-        say("Warning: no variable causes another, so a method will have nothing to find.")
 
 
-def _fit_task(
-    fitter: Fitter, params: ModelParams, task: int, graph: NDArray[np.bool_]
-) -> tuple[CausalTime, float]:
-    """Return one task's generator, less what an ablation removes, and its held-out error."""
+@dataclass(frozen=True)
+class _Source:
+    """This is what a model learns from: the source's variables, and after them any drivers."""
+
+    part: xr.Dataset
+    params: ModelParams
+    min_subjects: int
+    marginals: Marginals
+    windows: Windows
+    subjects: torch.Tensor
+    """The subject of each row of `windows`."""
+    drivers: int = 0
+
+    @staticmethod
+    def of(part: xr.Dataset, params: ModelParams, min_subjects: int, drivers: int = 0) -> "_Source":
+        """Fit the marginals of `part`, whose last variables are so many drivers."""
+        x = part["x"].values
+        names = part["variable"].values.tolist()[: x.shape[2] - drivers]
+        transforms: list[Transform] = [params.transforms.get(n, params.transform) for n in names]
+        transforms += ["normal_scores"] * drivers
+        marginals = fit_marginals(x, transforms, params.marks, subjects_of(part), min_subjects)
+        windows = real_windows(part, marginals, params)
+        subjects = torch.tensor(np.repeat(subjects_of(part), episode_lengths(x)))
+        return _Source(part, params, min_subjects, marginals, windows, subjects, drivers)
+
+    def with_drivers(self, drivers: Drivers) -> "_Source":
+        """Return this source with the drivers' values as further variables."""
+        count = len(drivers.children)
+        if not count:
+            return self
+        part = self.part.drop_dims(["cause", "effect"], errors="ignore").pad(variable=(0, count))
+        x = part["x"].values
+        is_inside = np.arange(x.shape[1]) < episode_lengths(x)[:, None]
+        x[is_inside, -count:] = drivers.values
+        return _Source.of(part, self.params, self.min_subjects, count)
+
+    def fitter(self, device: str) -> Fitter:
+        """Return a fitter for all of the source."""
+        params = self.params
+        return Fitter(
+            self.windows.to(device),
+            self.marginals,
+            network_shape(params, self.part.sizes["variable"]),
+            Schedule(**params.training.model_dump()),
+            params.noise,
+            self.windows.largest_step(self.subjects, self.min_subjects),
+            params.periods,
+            critic_updates=params.refinement.updates,
+            correction_rounds=params.refinement.settling,
+            drivers=self.drivers,
+        )
+
+    def regime_fitters(self, device: str) -> list[Fitter]:
+        """Return a fitter for each regime. If mechanisms change, each has a stretch of the rows."""
+        whole = self.fitter(device)
+        regimes = self.params.regimes
+        if regimes is None or regimes.change == "graph":
+            return [whole] * self.params.regime_count
+        size = len(self.subjects) // regimes.count
+        stretches = [slice(first, first + size) for first in range(0, regimes.count * size, size)]
+        return [replace(whole, real=self._stretch(rows).to(device)) for rows in stretches]
+
+    def _stretch(self, rows: slice) -> Windows:
+        """Return some rows, provided that a generator can be fitted to those alone."""
+        stretch = self.windows.stretch(rows)
+        subjects = self.subjects[rows]
+        names = self.part["variable"].values.tolist()[: self.part.sizes["variable"] - self.drivers]
+        for name, is_target in zip(names, stretch.targets.T, strict=False):
+            if len(subjects[is_target].unique()) < self.min_subjects:
+                raise CausalmintError(
+                    f'In one regime\'s part of the source, "{name}" is measured too seldom or in '
+                    "too few episodes.\nLower model.regimes.count, or set its change to graph."
+                )
+        return stretch
+
+
+def _fit_task(fitter: Fitter, params: ModelParams, task: int, graph: Edges) -> Fit:
+    """Fit a generator whose edges act at every lag."""
+    say(f"{_title(params, task)}H has {_edge_count(graph)}")
+    result = fitter.fit_generator(torch.tensor(graph), residual=params.mode != "direct")
+    say(f"held-out error {result.error:.2f}, where the last value scores about 1")
+    return result
+
+
+def _fit_by_lag(
+    source: _Source, fitters: list[Fitter], graphs: list[list[Edges]], drivers: Drivers, device: str
+) -> list[list[Fit]]:
+    """Fit a generator to each task's graphs (lag, cause, effect), one for each regime."""
+    params = source.params
+    _, variables = drivers.children.shape
+    shared = None
+    if params.adaptation:
+        say("fitting what all graphs share")
+        common = graph_without_edges(variables, params.lags, drivers)
+        shared = source.fitter(device).fit_lagged_generator(torch.tensor(common))
+        refinement = params.adaptation.refinement
+        fitters = [
+            fitter.briefly(params.adaptation.updates, refinement.updates, refinement.settling)
+            for fitter in fitters
+        ]
+    tasks = []
+    for task, by_regime in enumerate(graphs):
+        fits = []
+        for regime, (fitter, graph) in enumerate(zip(fitters, by_regime, strict=True)):
+            between_observed = graph[:, :variables, :variables]
+            edges = _edge_count(np.asarray(between_observed.any(axis=0)))
+            within_step = between_observed[0].sum()
+            say(f"{_title(params, task, regime)}H has {edges}, {within_step} of them within a step")
+            fits.append(fitter.fit_lagged_generator(torch.tensor(graph), shared))
+            say(f"held-out error {fits[-1].error:.2f}, where the last value scores about 1")
+        tasks.append(fits)
+    return tasks
+
+
+def _title(params: ModelParams, task: int, regime: int = 0) -> str:
+    """Return the start of a message about one generator, where there are several."""
+    parts = []
+    if params.tasks > 1:
+        parts.append(f"task {task}")
+    if params.regimes:
+        parts.append(f"regime {regime}")
+    return f"{', '.join(parts)}: " if parts else ""
+
+
+def _edge_count(graph: Edges) -> str:
     size = len(graph)
-    prefix = f"task {task}: " if params.tasks > 1 else ""
-    say(f"{prefix}H has {graph.sum() - size} of {size * (size - 1)} off-diagonal edges")
-    generator, error = fitter.fit_generator(torch.tensor(graph), residual=params.mode != "direct")
-    say(f"held-out error {error:.2f}, where the last value scores about 1")
+    return f"{graph.sum() - size} of {size * (size - 1)} off-diagonal edges"
+
+
+def _ablated(result: Fit, params: ModelParams) -> Fit:
+    """Remove from a fitted generator what an ablation leaves out."""
     if params.mode == "masked":
-        generator.predictor.whole = None
+        result.generator.predictor.whole = None
     if params.noise_shape == "none":
-        generator.noise.largest.zero_()
-    return generator, error
+        result.generator.noise.largest.zero_()
+    return result

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -10,22 +11,23 @@ import torch
 import xarray as xr
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.audit import assumptions, describe_method
-from causalmint.generators.causaltime.core.draws import Draws, Start, Stream
-from causalmint.generators.causaltime.core.sampling import BATCH, Batch, Sampler
-from causalmint.generators.causaltime.core.transition import Intervention
-from causalmint.generators.causaltime.model import (
-    GeneratorMechanism,
-    mechanism,
-    read_description,
-    unpack_start,
+from causalmint.generators.causaltime.audit import (
+    assumptions,
+    describe_method,
+    edge_count,
+    task_coordinates,
 )
+from causalmint.generators.causaltime.core.draws import Draws, Start, Stream
+from causalmint.generators.causaltime.core.sampling import BATCH, Batch, Change, Sampler
+from causalmint.generators.causaltime.core.transition import Intervention
+from causalmint.generators.causaltime.mechanism import HIDDEN_AXES, GeneratorMechanism, mechanism
+from causalmint.generators.causaltime.model import read_description, unpack_start
 from causalmint.generators.causaltime.params import SampleParams
 from causalmint.generators.causaltime.source import variable_index
 from causalmint.generators.interface import Generated
 from causalmint.io.stores import Model
 from causalmint.schema.stores import Sampling
-from causalmint.tasks.graph.mechanisms import Probes, series_coordinates
+from causalmint.tasks.graph.mechanisms import Probes, Values, regimes_of, series_coordinates
 
 SERIES = ("sample", "time", "variable")
 SQUARE = ("cause", "effect")
@@ -52,11 +54,11 @@ def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) 
 
     roles = dict(zip(first.variables, first.roles, strict=True))
     split = params.labels(tasks)
-    edges = int(first.generator.parents.sum()) - len(description.variables)
+    coordinates = series_coordinates(roles, tasks, params.count, params.length, first.lags, split)
     return Generated(
-        series_coordinates(roles, tasks, params.count, params.length, first.lags, split),
+        coordinates.assign_coords(task_coordinates(description.params)),
         sampling,
-        describe_method(description, edges, sampling.burn_in),
+        describe_method(description, edge_count(model, description, 0), sampling.burn_in),
         assumptions(description.params, params),
         tasks * batches,
         make,
@@ -73,7 +75,7 @@ def draw_interventions(
     """
     fixed = params.counterfactual
     assert fixed
-    names = mechanism.variables[: mechanism.generator.shape.variables]
+    names = mechanism.observed
     draws = Draws(params.seed, mechanism.task, samples)
     for_target, for_value, for_step = draws.uniform(Stream.INTERVENTION, 3).T
 
@@ -86,7 +88,9 @@ def draw_interventions(
         step[:] = fixed.step
 
     scores = torch.special.ndtri(0.5 + CENTRAL_SHARE * (for_value - 0.5))
-    by_variable = mechanism.marginals.decode(scores[:, None].expand(-1, len(names)))
+    by_variable = mechanism.marginals.decode(
+        scores[:, None].expand(-1, len(names) + mechanism.drivers)
+    )
     value = by_variable.gather(1, target[:, None]).squeeze(1)
     if fixed.value is not None:
         value[:] = fixed.value
@@ -105,10 +109,16 @@ class _Task:
     def parts(self, batches: list[int]) -> Iterator[xr.Dataset]:
         """Yield these batches. The graphs come with sample 0, on whose batch they are measured."""
         mechanism = self.mechanism
-        generator = mechanism.generator
-        names = mechanism.variables[: generator.shape.variables]
+        names = mechanism.observed + [f"driver {number}" for number in range(mechanism.drivers)]
+        first, *later = mechanism.generators
+        changes = [
+            Change(self.sampling.burn_in + step, generator)
+            for step, generator in zip(self._change_points, later, strict=True)
+        ]
         seed = self.params.seed
-        sampler = Sampler(generator, self.start, names, seed, mechanism.task, mechanism.periods)
+        sampler = Sampler(
+            first, self.start, names, seed, mechanism.task, mechanism.periods, changes
+        )
         steps = self.sampling.burn_in + self.params.length
         interventions = self._interventions_from_burn_in if self.sampling.twins else None
         for batch in sampler.batches(self.params.count, steps, interventions, batches):
@@ -117,16 +127,30 @@ class _Task:
                 series.update(self._counterfactuals(batch.counterfactuals, batch.samples))
             yield series.merge(self._graphs(series)) if 0 in batch.samples else series
 
+    @cached_property
+    def _change_points(self) -> list[int]:
+        draws = Draws(self.params.seed, self.mechanism.task, samples=[])
+        return draws.change_points(len(self.mechanism.generators), self.params.length)
+
+    def _released(self, states: torch.Tensor) -> Values:
+        """Return the released variables of `states` (sample, step, variable)."""
+        if not self.mechanism.drivers:
+            return states.numpy()
+        return states.numpy()[..., self.mechanism.order[: -self.mechanism.drivers]]
+
     def _interventions_from_burn_in(self, samples: range) -> Intervention:
         intervention = draw_interventions(self.params, self.mechanism, samples)
         return intervention._replace(step=intervention.step + self.sampling.burn_in)
 
     def _series(self, batch: Batch) -> xr.Dataset:
-        """Return the arrays `x` and `warmup`, and `measured` if it was asked for."""
+        """Return the arrays `x` and `warmup`, with `measured` and `hidden` if there are any."""
         burn_in = self.sampling.burn_in
-        x = batch.states[:, burn_in:].numpy()
-        warmup = batch.states[:, burn_in - self.mechanism.lags : burn_in].numpy()
+        kept = batch.states[:, burn_in - self.mechanism.lags :]
+        warmup, x = np.split(self._released(kept), [self.mechanism.lags], axis=1)
         arrays = {"x": (SERIES, x), "warmup": (("sample", "before", "variable"), warmup)}
+        if self.mechanism.drivers:
+            drivers = self.mechanism.order[-self.mechanism.drivers :]
+            arrays["hidden"] = HIDDEN_AXES, kept.numpy()[..., drivers]
         if self.sampling.measured:
             measured = self.mechanism.measure(self.sampling, batch.samples, x)
             if self.sampling.measured.gaps:
@@ -149,7 +173,7 @@ class _Task:
             )
         return xr.Dataset(
             {
-                "counterfactual": (SERIES, states[:, self.sampling.burn_in :].numpy()),
+                "counterfactual": (SERIES, self._released(states[:, self.sampling.burn_in :])),
                 "counterfactual_target": ("sample", target_names),
                 "counterfactual_value": ("sample", value.numpy()),
                 "counterfactual_step": ("sample", step.numpy()),
@@ -158,13 +182,29 @@ class _Task:
 
     def _graphs(self, series: xr.Dataset) -> xr.Dataset:
         """Return the graphs that the generator claims, and the edges' strength on `series`."""
-        generator = self.mechanism.generator
-        lagged = generator.lagged_graph().numpy()
-        return xr.Dataset(
+        mechanism = self.mechanism
+        by_regime, confounded = zip(
+            *(each.claimed_graphs() for each in mechanism.regimes), strict=True
+        )
+        lagged = np.any(by_regime, axis=0)
+        graphs = xr.Dataset(
             {
                 "graph": (SQUARE, lagged.any(axis=0)),
                 "lagged_graph": (("lag", *SQUARE), lagged),
-                "confounded": (SQUARE, generator.confounded().numpy()),
-                "strength": (SQUARE, Probes.of(series, self.mechanism, self.sampling).strength()),
+                "confounded": (SQUARE, np.any(confounded, axis=0)),
             }
         )
+        if self._change_points:
+            steps = np.arange(self.params.length)
+            graphs["active_regime"] = "time", np.digitize(steps, self._change_points)
+            graphs["regime_graph"] = ("regime", *SQUARE), np.any(by_regime, axis=1)
+            graphs["regime_lagged_graph"] = ("regime", "lag", *SQUARE), np.array(by_regime)
+
+        if mechanism.drivers:
+            hidden = series[["hidden"]].expand_dims(task=[mechanism.task])
+            mechanism = replace(mechanism, model=replace(mechanism.model, hidden=hidden))
+        strengths = [
+            Probes.of(series, regime.mechanism, self.sampling, times=regime.times).strength()
+            for regime in regimes_of(graphs, mechanism)
+        ]
+        return graphs.assign(strength=(SQUARE, np.max(strengths, axis=0)))

@@ -32,6 +32,8 @@ PRIORS = {
     "matrix": "matrix",
     "edges": "edges",
 }
+BY_LAG = ("edge_lags", "same_step", "drivers", "regimes", "adaptation")
+SHORTEST_REGIME = 8  # This is the least mean length, in steps.
 # A batch on a CPU has so many samples, and so has a shard. Their modules import torch and Zarr.
 SAMPLES_PER_BATCH = 128
 MEASURED_SHARE = 0.25  # Rounding and gaps make `measured` far smaller than `x`.
@@ -58,6 +60,10 @@ class RandomGraphs(Document):
     """The graphs take turns at having none of DeepSHAP's `diversity`, half of this, and this."""
     temperature: Annotated[float, Field(ge=0.1, le=100)] = 1.0
     """An edge's weight is its importance to the power of 1 / temperature."""
+
+    def diversities(self) -> list[float]:
+        """Return the diversity of each task's graph."""
+        return [self.diversity * (task % 3) / 2 for task in range(self.tasks)]
 
 
 class DistanceGraph(Document):
@@ -177,6 +183,26 @@ class ModelParams(Document):
         names = sorted(clocks, key=lambda name: (clocks[name], name))
         return {name: clocks[name] for name in names}
 
+    @model_validator(mode="after")
+    def _network_can_read_by_lag(self) -> Self:
+        network = self.network
+        is_plain = network.backbone == "mlp" and network.sharing != "encoder"
+        if self.by_lag and (self.mode != "direct" or not is_plain):
+            raise ValueError(
+                f"{self.by_lag[0]} needs mode: direct, and the backbone mlp with no shared encoder"
+            )
+        return self
+
+    @property
+    def by_lag(self) -> list[str]:
+        """The keys that are set and need a network that reads each edge at its own lags."""
+        return [key for key in BY_LAG if getattr(self, key)]
+
+    @property
+    def regime_count(self) -> int:
+        """The number of regimes, each of which has its own generator in every task."""
+        return self.regimes.count if self.regimes else 1
+
     @property
     def periods(self) -> list[float]:
         """The clocks' periods in steps, shortest first."""
@@ -285,9 +311,11 @@ class CausalTimeParams(DatasetParams):
         return variants
 
     def _designs(self) -> dict[str, dict[str, object]]:
-        """Return every pairing of a backbone with a kind of sharing."""
+        """Return every pairing of a backbone with a kind of sharing that the model allows."""
         designs: dict[str, dict[str, object]] = {}
         for backbone, sharing in product(get_args(Backbone), get_args(Sharing)):
+            if self.model.by_lag and (backbone != "mlp" or sharing == "encoder"):
+                continue
             choice = {"backbone": backbone, "sharing": sharing}
             network = self.model.network.model_copy(update=choice)
             designs[f"{backbone}, {sharing} shared"] = {"network": network}
@@ -300,15 +328,24 @@ class CausalTimeParams(DatasetParams):
             "fitted without the residual term": {"mode": "direct"},
             "generated without the residual term": {"mode": "masked"},
         }
+        no_critic: dict[str, object] = {
+            "refinement": model.refinement.model_copy(update={"updates": 0})
+        }
+        alone: dict[str, dict[str, object]] = {}
+        if model.adaptation:
+            refinement = model.adaptation.refinement.model_copy(update={"updates": 0})
+            no_critic["adaptation"] = model.adaptation.model_copy(update={"refinement": refinement})
+            alone["fitted alone"] = {"adaptation": None}
         return {
             "as in params.yaml": {},
+            **alone,
             "Gaussian noise": {"noise_shape": "gaussian"},
             "no noise": {"noise_shape": "none"},
             **(residual if model.mode == "residual" else {}),
             "no scheduled sampling": {
                 "training": model.training.model_copy(update={"scheduled_sampling": 0.0})
             },
-            "no critic": {"refinement": model.refinement.model_copy(update={"updates": 0})},
+            "no critic": no_critic,
             "no marks": {"marks": False},
         }
 
@@ -323,6 +360,12 @@ class CausalTimeParams(DatasetParams):
             raise ValueError(
                 f"sample.split leaves none of the {len(labels)} tasks for the test: "
                 "raise model.graph.tasks or sample.split.test"
+            )
+        shortest = SHORTEST_REGIME * self.model.regime_count
+        if self.model.regimes and self.sample.length < shortest:
+            raise ValueError(
+                f"sample.length is {self.sample.length}, and should be at least {shortest} for "
+                f"{self.model.regime_count} regimes"
             )
         burn_in = self.sample.burn_in
         if burn_in is not None and burn_in < 2 * self.model.lags:
@@ -349,12 +392,17 @@ class CausalTimeModel(Stored):
     """The part of shap that measured it."""
 
 
+def weights_prefix(task: int, regime: int) -> str:
+    """Return how the names of one generator's weights begin."""
+    return f"{task}-{regime}" if regime else str(task)
+
+
 def footprint(params: CausalTimeParams, variables: int) -> Footprint:
     """Estimate the sizes for a source with this many variables."""
     model = params.model
     sample = params.sample
     residuals = variables if model.mode == "residual" else 0
-    width = variables + residuals + 2 * len(model.clocks)
+    width = variables + residuals + model.drivers + 2 * len(model.clocks)
 
     arrays = 1.0
     if sample.counterfactual:
@@ -369,9 +417,8 @@ def footprint(params: CausalTimeParams, variables: int) -> Footprint:
     steps = sample.steps_before(model.lags) + sample.length
     noise_and_states = variables + width
     counterfactuals_or_checks = width if sample.counterfactual else variables  # They take turns.
-    generating = (
-        SAMPLES_PER_BATCH * steps * FLOAT32_BYTES * (noise_and_states + counterfactuals_or_checks)
-    )
+    batch = min(sample.count, SAMPLES_PER_BATCH) if model.by_lag else SAMPLES_PER_BATCH
+    generating = batch * steps * FLOAT32_BYTES * (noise_and_states + counterfactuals_or_checks)
     replaying = min(sample.count, SAMPLES_PER_BATCH) * sample.length * width * REPLAY_BYTES
 
     request = f"{sample.count:,} samples of {sample.length:,} steps"
@@ -396,7 +443,7 @@ GENERATOR = Generator(
     ingest=Deferred("causalmint.tables.ingest:ingest"),
     fit=Deferred("causalmint.generators.causaltime.fit:fit"),
     generate=Deferred("causalmint.generators.causaltime.generate:generate"),
-    mechanism=Deferred("causalmint.generators.causaltime.model:mechanism"),
+    mechanism=Deferred("causalmint.generators.causaltime.mechanism:mechanism"),
     claims=Deferred("causalmint.generators.causaltime.audit:claims"),
     redraw=Deferred("causalmint.generators.causaltime.replay:redraw"),
     footprint=footprint,

@@ -10,18 +10,14 @@ from numpy.typing import NDArray
 from causalmint.generators.causaltime.core.draws import Draws, Start, first_windows
 from causalmint.generators.causaltime.core.sampling import BATCH
 from causalmint.generators.causaltime.generate import draw_interventions
-from causalmint.generators.causaltime.model import (
-    GeneratorMechanism,
-    Values,
-    mechanism,
-    read_description,
-    unpack_start,
-)
+from causalmint.generators.causaltime.mechanism import GeneratorMechanism, mechanism
+from causalmint.generators.causaltime.model import read_description, unpack_start
 from causalmint.generators.causaltime.params import CausalTimeParams, SampleParams
 from causalmint.generators.interface import ROUNDING, Unchecked, Verdict
 from causalmint.io.stores import Model
 from causalmint.progress import track
 from causalmint.schema.layout import STORE
+from causalmint.tasks.graph.mechanisms import Values
 
 VALUE_TOLERANCE = 1e-4
 WARMUP_TOLERANCE = 1e-3
@@ -58,7 +54,10 @@ def _check_warmups(
     only if most samples are much further off than a small perturbation of their start takes them.
     """
     repeated = _warmups(params, task, start)
-    errors = _distances(repeated, data["warmup"].values, task)
+    stored = data["warmup"].values
+    if task.drivers:
+        stored = np.dstack([stored, task.hidden(range(params.count))[:, : task.lags]])
+    errors = _distances(repeated, stored, task)
     if errors.max() <= WARMUP_TOLERANCE:
         return
     sensitivity = _distances(repeated, _warmups(params, task, start, PERTURBATION), task)
@@ -85,7 +84,7 @@ def _warmups(
         states = generator.run(
             window, draws.exogenous(burn_in, generator.noise.draws, task.periods)
         )
-        warmups.append(states[:, -task.lags :].numpy().copy())
+        warmups.append(states[:, -task.lags :].numpy()[..., task.order])
     return np.concatenate(warmups)[: params.count]
 
 

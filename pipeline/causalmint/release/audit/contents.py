@@ -207,7 +207,7 @@ def _check_identity(check: Check, dataset: Released) -> None:
     if model.hidden is not None:
         formats.append((f"{MODEL}/{HIDDEN}", "generate", model.hidden.attrs.get("format_version")))
         if not dataset.task_type.has_hidden_variables:
-            check.faults.append(f"Only a dynamical system has a {MODEL}/{HIDDEN}.")
+            check.faults.append(f"Such a dataset has no {MODEL}/{HIDDEN}.")
     check.faults += [
         f"{file} is not in the format of the stage {stage}, which wrote it."
         for file, stage, number in formats

@@ -12,16 +12,16 @@ Except in `certify_tasks`, `data` is one task of a store, and has no axis `task`
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.sparse.csgraph import csgraph_from_dense, shortest_path
+from scipy.sparse.csgraph import connected_components, csgraph_from_dense, shortest_path
 
 from causalmint.errors import CausalmintError
 from causalmint.io.stores import by_shard
 from causalmint.progress import track
-from causalmint.schema.stores import COUNTERFACTUAL_ARRAYS, Sampling
+from causalmint.schema.stores import COUNTERFACTUAL_ARRAYS, REGIME_ARRAYS, Sampling
 from causalmint.tasks.base import (
     FAULTS_SHOWN,
     Mechanisms,
@@ -34,16 +34,19 @@ from causalmint.tasks.graph.documents import Certificate, Edge
 from causalmint.tasks.graph.mechanisms import (
     EQUATION_PROBES,
     PROBES,
+    UNFIT_HIDDEN,
     Edges,
     EquationProbes,
     Equations,
     Floats,
     Mechanism,
     Probes,
+    Regime,
     Steps,
     Values,
     evaluate,
     latent_projection,
+    regimes_of,
     through_hidden,
 )
 
@@ -56,6 +59,8 @@ WEAK_BELOW = 0.01
 # With more variables than this, each lag is first tested on fewer probes.
 MANY_VARIABLES = 100
 FEW_PROBES = 16
+REPLAYED_AT_ONCE = 128
+"""With fewer samples than this, several of their steps are replayed in one batch."""
 NOISE_STEPS = 64
 """The noise is tested for independence over this many steps."""
 STANDARD_ERRORS = 7
@@ -90,28 +95,38 @@ def certify_series(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -
     """Check one task against the transition function that generated it.
 
     Beside the graphs and `x`, this checks `confounded` and `strength`, that the noise is
-    uncorrelated, and any counterfactuals and measurements.
+    uncorrelated, and any counterfactuals and measurements. Each regime is probed and replayed at
+    the steps that the store gives it. The graphs must be the latent projection of those that are
+    measured with any hidden variables.
 
     Raises:
         CausalmintError: At the first check that fails.
     """
     _check_axes(data, mechanism, sampling)
+    _check_regimes(data, mechanism)
     _check_finite(data)
-    probes = Probes.of(data, mechanism, sampling)
-    first_probes = probes
-    if len(mechanism.variables) > MANY_VARIABLES:
-        first_probes = Probes.of(data, mechanism, sampling, FEW_PROBES)
-    effects = _measure_effects(data["lagged_graph"].values, first_probes, probes)
+    regimes = regimes_of(data, mechanism)
+    findings = []
+    for number, regime in enumerate(regimes):
+        claimed = data["lagged_graph"]
+        if len(regimes) > 1:
+            claimed = data["regime_lagged_graph"][number]
+        findings.append(_probe(data, regime, sampling, claimed.values))
+    effects = np.max([each.effects for each in findings], axis=0)
+    if len(regimes) > 1:
+        _check_regime_graphs(data, findings)
     _check_graph(data, "lagged_graph", effects)
     _check_graph(data, "graph", effects)
-    _check_confounding(data, probes.confounded(), "noise")
+    confounded = np.any([each.confounded for each in findings], axis=0)
+    has_hidden = len(mechanism.scale) > len(mechanism.variables)
+    _check_confounding(data, confounded, "noise or hidden driver" if has_hidden else "noise")
     _check_noise(mechanism, sampling)
-    replay_error = _replay_series(data, mechanism, sampling)
-    _check_strength(data, probes.strength())
+    replay_error = _replay_series(data, regimes, sampling)
+    _check_strength(data, np.max([each.strength for each in findings], axis=0))
     return Certificate(
-        probes=len(first_probes.windows),
-        edges=int((effects != 0).sum()),
-        non_edges=int((effects == 0).sum()),
+        probes=min(each.probes for each in findings),
+        edges=sum(int((each.effects != 0).sum()) for each in findings),
+        non_edges=sum(int((each.effects == 0).sum()) for each in findings),
         confounded_pairs=int(data["confounded"].values.sum()) // 2,
         weak_below=WEAK_BELOW,
         weak_edges=_weak_edges(data),
@@ -231,8 +246,41 @@ def _with_hidden(data: xr.Dataset, equations: Equations) -> Values:
     if hidden.size and hidden.shape[:2] == series.shape[:2] and np.isfinite(hidden).all():
         series = np.dstack([series, hidden])
     if series.shape[2] != len(equations.scale):
-        fail(["The hidden variables in the model are not finite, or not those of x."])
+        fail([UNFIT_HIDDEN])
     return np.ascontiguousarray(series, dtype=np.float32)
+
+
+class _Findings(NamedTuple):
+    """This is what the interventions on one regime show, between the store's variables."""
+
+    probes: int
+    effects: Floats
+    """The size of each effect (lag, cause, effect). It is NaN through hidden variables alone."""
+    confounded: Edges
+    strength: Values
+
+
+def _probe(data: xr.Dataset, regime: Regime, sampling: Sampling, claimed: Edges) -> _Findings:
+    """Intervene on each variable at each lag, and on each input, in one regime."""
+    mechanism, times = regime
+    shown = len(mechanism.variables)
+    probes = first_probes = Probes.of(data, mechanism, sampling, PROBES, times)
+    if shown == len(mechanism.scale) and shown > MANY_VARIABLES:
+        first_probes = Probes.of(data, mechanism, sampling, FEW_PROBES, times)
+    effects = _measure_effects(claimed, first_probes, probes)
+    is_edge = effects != 0
+    _check_acyclic(is_edge[0], _names_with_hidden(mechanism))
+    confounded = probes.confounded(is_edge.any(axis=0))
+    effects = effects[:, :shown, :shown]
+    if shown < len(mechanism.scale):
+        is_indirect = latent_projection(is_edge, shown)["lagged_graph"] & (effects == 0)
+        effects = np.where(is_indirect, np.nan, effects)
+    return _Findings(len(first_probes.windows), effects, confounded, probes.strength())
+
+
+def _names_with_hidden(mechanism: Mechanism | Equations) -> list[str]:
+    hidden = len(mechanism.scale) - len(mechanism.variables)
+    return mechanism.variables + [f"hidden {number}" for number in range(hidden)]
 
 
 def _measure_effects(claimed: Edges, first_probes: Probes, all_probes: Probes) -> Floats:
@@ -241,13 +289,48 @@ def _measure_effects(claimed: Edges, first_probes: Probes, all_probes: Probes) -
     A claimed edge that the first probes do not show is looked for in all of them.
     """
     effects = []
-    for cause in track(range(claimed.shape[1]), "intervening on each cause"):
+    for cause in track(range(all_probes.windows.shape[2]), "intervening on each cause"):
         sizes = first_probes.effects_by_lag(cause)
-        is_missed = claimed[:, cause] & (sizes == 0)
-        if first_probes is not all_probes and is_missed.any():
+        if first_probes is not all_probes and (claimed[:, cause] & (sizes == 0)).any():
             sizes = np.maximum(sizes, all_probes.effects_by_lag(cause))
         effects.append(sizes)
     return np.stack(effects, axis=1)
+
+
+def _check_acyclic(same_step: Edges, names: list[str]) -> None:
+    """Check that no variable depends on itself within a step, or any values of it would replay."""
+    _, component = connected_components(same_step, connection="strong")
+    is_on_cycle = same_step.diagonal() | (np.bincount(component)[component] > 1)
+    on_cycles = np.flatnonzero(is_on_cycle)
+    fail([f'"{names[variable]}" depends on itself within a step.' for variable in on_cycles])
+
+
+def _check_regimes(data: xr.Dataset, mechanism: Mechanism) -> None:
+    """Check that the store has the mechanism's regimes, each for one stretch and in order."""
+    count = len(getattr(mechanism, "regimes", [mechanism]))
+    if count == 1:
+        fail(
+            [
+                f"The store holds {name}, but has one regime."
+                for name in REGIME_ARRAYS
+                if name in data
+            ]
+        )
+        return
+    check_arrays(data, REGIME_ARRAYS)
+    check_labels(data, {"regime": list(range(count))})
+    active = data["active_regime"].values
+    if (np.diff(active) < 0).any() or np.unique(active).tolist() != list(range(count)):
+        fail([f"active_regime should go through the regimes 0 to {count - 1}, in order."])
+
+
+def _check_regime_graphs(data: xr.Dataset, findings: list[_Findings]) -> None:
+    for number, found in enumerate(findings):
+        try:
+            for array in ("regime_lagged_graph", "regime_graph"):
+                _check_graph(data.isel(regime=number), array, found.effects)
+        except CausalmintError as error:
+            raise CausalmintError(f"Regime {number}: {error}") from None
 
 
 def _check_graph(data: xr.Dataset, array: str, effects: Floats) -> None:
@@ -345,28 +428,44 @@ def _weak_edges(data: xr.Dataset) -> list[Edge]:
     return edges
 
 
-def _replay_series(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> float:
-    """Return the largest error in `x`, and in the counterfactuals and measurements if any."""
+def _replay_series(data: xr.Dataset, regimes: list[Regime], sampling: Sampling) -> float:
+    """Return the largest error in `x`, any hidden variables, counterfactuals and measurements."""
+    mechanism = regimes[0].mechanism
     delays = _shortest_delays(data["lagged_graph"].values) if sampling.twins else None
     errors = []
     for shard in track(list(by_shard(data)), "replaying, shards"):
-        replayed = _replayed_steps(shard, mechanism, sampling)
-        errors.append(_replay_error(shard, "x", replayed, mechanism.scale))
+        steps = Steps.of(shard, mechanism, sampling)
+        stored = _as_series(steps.windows[:, :, -1], shard, mechanism)
+        errors.append(_replay_error(stored, "x", _replayed(steps, regimes), mechanism.scale))
         if delays is not None:
-            errors.append(_replay_counterfactuals(shard, mechanism, sampling, delays))
+            errors.append(_replay_counterfactuals(shard, regimes, sampling, delays))
         if sampling.measured:
             errors.append(_replay_measured(shard, mechanism, sampling))
     return max(errors)
 
 
-def _replayed_steps(shard: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Values:
-    """Compute each step of `x` (sample, time, variable) from the stored ones before it."""
-    steps = Steps.of(shard, mechanism, sampling)
-    by_time = [
-        evaluate(mechanism, steps.windows[:, time], steps.noise[:, time])
-        for time in range(shard.sizes["time"])
-    ]
-    return np.stack(by_time, axis=1)
+def _as_series(
+    values: Values, data: xr.Dataset, mechanism: Mechanism | Equations, array: str = "x"
+) -> xr.Dataset:
+    """Label `values` (sample, time, variable), which include the hidden variables."""
+    labels = {"sample": data["sample"].values, "variable": _names_with_hidden(mechanism)}
+    return xr.Dataset({array: (("sample", "time", "variable"), values)}, labels)
+
+
+def _replayed(steps: Steps, regimes: list[Regime]) -> Values:
+    """Compute each step (sample, time, variable) from the stored ones before it."""
+    samples, length, *window = steps.windows.shape
+    at_once = max(REPLAYED_AT_ONCE // samples, 1)
+    parts = []
+    for mechanism, times in regimes:
+        first, stop, _ = times.indices(length)
+        for start in range(first, stop, at_once):
+            part = steps.during(slice(start, min(start + at_once, stop)))
+            values = evaluate(
+                mechanism, part.windows.reshape(-1, *window), np.concatenate(part.noise)
+            )
+            parts.append(values.reshape(samples, -1, values.shape[1]))
+    return np.concatenate(parts, axis=1)
 
 
 def _shortest_delays(lagged_graph: Edges) -> Floats:
@@ -376,14 +475,15 @@ def _shortest_delays(lagged_graph: Edges) -> Floats:
 
 
 def _replay_counterfactuals(
-    shard: xr.Dataset, mechanism: Mechanism, sampling: Sampling, delays: Floats
+    shard: xr.Dataset, regimes: list[Regime], sampling: Sampling, delays: Floats
 ) -> float:
     """Check each sample's counterfactual under do(target = value), and return the largest error.
 
     Each variable must equal its original exactly until the intervention can reach it. Every step
     must replay with the original's noise, except that the target keeps its value from the start
-    of the intervention on.
+    of the intervention on. Any hidden variables must replay as the original's.
     """
+    mechanism = regimes[0].mechanism
     names = mechanism.variables
     samples = shard["sample"].values
     targets = shard["counterfactual_target"].values
@@ -400,7 +500,6 @@ def _replay_counterfactuals(
     target_positions = np.array([[names.index(target)] for target in targets])
     elapsed = np.arange(shard.sizes["time"])[:, None] - starts[:, None, None]
     is_unreached = elapsed < delays[target_positions]
-    is_intervened = (elapsed >= 0) & (target_positions[..., None] == np.arange(len(names)))
     differs = shard["counterfactual"].values != shard["x"].values
     faults = [
         f'Sample {samples[row]}, step {step}, "{names[variable]}": the twin differs from its '
@@ -409,10 +508,12 @@ def _replay_counterfactuals(
     ]
     fail(faults)
 
-    replayed = _replayed_steps(shard.assign(x=shard["counterfactual"]), mechanism, sampling)
+    steps = Steps.of(shard.assign(x=shard["counterfactual"]), mechanism, sampling)
     values = shard["counterfactual_value"].values[:, None, None]
-    expected = np.where(is_intervened, values, replayed)
-    return _replay_error(shard, "counterfactual", expected, mechanism.scale)
+    is_target = target_positions[..., None] == np.arange(len(mechanism.scale))
+    expected = np.where((elapsed >= 0) & is_target, values, _replayed(steps, regimes))
+    stored = _as_series(steps.windows[:, :, -1], shard, mechanism, "counterfactual")
+    return _replay_error(stored, "counterfactual", expected, mechanism.scale)
 
 
 def _replay_measured(shard: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> float:
@@ -433,7 +534,7 @@ def _replay_measured(shard: xr.Dataset, mechanism: Mechanism, sampling: Sampling
             ]
             fail(faults)
         shard = shard.assign(measured=shard["measured"].where(~stored_gaps, expected))
-    return _replay_error(shard, "measured", expected, mechanism.scale)
+    return _replay_error(shard, "measured", expected, mechanism.scale[: len(mechanism.variables)])
 
 
 def _replay_equations(
@@ -441,12 +542,7 @@ def _replay_equations(
 ) -> float:
     """Return the largest error in `series`, which includes the hidden variables."""
     samples = data["sample"].values.tolist()
-    hidden = series.shape[2] - data.sizes["variable"]
-    names = equations.variables + [f"hidden {number}" for number in range(hidden)]
-    stored = xr.Dataset(
-        {"x": (data["x"].dims, series[:, equations.lags :])},
-        coords={"sample": samples, "variable": names},
-    )
+    stored = _as_series(series[:, equations.lags :], data, equations)
     replayed = equations.replay(sampling, samples, data["redrawn"].values, series)
     return _replay_error(stored, "x", replayed, equations.scale, EQUATION_TOLERANCE)
 

@@ -9,13 +9,15 @@ direct cause. Generators measure the strength of edges in this way, and the cert
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self
+from itertools import pairwise, starmap
+from typing import Any, NamedTuple, Protocol, Self, cast
 
 import numpy as np
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from causalmint.errors import CausalmintError
 from causalmint.progress import track
 from causalmint.schema.params import Split
 from causalmint.schema.stores import Sampling
@@ -32,6 +34,8 @@ EQUATION_PROBES = 64
 EQUATION_SHIFTS = (0.1, 1.0, 30.0, 1e4)
 """The sizes of the interventions on equations, in the cause's standard deviations."""
 GOLDEN_RATIO_CONJUGATE = (5**0.5 - 1) / 2
+ALL_TIMES = slice(None)
+UNFIT_HIDDEN = "The hidden variables in the model are not finite, or not those of x."
 
 
 class Mechanism(Protocol):
@@ -40,6 +44,8 @@ class Mechanism(Protocol):
     It is a structural causal model, `x[t] = f(x[t - lags], ..., x[t], noise[t])`, in which a
     variable may read others at its own step. The certificate finds the graph by changing one input
     at a time, so an output must keep every bit when an input that it does not read changes.
+
+    It may also be `PartlyHidden`, or `Switching`.
     """
 
     @property
@@ -98,6 +104,21 @@ class Mechanism(Protocol):
 
         This is called only if `sampling.measured` asks for gaps.
         """
+
+
+class PartlyHidden(Mechanism, Protocol):
+    """This mechanism has hidden variables. In `scale` and `step`, they follow the others."""
+
+    def hidden(self, samples: Sequence[int]) -> Values:
+        """Return their values (sample, step, hidden variable), over the warmup and then time."""
+
+
+class Switching(Mechanism, Protocol):
+    """This mechanism changes with time. It does not tell when, so that the store is held to it."""
+
+    @property
+    def regimes(self) -> Sequence[Mechanism]:
+        """The mechanism of each regime, in order."""
 
 
 class Equations(Protocol):
@@ -188,6 +209,23 @@ def series_coordinates(
     return xr.Dataset(coords=coordinates)
 
 
+class Regime(NamedTuple):
+    """This is a stretch of time, and the mechanism that a store says was at work in it."""
+
+    mechanism: Mechanism
+    times: slice
+
+
+def regimes_of(data: xr.Dataset, mechanism: Mechanism) -> list[Regime]:
+    """Return the regimes of one task, by its `active_regime`. Without that there is one."""
+    if "active_regime" not in data:
+        return [Regime(mechanism, ALL_TIMES)]
+    mechanisms = cast(Switching, mechanism).regimes
+    borders = np.searchsorted(data["active_regime"].values, np.arange(len(mechanisms) + 1)).tolist()
+    stretches = starmap(slice, pairwise(borders))
+    return list(map(Regime, mechanisms, stretches))
+
+
 def evaluate(mechanism: Mechanism, windows: Values, noise: Values) -> Values:
     """Compute the last step of `windows` (batch, lags + 1, variable) again, with this noise."""
     return mechanism.step(windows[:, :-1], noise, windows[:, -1])
@@ -198,7 +236,8 @@ class Steps:
     """These are the stored steps of one task, each with all that its equations read."""
 
     windows: Values
-    """The axes are (sample, time, lags + 1, variable). A window ends in the step itself."""
+    """The axes are (sample, time, lags + 1, variable). A window ends in the step itself, and has
+    any hidden variables last."""
     noise: Values
     """The axes are (sample, time, input)."""
 
@@ -206,9 +245,19 @@ class Steps:
     def of(cls, data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -> Self:
         """Cut one task's `warmup` and `x` into windows, and draw their noise again."""
         series = np.concatenate([data["warmup"].values, data["x"].values], axis=1)
-        windows = sliding_window_view(series, mechanism.lags + 1, axis=1).swapaxes(2, 3)
         samples = data["sample"].values.tolist()
+        if len(mechanism.scale) > len(mechanism.variables):
+            hidden = cast(PartlyHidden, mechanism).hidden(samples)
+            expected = (*series.shape[:2], len(mechanism.scale) - len(mechanism.variables))
+            if hidden.shape != expected or not np.isfinite(hidden).all():
+                raise CausalmintError(UNFIT_HIDDEN)
+            series = np.dstack([series, hidden])
+        windows = sliding_window_view(series, mechanism.lags + 1, axis=1).swapaxes(2, 3)
         return cls(windows, mechanism.noise(sampling, samples, data.sizes["time"]))
+
+    def during(self, times: slice) -> "Steps":
+        """Return the steps at these times."""
+        return Steps(self.windows[:, times], self.noise[:, times])
 
 
 @dataclass(frozen=True)
@@ -233,10 +282,15 @@ class Probes:
 
     @classmethod
     def of(
-        cls, data: xr.Dataset, mechanism: Mechanism, sampling: Sampling, count: int = PROBES
+        cls,
+        data: xr.Dataset,
+        mechanism: Mechanism,
+        sampling: Sampling,
+        count: int = PROBES,
+        times: slice = ALL_TIMES,
     ) -> Self:
-        """Choose at least `count` random steps from one task's first samples."""
-        steps = Steps.of(data.isel(sample=slice(SAMPLES_PROBED)), mechanism, sampling)
+        """Choose at least `count` random steps at these times, from one task's first samples."""
+        steps = Steps.of(data.isel(sample=slice(SAMPLES_PROBED)), mechanism, sampling).during(times)
         values = np.concatenate(steps.windows[:, :, -1])
         bits = np.random.PCG64(0)
         chosen, weights = _choose_probes(values, count, bits)
@@ -251,13 +305,17 @@ class Probes:
         )
 
     def strength(self) -> Values:
-        """Return the size (cause, effect) of the effect of replacing a cause's whole window."""
+        """Return the size (cause, effect) of the effect of replacing a cause's whole window.
+
+        The hidden variables are left out, and a path through them counts as in `through_hidden`.
+        """
         sizes = []
         for cause in track(range(self.windows.shape[2]), "measuring each cause's strength"):
             windows = self.windows.copy()
             windows[:, :, cause] = self.substitutes[:, :, cause]
             sizes.append(self._effect_size(windows, self.noise))
-        return np.array(sizes, dtype=np.float32)
+        shown = len(self.mechanism.variables)
+        return through_hidden(np.array(sizes, dtype=np.float32), shown)[:shown, :shown]
 
     def effects_by_lag(self, cause: int) -> Floats:
         """Return the size (lag, effect) of the effect of replacing the cause at one lag alone.
@@ -278,14 +336,22 @@ class Probes:
             sizes.append(self._effect_size(windows, self.noise))
         return np.array(sizes)
 
-    def confounded(self) -> Edges:
-        """Return the pairs (variable, variable) that both change when one input is negated."""
+    def confounded(self, edges: Edges | None = None) -> Edges:
+        """Return the pairs (variable, variable) that both change when one input is negated.
+
+        With hidden variables, `edges` (cause, effect) must be the measured graph between all. A
+        pair is then also confounded if an input or a hidden variable reaches both through those.
+        """
         moved = []
         for position in range(self.noise.shape[1]):
             noise = self.noise.copy()
             noise[:, position] *= -1
             moved.append(self._effect_size(self.windows, noise) != 0)
-        return _share_a_cause(np.array(moved))
+        if edges is None:
+            return _share_a_cause(np.array(moved))
+        shown = len(self.mechanism.variables)
+        with_inputs = np.pad(np.vstack([edges, *moved]), [(0, 0), (0, len(moved))])
+        return _share_a_cause(through_hidden(with_inputs, shown)[shown:, :shown])
 
     @cached_property
     def _baseline(self) -> Values:

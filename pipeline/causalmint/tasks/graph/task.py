@@ -50,6 +50,11 @@ COORDINATES: Shapes = {
     **{axis: ((axis,), "text") for axis in ("variable", "cause", "effect")},
     "role": (("variable",), "text"),
 }
+REGIMES: Shapes = {
+    "active_regime": (("task", "time"), "int64"),
+    "regime_graph": (("task", "regime", "cause", "effect"), "bool"),
+    "regime_lagged_graph": (("task", "regime", "lag", "cause", "effect"), "bool"),
+}
 COUNTERFACTUALS: Shapes = {
     "counterfactual": (BY_STEP, "float32"),
     "counterfactual_target": (BY_SAMPLE, "text"),
@@ -65,6 +70,7 @@ class GraphTask(TaskType):
     evaluator = GraphEvaluator
     tags = ("timeseries", "synthetic")
     scores_depend_on_rounding = True
+    has_hidden_variables = True
 
     def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:
         """Return the arrays, with the optional ones that the store announces, and the labels."""
@@ -74,6 +80,8 @@ class GraphTask(TaskType):
             arrays["measured"] = ARRAYS["x"]
         if sampling.twins:
             arrays |= COUNTERFACTUALS
+        if "regime" in store.coords:
+            arrays |= REGIMES
         if "hidden_driver" in store.coords:
             arrays["direct_graph"] = ARRAYS["graph"]
         return arrays, dict(COORDINATES)
@@ -143,7 +151,6 @@ class SystemsTask(GraphTask):
 
     name = "systems"
     assessment = SystemsAssessment
-    has_hidden_variables = True
 
     def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:
         """Return those of any graph task, and how often each sample was drawn again."""

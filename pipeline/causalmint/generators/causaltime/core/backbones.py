@@ -52,13 +52,21 @@ def summary_features(window: Tensor, usual_step: Tensor) -> Tensor:
     The features are the last levels, every change, each variable's volatility, and the clocks.
     """
     levels, clocks = window.tensor_split([len(usual_step)], dim=2)
+    changes, volatility = changes_and_volatility(levels, usual_step, window.shape[1] - 1)
+    last_levels = levels[:, -1]
+    return torch.cat([last_levels, changes.flatten(1), volatility, clocks.flatten(1)], dim=1).T
+
+
+def changes_and_volatility(levels: Tensor, usual_step: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Return the squashed changes of `levels` (batch, step, variable), and their volatility.
+
+    The volatility (batch, variable) is the log of the root mean square of the first `count`.
+    """
     changes = levels.diff(dim=1) / usual_step
     squares = changes * changes
-    variance = squares.sum(dim=1) / max(changes.shape[1], 1)
+    variance = squares[:, :count].sum(dim=1) / max(count, 1)
     volatility = (variance + VARIANCE_FLOOR).log() / 2
-    last_levels = levels[:, -1]
-    squashed = changes * _damping(squares)
-    return torch.cat([last_levels, squashed.flatten(1), volatility, clocks.flatten(1)], dim=1).T
+    return changes * _damping(squares), volatility
 
 
 def summary_causes(shape: Shape) -> Tensor:

@@ -34,6 +34,7 @@ class Stream(IntEnum):
     INTERVENTION = 3
     MEASUREMENT = 4
     GAPS = 5
+    REGIMES = 6
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,15 @@ class Draws:
             return torch.empty(len(self.samples), len(steps), 0)
         starts = (self.uniform(Stream.CLOCK, 1) * CLOCK_STEPS).long()
         return clock_values(periods, starts + torch.tensor(steps))
+
+    def change_points(self, regimes: int, length: int) -> list[int]:
+        """Return the first step of each regime but the first, from the first sample's numbers.
+
+        Each lies within a quarter of a regime's mean length of where even lengths would put it.
+        """
+        (offsets,) = Draws(self.seed, self.task, [0]).uniform(Stream.REGIMES, regimes - 1)
+        places = torch.arange(1, regimes) + (offsets - 0.5) / 2
+        return [int(step) for step in places * length / regimes]
 
     def exogenous(self, steps: int, width: int, periods: Sequence[float]) -> Tensor:
         """Return what enters from outside, from the burn-in on: (sample, step, draw then clock)."""

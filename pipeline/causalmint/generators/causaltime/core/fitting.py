@@ -1,12 +1,15 @@
 """The steps that lead from real windows and a graph to a fitted generator."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from causalmint.generators.causaltime.core.backbones import Shape
+from causalmint.generators.causaltime.core.lagged_network import LaggedNetwork, trainable_network
 from causalmint.generators.causaltime.core.marginals import Marginals
 from causalmint.generators.causaltime.core.network import (
     Network,
@@ -14,13 +17,22 @@ from causalmint.generators.causaltime.core.network import (
     fold_masks,
     untrained_network,
 )
-from causalmint.generators.causaltime.core.refinement import correct_bias, refine
+from causalmint.generators.causaltime.core.refinement import Critic, correct_bias, refine
 from causalmint.generators.causaltime.core.training import Schedule, fit_noise, predict_rows, train
 from causalmint.generators.causaltime.core.transition import CausalTime, NoiseKind
 from causalmint.generators.causaltime.core.windows import Windows, at_most
 
 MOST_ERROR_ROWS = 20_000  # The noise is fitted, and the error measured, on at most so many.
 UNMASKED_RIDGE = 0.3
+
+
+class Fit(NamedTuple):
+    """This is a fitted generator, with what is needed to adapt it to another graph."""
+
+    generator: CausalTime
+    error: float
+    """The held-out error of the observed variables, before refinement."""
+    critic: Critic | None
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,23 @@ class Fitter:
     periods: Sequence[float]
     critic_updates: int
     correction_rounds: int
+    drivers: int = 0
+    """How many of the last variables are hidden drivers, which the critic must not see."""
+
+    def briefly(self, updates: int, critic_updates: int, correction_rounds: int) -> "Fitter":
+        """Return a fitter that takes about so many updates, for adapting a fitted generator."""
+        training, _ = self.real.split()
+        rows = updates * min(self.schedule.batch_size, len(training))
+        epochs = math.ceil(rows / len(training))
+        schedule = replace(
+            self.schedule, epochs=epochs, epoch_size=rows // epochs, scheduled_sampling=0.0
+        )
+        return replace(
+            self,
+            schedule=schedule,
+            critic_updates=critic_updates,
+            correction_rounds=correction_rounds,
+        )
 
     def fit_unmasked(self) -> Network:
         """Fit a network that reads every variable, from which to measure importance.
@@ -48,30 +77,49 @@ class Fitter:
         train(Predictor(network), self.real, self.schedule, "fitting with all inputs")
         return network
 
-    def fit_generator(self, parents: Tensor, residual: bool) -> tuple[CausalTime, float]:
-        """Fit a generator to the graph `parents` (cause, effect), in residual or direct mode.
+    def fit_generator(self, parents: Tensor, residual: bool) -> Fit:
+        """Fit a generator whose `parents` (cause, effect) act at every lag from 1 on."""
+        whole = untrained_network(self.shape, self.real) if residual else None
+        predictor = Predictor(untrained_network(self.shape, self.real, parents), whole)
+        return self._fit(predictor, parents, start=None)
 
-        The second result is its held-out error before refinement.
+    def fit_lagged_generator(self, graph: Tensor, start: Fit | None = None) -> Fit:
+        """Fit a generator to `graph` (lag, cause, effect), in direct mode.
+
+        With `start`, whose edges must all be in the graph, the networks and the critic go on from
+        its own, and its flow is kept.
         """
+        first = start.generator.predictor.causal if start else None
+        assert first is None or isinstance(first, LaggedNetwork)
+        network = trainable_network(self.shape, self.real, graph, first)
+        return self._fit(Predictor(network), graph.any(dim=0), start)
+
+    @property
+    def _observed(self) -> int:
+        return self.shape.variables - self.drivers
+
+    def _fit(self, predictor: Predictor, parents: Tensor, start: Fit | None) -> Fit:
         real = self.real
-        whole = untrained_network(self.shape, real) if residual else None
-        predictor = Predictor(untrained_network(self.shape, real, parents), whole)
+        device = real.filled.device
         train(predictor, real, self.schedule, "fitting the generator")
         error = self._held_out_error(predictor)
 
         rows = at_most(real.rows(), MOST_ERROR_ROWS)
         scores = predict_rows(predictor, real, rows).quantile_residuals(real.intervals[:, rows])
         scores = torch.where(real.targets[rows], scores, torch.nan).cpu()
-        noise = fit_noise(scores, self.noise, self.shape.gaussian)
+        flow = start.generator.noise.flow if start else None
+        noise = fit_noise(scores, self.noise, self.shape.gaussian, flow)
         noise.largest = self.largest_step.clone()
-        generator = CausalTime(self.marginals, predictor, noise, parents).to(real.filled.device)
+        generator = CausalTime(self.marginals, predictor, noise, parents).to(device)
 
+        critic = start.critic if start else None
         if self.critic_updates:
-            refine(generator, real, self.periods, self.critic_updates)
+            updates = self.critic_updates
+            critic = refine(generator, real, self.periods, updates, self._observed, critic)
         for network in predictor.networks():
             fold_masks(network)
         correct_bias(generator, real, self.periods, self.correction_rounds)
-        return generator.requires_grad_(False), error
+        return Fit(generator.requires_grad_(False), error, critic)
 
     def _held_out_error(self, predictor: Predictor) -> float:
         """Return the root mean square error of the predicted median, in usual steps."""
@@ -79,5 +127,5 @@ class Fitter:
         _, validation = real.split()
         rows = at_most(validation, MOST_ERROR_ROWS)
         median = predict_rows(predictor, real, rows).median
-        errors = (real.filled[rows] - median) / real.usual_step()
-        return float(errors[real.targets[rows]].square().mean().sqrt())
+        errors = ((real.filled[rows] - median) / real.usual_step())[:, : self._observed]
+        return float(errors[real.targets[rows, : self._observed]].square().mean().sqrt())

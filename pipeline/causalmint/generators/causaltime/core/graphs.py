@@ -51,17 +51,19 @@ def random_graphs(
     importance: NDArray[np.float64],
     density: float,
     spare_one: bool,
-    count: int,
+    correlation: NDArray[np.float64],
+    diversities: list[float],
     rng: np.random.Generator,
 ) -> list[NDArray[np.bool_]]:
-    """Return `count` different graphs, whose edges are drawn in proportion to their importance.
+    """Return a different graph for each diversity, with edges drawn in proportion to importance.
 
     Drawing without replacement equals ranking the edges after dividing each by an exponential draw.
     """
-    found = {}
+    count = len(diversities)
+    found: dict[bytes, NDArray[np.bool_]] = {}
     for _ in range(TRIES_PER_GRAPH * count):
         perturbed = importance / rng.exponential(size=importance.shape)
-        graph = strongest_edges(perturbed, density, spare_one)
+        graph = strongest_edges(perturbed, density, spare_one, correlation, diversities[len(found)])
         found[graph.tobytes()] = graph
         if len(found) == count:
             return list(found.values())
@@ -69,6 +71,25 @@ def random_graphs(
         f"Only {len(found)} different graphs could be drawn for {len(importance)} variables.\n"
         f"Lower model.graph.tasks, now {count}, or bring model.graph.density nearer to 0.5."
     )
+
+
+def regime_graphs(
+    graph: NDArray[np.bool_], count: int, rng: np.random.Generator
+) -> list[NDArray[np.bool_]]:
+    """Return a part of `graph` (lag, cause, effect) for each of `count` regimes.
+
+    The edges between different variables are dealt into `count` + 1 hands. Each regime lacks one
+    hand, and the last hand is in all. So the regimes differ, and their union is the graph.
+    """
+    edges = graph.any(axis=0) & ~np.eye(graph.shape[1], dtype=bool)
+    if edges.sum() < count:
+        raise CausalmintError(
+            f"The graph has {edges.sum()} edge(s), too few to differ between {count} regimes.\n"
+            "Give it more, lower model.regimes.count, or set model.regimes.change to mechanisms."
+        )
+    hand = np.full(edges.shape, count)
+    hand[edges] = rng.permutation(edges.sum()) % (count + 1)
+    return [graph & (hand != regime) for regime in range(count)]
 
 
 def distance_graph(

@@ -4,8 +4,7 @@ Each variable i has its own function f_i, which reads i's parents alone. All the
 together, as batched tensor operations. While they learn, an `InputMask` holds them to the graph.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -99,7 +98,11 @@ class Terms(NamedTuple):
         return None if self.whole is self.causal else self.whole.median - self.causal.median
 
 
-Predict = Callable[[Tensor], Terms]
+class Predict(Protocol):
+    """This is a predictor with its weights fixed."""
+
+    def __call__(self, window: Tensor, current: Tensor | None = None, /) -> Terms:
+        """Predict the step after `window`. Its same-step causes are `current` (batch, variable)."""
 
 
 class Paths(NamedTuple):
@@ -118,6 +121,8 @@ class Network(nn.Module):
 
     usual_step: Tensor
     """The root mean square change of each variable, which is the unit of predicted changes."""
+    passes = 1
+    """How often it must be evaluated for a step, so that every same-step cause has acted."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -137,8 +142,8 @@ class Network(nn.Module):
         """Return the masked weights with which each path reads its features."""
         return Paths(self.linear.matrix(), self.encoder.reader.matrix())
 
-    def features(self, window: Tensor) -> Paths:
-        """Return what each path reads in `window`."""
+    def features(self, window: Tensor, current: Tensor | None = None) -> Paths:
+        """Return what each path reads in `window`. This network reads nothing of `current`."""
         summary = summary_features(window, self.usual_step)
         if self.encoder.sequential:
             return Paths(summary, sequence_features(window, self.usual_step))
@@ -166,6 +171,21 @@ class Network(nn.Module):
         tail = LIGHTEST_TAIL + HEAVIEST_TAIL * (tail - 1).sigmoid()
         return Prediction(median, scale, skew.tanh(), tail)
 
+    def lagged_inputs(self, parents: Tensor) -> Tensor:
+        """Return what each effect reads, (lag, variable then clock, effect) from lag 0.
+
+        `parents` (cause, effect) is the graph with which it was masked.
+        """
+        shape = self.shape
+        inputs = torch.ones(shape.lags + 1, shape.variables + shape.clocks, shape.variables).bool()
+        inputs[:, : shape.variables] = parents.cpu()
+        inputs[0] = False
+        return inputs
+
+    def add_to_own_weight(self, change: Tensor) -> None:
+        """Add `change` (variable,) to each variable's linear weight on its own last level."""
+        self.linear.weight[:, CHANGE].diagonal().add_(change)
+
 
 class Predictor(nn.Module):
     """This holds the network for f(w * h), and in residual mode a second one for f(w)."""
@@ -184,8 +204,8 @@ class Predictor(nn.Module):
         causal_matrices = self.causal.matrices()
         whole_matrices = None if self.whole is None else self.whole.matrices()
 
-        def predict(window: Tensor) -> Terms:
-            features = self.causal.features(window)
+        def predict(window: Tensor, current: Tensor | None = None) -> Terms:
+            features = self.causal.features(window, current)
             causal = self.causal.predict(window, self.causal.outputs(features, causal_matrices))
             if self.whole is None or whole_matrices is None:
                 return Terms(causal, causal)

@@ -4,6 +4,7 @@
 series are. Both learn from `Chains`, which are runs that go on from one update to the next.
 """
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 
@@ -84,6 +85,7 @@ class Chains:
                 predict,
                 window,
                 window[:, -1, self.generator.shape.variables :] @ self.rotation,
+                passes=self.generator.predictor.causal.passes,
                 error=partial(noise.error, u=u),
                 marginals=self.generator.marginals,
                 fitting=True,
@@ -99,21 +101,32 @@ def _choose(rows: Tensor, count: int) -> Tensor:
     return rows[torch.randint(len(rows), (count,), device=rows.device)]
 
 
-def refine(generator: CausalTime, real: Windows, periods: Sequence[float], updates: int) -> None:
+def refine(
+    generator: CausalTime,
+    real: Windows,
+    periods: Sequence[float],
+    updates: int,
+    variables: int,
+    start: "Critic | None" = None,
+) -> "Critic":
     """Train in place against a critic (Goodfellow et al., 2014), and on the likelihood as well.
 
     The critic sees the newest steps of chains of all ages, through the gaps of real windows. The
     result is a running mean of the weights, since the two players never come to rest.
+
+    The critic sees only so many of the first `variables`. It begins as a copy of `start`, if that
+    is given, and is returned.
     """
     device = real.filled.device
-    steps = min(CRITIC_STEPS, int(real.elapsed.max()) + 1)
+    shown = real.first_variables(variables)
     chains = Chains(generator, real, periods, CHAINS)
-    critic = Critic(real, steps).to(device)
+    critic = Critic(shown).to(device) if start is None else copy.deepcopy(start)
+    steps = critic.steps
     restart_probability = 1 / torch.logspace(*LOG_LIFETIMES, CHAINS, device=device)
     back = torch.arange(steps - 1, -1, -1, device=device)
-    critic_rows = _critic_rows(real, back)
+    critic_rows = _critic_rows(shown, back)
     target_rows = real.rows_with_targets()
-    jitter = _jitter(real)
+    jitter = _jitter(shown)
 
     trained = [parameter for parameter in generator.parameters() if parameter.requires_grad]
     averages = [parameter.detach().clone() for parameter in trained]
@@ -124,12 +137,12 @@ def refine(generator: CausalTime, real: Windows, periods: Sequence[float], updat
     def update() -> None:
         chains.restart(restart_probability)
         predict = generator.predictor.bind()
-        generated = chains.advance(predict, steps)
+        generated = chains.advance(predict, steps)[..., :variables]
 
         spans = _choose(critic_rows, CHAINS)[:, None] - back
-        both = torch.cat([real.filled[spans], generated.detach()])
+        both = torch.cat([shown.filled[spans], generated.detach()])
         both = (both + jitter * (torch.rand_like(both) - 0.5)).requires_grad_()
-        on_real, on_generated = critic(both, real.observed[spans].repeat(2, 1, 1)).chunk(2)
+        on_real, on_generated = critic(both, shown.observed[spans].repeat(2, 1, 1)).chunk(2)
         critic_loss = softplus(-on_real).mean() + softplus(on_generated).mean()
         critic_loss.backward()
 
@@ -155,6 +168,7 @@ def refine(generator: CausalTime, real: Windows, periods: Sequence[float], updat
         update_once()
     for average, parameter in zip(averages, trained, strict=True):
         parameter.data = average
+    return critic
 
 
 def _critic_rows(real: Windows, back: Tensor) -> Tensor:
@@ -186,8 +200,9 @@ class Critic(nn.Module):
     usual_step: Tensor
     """Each variable's root mean square change, (variable, 1, 1)."""
 
-    def __init__(self, real: Windows, steps: int) -> None:
+    def __init__(self, real: Windows) -> None:
         super().__init__()
+        self.steps = steps = min(CRITIC_STEPS, int(real.elapsed.max()) + 1)
         variables = real.filled.shape[1]
         correlations = real.filled.T.corrcoef().view(variables, variables).fill_diagonal_(0)
         partner = torch.eye(variables, device=correlations.device)[correlations.abs().argmax(dim=1)]
@@ -277,7 +292,7 @@ def correct_bias(
         gain = CORRECTION_GAIN / (1 + number / 3)
         intercept, self_weight = (-gain * final_errors / response).nan_to_num()
         network.linear.bias[:, CHANGE, 0] += intercept - self_weight * real_mean
-        network.linear.weight[:, CHANGE].diagonal().add_(self_weight)
+        network.add_to_own_weight(self_weight)
 
 
 def _run_round(chains: Chains) -> tuple[Tensor, Tensor]:
@@ -294,6 +309,7 @@ def _run_round(chains: Chains) -> tuple[Tensor, Tensor]:
     for _ in range(CORRECTION_STEPS):
         advance_once()
         steps.append(chains.window[:, -1, :variables].clone())
-    median = predict(chains.window).whole.median
-    errors = chains.advance(predict, 1).squeeze(1) - median
+    window = chains.window.clone()
+    z = chains.advance(predict, 1).squeeze(1)
+    errors = z - predict(window, z).whole.median
     return torch.stack(steps, dim=1), errors.square().nanmean(dim=0) + 1e-12

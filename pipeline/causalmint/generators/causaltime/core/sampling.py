@@ -12,9 +12,11 @@ from torch import Tensor
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.draws import Draws, Start, first_windows
+from causalmint.generators.causaltime.core.lagged_network import LaggedNetwork
 from causalmint.generators.causaltime.core.transition import CausalTime, Intervention
 
 BATCH = {"cpu": 128, "cuda": 512}
+SMALL_BATCH = 8
 FARTHEST = 100.0  # A value may lie so many standard deviations beyond the source's range.
 STUCK_SHARE = 0.5  # This is a share of the time that the source spends off its bounds.
 SMALLEST_STUCK_EXCESS = 0.25  # This is a share of all time.
@@ -29,6 +31,21 @@ class Batch(NamedTuple):
     counterfactuals: Tensor | None
 
 
+class Change(NamedTuple):
+    """From `step` on, counted from the start of the burn-in, another generator makes the steps."""
+
+    step: int
+    generator: CausalTime
+
+
+def batch_size(device: str, count: int, by_lag: bool) -> int:
+    """Return how many samples are computed at once, of `count` in all.
+
+    A suite has a few long samples, for which a whole batch would be mostly waste.
+    """
+    return SMALL_BATCH if by_lag and count <= SMALL_BATCH else BATCH[device]
+
+
 @dataclass(frozen=True)
 class Sampler:
     """This generates the samples of one task."""
@@ -41,6 +58,8 @@ class Sampler:
     seed: int
     task: int = 0
     periods: Sequence[float] = ()
+    changes: Sequence[Change] = ()
+    """The changes of regime, in order."""
 
     def batches(
         self,
@@ -52,11 +71,12 @@ class Sampler:
         """Yield `count` samples in batches, and with `interventions` their counterfactuals too.
 
         `numbers` chooses batches, and by default all are made. The last is computed at full size
-        too, so a sample's bits do not depend on `count`. A thread draws the next batch's noise.
+        too, so a sample's bits depend on `count` only through `batch_size`. A thread draws the next
+        batch's noise.
         """
         generator = self.generator
         device = generator.parents.device
-        size = BATCH[device.type]
+        size = batch_size(device.type, count, isinstance(generator.predictor.causal, LaggedNetwork))
         marginals = copy.deepcopy(generator.marginals).cpu()
 
         def draw_inputs(first: int) -> tuple[Tensor, Tensor]:
@@ -72,16 +92,31 @@ class Sampler:
                 if following is not None:
                     pending = thread.submit(draw_inputs, following)
                 samples = range(first, min(first + size, count))
-                states = generator.run(window, exogenous)
+                states = self._run(window, exogenous)
                 self._check_range(states[: len(samples)], samples)
                 self._check_not_stuck(states)
                 counterfactuals = None
                 if interventions is not None:
                     drawn = interventions(range(first, first + size))
                     intervention = Intervention(*(part.to(device) for part in drawn))
-                    counterfactuals = generator.run(window, exogenous, intervention)
+                    counterfactuals = self._run(window, exogenous, intervention)
                     counterfactuals = counterfactuals[: len(samples)].cpu()
                 yield Batch(samples, states[: len(samples)].cpu(), counterfactuals)
+
+    def _run(
+        self, window: Tensor, exogenous: Tensor, intervention: Intervention | None = None
+    ) -> Tensor:
+        """Do what `CausalTime.run` does, with each regime's generator in its turn."""
+        if not self.changes:
+            return self.generator.run(window, exogenous, intervention)
+        regimes = [Change(0, self.generator), *self.changes]
+        stretches = exogenous.tensor_split([change.step for change in self.changes], dim=1)
+        states = []
+        for (first, generator), inputs in zip(regimes, stretches, strict=True):
+            shifted = intervention and intervention._replace(step=intervention.step - first)
+            states.append(generator.run(window, inputs, shifted))
+            window = generator.window_after(window, states[-1])
+        return torch.cat(states, dim=1)
 
     def _check_range(self, states: Tensor, samples: range) -> None:
         """Raise if a variable runs away, or if it or its residual series is not finite."""

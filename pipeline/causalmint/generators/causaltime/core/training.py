@@ -95,7 +95,7 @@ def likelihood_loss(predict: Predict, window: Tensor, windows: Windows, rows: Te
     In residual mode f(w * h) must be a sound prediction too, or the residual term would do all the
     work. So its loss is added with a smaller weight, and moves only its median.
     """
-    whole, causal = predict(window)
+    whole, causal = predict(window, windows.filled[rows])
     intervals = windows.intervals[:, rows]
     targets = windows.targets[rows]
     losses = whole.negative_log_likelihood(intervals)
@@ -123,16 +123,17 @@ def sampled_windows(predictor: Predictor, windows: Windows, rows: Tensor, share:
             chosen = torch.randperm(len(rows))[:count].to(rows.device)
             window = steps[chosen, t - lags : t]
             clocks = steps[chosen, t, variables:]
-            steps[chosen, t, :variables] = transition(predict, window, clocks, fitting=True).z
+            step = transition(predict, window, clocks, passes=predictor.causal.passes, fitting=True)
+            steps[chosen, t, :variables] = step.z
     return steps[:, depth:]
 
 
 @torch.no_grad()
 def predict_rows(predictor: Predictor, windows: Windows, rows: Tensor) -> Prediction:
-    """Return the distribution of the step at each of `rows`, given the real window before it."""
+    """Return the distribution of the step at each of `rows`, given its causes' real values."""
     predict = predictor.bind()
     batches = rows.split(EVALUATION_BATCH[rows.device.type])
-    parts = [predict(windows.before(batch)).whole for batch in batches]
+    parts = [predict(windows.before(batch), windows.filled[batch]).whole for batch in batches]
     return Prediction(*map(torch.cat, zip(*parts, strict=True)))
 
 
@@ -190,13 +191,18 @@ def _learning_rates(peak: float, steps: int) -> list[float]:
     return (peak * torch.minimum(done / 0.1, (1 - done) / 0.9)).tolist()
 
 
-def fit_noise(scores: Tensor, kind: NoiseKind, gaussian: bool = False) -> Noise:
+def fit_noise(
+    scores: Tensor, kind: NoiseKind, gaussian: bool = False, flow: Tensor | None = None
+) -> Noise:
     """Fit the noise to quantile residuals `scores` (row, variable), on the CPU with NaN in gaps.
 
     The loadings of the volatility factors only get starting values, since refinement fits them.
+    A `flow` that was fitted to like residuals is taken as it is.
     """
     noise = Noise(scores.shape[1], kind)
-    if not gaussian:
+    if flow is not None:
+        noise.flow = flow.cpu().clone()
+    elif not gaussian:
         noise.flow = _fit_spline(scores.double(), noise.flow.T.double()).T.float().contiguous()
     if noise.shared:
         noise.mixing.data = _correlation_root(scores.double()).float()

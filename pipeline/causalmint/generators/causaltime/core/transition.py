@@ -41,6 +41,8 @@ def transition(
     window: Tensor,
     clocks: Tensor,
     *,
+    passes: int = 1,
+    current: Tensor | None = None,
     error: Callable[[Prediction], Tensor] | None = None,
     marginals: Marginals | None = None,
     residuals: Tensor | None = None,
@@ -56,12 +58,17 @@ def transition(
         x[t, i]     = decode_i(z[t, i])
 
     Direct mode has no r. The next window holds encode(x[t]), so the released value is the whole
-    state. This function runs inside CUDA graphs, and must keep to the rules of `cuda_graphed`.
+    state. With same-step edges, f also reads encode(x[t]). Those have no cycle, so the equations
+    are solved by evaluating them again: each pass settles one more variable on every path.
+
+    This function runs inside CUDA graphs, and must keep to the rules of `cuda_graphed`.
 
     Args:
         predict: It gives f, and the distribution of e.
         window: (batch, lag, variable then clock) in the model's units, oldest step first.
         clocks: The clocks at step t, (batch, clock).
+        passes: The number of variables on the longest path of same-step edges.
+        current: Stored values of encode(x[t]), for the first pass to read its same-step causes in.
         error: It gives e from the predicted distribution. Without it, the step is the median.
         marginals: Without them, the step is neither decoded nor bounded, and x is z.
         residuals: Stored values of r[t - 1], to use in place of their equation.
@@ -70,24 +77,26 @@ def transition(
             equals but for rounding. Gradients then pass straight through `decode`, except where a
             variable is on a point mass: pushing there changes nothing, so it would never stop.
     """
-    terms = predict(window)
-    prediction = terms.whole if fitting else terms.causal
-    if residuals is None and not fitting:
-        residuals = terms.residuals()
+    for _ in range(passes):
+        terms = predict(window, current)
+        prediction = terms.whole if fitting else terms.causal
+        if residuals is None and not fitting:
+            residuals = terms.residuals()
 
-    z = prediction.median
-    if error is not None:
-        z = z + error(prediction)
-    if residuals is not None:
-        z = z + residuals
+        z = prediction.median
+        if error is not None:
+            z = z + error(prediction)
+        if residuals is not None:
+            z = z + residuals
 
-    x = z if marginals is None else marginals.decode(z.detach())
-    if intervene is not None:
-        x = intervene(x)
+        x = z if marginals is None else marginals.decode(z.detach())
+        if intervene is not None:
+            x = intervene(x)
 
-    fed_back = x if marginals is None else marginals.encode(x)
-    if fitting and marginals is not None:
-        fed_back = fed_back + (z - z.detach()) * ~marginals.on_point_mass(x)
+        fed_back = x if marginals is None else marginals.encode(x)
+        if fitting and marginals is not None:
+            fed_back = fed_back + (z - z.detach()) * ~marginals.on_point_mass(x)
+        current = fed_back
     newest = torch.cat([fed_back, clocks], dim=1)
     return Step(x, fed_back, residuals, _slide(window, newest))
 
@@ -173,7 +182,7 @@ class CausalTime(nn.Module):
 
     Its state is what is released: the observed variables in the source's units, then any residual
     series in the model's, and then any clocks, which every equation reads. Its exogenous inputs
-    are standard normal draws, and then the clocks.
+    are standard normal draws, and then the clocks. Hidden drivers are observed variables to it.
     """
 
     parents: Tensor
@@ -237,17 +246,24 @@ class CausalTime(nn.Module):
     def step(self, history: Tensor, exogenous: Tensor, current: Tensor) -> Tensor:
         """Evaluate each variable's equation on given states, and return (batch, variable).
 
-        `history` is (batch, lag, variable), and `exogenous` is (batch, draw then clock). The
-        residual series read their own step, and take it from `current` (batch, variable). So every
+        `history` is (batch, lag, variable), and `exogenous` is (batch, draw then clock). What
+        an equation reads of its own step, it takes from `current` (batch, variable). So every
         change in the result is a direct effect, which is what the certificate measures.
         """
         _, residual_columns, _ = self._columns()
         window = self._encode(history)
         stored = history[:, -1, residual_columns] if self.residual_count else None
         from_parents = Predictor(self.predictor.causal).bind()  # With r stored, f(w) is not needed.
-        step = self._transition(from_parents, window, exogenous, residuals=stored)
-        residuals = self._residuals(_slide(window, self._encode(current)))
+        newest = self._encode(current)
+        z = newest[:, : self.shape.variables]
+        step = self._transition(from_parents, window, exogenous, current=z, residuals=stored)
+        residuals = self._residuals(_slide(window, newest))
         return torch.cat([step.x, residuals, exogenous[:, self.noise.draws :]], dim=1)
+
+    def window_after(self, window: Tensor, states: Tensor) -> Tensor:
+        """Return the window from which to go on, once `run` has made `states` from `window`."""
+        lags = self.shape.lags
+        return torch.cat([window, self._encode(states[:, -lags:])], dim=1)[:, -lags:]
 
     def lagged_graph(self) -> Tensor:
         """Return the actual causal graph, (lag, cause, effect) from lag 0.
@@ -258,19 +274,19 @@ class CausalTime(nn.Module):
         observed, residuals, clocks = self._columns()
         lags = self.shape.lags
         graph = torch.zeros(lags + 1, clocks.stop, clocks.stop, dtype=torch.bool)
-        graph[1:, observed, observed] = self.parents.cpu()
-        graph[1:, clocks, observed] = True
+        inputs = self.predictor.causal.lagged_inputs(self.parents)
+        graph[:, observed, observed] = inputs[:, observed]
+        graph[:, clocks, observed] = inputs[:, observed.stop :]
         if self.residual_count:
             graph[:lags, observed, residuals] = True
             graph[:lags, clocks, residuals] = True
             graph[1, residuals, observed] = torch.eye(self.residual_count).bool()
         return graph
 
-    def confounded(self) -> Tensor:
-        """Return which pairs of variables read a draw in common, (variable, variable)."""
+    def noise_graph(self) -> Tensor:
+        """Return which draws each variable reads, (draw, variable)."""
         noiseless = self.residual_count + self.shape.clocks
-        reached = nn.functional.pad(self.noise.dependence().float().cpu(), (0, 0, 0, noiseless))
-        return (reached @ reached.T > 0).fill_diagonal_(False)
+        return nn.functional.pad(self.noise.dependence().T.cpu(), (0, noiseless))
 
     def _columns(self) -> tuple[slice, slice, slice]:
         """Return where a state holds the observed variables, the residual series and the clocks."""
@@ -283,15 +299,21 @@ class CausalTime(nn.Module):
         predict: Predict,
         window: Tensor,
         exogenous: Tensor,
+        current: Tensor | None = None,
         residuals: Tensor | None = None,
         intervene: Callable[[Tensor], Tensor] | None = None,
     ) -> Step:
-        """Call `transition` with this generator's noise and marginals."""
+        """Call `transition` with this generator's noise and marginals.
+
+        With `current` the same-step causes are given, so one pass is all that it takes.
+        """
         draws, clocks = exogenous.tensor_split([self.noise.draws], dim=1)
         return transition(
             predict,
             window,
             clocks,
+            passes=self.predictor.causal.passes if current is None else 1,
+            current=current,
             error=partial(self.noise.error, u=self.noise(draws)),
             marginals=self.marginals,
             residuals=residuals,

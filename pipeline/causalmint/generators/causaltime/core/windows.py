@@ -72,6 +72,27 @@ class Windows:
         filled, observed, elapsed, clocks, intervals = (tensor.to(device) for tensor in tensors)
         return Windows(filled, observed, elapsed, clocks, intervals, self.lags)
 
+    def first_variables(self, count: int) -> "Windows":
+        """Return the windows of the first `count` variables."""
+        return replace(
+            self,
+            filled=self.filled[:, :count],
+            observed=self.observed[:, :count],
+            intervals=self.intervals[..., :count],
+        )
+
+    def stretch(self, rows: slice) -> "Windows":
+        """Return some neighbouring rows. No window reaches back before the first of them."""
+        elapsed = self.elapsed[rows]
+        return Windows(
+            self.filled[rows],
+            self.observed[rows],
+            elapsed.minimum(torch.arange(len(elapsed), device=elapsed.device)),
+            self.clocks[rows],
+            self.intervals[:, rows],
+            self.lags,
+        )
+
     def before(self, rows: Tensor, extra: int = 0) -> Tensor:
         """Return the windows before `rows`, as (row, lags + extra, variable then clock).
 
