@@ -111,10 +111,9 @@ class GeneratorMechanism:
         lagged = self.generator.lagged_graph().numpy()[:, self.order][:, :, self.order]
         released = len(self.variables)
         reads_draw = self.generator.noise_graph().numpy()[:, self.order]
-        children = lagged.any(axis=0)[released:, :released]
-        reached = np.vstack(
-            [reads_draw[:, :released] | reads_draw[:, released:] @ children, children]
-        )
+        children = np.asarray(lagged[:, released:, :released].any(axis=0))
+        by_draws = reads_draw[:, :released] | reads_draw[:, released:] @ children
+        reached = np.vstack([by_draws, children])
         confounded = (reached.T @ reached) & ~np.eye(released, dtype=bool)
         if self.drivers:  # A clock also acts through them.
             lagged = latent_projection(lagged, released)["lagged_graph"]

@@ -13,7 +13,7 @@ from causalmint.generators.causaltime.core.windows import Windows
 
 CHILD_LOADING = 0.6  # A driver acts on the variables with this share of its largest loading.
 FEWEST_CHILDREN = 2
-DRIVER_LAGS = slice(0, 2)  # Its children read its level, and its change within the step.
+DRIVER_LAGS = slice(1, 3)
 
 
 class Drivers(NamedTuple):
