@@ -10,15 +10,17 @@ if TYPE_CHECKING:
     from causalmint.evaluation.method import Method
     from causalmint.release.bench import bench
     from causalmint.release.loading import load
+    from causalmint.tasks.graph.conditions import observe
     from causalmint.tasks.scoring import score
 
-__all__ = ["CausalmintError", "Method", "bench", "load", "methods", "score"]
+__all__ = ["CausalmintError", "Method", "bench", "load", "methods", "observe", "score"]
 
 # Lazy, so that the command line starts fast and the numeric core runs without xarray.
 _MODULES = {
     "Method": "causalmint.evaluation.method",
     "bench": "causalmint.release.bench",
     "load": "causalmint.release.loading",
+    "observe": "causalmint.tasks.graph.conditions",
     "score": "causalmint.tasks.scoring",
 }
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.io.stores import open_store
 from causalmint.schema.stores import StoreAttributes
+from causalmint.tasks.graph import conditions
 
 FEW_VARIABLES = 3
 """So few variables have so few graphs that every test graph also occurs in training."""
@@ -89,24 +90,35 @@ def _direct_graphs(data: xr.Dataset) -> NDArray[np.bool_]:
 
 
 def _whole_dataset(part: xr.Dataset) -> xr.Dataset:
-    """Return all tasks of the store that `part` was selected from, or else `part` itself.
+    """Return all tasks of the dataset that `part` was selected from, or else `part` itself.
 
     xarray keeps the store's path through selections, and also through changes such as added noise.
     So the store is used only if it holds the tasks of `part` as they are.
     """
-    source = part.encoding.get("source")
-    if not source or not Path(source).is_dir():
-        return part
     with suppress(CausalmintError, KeyError, OSError, ValueError):
-        stored = open_store(Path(source), StoreAttributes)
-        has_more = not np.isin(stored["task"].values, part["task"].values).all()
-        if not has_more or stored.attrs != part.attrs:
+        origin = _origin_with_more_tasks(part)
+        if origin is None or origin.attrs != part.attrs:
             return part
-        arrays = [name for name in part.data_vars if name in stored]
+        arrays = [name for name in part.data_vars if name in origin]
         axes = [axis for axis in part.indexes if axis != "task"]
-        whole = stored[arrays].sel({axis: part[axis].values for axis in axes})
+        whole = origin[arrays].sel({axis: part[axis].values for axis in axes})
         same_tasks = whole.sel(task=part["task"].values)
         names = [name for name in MUST_BE_AS_STORED if name in part]
         if all(part[name].variable.broadcast_equals(same_tasks[name].variable) for name in names):
             return whole
     return part
+
+
+def _origin_with_more_tasks(part: xr.Dataset) -> xr.Dataset | None:
+    """Return the store that `part` came from, observed as `part` was, if it has other tasks."""
+    applied = conditions.applied_to(part)
+    source = part.encoding.get("source")
+    if applied:
+        origin = _whole_dataset(part.encoding[conditions.UNOBSERVED])
+    elif source and Path(source).is_dir():
+        origin = open_store(Path(source), StoreAttributes)
+    else:
+        return None
+    if np.isin(origin["task"].values, part["task"].values).all():
+        return None
+    return conditions.apply(origin, applied.conditions, applied.seed) if applied else origin
