@@ -1,5 +1,6 @@
 """With these commands a researcher scores methods on a release. The light install runs them."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,44 @@ by_option = click.option(
     default="variable",
     help="For dynamical systems, what edges are scored between. By default, variables.",
 )
+
+
+def _by_condition(option: click.Parameter, settings: tuple[str, ...]) -> dict[str, list[str]]:
+    """Split each NAME=A,B of an option. The values of a name that is repeated are joined."""
+    by_name: dict[str, list[str]] = {}
+    for setting in settings:
+        name, _, listed = setting.partition("=")
+        values = [value.strip() for value in listed.split(",")]
+        if not name.strip() or not all(values):
+            raise click.BadParameter(f'"{setting}" should have the form {option.metavar}.')
+        by_name.setdefault(name.strip(), []).extend(values)
+    return by_name
+
+
+def _as_value(text: str) -> float | str | None:
+    """Read a number, or `none`. Any other word stays as it is, for `bench` to judge."""
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return None if text.lower() == "none" else text
+
+
+def _read_sweeps(
+    _: click.Context, option: click.Parameter, settings: tuple[str, ...]
+) -> dict[str, list[object]]:
+    by_name = _by_condition(option, settings)
+    return {name: [_as_value(value) for value in values] for name, values in by_name.items()}
+
+
+def _read_held(
+    _: click.Context, option: click.Parameter, settings: tuple[str, ...]
+) -> dict[str, object]:
+    held: dict[str, object] = {}
+    for name, values in _by_condition(option, settings).items():
+        if len(values) > 1 and name != "hide":
+            raise click.BadParameter(f"{name} takes one value here. For several, use --sweep.")
+        held[name] = values if len(values) > 1 else _as_value(values[0])
+    return held
 
 
 @click.command()
@@ -66,6 +105,30 @@ def score(
     "By default, all that ship.",
 )
 @click.option(
+    "--sweep",
+    metavar="CONDITION=LEVEL,...",
+    multiple=True,
+    callback=_read_sweeps,
+    help="Tune and run at each level, as in noise=0,0.5,1, and plot the curves. The conditions "
+    "are noise, gaps, gaps_runs, gaps_value, levels, length, hide, subsample and average. "
+    "Repeatable, and each is swept alone.",
+)
+@click.option(
+    "--observe",
+    metavar="CONDITION=VALUE",
+    multiple=True,
+    callback=_read_held,
+    help="Hold a condition fixed, as in average=3, gap_pattern=runs or seed=1. Repeatable.",
+)
+@click.option(
+    "--condition",
+    "conditions",
+    metavar="NAME",
+    multiple=True,
+    help="A published condition of a suite, such as clean, mixed or noise=0.5. Repeatable. "
+    "By default, all.",
+)
+@click.option(
     "--time-limit",
     metavar="SECONDS",
     type=click.FloatRange(0, 1e6, min_open=True),
@@ -105,7 +168,7 @@ def bench(
     if not as_json:
         show_lines(results.lines())
         return
-    show_json([row for leaderboard in results.document.boards for row in leaderboard.rows()])
+    show_json(results.document.rows())
     for name, warning in results.document.shortcuts.items():
         click.echo(printable(f"Warning: {name}: {warning}"), err=True)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 from causalmint.io.figures import BLUE, GREY, new_figure
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 LONGEST_NAME = 32
+TITLE_WIDTH = 28
 ROW_INCHES = 0.26
 MARGIN_INCHES = 0.9
 PANELS_ACROSS = 4
@@ -32,7 +34,7 @@ def plot_scores(leaderboards: Sequence[Leaderboard], metric: str) -> "Figure":
             _draw_score(axes, row, scores.get(method), is_control[method])
         _label_rows(axes, [_title(method, control) for method, control in is_control.items()])
         _label_metric(axes, metric)
-        axes.set_title(leaderboard.dataset)
+        axes.set_title(fill(leaderboard.title, TITLE_WIDTH))
     for unused in panels[len(leaderboards) :]:
         unused.remove()
     return figure

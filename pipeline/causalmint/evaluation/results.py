@@ -82,31 +82,36 @@ def make_leaderboard(dataset: str, evaluator: Evaluator, entries: Sequence[Entry
     )
 
 
-def mean_ranks(leaderboards: Sequence[Leaderboard]) -> list[MeanRanks]:
-    """Return the mean ranks for each metric by which two or more of the datasets are ranked."""
-    by_metric: dict[str, list[Leaderboard]] = {}
-    for leaderboard in leaderboards:
-        if leaderboard.ranked():
-            by_metric.setdefault(leaderboard.protocol.metric, []).append(leaderboard)
+def mean_ranks(by_dataset: Mapping[str, Sequence[Leaderboard]]) -> list[MeanRanks]:
+    """Return the mean ranks for each metric by which two or more of the datasets are ranked.
+
+    Each dataset has a leaderboard for each condition that it was run under.
+    """
+    by_metric: dict[str, dict[str, list[Leaderboard]]] = {}
+    for dataset, leaderboards in by_dataset.items():
+        for leaderboard in leaderboards:
+            if leaderboard.ranked():
+                group = by_metric.setdefault(leaderboard.protocol.metric, {})
+                group.setdefault(dataset, []).append(leaderboard)
     return [_mean_ranks(metric, group) for metric, group in by_metric.items() if len(group) > 1]
 
 
-def _mean_ranks(metric: str, leaderboards: Sequence[Leaderboard]) -> MeanRanks:
+def _mean_ranks(metric: str, by_dataset: Mapping[str, Sequence[Leaderboard]]) -> MeanRanks:
     """Rank those that ran on every dataset, and compare them by Wilcoxon's signed-rank test.
 
-    The datasets are the independent units. Unlike a test on the mean ranks themselves, this one
-    does not depend on which other methods ran (Benavoli et al., 2016).
+    The datasets are the independent units, so ranks and scores are first averaged over each one's
+    conditions. Unlike a test on the mean ranks themselves, this one does not depend on which other
+    methods ran (Benavoli et al., 2016).
     """
+    leaderboards = list(chain.from_iterable(by_dataset.values()))
     listed = [{result.method for result in each.standings} for each in leaderboards]
     common = set.intersection(*listed)
     results = [result for result in leaderboards[0].standings if result.method in common]
-    values = {}
-    for result in results:
-        by_dataset = [leaderboard.value(result.method) for leaderboard in leaderboards]
-        values[result.method] = np.array(
-            [UNRANKED if each is None else each for each in by_dataset]
-        )
-    ranks = rankdata(-np.array(list(values.values())), axis=0)
+    methods = [result.method for result in results]
+    by_condition = [_values(methods, conditions) for conditions in by_dataset.values()]
+    mean_values = np.column_stack([each.mean(axis=1) for each in by_condition])
+    ranks = np.column_stack([rankdata(-each, axis=0).mean(axis=1) for each in by_condition])
+    values = dict(zip(methods, mean_values, strict=True))
     scores = {name: mean_rank(row, len(values)) for name, row in zip(values, ranks, strict=True)}
     scores = dict(sorted(scores.items(), key=lambda item: item[1].value))
 
@@ -122,11 +127,18 @@ def _mean_ranks(metric: str, leaderboards: Sequence[Leaderboard]) -> MeanRanks:
     best_first = {name: -score.value for name, score in scores.items()}
     return MeanRanks(
         metric=metric,
-        datasets=[leaderboard.dataset for leaderboard in leaderboards],
+        datasets=list(by_dataset),
         ranks=scores,
         controls=controls,
         contrasts=_contrasts(best_first, controls, p_value),
+        over_conditions=len(leaderboards) > len(by_dataset),
     )
+
+
+def _values(methods: Sequence[str], leaderboards: Sequence[Leaderboard]) -> np.ndarray:
+    """Return the ranking metric as (method, leaderboard)."""
+    values = [[board.value(method) for board in leaderboards] for method in methods]
+    return np.nan_to_num(np.array(values, dtype=float), nan=UNRANKED)
 
 
 def mean_rank(by_dataset: np.ndarray, methods: int) -> Score:

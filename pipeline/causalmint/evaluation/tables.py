@@ -11,7 +11,15 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from causalmint.io.pages import aligned
-from causalmint.schema.scores import METRICS, Contrast, Leaderboard, MeanRanks, Result, Score
+from causalmint.schema.scores import (
+    METRICS,
+    Contrast,
+    Leaderboard,
+    MeanRanks,
+    Outcome,
+    Result,
+    Score,
+)
 
 Table = list[list[str]]
 
@@ -84,7 +92,7 @@ def score_table(leaderboard: Leaderboard, ranks: bool = False) -> Table:
     if ranks:
         rank_of = {result.method: rank for rank, result in enumerate(leaderboard.ranked(), 1)}
     columns: dict[str, Callable[[Result], str]] = {
-        "Method": lambda result: _numbered(_row_title(result), rank_of.get(result.method)),
+        "Method": lambda result: _numbered(row_title(result), rank_of.get(result.method)),
         **_metric_columns(HEADLINE),
         "Beats": lambda result: _beaten(result.method, leaderboard.contrasts, rank_of),
         "Tuned to": _tuned_cell,
@@ -97,7 +105,7 @@ def score_table(leaderboard: Leaderboard, ranks: bool = False) -> Table:
 def difficulty_table(leaderboard: Leaderboard) -> Table:
     """Return the one table of scores that a datasheet and a report show."""
     metrics = [name for name in METRICS if name in IN_DATASHEETS]
-    columns = {"Method": _row_title, **_metric_columns(metrics), "Unanswered": _unanswered_cell}
+    columns = {"Method": row_title, **_metric_columns(metrics), "Unanswered": _unanswered_cell}
     return _table(leaderboard.standings, columns)
 
 
@@ -108,7 +116,7 @@ def metric_table(leaderboard: Leaderboard, metrics: Sequence[str], controls: boo
         for result in leaderboard.standings
         if result.scores.keys() & set(metrics) and (controls or not result.control)
     ]
-    return _table(results, {"Method": _row_title, **_metric_columns(metrics)})
+    return _table(results, {"Method": row_title, **_metric_columns(metrics)})
 
 
 def breakdown(leaderboard: Leaderboard) -> Table:
@@ -116,7 +124,7 @@ def breakdown(leaderboard: Leaderboard) -> Table:
     by_method = {}
     for result in leaderboard.standings:
         if result.breakdown:
-            by_method[_row_title(result)] = {
+            by_method[row_title(result)] = {
                 f"{setting} {level}": f"{score.value:.2f}"
                 for setting, by_level in result.breakdown.items()
                 for level, score in by_level.items()
@@ -141,7 +149,7 @@ def settings_table(leaderboard: Leaderboard) -> Table:
         return cell
 
     columns = {
-        "Method": _row_title,
+        "Method": row_title,
         "Runs": lambda result: str(sum(result.runs.values())),
         "Seconds": lambda result: f"{result.seconds or 0:,.1f}",
         "Settings tried": of_tuning("tried", "d"),
@@ -183,12 +191,15 @@ def explanation(leaderboard: Leaderboard, ranks: bool = False) -> list[str]:
 
 def mean_rank_explanation(mean_ranks: MeanRanks) -> str:
     """Return the sentences that stand below the table of mean ranks."""
-    return (
+    sentences = (
         f"Ranks are by {METRICS[mean_ranks.metric].title}, over {len(mean_ranks.datasets)} "
         "datasets, among those that ran on all. Brackets hold 95% intervals, from resampling "
         "datasets. Beats lists the rows that are significantly worse, by Wilcoxon's signed-rank "
         "test, at 5% after Holm's correction."
     )
+    if mean_ranks.over_conditions:
+        sentences += " A dataset counts once, with the mean over its conditions."
+    return sentences
 
 
 def leaderboard_warnings(leaderboard: Leaderboard) -> list[str]:
@@ -203,6 +214,11 @@ def score_text(score: Score, decimals: int) -> str:
     if score.low is None or score.high is None:
         return value
     return f"{value} [{score.low:.{decimals}f}, {score.high:.{decimals}f}]"
+
+
+def share_unanswered(runs: Mapping[Outcome, int]) -> float:
+    """Return the share of the runs that crashed, timed out or abstained."""
+    return 1 - runs.get("answered", 0) / sum(runs.values())
 
 
 def as_arguments(settings: Mapping[str, JsonValue]) -> str:
@@ -231,7 +247,8 @@ def _metric_columns(metrics: Sequence[str]) -> dict[str, Callable[[Result], str]
     return {METRICS[metric].title: column(metric) for metric in metrics}
 
 
-def _row_title(result: Result) -> str:
+def row_title(result: Result) -> str:
+    """Return a method's name, and say if it is a control."""
     return f"{result.method} (control)" if result.control else result.method
 
 

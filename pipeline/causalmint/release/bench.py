@@ -19,7 +19,7 @@ import xarray as xr
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.evaluator import Evaluator
-from causalmint.evaluation.leaderboard import write_leaderboard
+from causalmint.evaluation.leaderboard import CURVES_FILE, write_leaderboard
 from causalmint.evaluation.method import Function, Method, find_methods
 from causalmint.evaluation.publication import Results
 from causalmint.evaluation.results import Entry, make_leaderboard, mean_ranks
@@ -40,10 +40,11 @@ from causalmint.io.stores import content_digest
 from causalmint.methods.registry import BASELINES
 from causalmint.progress import say
 from causalmint.release.loading import open_release
+from causalmint.release.sweeps import Case, Plan, Request
 from causalmint.schema.layout import MANIFEST
 from causalmint.schema.params import Runtime
-from causalmint.schema.scores import LeaderboardFile, Level
-from causalmint.tasks.scoring import evaluator_for
+from causalmint.schema.scores import LeaderboardFile, Level, ObservedLeaderboard
+from causalmint.tasks.graph.conditions import applied_to
 
 LIBRARIES = (
     "causalmint",
@@ -68,8 +69,8 @@ AnyMethod = Method | Function | str
 class _Source:
     """These are the datasets to run on, by name, and the release that they came from."""
 
-    datasets: dict[str, xr.Dataset]
-    digests: dict[str, str]
+    datasets: dict[str, list[tuple[xr.Dataset, str]]]
+    """Each is given once, or in several observed versions. Each version has its digest."""
     version: str | None = None
     manifest: str | None = None
 
@@ -79,6 +80,9 @@ def bench(
     names: str | Sequence[Any] | None = None,
     methods: AnyMethod | Sequence[AnyMethod] | None = None,
     *,
+    sweep: Mapping[str, Iterable[float | None]] | None = None,
+    observe: Mapping[str, Any] | None = None,
+    conditions: str | Sequence[str] | None = None,
     time_limit: float = 600,
     jobs: int | None = None,
     output: str | PathLike[str] | None = "leaderboard",
@@ -95,6 +99,7 @@ def bench(
         ```python
         ours = causalmint.Method(mine, grid={"ridge": [0.1, 1]})
         results = causalmint.bench("release/candidate", ["weather_direct"], ["pcmci", ours])
+        curves = causalmint.bench("release/candidate", ["weather_direct"], sweep={"noise": [0, 1]})
         ```
 
     Args:
@@ -103,6 +108,12 @@ def bench(
         names: The datasets of the release.
         methods: Each is a `Method`, a function, or a name as the command takes it, such as `pcmci`,
             `pcmci(lags=5)` or `module:function`. By default, all baselines that can run.
+        sweep: For each condition of `causalmint.observe`, the levels at which to tune and run the
+            methods, as in `{"noise": [0, 0.5, 1]}`. Each condition is swept alone.
+        observe: Arguments of `causalmint.observe` that hold throughout, as in `{"average": 3}`.
+            They may include `gap_pattern` and `seed`.
+        conditions: Which of a suite's published conditions to run, such as `clean`, `mixed`,
+            `noise` or `noise=0.5`. Without this, `sweep` and `observe`, all of them are run.
         time_limit: How many seconds each run is allowed, and each training of a learnt method.
         jobs: How many runs go on at once. By default, as many as there are cores.
         output: The folder for the leaderboard and the finished runs. With None, nothing is written.
@@ -113,10 +124,12 @@ def bench(
             default it is `CAUSALMINT_CLUSTER`, or `runtime.cluster` of the current workspace.
 
     Raises:
-        CausalmintError: If a dataset or a method cannot be found or loaded. A method that fails
-            while it runs is no error: the results count its failures.
+        CausalmintError: If a dataset or a method cannot be found or loaded, or a dataset cannot
+            be observed as asked. No method has run by then. A method that fails while it runs is
+            no error: the results count its failures.
     """
     _check_limits(time_limit, jobs)
+    request = Request.of(sweep, observe, _as_list(conditions))
     if isinstance(release, str | PathLike):
         source = _from_release(release, _as_list(names))
     elif names is None or methods is None:
@@ -124,51 +137,90 @@ def bench(
         methods = names if methods is None else methods
     else:
         raise CausalmintError("Loaded datasets need no names. Give them, and then the methods.")
-    evaluators = {name: evaluator_for(data, diagonal, by) for name, data in source.datasets.items()}
-    chosen = {
-        name: find_methods(_as_list(methods), evaluator.methods, evaluator.shortcuts, name)
-        for name, evaluator in evaluators.items()
-    }
+    plan = Plan.of(source.datasets, request, diagonal, by)
+    chosen = {}
+    for name, evaluator in {case.dataset: case.evaluator_type for case in plan.cases}.items():
+        chosen[name] = find_methods(_as_list(methods), evaluator.methods, evaluator.shortcuts, name)
     all_methods = {name: method for each in chosen.values() for name, method in each.items()}
     folder = None if output is None else Path(output)
 
-    entries: dict[str, list[Entry]] = {name: [] for name in evaluators}
+    boards: list[ObservedLeaderboard] = []
     with _scheduler(_cluster(cluster), jobs, time_limit, folder, afresh) as scheduler:
         loaded = [scheduler.load(name, method) for name, method in all_methods.items()]
-        for method in loaded:
-            having = {name: evaluators[name] for name in chosen if method.name in chosen[name]}
-            if _is_baseline(method.name, all_methods[method.name]):
-                by_dataset = _run(scheduler, method, having, context=None)
-            else:
-                # It may answer by node, so its runs are kept only for the same options.
-                by_dataset = _run(scheduler, method, having, context=[diagonal, by])
-                by_dataset = {name: _warned(by_dataset[name], having[name]) for name in having}
-            for name, entry in by_dataset.items():
-                entries[name].append(entry)
+        for batch in plan.batches():
+            if len(batch) < len(plan.cases):
+                last = len(boards) + len(batch)
+                say(f"Leaderboards {len(boards) + 1} to {last} of {len(plan.cases)} are next.")
+            boards += _run_batch(scheduler, loaded, chosen, batch, options=[diagonal, by])
     if scheduler.cache_hits:
         count = len(scheduler.cache_hits)
         say(f"{count} run(s) are taken from {folder}. --afresh, or afresh=True, repeats them.")
 
-    boards = [make_leaderboard(name, evaluators[name], entries[name]) for name in evaluators]
+    board_of = dict(zip(plan.cases, boards, strict=True))
     warnings = {
-        board.dataset: shortcut_warning(board, evaluators[board.dataset].shortcuts)
-        for board in boards
+        board.title: shortcut_warning(board, case.evaluator_type.shortcuts)
+        for case, board in board_of.items()
     }
     document = LeaderboardFile(
         version=source.version,
         manifest=source.manifest,
-        content_digests=source.digests,
+        content_digests={board.title: case.digest for case, board in board_of.items()},
         time_limit=time_limit,
         code={method.name: hash_json(method.digests) for method in loaded},
         libraries=dict(scheduler.libraries),
         boards=boards,
-        mean_ranks=mean_ranks(boards),
-        shortcuts={name: warning for name, warning in warnings.items() if warning},
+        curves=plan.curves,
+        mean_ranks=mean_ranks(_by_independent_dataset(board_of)),
+        shortcuts={title: warning for title, warning in warnings.items() if warning},
     )
     if folder:
         write_leaderboard(document, folder)
         say(f"The leaderboard is in {folder}, as JSON, Markdown and a page.")
+        if (folder / CURVES_FILE).exists():
+            say(f"The curves are drawn in {folder / CURVES_FILE}.")
     return Results(document)
+
+
+def _run_batch(
+    scheduler: Scheduler,
+    loaded: Sequence[Loaded],
+    chosen: Mapping[str, Mapping[str, Method]],
+    batch: Mapping[Case, Evaluator],
+    options: object,
+) -> list[ObservedLeaderboard]:
+    """Return the leaderboard of each case. `chosen` holds the methods of each dataset."""
+    entries: dict[Case, list[Entry]] = {case: [] for case in batch}
+    for method in loaded:
+        having = {case: batch[case] for case in batch if method.name in chosen[case.dataset]}
+        if all(_is_baseline(method.name, chosen[case.dataset][method.name]) for case in having):
+            by_case = _run(scheduler, method, having, context=None)
+        else:
+            # It may answer by node, so its runs are kept only for the same options.
+            by_case = _run(scheduler, method, having, context=options)
+            by_case = {case: _warned(by_case[case], having[case]) for case in having}
+        for case, entry in by_case.items():
+            entries[case].append(entry)
+    return [
+        ObservedLeaderboard(
+            **dict(make_leaderboard(case.dataset, evaluator, entries[case])),
+            condition=case.observation.name,
+            level=case.observation.level,
+            observation=case.text,
+        )
+        for case, evaluator in batch.items()
+    ]
+
+
+def _by_independent_dataset(
+    board_of: Mapping[Case, ObservedLeaderboard],
+) -> dict[str, list[ObservedLeaderboard]]:
+    """Group the leaderboards by dataset. Observed versions of one count as one, under any names."""
+    observed = {case.given.attrs["name"] for case in board_of if applied_to(case.given)}
+    groups: dict[str, list[ObservedLeaderboard]] = {}
+    for case, board in board_of.items():
+        origin = case.given.attrs["name"]
+        groups.setdefault(origin if origin in observed else case.dataset, []).append(board)
+    return groups
 
 
 def _is_baseline(name: str, method: Method) -> bool:
@@ -177,9 +229,9 @@ def _is_baseline(name: str, method: Method) -> bool:
 
 
 def _run(
-    scheduler: Scheduler, method: Loaded, evaluators: Mapping[str, Evaluator], context: object
-) -> dict[str, Entry]:
-    """Tune and run one method, and return its entry by dataset.
+    scheduler: Scheduler, method: Loaded, evaluators: Mapping[Case, Evaluator], context: object
+) -> dict[Case, Entry]:
+    """Tune and run one method, and return its entry by case.
 
     `context` is whatever else changes how its output is read, and so is part of the cache's key.
     """
@@ -223,10 +275,12 @@ def _from_release(reference: str | PathLike[str], names: Sequence[str]) -> _Sour
     if not names:
         known = ", ".join(release.manifest.datasets)
         raise CausalmintError(f"Name the datasets to run on. {release.label} has {known}.")
-    datasets = {name: release.store(name) for name in names}
-    digests = {name: release.manifest.datasets[name].content_digest for name in datasets}
+    datasets = {
+        name: [(release.store(name), release.manifest.datasets[name].content_digest)]
+        for name in names
+    }
     manifest = hash_file(release.folder / MANIFEST)
-    return _Source(datasets, digests, release.manifest.version, manifest)
+    return _Source(datasets, release.manifest.version, manifest)
 
 
 def _from_datasets(given: Datasets) -> _Source:
@@ -235,10 +289,10 @@ def _from_datasets(given: Datasets) -> _Source:
     if not listed or not all(isinstance(each, xr.Dataset) and each.attrs for each in listed):
         raise CausalmintError("Give a release, or datasets that causalmint.load returned.")
     names = [str(key) for key in given] if is_named else [data.attrs["name"] for data in listed]
-    datasets = dict(zip(names, listed, strict=True))
-    if len(datasets) < len(listed):
-        raise CausalmintError("Two datasets have the same name. Give a dict of them, by name.")
-    return _Source(datasets, {name: content_digest(data) for name, data in datasets.items()})
+    datasets: dict[str, list[tuple[xr.Dataset, str]]] = {}
+    for name, data in zip(names, listed, strict=True):
+        datasets.setdefault(name, []).append((data, content_digest(data)))
+    return _Source(datasets)
 
 
 def _as_list(given: Any) -> list[Any]:

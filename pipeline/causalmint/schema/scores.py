@@ -9,6 +9,7 @@ from typing import Any, Final, Literal, NamedTuple
 from pydantic import Field, JsonValue
 
 from causalmint.schema.base import Document, Sha256, Stored, Version
+from causalmint.schema.conditions import CLEAN
 
 PROTOCOL_VERSION: Final = 2
 """It rises when the same store would get other figures, so that an audit knows what to expect."""
@@ -174,6 +175,11 @@ class Leaderboard(Document):
     """The results, with the best first."""
     contrasts: list[Contrast]
 
+    @property
+    def title(self) -> str:
+        """What tells this leaderboard from the others beside it."""
+        return self.dataset
+
     def ranked(self) -> list[Result]:
         """Return the results that have a value of the ranking metric, with the best first."""
         return [result for result in self.standings if self.protocol.metric in result.scores]
@@ -202,6 +208,48 @@ class Leaderboard(Document):
         return rows
 
 
+class ObservedLeaderboard(Leaderboard):
+    """This is the leaderboard of one dataset under one condition, at one level."""
+
+    condition: str = CLEAN
+    level: float = 0.0
+    observation: str = CLEAN
+    """All that was done to the data, such as `noise=0.5, average=3`."""
+
+    @property
+    def title(self) -> str:
+        """The dataset's name, with how it was observed unless it is clean."""
+        return self.dataset if self.observation == CLEAN else f"{self.dataset} ({self.observation})"
+
+
+class Point(Document):
+    """A point of a curve is one level of its condition."""
+
+    level: float | None
+    """It is None where no number stands for the level, as for a `length` without a limit."""
+    label: str
+    """The level as a table or an axis shows it."""
+    board: int
+    """The position of its leaderboard in `boards`. Curves may share one, such as the clean one."""
+
+
+class Curve(Document):
+    """A curve follows one dataset through the levels of one condition, from the mildest."""
+
+    dataset: str
+    condition: str
+    points: list[Point]
+    held: str = ""
+    """What else was done to the data at every level, such as `average=3`."""
+    swept: bool
+    """Whether a sweep asked for it. If not, it joins conditions that were published or given."""
+
+    @property
+    def title(self) -> str:
+        """The dataset's name, with what is held fixed."""
+        return f"{self.dataset} ({self.held})" if self.held else self.dataset
+
+
 class MeanRanks(Document):
     """These are the methods' mean ranks over all datasets that are ranked by one metric."""
 
@@ -211,22 +259,48 @@ class MeanRanks(Document):
     """The mean rank of each method and control, with the best first. The best possible is 1."""
     controls: list[str]
     contrasts: list[Contrast]
+    over_conditions: bool = False
+    """Whether a dataset was run under several conditions, over which its ranks are averaged."""
 
 
 class LeaderboardFile(Stored):
-    """leaderboard.json holds a leaderboard for each dataset, and what they were made from."""
+    """leaderboard.json holds a leaderboard for each dataset and condition, and their origins."""
 
     version: Version | None
     """The version of the release. It is None for datasets that were given already loaded."""
     manifest: Sha256 | None
     """The digest of the release, which is that of its manifest.json."""
     content_digests: dict[str, Sha256]
+    """By a leaderboard's title, the digest of its dataset as it was observed."""
     time_limit: float
     """How many seconds each run was allowed."""
     code: dict[str, Sha256]
     """The digest of each method's code and grid."""
     libraries: dict[str, str]
-    boards: list[Leaderboard]
+    boards: list[ObservedLeaderboard]
+    curves: list[Curve] = Field(default_factory=list)
     mean_ranks: list[MeanRanks] = Field(default_factory=list)
     shortcuts: dict[str, str] = Field(default_factory=dict)
-    """By dataset, a warning where a control matches the best method."""
+    """By a leaderboard's title, a warning where a control matches the best method."""
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Return a row for each dataset, condition, level, method and metric.
+
+        Every sweep has all its levels, so a leaderboard that sweeps share is listed under each.
+        """
+        places = [
+            (point.board, curve.condition, point.level)
+            for curve in self.curves
+            if curve.swept
+            for point in curve.points
+        ]
+        swept = {position for position, _, _ in places}
+        for position, board in enumerate(self.boards):
+            if position not in swept:
+                places.append((position, board.condition, board.level))
+        rows = []
+        for position, condition, level in places:
+            board = self.boards[position]
+            place = {"dataset": board.dataset, "condition": condition, "level": level}
+            rows += [place | row | {"observation": board.observation} for row in board.rows()]
+        return rows
