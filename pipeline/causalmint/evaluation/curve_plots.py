@@ -25,7 +25,6 @@ COLOURS = (
 )
 MARKERS = "osD^vP<X>*hp"
 """There is one fewer than there are colours, so that a pair of them does not soon repeat."""
-CONTROL_MARKERS = ("", "x", "+", "1", "2", "|", "3", "4")
 FEW_METHODS = 4
 """With more methods than this, only those that lead at some level are drawn in full strength."""
 PANELS_ACROSS = 3
@@ -71,14 +70,15 @@ def _panels_across(panels: int) -> int:
 
 
 def _styles(is_control: Mapping[str, bool]) -> dict[str, Style]:
-    """Give each method a colour and a marker, and each control a marker."""
+    """Give each method a colour and a marker, and each control a hollow grey one."""
     methods = [name for name, control in is_control.items() if not control]
     controls = [name for name, control in is_control.items() if control]
     styles: dict[str, Style] = {}
     for name, colour, marker in zip(methods, cycle(COLOURS), cycle(MARKERS), strict=False):
         styles[name] = {"color": colour, "marker": marker, "ms": 4, "lw": 1.8, "zorder": 4}
-    for name, marker in zip(controls, cycle(CONTROL_MARKERS), strict=False):
-        styles[name] = {"color": GREY, "marker": marker, "ms": 5, "lw": 0.8, "ls": "--"}
+    for name, marker in zip(controls, cycle(MARKERS), strict=False):
+        styles[name] = {"color": GREY, "marker": marker, "ms": 4, "lw": 0.8, "ls": "--"}
+        styles[name] |= {"mfc": "white", "mew": 0.6}
     return styles
 
 
@@ -107,7 +107,7 @@ def _draw_panel(
         axes.scatter(places[leads], value[leads], 90, "none", edgecolors=style["color"], zorder=5)
     width = 16 if series.curve.condition == MIXED else TITLE_WIDTH
     axes.set_xticks(places, [fill(point.label, width) for point in series.curve.points])
-    axes.set_xlabel(series.curve.condition)
+    axes.set_xlabel(fill(series.axis, TITLE_WIDTH))
     axes.set_title(fill(series.curve.title, TITLE_WIDTH))
 
 

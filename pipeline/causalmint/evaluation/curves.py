@@ -36,8 +36,15 @@ class Series:
     @property
     def title(self) -> str:
         """The dataset, the metric and the condition."""
-        by = "under mixed conditions" if self._is_mixed else f"by {self.curve.condition}"
-        return f"{self.curve.title}: {METRICS[self.metric].title} {by}"
+        return f"{self.curve.title}: {METRICS[self.metric].title} by {self.axis}"
+
+    @property
+    def axis(self) -> str:
+        """The condition's name. A mixed one has its settings too, unless its points name them."""
+        last = self.curve.points[-1]
+        if last.label == MIXED:
+            return f"{MIXED} ({self.boards[-1].observation})"
+        return self.curve.condition
 
     @property
     def headings(self) -> list[str]:
@@ -91,19 +98,21 @@ class Series:
 
     def _change(self, old: str, new: str, position: int) -> str:
         """Describe a change of the best method. It is significant if both leads are."""
-        change = f"At {self.headings[position]}, {new} takes the lead from {old}."
+        change = f"Under {self.headings[position]}, {new} takes the lead from {old}."
         if not any(board.contrasts for board in self.boards):
             return f"{change} There is too little data to test that."
         before = self._clearest_lead(old, new, range(position))
         after = self._clearest_lead(new, old, range(position, len(self.boards)))
         if before and after:
-            return f"{change} The change is significant: {before}, and {after}."
-        if before or after:
-            return f"{change} The change is not significant: only {before or after}."
-        return f"{change} The change is not significant, and neither is either lead."
+            verdict = f"is significant, as are the leads under {before} and under {after}"
+        elif before or after:
+            verdict = f"is not significant: only the lead under {before or after} is"
+        else:
+            verdict = "is not significant, and nor is either lead"
+        return f"{change} The change {verdict}."
 
     def _clearest_lead(self, better: str, worse: str, positions: range) -> str | None:
-        """Say at which of these points one method beats another significantly, if at any.
+        """Name the point at which one method beats another most significantly, if at any.
 
         Two curves are close where they cross, so every level on one side is looked at. The
         p-values, which have Holm's correction over methods, get Bonferroni's over those levels.
@@ -117,7 +126,7 @@ class Series:
         clearest = min(p_values, key=p_values.__getitem__, default=None)
         if clearest is None or p_values[clearest] >= SIGNIFICANCE:
             return None
-        return f"{better} is clearly better at {self.headings[clearest]}"
+        return self.headings[clearest]
 
 
 @dataclass(frozen=True)

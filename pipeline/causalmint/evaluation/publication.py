@@ -99,7 +99,7 @@ class Results:
         tabulars = []
         for each in series:
             for metric in dict.fromkeys(chain.from_iterable(map(metrics_of, each.boards))):
-                title = f"{each.curve.title}: {METRICS[metric].title}"
+                title = f"{each.curve.title}: {METRICS[metric].title} by {each.axis}"
                 labelled = zip(each.boards, each.headings, strict=True)
                 columns = [Column(board, metric, title, heading) for board, heading in labelled]
                 tabulars.append(tabular(columns, decimals, has_one_title=True))
@@ -134,14 +134,13 @@ class Results:
             if metric == "mean_rank":
                 return for_notebooks(self._plot_mean_ranks(condition, dataset))
             series, boards = self._select(condition, dataset)
-            if series:
-                boards = [board for each in series for board in each.boards]
-            metric = metric or boards[0].protocol.metric
-            having = _having(boards, metric)
-            if not series:
-                return for_notebooks(plots.plot_scores(having, metric))
+            shown = [*(board for each in series for board in each.boards), *boards]
+            metric = metric or shown[0].protocol.metric
+            having = _having(shown, metric)
             series = [each for each in series if any(board in having for board in each.boards)]
-            return for_notebooks(plot_curves(series, self.document.boards, metric))
+            if series:
+                return for_notebooks(plot_curves(series, self.document.boards, metric))
+            return for_notebooks(plots.plot_scores(having, metric))
 
     def lines(self) -> list[str]:
         """Return the tables and the warnings, as lines of text."""
