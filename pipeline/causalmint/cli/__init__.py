@@ -5,13 +5,16 @@ The commands are grouped by their users. Each imports what is slow to load only 
 
 import click
 
-from causalmint.cli import building, releasing, scoring
+from causalmint.cli import building, releasing, score, scoring
 from causalmint.cli.common import Commands
 
 __all__ = ["main"]
 
 
-@click.group(cls=Commands, commands=[*building.COMMANDS, *releasing.COMMANDS, *scoring.COMMANDS])
+@click.group(
+    cls=Commands,
+    commands=[*building.COMMANDS, *releasing.COMMANDS, *score.COMMANDS, *scoring.COMMANDS],
+)
 @click.version_option(package_name="causalmint")
 def main() -> None:
     """Build causal-discovery benchmarks whose graphs can be checked.

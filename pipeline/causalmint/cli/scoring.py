@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from causalmint.cli.common import FILE, json_option, printable, show_json, show_lines
+from causalmint.cli.common import json_option, printable, show_json, show_lines
 
 diagonal_option = click.option("--diagonal", is_flag=True, help="Score self-edges too.")
 by_option = click.option(
@@ -14,44 +14,6 @@ by_option = click.option(
     default="variable",
     help="For dynamical systems, what edges are scored between. By default, variables.",
 )
-
-
-@click.command()
-@click.argument("release")
-@click.argument("name")
-@click.argument("predictions", type=FILE)
-@click.option("--graph", type=FILE, help="The method's own yes-or-no graph, for SHD.")
-@diagonal_option
-@by_option
-@json_option
-def score(
-    release: str,
-    name: str,
-    predictions: Path,
-    graph: Path | None,
-    diagonal: bool,
-    by: Any,
-    as_json: bool,
-) -> None:
-    """Score a method's output on the dataset NAME, beside the controls.
-
-    PREDICTIONS is a .npy or CSV file. For series it is a matrix with causes in rows, or a list of
-    cause, effect and score. For pairs it is a number for each, positive where the first column
-    causes the second. For ACRE's problems it is a row of four labels for each. RELEASE is a
-    folder, or owner/name@version on the Hub.
-    """
-    from causalmint.evaluation.tables import leaderboard_lines, leaderboard_warnings
-    from causalmint.release.loading import open_release
-    from causalmint.tasks.scoring import score_predictions
-
-    given = {"scores": predictions, "graph": graph} if graph else predictions
-    leaderboard = score_predictions(open_release(release).store(name), given, diagonal, by)
-    if not as_json:
-        show_lines(leaderboard_lines(leaderboard))
-        return
-    show_json(leaderboard.rows())
-    for warning in leaderboard_warnings(leaderboard):
-        click.echo(printable(f"Warning: {warning}"), err=True)
 
 
 @click.command()
@@ -110,4 +72,4 @@ def bench(
         click.echo(printable(f"Warning: {name}: {warning}"), err=True)
 
 
-COMMANDS = [score, bench]
+COMMANDS = [bench]

@@ -32,6 +32,21 @@ def nested_lists(values: NDArray[Any]) -> pa.Array:
     return array
 
 
+def without_sizes(schema: pa.Schema) -> pa.Schema:
+    """Replace each fixed-size list by a variable-length one.
+
+    The Hub's viewer describes a fixed-size list with a type that `datasets` 2 and 3 do not know,
+    and they then fail to load any dataset of the repository.
+    """
+
+    def convert(column: pa.DataType) -> pa.DataType:
+        if pa.types.is_fixed_size_list(column) or pa.types.is_list(column):
+            return pa.list_(convert(column.value_type))
+        return column
+
+    return pa.schema([field.with_type(convert(field.type)) for field in schema], schema.metadata)
+
+
 def as_pngs(pixels: NDArray[np.uint8]) -> pa.Array:
     """Return a column of images from (row of the table, image, row, column), and any channel."""
     return pa.array([[{"bytes": _png(image)} for image in row] for row in pixels], IMAGES)

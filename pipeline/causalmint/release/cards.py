@@ -124,9 +124,11 @@ def render_card(datasets: dict[str, Facts], release: ReleaseParams) -> str:
             by_task_type[name] = members
             tags += task_type.tags
     licences = {hub_identifier(facts.card.origin.licence) for facts in datasets.values()}
+    samplings = [facts.store.sampling for facts in datasets.values()]
     values = {
         "datasets": datasets,
         "by_task_type": by_task_type,
+        "has_conditions": any(each and each.conditions for each in samplings),
         "release": release,
         "licences": sorted(licences),
         "tags": [*dict.fromkeys(tags), "causalmint"],

@@ -16,17 +16,26 @@ from causalmint.io.stores import open_store
 from causalmint.release.hub import client
 from causalmint.release.manifest import file_faults, listed_under, read_manifest
 from causalmint.schema.base import VERSION_PATTERN
+from causalmint.schema.conditions import Observation
 from causalmint.schema.layout import STORE
 from causalmint.schema.params import REPO_PATTERN, SPLITS
 from causalmint.schema.release import HubCommit, Manifest
 from causalmint.schema.stores import StoreAttributes
+from causalmint.tasks.graph.conditions import as_published, find_published
 from causalmint.tasks.registry import task_type_of
 
 LARGEST_IN_MEMORY = 2**31  # bytes
 HUB_ADDRESS = re.compile(f"(?P<repo>{REPO_PATTERN})@v?(?P<version>{VERSION_PATTERN})")
 
 
-def load(release: str | PathLike[str], name: str, split: str | None = None) -> xr.Dataset:
+def load(
+    release: str | PathLike[str],
+    name: str,
+    split: str | None = None,
+    *,
+    condition: str | None = None,
+    level: float | None = None,
+) -> xr.Dataset:
     """Read one dataset of a release into memory, after checking its files' hashes.
 
     An array of over 2 GB stays on disk, and the part of it that is asked for is read.
@@ -36,20 +45,33 @@ def load(release: str | PathLike[str], name: str, split: str | None = None) -> x
             dataset's store is fetched, and once it is cached no connection is needed.
         name: The dataset.
         split: `train`, `validation` or `test`; by default all three.
+        condition: A condition that the dataset is published under, such as `noise` or `mixed`. The
+            result has the values and the truth of those Parquet rows. By default it is clean.
+        level: The condition's level. It is needed only if several are published.
 
     Raises:
-        CausalmintError: If there is no such release, dataset or split, if a file of the dataset's
-            store differs from the manifest, or if the version's tag has been moved.
+        CausalmintError: If there is no such release, dataset, split or condition, if a file of the
+            dataset's store differs from the manifest, or if the version's tag has been moved.
     """
     if split is not None and split not in SPLITS:
         raise CausalmintError(f'There is no split "{split}". Choose from {", ".join(SPLITS)}.')
     data = open_release(release).store(name)
-    if split is not None:
-        data = task_type_of(data).select_split(data, split)
+    data = _published_part(data, split, find_published(data, condition, level))
     for array in data.variables.values():
         if array.nbytes <= LARGEST_IN_MEMORY:
             array.load()
     return data
+
+
+def _published_part(data: xr.Dataset, split: str | None, observation: Observation) -> xr.Dataset:
+    """Return one split or all under a condition, which depends on all samples of a task."""
+    if split is None:
+        return as_published(data, observation)
+    select_split = task_type_of(data).select_split
+    part = select_split(data, split)
+    if data["split"].dims == ("task",) and part.sizes["task"]:
+        return as_published(part, observation)
+    return select_split(as_published(data, observation), split)
 
 
 @dataclass(frozen=True)

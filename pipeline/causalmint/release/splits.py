@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xarray as xr
 
-from causalmint.io.parquet import RowGroup, decoded
+from causalmint.io.parquet import RowGroup, decoded, without_sizes
 from causalmint.io.stores import SAMPLES_PER_SHARD
 from causalmint.schema.params import SPLITS
+from causalmint.tasks.graph.rows import groups_under_conditions, has_conditions
 from causalmint.tasks.registry import task_type_of
 
 ROW_GROUP_BYTES = 4 * 2**20
@@ -28,7 +29,7 @@ def write_splits(data: xr.Dataset, folder: Path) -> None:
         groups = _row_groups(data, split)
         for number, first in enumerate(range(0, len(groups), ROW_GROUPS_PER_FILE)):
             path = folder / f"{split}-{number:05}.parquet"
-            schema = _without_sizes(groups[first]().schema)
+            schema = without_sizes(groups[first]().schema)
             with pq.ParquetWriter(path, schema, compression="zstd") as writer:
                 for read_group in groups[first : first + ROW_GROUPS_PER_FILE]:
                     writer.write_table(read_group().cast(schema))
@@ -56,13 +57,18 @@ def split_files(folder: Path) -> list[Path]:
 
 
 def row_schema(data: xr.Dataset) -> pa.Schema:
-    """Return the columns of the rows. An axis that is as long in every row has a fixed size."""
+    """Return the columns of the rows. An axis that is as long in every row has a fixed size.
+
+    Under conditions, which can change any axis, none has.
+    """
     read_first_row, *_ = task_type_of(data).row_groups(data, size=1)
     return read_first_row().schema
 
 
 def _row_groups(data: xr.Dataset, split: str) -> list[RowGroup]:
     """Return the rows of a split in order, in groups that are read when they are called."""
+    if has_conditions(data):
+        return groups_under_conditions(data, ROW_GROUP_BYTES, split)
     task_type = task_type_of(data)
     part = task_type.select_split(data, split)
     return task_type.row_groups(part, ROW_GROUP_BYTES) if part["split"].size else []
@@ -80,21 +86,6 @@ def _row_problem(expected: Row | None, found: Row | None) -> str | None:
 def _rows(parts: Iterable[Iterable[pa.RecordBatch]]) -> Iterator[Row]:
     """Yield rows that compare equal whether or not their lists have fixed sizes, as in format 1."""
     for batch in chain.from_iterable(parts):
-        columns = batch.cast(_without_sizes(batch.schema)).columns
+        columns = batch.cast(without_sizes(batch.schema)).columns
         for values in zip(*columns, strict=True):
             yield dict(zip(batch.column_names, map(decoded, values), strict=True))
-
-
-def _without_sizes(schema: pa.Schema) -> pa.Schema:
-    """Replace each fixed-size list by a variable-length one.
-
-    The Hub's viewer describes a fixed-size list with a type that `datasets` 2 and 3 do not know,
-    and they then fail to load any dataset of the repository.
-    """
-
-    def convert(column: pa.DataType) -> pa.DataType:
-        if pa.types.is_fixed_size_list(column) or pa.types.is_list(column):
-            return pa.list_(convert(column.value_type))
-        return column
-
-    return pa.schema([field.with_type(convert(field.type)) for field in schema], schema.metadata)

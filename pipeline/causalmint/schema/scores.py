@@ -33,6 +33,7 @@ METRICS = {
     "precision": Metric("Precision"),
     "recall": Metric("Recall"),
     "confounded_edge_share": Metric("False and confounded", lower_is_better=True),
+    "induced_edge_share": Metric("False and induced", lower_is_better=True),
     "recall_weak": Metric("Weakest third"),
     "recall_medium": Metric("Middle third"),
     "recall_strong": Metric("Strongest third"),

@@ -23,6 +23,7 @@ from causalmint.methods.registry import SERIES_METHODS
 from causalmint.methods.series.granger import var_granger
 from causalmint.schema.scores import PROTOCOL_VERSION, Level, Protocol, Score
 from causalmint.tasks.graph import splits
+from causalmint.tasks.graph.conditions import applied_to
 from causalmint.tasks.graph.controls import CONTROLS, SHORTCUTS, learnt_guesses
 from causalmint.tasks.graph.conventions import convention_warnings
 from causalmint.tasks.graph.criterion import PredictionCriterion
@@ -32,12 +33,15 @@ from causalmint.tasks.graph.truth import GraphTasks
 
 MANY_TASKS = 20
 """With this many tasks, a stochastic method gets one seed, since the tasks average its noise."""
-SETTINGS = ("noise", "confounding", "delay")
+SETTINGS = ("noise", "confounding", "delay", "diversity")
 """The coordinates of tasks by which the AUROC is broken down."""
 COUNTS = ("shd", "own_shd")
 """These metrics are numbers of pairs, and not proportions."""
-AXES = ("task", "sample", "time", "before", "variable", "lag", "cause", "effect")
-TRUTHS = ("graph", "direct_graph", "lagged_graph", "known", "confounded", "strength")
+AXES = ("task", "sample", "time", "before", "variable", "regime", "lag", "cause", "effect")
+TRUTHS = (
+    *("graph", "direct_graph", "induced_graph", "lagged_graph", "known", "confounded", "strength"),
+    *("active_regime", "regime_graph", "regime_lagged_graph"),
+)
 
 
 @dataclass(eq=False)
@@ -252,8 +256,13 @@ class GraphEvaluator(Evaluator):
         given = f"{data.sizes['sample']:,} samples of all {data.sizes['variable']} variables"
         if len(self.tasks) > 1:
             given += f" in each of {len(self.tasks)} tasks"
+        applied = applied_to(data)
         if "measured" in data:
-            given += ", as measured, with the last value held through gaps"
+            given += ", as measured"
+        if applied:
+            given += f", observed under {applied.conditions.arguments} and seed {applied.seed}"
+        if "measured" in data or (applied and applied.conditions.gaps):
+            given += ", with the last value held through gaps"
         sort = "nodes" if self.tasks.by == "node" else "observed ones"
         where = "with the diagonal" if self.tasks.diagonal else "off the diagonal"
         sentences = [
@@ -262,6 +271,10 @@ class GraphEvaluator(Evaluator):
         ]
         if "direct_graph" in data:
             sentences.append("A pair that only a hidden variable joins is not scored.")
+        if applied and applied.hidden:
+            sentences.append("A path through the variables that were removed is an edge.")
+        if "induced_graph" in data:
+            sentences.append("A path through steps that are not seen is no edge.")
         if self._is_pooled:
             sentences.append("No task has both an edge and a non-edge, so all are ranked together.")
         elif not self._has_auroc.any():

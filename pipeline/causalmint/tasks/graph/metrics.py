@@ -198,7 +198,8 @@ class GraphMetrics:
         """
         truth = self.tasks.lagged_graph
         scored = self.tasks.scored
-        _, lags, variables, _ = truth.shape
+        lags = self.tasks.longest_lag + 1
+        variables = len(self.tasks.members)
         lagged = self._stacked_lags(by_seed, at_least=lags)
         between_different = scored & ~np.eye(variables, dtype=bool)
         estimates = dict(
@@ -207,9 +208,9 @@ class GraphMetrics:
         if lags > 1:
             claims_nothing = np.ptp(lagged[:, :, 0], axis=(-2, -1), keepdims=True) == 0
             at_any_lag = np.where(claims_nothing, scores, lagged[:, :, 1:].max(axis=LAG))
-            truth = truth[:, 1:]
+            is_lagged = np.asarray(truth[:, 1:].any(axis=1))
+            truth = truth[:, 1:lags]
             at_each_lag = np.broadcast_to(scored[:, None], truth.shape)
-            is_lagged = np.asarray(truth.any(axis=1))
             estimates |= self._rankings("lagged_pair_", at_any_lag, is_lagged, scored)
             estimates |= self._rankings("lagged_", lagged[:, :, 1:lags], truth, at_each_lag)
         return estimates
@@ -245,6 +246,8 @@ class GraphMetrics:
         }
         if self.tasks.confounded is not None:
             estimates["confounded_edge_share"] = share(~truth & self.tasks.confounded, among=found)
+        if self.tasks.induced is not None:
+            estimates["induced_edge_share"] = share(~truth & self.tasks.induced, among=found)
         for name, edges in self._edges_by_strength.items():
             estimates[f"recall_{name}"] = share(graph, among=edges)
         return estimates

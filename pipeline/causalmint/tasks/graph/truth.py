@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from causalmint.evaluation.statistics import Flags, Floats
 from causalmint.schema.scores import Level
+from causalmint.tasks.graph.conditions import applied_to
 from causalmint.tasks.graph.splits import systems_of
 
 PERTURBATION = 1e-7  # This is about the relative spacing of float32.
@@ -80,6 +81,16 @@ class GraphTasks:
         return self.to_level(lagged)
 
     @cached_property
+    def longest_lag(self) -> int:
+        """The longest lag at which edges are scored by lag.
+
+        `observe` lengthens the axis `lag` for the paths through what it hides. Scores are compared
+        between its levels, so they keep to the lags of the system itself.
+        """
+        applied = applied_to(self.data)
+        return applied.lags if applied else self.data.sizes["lag"] - 1
+
+    @cached_property
     def scored(self) -> Flags:
         """Which pairs (task, cause, effect) count.
 
@@ -101,6 +112,11 @@ class GraphTasks:
             return None
         confounded = self.to_level(self._edges("confounded"))
         return confounded if (confounded & self.scored).any() else None
+
+    @cached_property
+    def induced(self) -> Flags | None:
+        """Which pairs (task, cause, effect) are joined through unseen steps, if there are such."""
+        return self.to_level(self._edges("induced_graph")) if "induced_graph" in self.data else None
 
     @cached_property
     def strength(self) -> Floats | None:
