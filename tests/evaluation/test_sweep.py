@@ -263,7 +263,7 @@ def test_each_curve_is_drawn_with_its_band_and_has_a_table_for_a_paper(runs):
     ends = {(row.level, end) for row in rows.itertuples() for end in (row.low, row.high)}
     assert ends in [set(map(tuple, band.get_paths()[0].vertices)) for band in first.collections]
     assert (lines["far"].get_linestyle(), lines["correlation"].get_linestyle()) == ("-", "--")
-    with pytest.raises(CausalmintError, match='no condition "gaps". They have clean, noise'):
+    with pytest.raises(CausalmintError, match=r'no condition "gaps"\. They have clean, noise'):
         results.plot(condition="gaps")
 
     assert results.to_latex().count(r"\begin{tabular}") == 4

@@ -1,4 +1,4 @@
-"""With these commands a researcher scores methods on a release. The light install runs them."""
+"""With `bench` a researcher tunes and runs methods on a release. The light install runs it."""
 
 from contextlib import suppress
 from pathlib import Path

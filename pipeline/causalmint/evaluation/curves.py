@@ -159,7 +159,7 @@ class Comparison:
         if any(result.tuning for result in results):
             sentences.append("Methods are tuned anew at each level.")
         tests = [board.protocol.test for board in self.boards if board.contrasts]
-        if tests:
+        if tests and any(series.findings() for series in self.series):
             sentences.append(
                 f"Leads are tested by {tests[0]}, at 5% after correction for methods and levels."
             )

@@ -42,9 +42,13 @@ SECTIONS = (
     BY_TIMING,
     Section(
         "Yes-or-no graphs",
-        ("shd", "precision", "recall", "confounded_edge_share", "own_shd", "own_false_edge_share"),
+        (
+            *("shd", "precision", "recall", "confounded_edge_share", "induced_edge_share"),
+            *("own_shd", "own_false_edge_share"),
+        ),
         "False and confounded is the share of the edges found that are false and join a pair with "
-        "a hidden common cause. Own is by the method's own rule, in place of the tuned threshold.",
+        "a hidden common cause. False and induced is the same for a path through unseen steps. "
+        "Own is by the method's own rule, in place of the tuned threshold.",
     ),
     Section(
         "Recall by strength",

@@ -285,7 +285,7 @@ def _from_release(reference: str | PathLike[str], names: Sequence[str]) -> _Sour
 
 def _from_datasets(given: Datasets) -> _Source:
     is_named = isinstance(given, Mapping) and not isinstance(given, xr.Dataset)
-    listed = list(given.values()) if is_named else _as_list(given)  # type: ignore[union-attr]
+    listed = _as_list(given.values() if is_named else given)  # type: ignore[union-attr]
     if not listed or not all(isinstance(each, xr.Dataset) and each.attrs for each in listed):
         raise CausalmintError("Give a release, or datasets that causalmint.load returned.")
     names = [str(key) for key in given] if is_named else [data.attrs["name"] for data in listed]
