@@ -43,6 +43,7 @@ nav:
       - Choosing a dataset: choosing.md
       - Loading: loading.md
       - Scoring: scoring.md
+      - Conditions: conditions.md
       - Predictions: predictions.md
       - Running methods: bench.md
       - Methods: methods.md

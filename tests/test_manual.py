@@ -35,6 +35,7 @@ JOURNEYS = {
     "researcher": [
         f"docs/{page}.md" for page in ("scoring", "bench", "methods", "dynamics", "acre")
     ],
+    "observer": ["docs/conditions.md"],
     "builder": ["docs/building.md", "docs/container.md", "CONTRIBUTING.md"],
 }
 

@@ -98,7 +98,8 @@ class Downsample(Condition):
         steps = self.observation.steps_seen(series.sizes["time"])
         starts = np.arange(steps) * view.stride
         names = [name for name in SERIES if name in series]
-        seen = series.drop_vars(names).isel(time=starts + view.average - 1)
+        ends = starts + view.average - 1
+        seen = series.drop_vars(names).isel(time=ends, missing_dims="ignore")
         for name in names:
             stored = series[name].values
             means = np.stack([_block_means(task, starts, view.average) for task in stored])
