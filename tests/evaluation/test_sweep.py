@@ -113,8 +113,9 @@ def test_a_sweep_resumes_and_takes_no_run_from_another_level(runs, tmp_path):
 
 
 def test_large_observed_copies_are_in_memory_one_at_a_time(runs, monkeypatch):
-    sweep = {"noise": [0, 1, 2, 3]}
-    together = aurocs(bench(graphs(), sweep=sweep))
+    methods = [FAR, Method(lambda training: lagged_correlation, name="learner")]
+    sweep = {"noise": [0, 1, 2]}
+    together = aurocs(bench(graphs(), methods, sweep=sweep))
     copies = []
     alive = []
     apply = conditions.apply
@@ -128,8 +129,8 @@ def test_large_observed_copies_are_in_memory_one_at_a_time(runs, monkeypatch):
 
     monkeypatch.setattr(conditions, "apply", watched)
     monkeypatch.setattr(sweeps, "BATCH_BYTES", 1)
-    assert aurocs(bench(graphs(), sweep=sweep)) == together
-    assert len(copies) == 2 * 3
+    assert aurocs(bench(graphs(), methods, sweep=sweep)) == together
+    assert len(copies) == 2 * 2
     assert max(alive) == 0
 
 
