@@ -109,17 +109,17 @@ class _Projection:
         by_regime = stored["regime_lagged_graph"]
         graphs = np.array([self._summary(graph) for graph in stored["regime_graph"]])
         lagged = np.array([at_seen_lags(lags_of_paths(each, kept), view) for each in by_regime])
-        graph = graphs.any(axis=0)
-        derived = {
+        graph = np.asarray(graphs.any(axis=0))
+        derived: Arrays = {
             "graph": graph,
-            "lagged_graph": lagged.any(axis=0),
+            "lagged_graph": np.asarray(lagged.any(axis=0)),
             "regime_graph": graphs,
             "regime_lagged_graph": lagged,
         }
 
         confounded = stored.get("confounded", np.zeros_like(stored["graph"]))
         induced, shared = zip(*(self._unseen(each, confounded) for each in by_regime), strict=True)
-        derived["confounded"] = np.any(shared, axis=0)
+        derived["confounded"] = np.logical_or.reduce(shared)
         if view.stride > 1:
             derived["induced_graph"] = graph | np.any(induced, axis=0)
 
@@ -155,7 +155,7 @@ class _Projection:
 
         itself = is_read[..., None] & np.eye(variables, kept, dtype=bool)
         onward = paths_through(lagged, is_unseen, itself)
-        induced = onward[: view.average, :kept].any(axis=0)
+        induced = np.asarray(onward[: view.average, :kept].any(axis=0))
 
         shows_in = itself | (onward & is_unseen[..., None])
         is_common_cause = is_unseen.copy()
