@@ -12,7 +12,6 @@ from causalmint.evaluation.curves import Series, best_methods
 from causalmint.evaluation.plots import LONGEST_NAME, methods_in_order
 from causalmint.evaluation.statistics import Floats
 from causalmint.io.figures import GREY, new_figure
-from causalmint.schema.conditions import MIXED
 from causalmint.schema.scores import METRICS, Curve, Leaderboard
 
 if TYPE_CHECKING:
@@ -105,8 +104,7 @@ def _draw_panel(
         axes.fill_between(places, low, high, color=style["color"], alpha=opacity, lw=0)
         leads = [method in names for names in best]
         axes.scatter(places[leads], value[leads], 90, "none", edgecolors=style["color"], zorder=5)
-    width = 16 if series.curve.condition == MIXED else TITLE_WIDTH
-    axes.set_xticks(places, [fill(point.label, width) for point in series.curve.points])
+    axes.set_xticks(places, [point.label.replace(", ", "\n") for point in series.curve.points])
     axes.set_xlabel(fill(series.axis, TITLE_WIDTH))
     axes.set_title(fill(series.curve.title, TITLE_WIDTH))
 
