@@ -1,11 +1,12 @@
-"""With these commands a researcher scores methods on a release. The light install runs them."""
+"""With `bench` a researcher tunes and runs methods on a release. The light install runs it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from causalmint.cli.common import FILE, json_option, printable, show_json, show_lines
+from causalmint.cli.common import json_option, printable, show_json, show_lines
 
 diagonal_option = click.option("--diagonal", is_flag=True, help="Score self-edges too.")
 by_option = click.option(
@@ -16,42 +17,42 @@ by_option = click.option(
 )
 
 
-@click.command()
-@click.argument("release")
-@click.argument("name")
-@click.argument("predictions", type=FILE)
-@click.option("--graph", type=FILE, help="The method's own yes-or-no graph, for SHD.")
-@diagonal_option
-@by_option
-@json_option
-def score(
-    release: str,
-    name: str,
-    predictions: Path,
-    graph: Path | None,
-    diagonal: bool,
-    by: Any,
-    as_json: bool,
-) -> None:
-    """Score a method's output on the dataset NAME, beside the controls.
+def _by_condition(option: click.Parameter, settings: tuple[str, ...]) -> dict[str, list[str]]:
+    """Split each NAME=A,B of an option. The values of a name that is repeated are joined."""
+    by_name: dict[str, list[str]] = {}
+    for setting in settings:
+        name, _, listed = setting.partition("=")
+        values = [value.strip() for value in listed.split(",")]
+        if not name.strip() or not all(values):
+            raise click.BadParameter(f'"{setting}" should have the form {option.metavar}.')
+        by_name.setdefault(name.strip(), []).extend(values)
+    return by_name
 
-    PREDICTIONS is a .npy or CSV file. For series it is a matrix with causes in rows, or a list of
-    cause, effect and score. For pairs it is a number for each, positive where the first column
-    causes the second. For ACRE's problems it is a row of four labels for each. RELEASE is a
-    folder, or owner/name@version on the Hub.
-    """
-    from causalmint.evaluation.tables import leaderboard_lines, leaderboard_warnings
-    from causalmint.release.loading import open_release
-    from causalmint.tasks.scoring import score_predictions
 
-    given = {"scores": predictions, "graph": graph} if graph else predictions
-    leaderboard = score_predictions(open_release(release).store(name), given, diagonal, by)
-    if not as_json:
-        show_lines(leaderboard_lines(leaderboard))
-        return
-    show_json(leaderboard.rows())
-    for warning in leaderboard_warnings(leaderboard):
-        click.echo(printable(f"Warning: {warning}"), err=True)
+def _as_value(text: str) -> float | str | None:
+    """Read a number, or `none`. Any other word stays as it is, for `bench` to judge."""
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return None if text.lower() == "none" else text
+
+
+def _read_sweeps(
+    _: click.Context, option: click.Parameter, settings: tuple[str, ...]
+) -> dict[str, list[object]]:
+    by_name = _by_condition(option, settings)
+    return {name: [_as_value(value) for value in values] for name, values in by_name.items()}
+
+
+def _read_held(
+    _: click.Context, option: click.Parameter, settings: tuple[str, ...]
+) -> dict[str, object]:
+    held: dict[str, object] = {}
+    for name, values in _by_condition(option, settings).items():
+        if len(values) > 1 and name != "hide":
+            raise click.BadParameter(f"{name} takes one value here. For several, use --sweep.")
+        held[name] = values if len(values) > 1 else _as_value(values[0])
+    return held
 
 
 @click.command()
@@ -64,6 +65,30 @@ def score(
     multiple=True,
     help="One that ships, or your module:function. 'pcmci(lags=5)' fixes a setting. Repeatable. "
     "By default, all that ship.",
+)
+@click.option(
+    "--sweep",
+    metavar="CONDITION=LEVEL,...",
+    multiple=True,
+    callback=_read_sweeps,
+    help="Tune and run at each level, as in noise=0,0.5,1, and plot the curves. The conditions "
+    "are noise, gaps, gaps_runs, gaps_value, levels, length, hide, subsample and average. "
+    "Repeatable, and each is swept alone.",
+)
+@click.option(
+    "--observe",
+    metavar="CONDITION=VALUE",
+    multiple=True,
+    callback=_read_held,
+    help="Hold a condition fixed, as in average=3, gap_pattern=runs or seed=1. Repeatable.",
+)
+@click.option(
+    "--condition",
+    "conditions",
+    metavar="NAME",
+    multiple=True,
+    help="A published condition of a suite, such as clean, mixed or noise=0.5. Repeatable. "
+    "By default, all.",
 )
 @click.option(
     "--time-limit",
@@ -105,9 +130,9 @@ def bench(
     if not as_json:
         show_lines(results.lines())
         return
-    show_json([row for leaderboard in results.document.boards for row in leaderboard.rows()])
+    show_json(results.document.rows())
     for name, warning in results.document.shortcuts.items():
         click.echo(printable(f"Warning: {name}: {warning}"), err=True)
 
 
-COMMANDS = [score, bench]
+COMMANDS = [bench]
