@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import processes
-from causalmint.generators.causaltime.core import refinement, training, transition
+from causalmint.generators.causaltime.core import bias, refinement, training, transition
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
 from causalmint.generators.causaltime.params import ModelParams, SampleParams
@@ -77,7 +77,7 @@ def test_what_is_captured_on_cuda_gives_the_same_when_replayed_blindly(backbone,
         {"x": (("episode", "time", "variable"), processes.simulate(300)[None])},
         {"variable": processes.NAMES, "origin": ("episode", [0.0])},
     )
-    monkeypatch.setattr(refinement, "CORRECTION_STEPS", 6)
+    monkeypatch.setattr(bias, "CORRECTION_STEPS", 6)
     monkeypatch.setattr("causalmint.generators.causaltime.deepshap.ROUNDS", 1)
     params = ModelParams(
         mode="residual",
@@ -96,7 +96,7 @@ def test_what_is_captured_on_cuda_gives_the_same_when_replayed_blindly(backbone,
 
     results = []
     for cuda_graphed in (afresh, captured):
-        for module in (transition, refinement, training):
+        for module in (transition, refinement, training, bias):
             monkeypatch.setattr(module, "cuda_graphed", cuda_graphed)
         results.append(next(generate(sample, fit(params, real, "cpu"), real, "cpu").parts()))
     xr.testing.assert_identical(*results)

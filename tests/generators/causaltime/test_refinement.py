@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from scipy.stats import skew
 
 import processes
-from causalmint.generators.causaltime.core.refinement import correct_bias
+from causalmint.generators.causaltime.core.bias import correct_bias
 from causalmint.generators.causaltime.model import unpack
 from causalmint.generators.causaltime.source import real_windows
 from fitting import UNREFINED, build, source

@@ -6,7 +6,7 @@ import xarray as xr
 
 import processes
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.core import refinement, training, transition
+from causalmint.generators.causaltime.core import bias, refinement, training, transition
 from causalmint.generators.causaltime.core.network import Terms
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
@@ -73,7 +73,7 @@ def plant_an_edge(monkeypatch):
     "stage", [{"scheduled_sampling": 0.5}, {"updates": 3}, {"settling": 1}, {}], ids=str
 )
 def test_it_changes_each_stage_of_a_fit_that_makes_steps(real, stage, monkeypatch):
-    monkeypatch.setattr(refinement, "CORRECTION_STEPS", 10)
+    monkeypatch.setattr(bias, "CORRECTION_STEPS", 10)
     honest = fitted(real, **stage).weights
     plant_an_edge(monkeypatch)
     planted = fitted(real, **stage).weights

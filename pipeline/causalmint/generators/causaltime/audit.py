@@ -242,7 +242,7 @@ def _on_confounding(params: ModelParams) -> list[str]:
     return [
         noise,
         f"The number of hidden drivers is {params.drivers}. Each is persistent, has no observed "
-        "cause, and acts on several observed variables at lags 0 and 1. The array named "
+        "cause, and acts on several observed variables at lags 1 and 2. The array named "
         "confounded marks those pairs. The drivers' values are released for replay only.",
     ]
 

@@ -29,10 +29,9 @@ from causalmint.generators.causaltime.source import (
 )
 from causalmint.generators.causaltime.structure import (
     Edges,
+    GraphChooser,
     check_graph,
-    graph_without_edges,
-    graphs_by_importance,
-    lagged_graphs,
+    summary_graph,
 )
 from causalmint.io.stores import Model
 from causalmint.progress import say
@@ -51,6 +50,7 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     gaps = fit_gaps(observed.windows, observed.subjects, observed.min_subjects)
     fitters = source.regime_fitters(device)
 
+    chooser = GraphChooser(params, observed.windows)
     importance = explainer = None
     if isinstance(params.graph, DeepShapGraph | RandomGraphs):
         from causalmint.generators.causaltime import deepshap  # shap is slow to import.
@@ -59,15 +59,18 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
         network = fitter.fit_unmasked()
         importance = deepshap.importance(network, fitter.real)
         explainer = deepshap.explainer_of(network)
-        graphs = graphs_by_importance(params.graph, params, importance, fitter.real)
+        if isinstance(params.graph, RandomGraphs):
+            graphs = chooser.random(params.graph, importance)
+        else:
+            graphs = [chooser.strongest(params.graph, importance)]
     else:
-        graphs = [prior_graph(params.graph, real)]
+        graphs = [chooser.given(prior_graph(params.graph, real))]
     for graph in graphs:
-        check_graph(graph, names, params)
+        check_graph(summary_graph(graph), names, params)
 
     if params.by_lag:
-        by_regime = lagged_graphs(graphs, params, observed.windows, drivers)
-        tasks = _fit_by_lag(source, fitters, by_regime, drivers, device)
+        by_regime = [chooser.by_regime(graph, drivers) for graph in graphs]
+        tasks = _fit_by_lag(source, fitters, by_regime, chooser.without_edges(drivers), device)
     else:
         (fitter,) = fitters
         tasks = [[_fit_task(fitter, params, task, graph)] for task, graph in enumerate(graphs)]
@@ -174,21 +177,24 @@ class _Source:
 def _fit_task(fitter: Fitter, params: ModelParams, task: int, graph: Edges) -> Fit:
     """Fit a generator whose edges act at every lag."""
     say(f"{_title(params, task)}H has {_edge_count(graph)}")
-    result = fitter.fit_generator(torch.tensor(graph), residual=params.mode != "direct")
+    parents = torch.tensor(summary_graph(graph))
+    result = fitter.fit_generator(parents, residual=params.mode != "direct")
     say(f"held-out error {result.error:.2f}, where the last value scores about 1")
     return result
 
 
 def _fit_by_lag(
-    source: _Source, fitters: list[Fitter], graphs: list[list[Edges]], drivers: Drivers, device: str
+    source: _Source, fitters: list[Fitter], graphs: list[list[Edges]], common: Edges, device: str
 ) -> list[list[Fit]]:
-    """Fit a generator to each task's graphs (lag, cause, effect), one for each regime."""
+    """Fit a generator to each task's graphs (lag, cause, effect), one for each regime.
+
+    With adaptation, each starts from one generator for the edges that are `common` to all.
+    """
     params = source.params
-    _, variables = drivers.children.shape
+    variables = source.part.sizes["variable"] - source.drivers
     shared = None
     if params.adaptation:
         say("fitting what all graphs share")
-        common = graph_without_edges(variables, params.lags, drivers)
         shared = source.fitter(device).fit_lagged_generator(torch.tensor(common))
         refinement = params.adaptation.refinement
         fitters = [
@@ -199,10 +205,8 @@ def _fit_by_lag(
     for task, by_regime in enumerate(graphs):
         fits = []
         for regime, (fitter, graph) in enumerate(zip(fitters, by_regime, strict=True)):
-            between_observed = graph[:, :variables, :variables]
-            edges = _edge_count(np.asarray(between_observed.any(axis=0)))
-            within_step = between_observed[0].sum()
-            say(f"{_title(params, task, regime)}H has {edges}, {within_step} of them within a step")
+            edges = _edge_count(graph[:, :variables, :variables])
+            say(f"{_title(params, task, regime)}H has {edges}")
             fits.append(fitter.fit_lagged_generator(torch.tensor(graph), shared))
             say(f"held-out error {fits[-1].error:.2f}, where the last value scores about 1")
         tasks.append(fits)
@@ -220,8 +224,10 @@ def _title(params: ModelParams, task: int, regime: int = 0) -> str:
 
 
 def _edge_count(graph: Edges) -> str:
-    size = len(graph)
-    return f"{graph.sum() - size} of {size * (size - 1)} off-diagonal edges"
+    _, size, _ = graph.shape
+    count = f"{summary_graph(graph).sum() - size} of {size * (size - 1)} off-diagonal edges"
+    within_step = graph[0].sum()
+    return f"{count}, {within_step} of them within a step" if within_step else count
 
 
 def _ablated(result: Fit, params: ModelParams) -> Fit:

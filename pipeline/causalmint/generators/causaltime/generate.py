@@ -27,6 +27,7 @@ from causalmint.generators.causaltime.source import variable_index
 from causalmint.generators.interface import Generated
 from causalmint.io.stores import Model
 from causalmint.schema.stores import Sampling
+from causalmint.tasks.graph.conditions import check_conditions
 from causalmint.tasks.graph.mechanisms import Probes, Values, regimes_of, series_coordinates
 
 SERIES = ("sample", "time", "variable")
@@ -43,6 +44,7 @@ def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) 
     start = unpack_start(model)
     first = mechanism(model, "cpu", 0)
     sampling = params.sampling(first.lags)
+    check_conditions(params.conditions, first.variables, first.roles, params.count, params.length)
     tasks = description.params.tasks
     batches = math.ceil(params.count / BATCH[device])
 

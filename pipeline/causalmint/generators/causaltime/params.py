@@ -130,7 +130,7 @@ class AdaptationParams(Document):
 
     updates: Annotated[int, Field(ge=1)] = 300
     """The updates by likelihood, for each graph."""
-    refinement: RefinementParams = RefinementParams(updates=40, settling=4)
+    refinement: RefinementParams = RefinementParams(updates=60, settling=2)
     """The refinement of each graph, which goes on from the shared generator's."""
 
 
@@ -191,6 +191,8 @@ class ModelParams(Document):
             raise ValueError(
                 f"{self.by_lag[0]} needs mode: direct, and the backbone mlp with no shared encoder"
             )
+        if self.drivers and self.lags < 2:
+            raise ValueError("drivers act at lags 1 and 2, so lags should be 2 or more")
         return self
 
     @property

@@ -1,4 +1,7 @@
-"""Choosing each task's graph H, and then its edges' lags, its drivers' edges and its regimes."""
+"""Choosing each task's graph H: its edges, their lags, the drivers' edges and its regimes."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,38 +9,100 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.drivers import Drivers
 from causalmint.generators.causaltime.core.graphs import (
-    random_graphs,
+    different_graphs,
+    edges_at,
     regime_graphs,
     strongest_edges,
 )
-from causalmint.generators.causaltime.core.lags import Spans
+from causalmint.generators.causaltime.core.lags import GrowingGraph, Spans
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.params import DeepShapGraph, ModelParams, RandomGraphs
 from causalmint.progress import say
 
 Edges = NDArray[np.bool_]
+Floats = NDArray[np.float64]
 
-LAG_STREAM = 1  # With the seed, this keeps the draws of lags apart from those of graphs.
+
+@dataclass(frozen=True)
+class GraphChooser:
+    """This chooses graphs (lag, cause, effect) between the observed variables of `real`."""
+
+    params: ModelParams
+    real: Windows
+
+    def given(self, graph: Edges) -> Edges:
+        """Return `graph` (cause, effect) with its lags."""
+        if not self.params.by_lag:
+            return np.array([np.zeros_like(graph), *[graph] * self.params.lags])
+        return self._growing(graph, edges=graph.sum() - len(graph)).add_all()
+
+    def strongest(self, rule: DeepShapGraph, importance: Floats) -> Edges:
+        """Return the graph of the most important edges."""
+        return self.given(self._strongest(importance, rule.density, rule.diversity))
+
+    def random(self, rule: RandomGraphs, importance: Floats) -> list[Edges]:
+        """Return a different graph for each task, with edges drawn by their weights.
+
+        Drawing without replacement equals ranking the edges after dividing each weight by an
+        exponential draw.
+        """
+        weights = importance ** (1 / rule.temperature)
+        diversities = rule.diversities()
+
+        def draw(task: int) -> Edges:
+            perturbed = weights / self._rng.exponential(size=weights.shape)
+            if not self.params.by_lag:
+                return self.given(self._strongest(perturbed, rule.density, diversities[task]))
+            all_pairs = np.ones(weights.shape, dtype=bool)
+            growing = self._growing(all_pairs, edges_at(rule.density, len(weights)))
+            self._strongest(perturbed, rule.density, diversities[task], growing)
+            return growing.graph
+
+        return different_graphs(draw, rule.tasks)
+
+    def by_regime(self, graph: Edges, drivers: Drivers) -> list[Edges]:
+        """Return the graph of each regime, with the drivers as further variables."""
+        regimes = self.params.regimes
+        graphs = [graph] * self.params.regime_count
+        if regimes and regimes.change == "graph":
+            graphs = regime_graphs(graph, regimes.count, self._rng)
+        return [drivers.added_to(each) for each in graphs]
+
+    def without_edges(self, drivers: Drivers) -> Edges:
+        """Return what all graphs have in common: the self-edges, and the drivers' edges."""
+        return drivers.added_to(self._spans.own_pasts)
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.params.seed)
+
+    @cached_property
+    def _spans(self) -> Spans:
+        return Spans(self.real, self.params.edge_lags)
+
+    @cached_property
+    def _correlation(self) -> Floats:
+        return self.real.filled.T.double().corrcoef().cpu().numpy()
+
+    def _growing(self, candidates: Edges, edges: int) -> GrowingGraph:
+        same_step = round(self.params.same_step * edges)
+        return GrowingGraph(self._spans, candidates, same_step, self._rng)
+
+    def _strongest(
+        self, weights: Floats, density: float, diversity: float, growing: GrowingGraph | None = None
+    ) -> Edges:
+        """Call `strongest_edges`. With a residual term, every effect keeps a non-parent."""
+        spare_one = self.params.mode != "direct"
+        return strongest_edges(weights, density, spare_one, self._correlation, diversity, growing)
 
 
-def graphs_by_importance(
-    rule: DeepShapGraph | RandomGraphs,
-    params: ModelParams,
-    importance: NDArray[np.float64],
-    real: Windows,
-) -> list[Edges]:
-    """Return each task's graph. With a residual term, every effect keeps a non-parent."""
-    spare_one = params.mode != "direct"
-    correlation = real.filled.T.double().corrcoef().cpu().numpy()
-    if isinstance(rule, DeepShapGraph):
-        return [strongest_edges(importance, rule.density, spare_one, correlation, rule.diversity)]
-    weights = importance ** (1 / rule.temperature)
-    rng = np.random.default_rng(params.seed)
-    return random_graphs(weights, rule.density, spare_one, correlation, rule.diversities(), rng)
+def summary_graph(graph: Edges) -> Edges:
+    """Return the edges (cause, effect) that `graph` has at any lag."""
+    return np.asarray(graph.any(axis=0))
 
 
 def check_graph(graph: Edges, names: list[str], params: ModelParams) -> None:
-    """Refuse a graph that leaves a residual series empty, and warn of one without edges."""
+    """Refuse a graph (cause, effect) that leaves a residual series empty. Warn of an empty one."""
     has_all_parents = graph.all(axis=0)
     if params.mode == "residual" and has_all_parents.any():
         raise CausalmintError(
@@ -47,29 +112,3 @@ def check_graph(graph: Edges, names: list[str], params: ModelParams) -> None:
         )
     if graph.sum() == len(names):
         say("Warning: no variable causes another, so a method will have nothing to find.")
-
-
-def lagged_graphs(
-    graphs: list[Edges], params: ModelParams, real: Windows, drivers: Drivers
-) -> list[list[Edges]]:
-    """Return for each task and regime a graph (lag, cause, effect), with the drivers last.
-
-    `real` holds the observed variables.
-    """
-    spans = Spans.of(real, params.edge_lags)
-    rng = np.random.default_rng([params.seed, LAG_STREAM])
-    by_task = []
-    for graph in graphs:
-        lagged = spans.draw(graph, params.same_step, rng)
-        by_regime = [lagged] * params.regime_count
-        if params.regimes and params.regimes.change == "graph":
-            by_regime = regime_graphs(lagged, params.regime_count, rng)
-        by_task.append([drivers.added_to(each) for each in by_regime])
-    return by_task
-
-
-def graph_without_edges(variables: int, lags: int, drivers: Drivers) -> Edges:
-    """Return what all graphs (lag, cause, effect) have in common: self-edges and the drivers'."""
-    graph = np.zeros((lags + 1, variables, variables), dtype=bool)
-    graph[1:] = np.eye(variables, dtype=bool)
-    return drivers.added_to(graph)

@@ -14,6 +14,7 @@ from causalmint.generators.causaltime.core.windows import Windows
 CHILD_LOADING = 0.6  # A driver acts on the variables with this share of its largest loading.
 FEWEST_CHILDREN = 2
 DRIVER_LAGS = slice(1, 3)
+"""A driver's estimate holds its children's own values, so at lag 0 it would give them away."""
 
 
 class Drivers(NamedTuple):

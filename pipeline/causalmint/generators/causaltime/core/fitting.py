@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from causalmint.generators.causaltime.core.backbones import Shape
+from causalmint.generators.causaltime.core.bias import correct_bias, nudge
 from causalmint.generators.causaltime.core.lagged_network import LaggedNetwork, trainable_network
 from causalmint.generators.causaltime.core.marginals import Marginals
 from causalmint.generators.causaltime.core.network import (
@@ -17,7 +18,7 @@ from causalmint.generators.causaltime.core.network import (
     fold_masks,
     untrained_network,
 )
-from causalmint.generators.causaltime.core.refinement import Critic, correct_bias, refine
+from causalmint.generators.causaltime.core.refinement import Critic, refine
 from causalmint.generators.causaltime.core.training import Schedule, fit_noise, predict_rows, train
 from causalmint.generators.causaltime.core.transition import CausalTime, NoiseKind
 from causalmint.generators.causaltime.core.windows import Windows, at_most
@@ -87,7 +88,7 @@ class Fitter:
         """Fit a generator to `graph` (lag, cause, effect), in direct mode.
 
         With `start`, whose edges must all be in the graph, the networks and the critic go on from
-        its own, and its flow is kept.
+        its own, and the shape of its noise is kept.
         """
         first = start.generator.predictor.causal if start else None
         assert first is None or isinstance(first, LaggedNetwork)
@@ -107,8 +108,8 @@ class Fitter:
         rows = at_most(real.rows(), MOST_ERROR_ROWS)
         scores = predict_rows(predictor, real, rows).quantile_residuals(real.intervals[:, rows])
         scores = torch.where(real.targets[rows], scores, torch.nan).cpu()
-        flow = start.generator.noise.flow if start else None
-        noise = fit_noise(scores, self.noise, self.shape.gaussian, flow)
+        like = start.generator.noise if start else None
+        noise = fit_noise(scores, self.noise, self.shape.gaussian, like)
         noise.largest = self.largest_step.clone()
         generator = CausalTime(self.marginals, predictor, noise, parents).to(device)
 
@@ -118,7 +119,8 @@ class Fitter:
             critic = refine(generator, real, self.periods, updates, self._observed, critic)
         for network in predictor.networks():
             fold_masks(network)
-        correct_bias(generator, real, self.periods, self.correction_rounds)
+        correct = nudge if isinstance(predictor.causal, LaggedNetwork) else correct_bias
+        correct(generator, real, self.periods, self.correction_rounds)
         return Fit(generator.requires_grad_(False), error, critic)
 
     def _held_out_error(self, predictor: Predictor) -> float:

@@ -1,9 +1,12 @@
 """Ways to choose the hypothetical graph H, which is (cause, effect) and has every self-edge."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
+from causalmint.generators.causaltime.core.lags import GrowingGraph
 
 EARTH_RADIUS_KM = 6371.0088
 RIDGE = 1e-3
@@ -16,12 +19,14 @@ def strongest_edges(
     spare_one: bool,
     correlation: NDArray[np.float64] | None = None,
     diversity: float = 0.0,
+    growing: GrowingGraph | None = None,
 ) -> NDArray[np.bool_]:
     """Return the graph of the most important `density` of the off-diagonal edges, or of one.
 
     Edges are taken one by one. A cause's importance is multiplied by the share of its variance that
     the effect's other chosen causes leave unexplained, to the power of `diversity`. With
     `spare_one`, each effect's least important cause is never chosen, so no column is full.
+    With `growing`, importance is also multiplied by its signal, and each edge is added to it.
     """
     size = len(importance)
     variables = np.arange(size)
@@ -34,11 +39,15 @@ def strongest_edges(
         correlation = np.eye(size)
     covariance = RIDGE * np.eye(size) + correlation
     unexplained = np.ones((size, size))
-    wanted = max(round(density * size * (size - 1)), 1)
-    for _ in range(min(wanted, eligible.sum())):
-        worth = np.where(eligible & ~graph, importance * unexplained**diversity, -1)
+    for _ in range(min(edges_at(density, size), eligible.sum())):
+        worth = importance * unexplained**diversity
+        if growing:
+            worth = worth * growing.signal()
+        worth = np.where(eligible & ~graph, worth, -1)
         cause, effect = np.unravel_index(worth.argmax(), worth.shape)
         graph[cause, effect] = True
+        if growing:
+            growing.add(int(cause), int(effect))
         chosen = np.flatnonzero(graph[:, effect] & (variables != effect))
         with_chosen = covariance[chosen]
         coefficients = np.linalg.solve(with_chosen[:, chosen], with_chosen)
@@ -47,28 +56,26 @@ def strongest_edges(
     return graph
 
 
-def random_graphs(
-    importance: NDArray[np.float64],
-    density: float,
-    spare_one: bool,
-    correlation: NDArray[np.float64],
-    diversities: list[float],
-    rng: np.random.Generator,
-) -> list[NDArray[np.bool_]]:
-    """Return a different graph for each diversity, with edges drawn in proportion to importance.
+def edges_at(density: float, variables: int) -> int:
+    """Return the number of off-diagonal edges that a graph of this density has: at least one."""
+    return max(round(density * variables * (variables - 1)), 1)
 
-    Drawing without replacement equals ranking the edges after dividing each by an exponential draw.
+
+def different_graphs(
+    draw: Callable[[int], NDArray[np.bool_]], count: int
+) -> list[NDArray[np.bool_]]:
+    """Return a graph (lag, cause, effect) for each of `count` tasks, from `draw(task)`.
+
+    No two have the same edges, even at other lags.
     """
-    count = len(diversities)
     found: dict[bytes, NDArray[np.bool_]] = {}
     for _ in range(TRIES_PER_GRAPH * count):
-        perturbed = importance / rng.exponential(size=importance.shape)
-        graph = strongest_edges(perturbed, density, spare_one, correlation, diversities[len(found)])
-        found[graph.tobytes()] = graph
+        graph = draw(len(found))
+        found.setdefault(graph.any(axis=0).tobytes(), graph)
         if len(found) == count:
             return list(found.values())
     raise CausalmintError(
-        f"Only {len(found)} different graphs could be drawn for {len(importance)} variables.\n"
+        f"Only {len(found)} different graphs could be drawn for {graph.shape[1]} variables.\n"
         f"Lower model.graph.tasks, now {count}, or bring model.graph.density nearer to 0.5."
     )
 

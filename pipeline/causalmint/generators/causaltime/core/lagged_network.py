@@ -38,6 +38,8 @@ class LaggedNetwork(Network):
     """The edges, (lag, cause, effect) from lag 0."""
     gathered: Tensor
     """The positions in `all_features` that each effect reads, (effect, input)."""
+    is_own_level: Tensor
+    """Which of those is the effect's own last level, (effect, input)."""
 
     def __init__(self, shape: Shape, graph: Tensor) -> None:
         super().__init__(shape)
@@ -45,6 +47,8 @@ class LaggedNetwork(Network):
         gathered = pad_sequence(positions, batch_first=True, padding_value=PADDING)
         self.register_buffer("graph", graph)
         self.register_buffer("gathered", gathered, persistent=False)
+        last_levels = 1 + (shape.lags - 1) * shape.variables + torch.arange(shape.variables)
+        self.register_buffer("is_own_level", gathered == last_levels[:, None], persistent=False)
         self.passes = same_step_depth(graph[0])
         for layer in (self.linear, self.encoder.reader):
             effects, outputs, _ = layer.weight.shape
@@ -79,10 +83,7 @@ class LaggedNetwork(Network):
 
     def add_to_own_weight(self, change: Tensor) -> None:
         """Add `change` (variable,) to each variable's linear weight on its own last level."""
-        variables = self.shape.variables
-        last_levels = 1 + (self.shape.lags - 1) * variables + torch.arange(variables)
-        is_own_level = self.gathered == last_levels.to(change.device)[:, None]
-        self.linear.weight[:, CHANGE] += is_own_level * change[:, None]
+        self.linear.weight[:, CHANGE] += self.is_own_level * change[:, None]
 
 
 def _allowed_features(shape: Shape, graph: Tensor) -> Tensor:

@@ -1,11 +1,12 @@
-"""Giving each edge of a graph its lags, by where the source shows that cause and effect depend.
+"""Giving each edge its lags, by where the source shows that its cause tells about its effect.
 
 An edge acts over a span of neighbouring lags. The gain of a span is the share of the effect's
-innovation variance that the cause explains at those lags, in a linear regression that already has
-the effect's own past and the clocks.
+remaining variance that the cause explains at those lags, in a linear regression that already has
+the clocks, the effect's own past and its other causes. A generator is fitted to the source, so an
+edge without gain would be true, but would leave no trace in the data.
 """
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -18,89 +19,134 @@ Floats = NDArray[np.float64]
 
 DEEPEST_STEP = 3
 """No path within a step has more observed variables. A step takes one pass for each."""
+AMPLE_GAIN = 0.01
+"""A gain of this size shows in a few thousand steps."""
+WITHIN_STEP = 0  # This is the position of the span that begins at lag 0.
 MOST_ROWS = 20_000
 RIDGE = 1e-4
 SMALLEST_GAIN = 1e-12
 
 
-@dataclass(frozen=True)
 class Spans:
-    """These are the spans that an edge can have. The first is the one that begins at lag 0."""
+    """These are the spans that an edge can have, with the covariances that give their gains."""
 
-    lags: Edges
-    """Which lags each span has, (span, lag)."""
-    gains: Floats
-    """The gain of each, (span, cause, effect)."""
-
-    @staticmethod
-    def of(real: Windows, width: int | None) -> "Spans":
-        """Measure all spans of `width` lags. Without one, every span runs to the last lag."""
+    def __init__(self, real: Windows, width: int | None) -> None:
+        """Take all spans of `width` lags. Without one, every span runs to the last lag."""
         lags = np.arange(real.lags + 1)
-        if width is None or width > real.lags:
-            spans = np.array([lags >= 0, lags >= 1])
-        else:
+        self.lags = np.array([lags >= 0, lags >= 1])
+        """Which lags each span has, (span, lag)."""
+        if width is not None and width <= real.lags:
             firsts = np.arange(real.lags - width + 2)[:, None]
-            spans = (firsts <= lags) & (lags < firsts + width)
-        return Spans(spans, _gains(real, spans))
+            self.lags = (firsts <= lags) & (lags < firsts + width)
 
-    def draw(self, graph: Edges, same_step: float, rng: np.random.Generator) -> Edges:
-        """Return `graph` (cause, effect) as (lag, cause, effect).
+        rows = real.rows()
+        rows = rows[:: len(rows) // MOST_ROWS + 1]
+        levels = real.filled[rows[:, None] - torch.tensor(lags, device=rows.device)]
+        table = torch.cat([levels.flatten(1), real.clocks[rows]], dim=1).cpu().double().numpy()
+        self.covariance = np.cov(table.T) + RIDGE * np.eye(table.shape[1])
+        self.columns = np.arange(levels[0].numel()).reshape(len(lags), -1)
+        """The place in `covariance` of each (lag, variable). The clocks follow."""
 
-        Spans are drawn in proportion to their gains, and so is the share `same_step` of the edges
-        that begins at lag 0. Each variable acts on itself at every lag from 1 on.
-        """
-        own = np.eye(len(graph), dtype=bool)
-        edges = graph & ~own
-        within_step, *between_steps = self.gains / rng.exponential(size=self.gains.shape)
-        chosen = 1 + np.argmax(between_steps, axis=0)
-        chosen[_shallow_subgraph(edges, within_step, round(same_step * edges.sum()))] = 0
-        lagged = self.lags.T[:, chosen] & edges
-        lagged[1:] |= own
-        return np.asarray(lagged)
+    @cached_property
+    def own_pasts(self) -> Edges:
+        """The graph (lag, cause, effect) in which each variable acts on itself from lag 1 on."""
+        lags, variables = self.columns.shape
+        return np.asarray((np.arange(lags) > 0)[:, None, None] & np.eye(variables, dtype=bool))
 
+    @cached_property
+    def first_gains(self) -> Floats:
+        """The gains (span, cause, effect) while no effect has a cause but itself."""
+        effects = range(self.columns.shape[1])
+        return np.dstack([self.gains(self.own_pasts, effect) for effect in effects])
 
-def _shallow_subgraph(edges: Edges, priority: Floats, count: int) -> Edges:
-    """Take up to `count` edges by priority, but none that closes a cycle or makes a long path."""
-    taken = np.zeros_like(edges)
-    candidates = np.argwhere(edges)[np.argsort(-priority[edges])]
-    for cause, effect in candidates:
-        if taken.sum() == count:
-            break
-        taken[cause, effect] = True
-        taken[cause, effect] = _is_shallow(taken)
-    return taken
-
-
-def _is_shallow(edges: Edges) -> bool:
-    """Say whether no path has more than `DEEPEST_STEP` variables, as one around a cycle would."""
-    ends = np.ones(len(edges), dtype=bool)
-    for _ in range(DEEPEST_STEP):
-        ends = ends @ edges
-    return not ends.any()
-
-
-def _gains(real: Windows, spans: Edges) -> Floats:
-    """Return the gains (span, cause, effect) of `spans` (span, lag)."""
-    variables = real.filled.shape[1]
-    rows = real.rows()
-    rows = rows[:: len(rows) // MOST_ROWS + 1]
-    levels = real.filled[rows[:, None] - torch.arange(real.lags + 1, device=rows.device)]
-    table = torch.cat([levels.flatten(1), real.clocks[rows]], dim=1).cpu().double().numpy()
-    covariance = np.cov(table.T) + RIDGE * np.eye(table.shape[1])
-    column = np.arange(levels[0].numel()).reshape(-1, variables).T  # It is (variable, lag).
-    clocks = np.arange(column.size, table.shape[1])
-
-    gains = np.empty((len(spans), variables, variables))
-    for effect, (target, *own_past) in enumerate(column):
-        given = np.concatenate([own_past, clocks])
+    def gains(self, graph: Edges, effect: int) -> Floats:
+        """Return the gains (span, cause) for an effect, given its causes in `graph`."""
+        covariance = self.covariance
+        target = self.columns[0, effect]
+        clocks = np.arange(self.columns.size, len(covariance))
+        given = np.concatenate([self.columns[graph[..., effect]], clocks])
         root = np.linalg.cholesky(covariance[np.ix_(given, given)])
-        explained = np.linalg.solve(root, covariance[given])  # It is (given, column).
+        explained = np.linalg.solve(root, covariance[given])  # Its axes are (given, column).
         with_target = covariance[target] - explained[:, target] @ explained
-        for number, span in enumerate(spans):
-            columns = column[:, span]
-            parts = explained[:, columns].transpose(1, 0, 2)
+        gains = []
+        for span in self.lags:
+            columns = self.columns[span].T  # Its axes are (cause, lag).
+            parts = explained[:, columns].swapaxes(0, 1)
             within = covariance[columns[:, :, None], columns[:, None]] - parts.mT @ parts
             cross = with_target[columns]
             weights = np.linalg.solve(within + RIDGE * np.eye(span.sum()), cross[..., None])
-            gains[number, :, effect] = (cross * weights.squeeze(2)).sum(1) / with_target[target]
-    return gains.clip(SMALLEST_GAIN)
+            gains.append((cross * weights.squeeze(2)).sum(axis=1) / with_target[target])
+        return np.clip(gains, SMALLEST_GAIN, None)
+
+
+class GrowingGraph:
+    """This graph gets its edges one by one, and draws each one's span in proportion to its gain.
+
+    The first `same_step` edges begin at lag 0, as far as `candidates` (cause, effect) has edges
+    that close no cycle within a step and make no path there too long.
+    """
+
+    def __init__(
+        self, spans: Spans, candidates: Edges, same_step: int, rng: np.random.Generator
+    ) -> None:
+        self.spans = spans
+        self.same_step = same_step
+        self.rng = rng
+        self.graph = spans.own_pasts.copy()
+        """The edges so far, (lag, cause, effect)."""
+        self.gains = spans.first_gains.copy()
+        self.candidates = candidates & ~np.eye(len(candidates), dtype=bool)
+
+    def signal(self) -> Floats:
+        """Return how fit each pair (cause, effect) is to be the next edge, from 0 to 1.
+
+        It falls fast if the effect's other causes leave the pair less than an ample gain, and less
+        than it had alone. A pair that is weak even alone is not held back: all graphs would then
+        lack it, and could be guessed from one another.
+        """
+        is_open = self._open_within_step()
+        spans = slice(WITHIN_STEP, WITHIN_STEP + 1)
+        if not is_open.any():
+            is_open = self.candidates
+            spans = slice(WITHIN_STEP + 1, None)
+        enough = np.minimum(self.spans.first_gains[spans].max(axis=0), AMPLE_GAIN)
+        return np.asarray(is_open * np.minimum(self.gains[spans].max(axis=0) / enough, 1) ** 3)
+
+    def add(self, cause: int, effect: int) -> None:
+        """Add an edge."""
+        span = WITHIN_STEP
+        if not self._open_within_step()[cause, effect]:
+            gains = self.gains[WITHIN_STEP + 1 :, cause, effect]
+            span += 1 + int(np.argmax(gains / self.rng.exponential(size=len(gains))))
+        self.graph[:, cause, effect] = self.spans.lags[span]
+        self.candidates[cause, effect] = False
+        self.gains[..., effect] = self.spans.gains(self.graph, effect)
+
+    def add_all(self) -> Edges:
+        """Add every candidate, in a random order that favours signal, and return the graph."""
+        luck = self.rng.exponential(size=self.candidates.shape)
+        while self.candidates.any():
+            cause, effect = np.unravel_index(np.argmax(self.signal() / luck), luck.shape)
+            self.add(int(cause), int(effect))
+        return self.graph
+
+    def _open_within_step(self) -> Edges:
+        """Return the candidates that could begin at lag 0 now.
+
+        An edge that closes a cycle joins two paths of two variables or more, which is too long.
+        """
+        edges = self.graph[0]
+        if edges.sum() >= self.same_step:
+            return np.zeros_like(edges)
+        longest = _path_lengths(edges)[:, None] + _path_lengths(edges.T)
+        return np.asarray(self.candidates & (longest <= DEEPEST_STEP))
+
+
+def _path_lengths(edges: Edges) -> NDArray[np.int64]:
+    """Return the number of variables on the longest path that ends at each variable."""
+    is_end = np.ones(len(edges), dtype=bool)
+    lengths = np.zeros(len(edges), dtype=np.int64)
+    for _ in range(DEEPEST_STEP):
+        lengths += is_end
+        is_end = is_end @ edges
+    return lengths

@@ -1,7 +1,7 @@
 """Making whole runs look real, which predicting one step from real windows does not ensure.
 
-`refine` trains a generator against a critic. `correct_bias` then keeps its long runs where the real
-series are. Both learn from `Chains`, which are runs that go on from one update to the next.
+`refine` trains a generator against a critic. It learns from `Chains`, which are runs that go on
+from one update to the next.
 """
 
 import copy
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, softplus
 
 from causalmint.generators.causaltime.core.backbones import squash
-from causalmint.generators.causaltime.core.network import CHANGE, Predict
+from causalmint.generators.causaltime.core.network import Predict
 from causalmint.generators.causaltime.core.training import Optimiser, likelihood_loss
 from causalmint.generators.causaltime.core.transition import CausalTime, cuda_graphed, transition
 from causalmint.generators.causaltime.core.windows import Windows, clock_rotation
@@ -33,11 +33,6 @@ CRITIC_WIDTH = 64
 CRITIC_RATE = 0.003
 CRITIC_DECAY = 3.0  # With less, the critic would learn the real series by heart.
 LEAKY_SLOPE = 0.1
-
-CORRECTION_CHAINS = 256
-CORRECTION_STEPS = 200
-CORRECTION_GAIN = 0.5
-LONGEST_MEMORY = 0.8  # This caps the correlation between the halves of a round.
 
 
 class Chains:
@@ -257,59 +252,3 @@ def _across_variables(values: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
     mean = values.sum(dim=0) / count
     variance = ((values - mean) * seen).square().sum(dim=0) / count
     return mean, (variance + 1e-3).log() / 2
-
-
-@torch.no_grad()
-def correct_bias(
-    generator: CausalTime, real: Windows, periods: Sequence[float], rounds: int
-) -> None:
-    """Adjust each variable's intercept and weight on itself until its mean and variance are right.
-
-    A slow variable adds up the tiniest bias in its steps, too slowly for a loss over a few of them.
-    Each round runs the chains on, extrapolates where they are heading, and corrects a shrinking
-    part of that error (Robbins and Monro, 1951). A series with long-run variance S and noise
-    variance s moves by sqrt(S / s) times its intercept. The masks must have been folded in.
-    """
-    chains = Chains(generator, real, periods, CORRECTION_CHAINS, antithetic=True)
-    network = generator.predictor.networks()[-1]
-    seen = torch.where(real.observed, real.filled, torch.nan)
-    real_mean = seen.nanmean(dim=0)
-    real_variance = (seen - real_mean).square().nanmean(dim=0)
-    for number in track(range(rounds), "correcting the bias of long runs"):
-        z, noise_variance = _run_round(chains)
-        halves = z.unflatten(1, (2, -1))  # (chain, half, step, variable)
-        means = halves.mean(dim=2)
-        log_spread_error = (halves.var(dim=(0, 2)) / real_variance + 1e-6).log() / 2
-        early, late = torch.stack([means.mean(dim=0) - real_mean, log_spread_error], dim=1)
-
-        centred = means - means.mean(dim=0)
-        variance_of_means = centred.square().mean(dim=(0, 1)) + 1e-12
-        memory = (centred.prod(dim=1).mean(dim=0) / variance_of_means).clamp(0, LONGEST_MEMORY)
-        final_errors = (late + (late - early) * memory / (1 - memory)).clamp(-1, 1)
-
-        long_run_variance = variance_of_means * halves.shape[2] * (1 + memory) / (1 - memory)
-        response = (long_run_variance / noise_variance).sqrt().clamp(min=1) * network.usual_step
-        gain = CORRECTION_GAIN / (1 + number / 3)
-        intercept, self_weight = (-gain * final_errors / response).nan_to_num()
-        network.linear.bias[:, CHANGE, 0] += intercept - self_weight * real_mean
-        network.add_to_own_weight(self_weight)
-
-
-def _run_round(chains: Chains) -> tuple[Tensor, Tensor]:
-    """Return a round's steps (chain, step, variable), and the variance of each variable's noise."""
-    predict = chains.generator.predictor.bind()
-    variables = chains.generator.shape.variables
-    chains.restart(0.0)
-
-    def advance() -> None:
-        chains.advance(predict, 1)
-
-    advance_once = cuda_graphed(advance, chains.window.device)
-    steps = []
-    for _ in range(CORRECTION_STEPS):
-        advance_once()
-        steps.append(chains.window[:, -1, :variables].clone())
-    window = chains.window.clone()
-    z = chains.advance(predict, 1).squeeze(1)
-    errors = z - predict(window, z).whole.median
-    return torch.stack(steps, dim=1), errors.square().nanmean(dim=0) + 1e-12

@@ -192,22 +192,24 @@ def _learning_rates(peak: float, steps: int) -> list[float]:
 
 
 def fit_noise(
-    scores: Tensor, kind: NoiseKind, gaussian: bool = False, flow: Tensor | None = None
+    scores: Tensor, kind: NoiseKind, gaussian: bool = False, like: Noise | None = None
 ) -> Noise:
     """Fit the noise to quantile residuals `scores` (row, variable), on the CPU with NaN in gaps.
 
     The loadings of the volatility factors only get starting values, since refinement fits them.
-    A `flow` that was fitted to like residuals is taken as it is.
+    If `like` was fitted to similar residuals, its flow and its loadings are taken over.
     """
     noise = Noise(scores.shape[1], kind)
-    if flow is not None:
-        noise.flow = flow.cpu().clone()
+    if like is not None:
+        noise.flow = like.flow.cpu().clone()
     elif not gaussian:
         noise.flow = _fit_spline(scores.double(), noise.flow.T.double()).T.float().contiguous()
     if noise.shared:
         noise.mixing.data = _correlation_root(scores.double()).float()
         if gaussian:
             noise.loadings.requires_grad_(False)
+        elif like is not None:
+            noise.loadings.data.copy_(like.loadings)
         else:
             noise.loadings.data.normal_(std=INITIAL_LOADING_SPREAD)
             noise.loadings.data[:, 0] += INITIAL_LOADING

@@ -203,7 +203,7 @@ class CausalTime(nn.Module):
         """The number of residual series: one for each observed variable, or none."""
         return 0 if self.predictor.whole is None else self.shape.variables
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def run(
         self, window: Tensor, exogenous: Tensor, intervention: Intervention | None = None
     ) -> Tensor:
