@@ -10,6 +10,7 @@ from causalmint.cli.common import FILE, json_option, require_full_install, show
 
 DATASET_STAGES = ("ingest", "fit", "generate", "assess")
 SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+TREATMENTS = ("increments", "differences", "detrend", "keep")
 
 
 @click.command()
@@ -79,6 +80,17 @@ def _parse_ranges(_context: object, _option: object, texts: tuple[str, ...]) -> 
     return ranges
 
 
+def _parse_treatments(_context: object, _option: object, texts: tuple[str, ...]) -> object:
+    """Return each NAME=TREATMENT as `source.trend` has it."""
+    treatments = {}
+    for text in texts:
+        name, _, treatment = text.rpartition("=")
+        if not name or treatment not in TREATMENTS:
+            raise click.BadParameter(f'"{text}" is not NAME= and one of {", ".join(TREATMENTS)}')
+        treatments[name] = treatment
+    return treatments
+
+
 @click.command()
 @click.argument("name")
 @click.argument(
@@ -138,6 +150,14 @@ def _parse_ranges(_context: object, _option: object, texts: tuple[str, ...]) -> 
     callback=_parse_ranges,
     help="Values outside become gaps. Repeatable.",
 )
+@click.option(
+    "--trend",
+    metavar="NAME=HOW",
+    multiple=True,
+    callback=_parse_treatments,
+    help="Model a running total's `increments` or a variable's `differences`, or `detrend` or "
+    "`keep` it. Repeatable.",
+)
 @click.option("--separator", help="Between cells: a character, `tab` or `space`.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
 @click.option("--encoding", help="Of text that is not UTF-8, such as cp1252 or utf-16.")
@@ -160,6 +180,12 @@ def _parse_ranges(_context: object, _option: object, texts: tuple[str, ...]) -> 
 @click.option("--within", type=float, help="Join places this near: in km, or the table's unit.")
 @click.option("--edges", type=FILE, help="The graph, as rows of cause and effect.")
 @click.option("--matrix", type=FILE, help="The graph, with causes in rows.")
+@click.option(
+    "--suite",
+    is_flag=True,
+    default=None,
+    help="Draft many graphs in the table's own shape, under conditions such as noise and gaps.",
+)
 @click.option("--replace", is_flag=True, help="Redo the dataset NAME, and keep what is not given.")
 @click.option(
     "--unset",

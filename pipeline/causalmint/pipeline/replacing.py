@@ -75,7 +75,7 @@ def _draft_path(root: Path, name: str) -> Path:
 
 def keys_to_unset(options: Collection[str]) -> set[str]:
     """Return the keys that `--unset` names, which it may spell as the options are."""
-    known = [*SeriesSource.model_fields, "within", *TUNED_BLOCKS]
+    known = [*SeriesSource.model_fields, "within", "suite", *TUNED_BLOCKS]
     known.remove("files")
     keys = {option.lstrip("-").replace("-", "_") for option in options}
     unknown = keys - set(known)
@@ -107,7 +107,7 @@ def merged_source(earlier: Block, given: Block, unset: set[str]) -> Block:
         elif key in ("codes", "real"):
             for name, numbers in value.items():
                 old[name] = _union(old.get(name, []), numbers)
-        elif key == "valid":
+        elif key in ("valid", "trend"):
             source[key] = old | value
         elif key == "files":
             by_path = {file["path"]: file for file in old if "url" not in file}

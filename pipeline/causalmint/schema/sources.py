@@ -35,6 +35,7 @@ Separator = Annotated[str, Field(min_length=1, max_length=1)]
 Header = Annotated[int, Field(ge=0, le=LAST_LINE)] | Lines
 FirstRow = Annotated[int, Field(ge=1, le=10**9)]
 Footer = Annotated[int, Field(ge=0, le=10**9)]
+TrendTreatment = Literal["increments", "differences", "detrend", "keep"]
 
 
 class File(Document):
@@ -231,6 +232,11 @@ class SeriesSource(Document):
     """Columns, entities or variables to leave out."""
     valid: dict[str, Range] = Field(default_factory=dict)
     """By column or variable, the range outside which a value is an error and becomes a gap."""
+    trend: dict[str, TrendTreatment] = Field(default_factory=dict)
+    """By column or variable, what is modelled in place of a running total or a trend.
+
+    The variable becomes NAME_increment, NAME_change or NAME_detrended. With `keep` it stays.
+    """
     events: Events | None = None
 
     coordinates: Coordinates | None = None

@@ -1,8 +1,8 @@
 """These checks find what in a real series would spoil a benchmark that is made from it.
 
 `find_unusable` names the variables that must be left out. `find_concerns` warns of what is kept,
-such as trends, frozen sensors, and variables that are functions of others. The section "Warnings"
-of docs/adding.md tabulates the rules.
+such as running totals, trends, frozen sensors, and variables that are functions of others. The
+section "Warnings" of docs/adding.md tabulates the rules.
 """
 
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from causalmint.tables.cells import Floats, Mask, listed
 from causalmint.tables.episodes import group_size_for, lengths_from_mask
 from causalmint.tables.questions import spell_options
+from causalmint.tables.trends import is_running_total, names_in_source, treatment_of_trend
 
 SPARSE = 0.1
 """A variable with under this share of the fullest one's values is measured too seldom."""
@@ -24,6 +25,7 @@ FEWEST_VALUES = 40
 """So is one with fewer values than this, unless it has half as many as the fullest."""
 STRONG_TREND = 0.7
 """The share of the variance within episodes that a line must explain. The generator assumes 0."""
+EXACT_LINE = 1 - 1e-9
 MOST_EMPTY = 0.2
 """The largest share of steps without any value that passes without a warning."""
 FEWEST_STEPS = 1000
@@ -57,6 +59,8 @@ class Concern:
     """The warning, with what to do about it."""
     for_datasheet: str
     """The warning as it is released, which quotes no real value, date, file name or episode."""
+    may_diverge: bool = False
+    """Whether it can make generation fail, which would only show after the fit."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,16 @@ def find_unusable(real: xr.Dataset) -> dict[str, str]:
     return reasons
 
 
+def find_running_totals(real: xr.Dataset) -> list[str]:
+    """Return the variables that are running totals. A count of days or hours is part of a time."""
+    x = real["x"].values
+    return [
+        name
+        for position, name in enumerate(real["variable"].values.tolist())
+        if name.lower() not in TIME_PARTS and is_running_total(x[..., position])
+    ]
+
+
 def find_concerns(real: xr.Dataset) -> Iterator[Concern]:
     """Say what in the series as a whole would mislead the generator.
 
@@ -107,6 +121,8 @@ def find_concerns(real: xr.Dataset) -> Iterator[Concern]:
     if not positions:
         return
     has_any_value = np.zeros(x.shape[:2], dtype=bool)
+    originals = names_in_source(real)
+    totals = find_running_totals(real)
     all_moments = []
     # One variable is taken at a time, since a copy of them all would double the memory.
     for name, position in positions.items():
@@ -115,16 +131,18 @@ def find_concerns(real: xr.Dataset) -> Iterator[Concern]:
         has_any_value |= has_value
         moments = _measure_moments(values, has_value)
         all_moments.append(moments)
-        if moments.trend > STRONG_TREND:
+        if name in totals and name == originals[name]:
+            yield _total_warning(name)
+        elif moments.trend > STRONG_TREND:
             is_column = "entity" not in real.coords or not real["entity"].values[position]
-            yield _trend_warning(name, moments.trend, is_column)
-        yield from _find_freezes(name, values, has_value)
+            yield from _find_trend(name, originals[name], values, moments.trend, is_column)
+        yield from _find_freezes(name, originals[name], values, has_value)
     time_parts = [name for name in positions if name.lower() in TIME_PARTS]
     if time_parts:
         fact = f"These look like parts of the time, not variables: {', '.join(time_parts)}."
         remedy = f"Make them part of the time, or use {spell_options({'drop': time_parts})}."
         yield Concern(f"{fact} {remedy}", fact)
-    yield from _find_functions(x, has_any_value, positions, all_moments)
+    yield from _find_functions(x, has_any_value, positions, all_moments, originals)
     yield from _check_amount(has_any_value, len(positions))
 
 
@@ -181,19 +199,42 @@ def _measure_moments(values: Floats, has_value: Mask) -> Moments:
     )
 
 
-def _trend_warning(name: str, share: float, is_column: bool) -> Concern:
-    """Warn of a trend. Only a whole column of the table could be the time."""
+def _total_warning(name: str) -> Concern:
+    fact = f'"{name}" only moves one way, as a running total does. The generator assumes no trend.'
+    remedy = (
+        f"It may diverge. Model its increments with {spell_options({'trend': {name: 'increments'}})}"
+        " (source.trend)."
+    )
+    return Concern(f"{fact} {remedy}", fact, may_diverge=True)
+
+
+def _find_trend(
+    name: str, original: str, values: Floats, share: float, is_column: bool
+) -> Iterator[Concern]:
+    """Warn of the line that explains `share` of values(episode, time), unless it may be chance.
+
+    `original` is the name that options know. Only a whole column of the table could be the time.
+    """
+    treatment = treatment_of_trend(values, share)
+    if not treatment:
+        return
     fact = (
         f'"{name}" has a strong trend: a straight line explains {share:.0%} of it. The generator '
         "assumes none."
     )
-    remedy = f"Use its changes, or leave it out with {spell_options({'drop': name})}."
+    drop = spell_options({"drop": original})
+    if name != original or share > EXACT_LINE:  # No treatment is left that would help.
+        remedy = f"It may diverge, so leave it out with {drop}."
+    else:
+        how = "Subtract the line" if treatment == "detrend" else "Model its changes"
+        option = spell_options({"trend": {name: treatment}})
+        remedy = f"It may diverge. {how} with {option} (source.trend), or leave it out with {drop}."
     if is_column:
-        remedy += f" If it is the time, use {spell_options({'time': name})}."
-    return Concern(f"{fact} {remedy}", fact)
+        remedy += f" If it is the time, use {spell_options({'time': original})}."
+    yield Concern(f"{fact} {remedy}", fact, may_diverge=True)
 
 
-def _find_freezes(name: str, values: Floats, has_value: Mask) -> Iterator[Concern]:
+def _find_freezes(name: str, original: str, values: Floats, has_value: Mask) -> Iterator[Concern]:
     """Warn if values(episode, time) keep to one value for a long stretch, as a dead sensor does."""
     readings = values.ravel() if has_value.all() else values[has_value]
     is_repeat = readings[1:] == readings[:-1]
@@ -216,7 +257,7 @@ def _find_freezes(name: str, values: Floats, has_value: Mask) -> Iterator[Concer
         yield Concern(
             f'"{name}" is frozen {", and ".join(stretches)}, though it moves elsewhere. If a '
             "sensor was stuck, empty those cells, or leave the variable out with "
-            f"{spell_options({'drop': name})}.",
+            f"{spell_options({'drop': original})}.",
             f'"{name}" is frozen for a long stretch, which was kept. A sensor may have been stuck.',
         )
 
@@ -259,7 +300,7 @@ def _frozen_runs(values: Floats, lengths: NDArray[np.int64]) -> list[int]:
 
 
 def _find_functions(
-    x: Floats, has_any_value: Mask, positions: dict[str, int], all_moments: list[Moments]
+    x: Floats, has_any_value: Mask, positions: dict[str, int], all_moments: list[Moments], originals: dict[str, str]
 ) -> Iterator[Concern]:
     """Warn of each variable that others determine within the step.
 
@@ -293,7 +334,8 @@ def _find_functions(
             if error < 0.25 * usual_step / deviations[output]:
                 unexplained.remove(output)
                 is_copy = len(inputs) == 1 and np.allclose(target, given.ravel(), equal_nan=True)
-                yield _function_warning(name, [names[each] for each in inputs], is_copy)
+                input_names = [names[each] for each in inputs]
+                yield _function_warning(name, originals[name], input_names, is_copy)
 
 
 def _thinned(rows: NDArray[Any], count: int) -> NDArray[Any]:
@@ -301,13 +343,13 @@ def _thinned(rows: NDArray[Any], count: int) -> NDArray[Any]:
     return rows[:: max(len(rows) // count, 1)]
 
 
-def _function_warning(name: str, inputs: list[str], is_copy: bool) -> Concern:
+def _function_warning(name: str, original: str, inputs: list[str], is_copy: bool) -> Concern:
     shown = listed(inputs[:4])
     if len(inputs) > 4:
         shown += " and more"
     relation = "duplicates" if is_copy else "is a function of"
     fact = f'"{name}" {relation} {shown}. It has no dynamics of its own'
-    remedy = f"leave one out, as with {spell_options({'drop': name})}"
+    remedy = f"leave one out, as with {spell_options({'drop': original})}"
     return Concern(f"{fact}, so {remedy}.", f"{fact}.")
 
 

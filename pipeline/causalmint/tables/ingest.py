@@ -41,6 +41,7 @@ from causalmint.tables.screening import (
 from causalmint.tables.series import to_series
 from causalmint.tables.time_formats import SEXAGESIMAL, find_format
 from causalmint.tables.times import read_times, refuse_midnight, time_column
+from causalmint.tables.trends import describe_treatments
 
 
 def ingest(source: SeriesSource, locate: Locate) -> xr.Dataset:
@@ -53,12 +54,15 @@ def ingest(source: SeriesSource, locate: Locate) -> xr.Dataset:
     real, screenings = to_series(table, source_of_rows(source), say)
     require_unambiguous(screenings)
     real = check_and_add_priors(real, table, source, locate, say)
-    warnings = list(_declared_omissions(source))
+    warnings = [*_declared_omissions(source), *describe_treatments(real)]
     for screening in screenings:
         for change in describe_changes(screening):
             say(change.for_owner)
             warnings.append(change.for_datasheet)
-    warnings += [concern.for_datasheet for concern in all_concerns(real, screenings)]
+    for concern in all_concerns(real, screenings):
+        if concern.may_diverge:
+            say(f"Warning: {concern.for_owner}")
+        warnings.append(concern.for_datasheet)
     if table.has_multiline_cells:
         warnings.append("Some cells span several lines. If their quotes are strays, rows are lost.")
     return real.assign_attrs(warnings=list(dict.fromkeys(warnings)))

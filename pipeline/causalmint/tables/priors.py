@@ -19,6 +19,7 @@ from causalmint.schema.sources import Coordinates, File, SeriesSource
 from causalmint.tables.cells import Floats, Note, listed, looks_numeric, refuse
 from causalmint.tables.graphs import GraphTable, as_square, column_as_numbers, is_labelled
 from causalmint.tables.reading import Locate
+from causalmint.tables.trends import names_in_source
 
 PAIR_AXES = ("cause", "effect")
 COORDINATES = {
@@ -42,11 +43,12 @@ def with_priors(
     `private_names` gives for each label.
     """
     real = real.copy()
+    names = names_in_source(real).values()
     labels = real["entity"].values.tolist()
     entities = [private_names.get(label, label) for label in labels]
     variables = [
         variable.removesuffix(label) + entity
-        for variable, label, entity in zip(real["variable"].values, labels, entities, strict=True)
+        for variable, label, entity in zip(names, labels, entities, strict=True)
     ]
     dropped = [*source.drop, *(private_names.get(name, name) for name in source.drop)]
 

@@ -97,6 +97,8 @@ def _arguments(key: str, value: Any) -> list[str]:
         return [
             f"{name}={ends.get('min', '')}:{ends.get('max', '')}" for name, ends in value.items()
         ]
+    if key == "trend":
+        return [f"{name}={treatment}" for name, treatment in value.items()]
     if key == "separator":
         return [SEPARATOR_NAMES.get(value, value)]
     if isinstance(value, list):

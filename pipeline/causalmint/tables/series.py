@@ -15,7 +15,7 @@ import xarray as xr
 
 from causalmint.errors import CausalmintError
 from causalmint.schema.base import nearest
-from causalmint.schema.sources import SeriesSource
+from causalmint.schema.sources import SeriesSource, TrendTreatment
 from causalmint.tables import limits
 from causalmint.tables.cells import (
     Floats,
@@ -49,6 +49,7 @@ from causalmint.tables.times import (
     read_times,
     sort_order,
 )
+from causalmint.tables.trends import treat_trends
 
 LONGEST_CODE = 8
 """A way to write a gap with more characters than this could be a remark about a person."""
@@ -118,7 +119,7 @@ class Rows:
 
 
 def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Dataset, list[Screening]]:
-    """Return the real data untransformed, and what was found among each variable's readings.
+    """Return the real data in their own units, and what was found among each variable's readings.
 
     The dataset holds x(episode, time, variable), with NaN in gaps and after an episode's end.
     Values that may or may not be codes are gaps too, so the caller must refuse them.
@@ -148,7 +149,21 @@ def to_series(table: Table, source: SeriesSource, note: Note) -> tuple[xr.Datase
     if table.subjects:
         coords["subject"] = xr.Variable("episode", rows.subjects, fastpath=True)
     x = xr.Variable(("episode", "time", "variable"), np.moveaxis(by_variable, 0, -1), fastpath=True)
-    return xr.Dataset({"x": x}, coords, {"step_seconds": grid.step_seconds}), screenings
+    real = xr.Dataset({"x": x}, coords, {"step_seconds": grid.step_seconds})
+    is_averaged = source.time is not None and source.step not in (None, WORKING_DAYS, EACH_ROW)
+    return treat_trends(real, trend_treatments(rows, source), is_averaged), screenings
+
+
+def trend_treatments(rows: Rows, source: SeriesSource) -> dict[str, TrendTreatment]:
+    """Return what `source.trend` says of each variable, under its own name or its column's."""
+    treatments = {}
+    for column in rows.columns:
+        for entity in rows.entities:
+            variable = rows.name(column, entity)
+            treatment = source.trend.get(variable, source.trend.get(column))
+            if treatment:
+                treatments[variable] = treatment
+    return treatments
 
 
 def file_numbers(cells: pd.DataFrame | pd.Series) -> Integers:
@@ -192,7 +207,7 @@ def known_names(table: Table, source: SeriesSource, variables: list[str]) -> dic
     droppable = known
     if source.entity and source.drop:
         droppable = [*known, *as_text(table.cells[source.entity]).unique()]
-    return {"drop": droppable, "valid": known, "codes": known, "real": known}
+    return {"drop": droppable, "valid": known, "codes": known, "real": known, "trend": known}
 
 
 def require_few_variables(count: int) -> None:

@@ -1,7 +1,8 @@
 """`causalmint add` examines a table, and shows its owner a summary of what it understood.
 
-`examine` fills in what the source leaves open, and leaves out the variables from which nothing can
-be learnt. With the source that it returns, `ingest` reads the same series without any guess.
+`examine` fills in what the source leaves open, replaces running totals by their increments, and
+leaves out the variables from which nothing can be learnt. With the source that it returns, `ingest`
+reads the same series without any guess.
 """
 
 import textwrap
@@ -16,15 +17,17 @@ import xarray as xr
 from causalmint.durations import describe_duration
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
-from causalmint.tables.advice import find_unusable
+from causalmint.tables.advice import find_running_totals, find_unusable
 from causalmint.tables.cells import listed
 from causalmint.tables.episodes import episode_lengths
 from causalmint.tables.guessing import guess_source
 from causalmint.tables.ingest import source_of_rows
 from causalmint.tables.reading import Table
+from causalmint.tables.questions import spell_options
 from causalmint.tables.screening import Screening
-from causalmint.tables.series import Rows, known_names, require_common_missing, to_series
+from causalmint.tables.series import (Rows, known_names, require_common_missing, to_series, trend_treatments)
 from causalmint.tables.times import read_times
+from causalmint.tables.trends import describe_treatments, names_in_source
 
 VARIABLES_SHOWN = 40
 
@@ -60,6 +63,10 @@ def examine(
     while True:
         latest_notes: list[str] = []
         real, screenings = to_series(table, source_of_rows(source), latest_notes.append)
+        with_increments = _with_increments(source, table, real, notes)
+        if with_increments != source:
+            source = with_increments
+            continue
         reasons = find_unusable(real) or unlearnable(real)
         if not reasons:
             break
@@ -68,9 +75,11 @@ def examine(
             notes.append(f"Warning: left out {names}: {reason}.")
         if len(reasons) == real.sizes["variable"]:
             raise CausalmintError("\n".join(["No variable can be learnt from.", *notes]))
-        source = source.model_copy(update={"drop": [*source.drop, *reasons]})
+        originals = names_in_source(real)
+        dropped = [originals[name] for name in reasons]
+        source = source.model_copy(update={"drop": [*source.drop, *dropped]})
     require_common_missing(table, source_of_rows(source))
-    notes += latest_notes
+    notes += [*latest_notes, *describe_treatments(real)]
     return Examined(_with_findings(source, table, screenings), table, real, screenings)
 
 
@@ -84,6 +93,24 @@ def dropped_by_choice(table: Table, source: SeriesSource, unlearnable: Unlearnab
     except CausalmintError:
         return source.drop
     return [name for name in source.drop if name not in automatic]
+
+
+def _with_increments(
+    source: SeriesSource, table: Table, real: xr.Dataset, notes: list[str]
+) -> SeriesSource:
+    """Return a source that takes the increments of each running total that it says nothing of."""
+    originals = names_in_source(real)
+    totals = [originals[name] for name in find_running_totals(real)]
+    if totals and source.trend:
+        settled = trend_treatments(Rows.of(table, source_of_rows(source)), source)
+        totals = [name for name in totals if name not in settled]
+    for name in totals:
+        undo = spell_options({"trend": {name: "keep"}})
+        notes.append(
+            f'"{name}" only moves one way, as a running total does, so its increments are '
+            f"modelled. To model it as it is, use {undo}."
+        )
+    return source.model_copy(update={"trend": source.trend | dict.fromkeys(totals, "increments")})
 
 
 def _with_findings(source: SeriesSource, table: Table, screenings: list[Screening]) -> SeriesSource:

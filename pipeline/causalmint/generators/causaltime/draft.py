@@ -1,19 +1,16 @@
-"""A first `model` block for a real series, chosen from its size, its marginals and its cycles."""
+"""A first `model` block for a real series, chosen from its size, its marginals and its dynamics."""
 
 import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from causalmint.durations import DAY, YEAR
-from causalmint.generators.causaltime.source import clock_times
-from causalmint.tables.episodes import episode_lengths
-
-Floats = NDArray[np.float64]
+from causalmint.generators.causaltime.draft_clocks import draft_clocks
+from causalmint.generators.causaltime.draft_rows import Floats
+from causalmint.generators.causaltime.draft_same_step import instantaneous_share
+from causalmint.tables.episodes import episode_lengths, fitted_part
 
 WIDE = 64  # With more variables the model is made smaller, since the work grows with their square.
 LAGS = 8
@@ -22,13 +19,7 @@ MOST_PARENTS = 10
 UPDATES = 1400
 MOST_EPOCHS = 40
 MOST_BATCHES_PER_EPOCH = 200
-
-CYCLES = {"day": DAY, "week": 7 * DAY, "year": YEAR}
-FEWEST_CYCLES = 3
-VARIABLES_SAMPLED = 50
-STEPS_SAMPLED = 200_000
-PEAK_RATIO = 12  # A peak has so many times the power of the frequencies beside it.
-PEAK_SHARE = 0.01  # It also holds this share of a variable's variance.
+SAME_STEP = (0.1, 0.5)  # A source with same-step dependence gets a share between these.
 
 
 def draft_model(real: xr.Dataset, graph: dict[str, Any] | None) -> dict[str, Any]:
@@ -37,25 +28,50 @@ def draft_model(real: xr.Dataset, graph: dict[str, Any] | None) -> dict[str, Any
     x = real["x"].values
     lengths = episode_lengths(x)
     wide = len(names) > WIDE
-    affordable_lags = min(np.median(lengths) // 4, lengths.sum() // 40)
-    lags = int(np.clip(affordable_lags, 1, WIDE_LAGS if wide else LAGS))
+    lags = draft_lags(real)
+    part = fitted_part(real, lags)  # What is held out has no say in a period that is released.
+    clocks = draft_clocks(real, part)
     training_windows = max(0.8 * (lengths - lags).clip(0).sum(), 1)
-    density = min(0.2, round(MOST_PARENTS / (len(names) - 1), 3))
     unbounded = [name for column, name in enumerate(names) if _is_gaussian(x[..., column])]
     hidden = 16 if training_windows < 20_000 else 32
     return {
         "mode": "direct",
-        "noise": "shared",
-        "graph": graph or {"method": "deepshap", "density": density},
+        **_within_a_step(part, lags, list(clocks.values())),
+        "graph": graph or {"method": "deepshap", "density": draft_density(len(names))},
         "lags": lags,
         "transform": "normal_scores",
         "transforms": dict.fromkeys(unbounded, "standard"),
-        "clocks": _clocks(real),
+        "clocks": clocks,
         "network": {"backbone": "mlp", "hidden": 8 if wide else hidden},
         "training": _training(training_windows, wide),
         "refinement": {"updates": 100, "settling": 2} if wide else {"updates": 400, "settling": 8},
         "seed": 0,
     }
+
+
+def draft_lags(real: xr.Dataset) -> int:
+    """Return as many lags as the episodes' lengths and the number of variables allow."""
+    lengths = episode_lengths(real["x"].values)
+    affordable = min(np.median(lengths) // 4, lengths.sum() // 40)
+    return int(np.clip(affordable, 1, WIDE_LAGS if real.sizes["variable"] > WIDE else LAGS))
+
+
+def draft_density(variables: int) -> float:
+    """Return the share of the possible edges that a graph of this size should have."""
+    return min(0.2, round(MOST_PARENTS / (variables - 1), 3))
+
+
+def _within_a_step(part: xr.Dataset, lags: int, periods: list[float]) -> dict[str, Any]:
+    """Return the keys that say how variables depend on each other within a step.
+
+    A few same-step edges cannot carry all of that dependence, so the noise is shared too. A wide
+    source gets no such edges, since they make each step of its generator three times as costly.
+    """
+    is_wide = part.sizes["variable"] > WIDE
+    share = 0 if is_wide else instantaneous_share(part, lags, periods)
+    if not share:
+        return {"noise": "shared"}
+    return {"noise": "shared", "same_step": round(float(np.clip(share, *SAME_STEP)), 1)}
 
 
 def _training(windows: float, wide: bool) -> dict[str, float]:
@@ -84,46 +100,3 @@ def _is_gaussian(values: Floats) -> bool:
     scores = (np.quantile(values, shares) - values.mean()) / values.std()
     at_an_end = np.isin(values, [values.min(), values.max()]).sum()
     return bool(at_an_end <= 3 and np.abs(scores - ndtri(shares)).max() < 0.3)
-
-
-def _clocks(real: xr.Dataset) -> dict[str, float]:
-    """Return the period of each calendar cycle at which some variable's spectrum has a peak."""
-    step_seconds = real.attrs["step_seconds"]
-    if not step_seconds:
-        return {}
-    x = real["x"].values[..., :: math.ceil(real.sizes["variable"] / VARIABLES_SAMPLED)]
-    inside = np.isfinite(x).any(axis=2)
-    times = clock_times(real).numpy()[inside]
-    rows = x[inside]
-    if len(rows) > STEPS_SAMPLED:  # They are random, since a stride has a period of its own.
-        chosen = np.random.default_rng(0).choice(len(rows), STEPS_SAMPLED, replace=False)
-        times = times[chosen]
-        rows = rows[chosen]
-    centred_ranks = np.nan_to_num(pd.DataFrame(rows).rank(pct=True).to_numpy() - 0.5)
-    longest_period = min(np.ptp(times) + 1, len(times)) / FEWEST_CYCLES
-    clocks = {}
-    for name, seconds in CYCLES.items():
-        period = round(seconds / step_seconds, 6)
-        if 3 <= period <= longest_period and _has_peak(centred_ranks, times - times.min(), period):
-            clocks[name] = int(period) if period.is_integer() else period
-    return clocks
-
-
-def _has_peak(centred: Floats, times: NDArray[np.int64], period: float) -> bool:
-    """Say whether any variable of `centred` (row, variable) has a sharp peak at this period.
-
-    The peak is compared with its neighbours, since a slow series has power at every long period.
-    """
-
-    def power(frequencies: Floats) -> Floats:
-        waves = np.exp(2j * np.pi * frequencies[:, None] * times)
-        return np.asarray(np.abs(waves @ centred) ** 2)
-
-    span = times.max() + 1
-    offsets = np.arange(1, 9) * max(1 / span, 0.02 / period)
-    neighbours = 1 / period + np.concatenate([offsets, -offsets[offsets < 0.7 / period]])
-    (peak,) = power(np.array([1 / period]))
-    beside = power(neighbours).mean(axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        share = 2 * peak / (np.count_nonzero(centred, axis=0) * (centred**2).sum(axis=0))
-    return bool(((peak > PEAK_RATIO * beside) & (share > PEAK_SHARE)).any())

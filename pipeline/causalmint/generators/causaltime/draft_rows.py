@@ -1,0 +1,50 @@
+"""A real series is laid out here for the linear regressions by which a model is drafted."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from causalmint.tables.episodes import episode_lengths
+
+Floats = NDArray[np.float64]
+
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """These are the first steps of a series, with its episodes laid end to end."""
+
+    x: Floats
+    """The whole series, (episode, time, variable)."""
+    episode: NDArray[np.int64]
+    """The episode of each row."""
+    elapsed: NDArray[np.int64]
+    """The steps from the start of its episode to each row."""
+
+    @classmethod
+    def of(cls, x: Floats, most: int = MOST_ROWS) -> Self:
+        """Lay out at most so many steps of `x`. Long episodes are cut before any is left out."""
+        lengths = episode_lengths(x)
+        if lengths.sum() > most:
+            lengths = lengths.clip(max=max(most // len(lengths), most // 20))
+        episode, elapsed = np.nonzero(np.arange(lengths.max()) < lengths[:, None])
+        return cls(x, episode[:most], elapsed[:most])
+
+    def normal_scores(self, column: int) -> Floats:
+        """Return one variable as normal scores, which tame its tails, with NaN in its gaps."""
+        values = self.x[self.episode, self.elapsed, column]
+        has_value = np.isfinite(values)
+        scores = np.full(len(values), np.nan)
+        scores[has_value] = ndtri(rankdata(values[has_value]) / (has_value.sum() + 1))
+        return scores
+
+    def filled(self, scores: Floats) -> Floats:
+        """Return scores(row) with each gap holding the episode's last one, or 0 before its first."""
+        is_known = np.isfinite(scores) | (self.elapsed == 0)
+        last_known = np.maximum.accumulate(np.where(is_known, np.arange(len(scores)), 0))
+        return np.nan_to_num(scores[last_known])
