@@ -192,7 +192,7 @@ def test_a_variable_of_too_few_episodes_is_unusable(episodes, reasons):
         (autoregressive(3, memory=0.999), 3600, {}),
         (C + 2 * np.sin(HOURS * np.pi / 12), 3600, {"day": 24}),
         (C + 5 * (HOURS // 24 % 7 > 4), 3600, {"week": 168}),
-        (C + 2 * np.sin(HOURS * np.pi / 12), None, {}),
+        (C + 2 * np.sin(HOURS * np.pi / 12), None, {"cycle": 24}),
         (C + 3 * np.sin(HOURS * 2 * np.pi / 365.2425), 86400, {"year": 365.2425}),
     ],
 )

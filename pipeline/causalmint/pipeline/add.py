@@ -5,8 +5,6 @@ that block, and a `model` that suits the series is drafted. `replacing` says wha
 """
 
 import dataclasses
-import re
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -18,9 +16,15 @@ import numpy as np
 import xarray as xr
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.draft import draft_model
+from causalmint.generators.causaltime.draft import draft_lags, draft_model
+from causalmint.generators.causaltime.draft_suite import as_suite, describe_suite
 from causalmint.generators.causaltime.model import variable_roles
-from causalmint.generators.causaltime.params import CausalTimeParams, DeepShapGraph, RandomGraphs
+from causalmint.generators.causaltime.params import (
+    BY_LAG,
+    CausalTimeParams,
+    DeepShapGraph,
+    RandomGraphs,
+)
 from causalmint.generators.causaltime.source import (
     learnable_part,
     prior_graph,
@@ -29,44 +33,22 @@ from causalmint.generators.causaltime.source import (
 )
 from causalmint.io.documents import parse
 from causalmint.pipeline import catalogue, replacing
+from causalmint.pipeline.add_options import command_line, graph_from_options, source_from_options
+from causalmint.pipeline.draft_card import draft_datacard
 from causalmint.pipeline.editing import check_name, write_dataset
-from causalmint.pipeline.replacing import GRAPH_FILES, PRIOR_FILES, Draft
+from causalmint.pipeline.replacing import Draft
 from causalmint.pipeline.workspace import Workspace
-from causalmint.schema.sources import File, SeriesSource, files_in
+from causalmint.schema.sources import SeriesSource, files_in
 from causalmint.tables.episodes import minimum_group_size
-from causalmint.tables.files import locate, members, pinned
+from causalmint.tables.files import locate, pinned
 from causalmint.tables.ingest import all_concerns, check_and_add_priors, read_rows, source_of_rows
-from causalmint.tables.questions import AmbiguousInput, Question, merge_options, spell_options
+from causalmint.tables.questions import AmbiguousInput, Question, merge_options
 from causalmint.tables.screening import describe_changes, require_unambiguous
 from causalmint.tables.summary import Examined, Summary, dropped_by_choice, examine
 
-MOST_LISTED = 10
-"""More files than this are written as a pattern, if they are all that it matches."""
-NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 MOST_QUESTIONS = 1000
 EXAMPLES = ["weather", "weather_direct"]
 """A new workspace builds these until a dataset is added."""
-DATACARD = """\
-# A draft. Say here what only you know: it goes into the datasheet.
-# `causalmint release` refuses until each line that says "needed" is settled.
-title: "{name}"
-purpose: To test causal discovery on series that look like these real ones.
-maintainer: null
-origin:
-  description: Real series of {variables} variables.
-  collection: Not stated.
-  credit: Not stated.  # needed, unless the licence waives credit as CC0-1.0 does
-  url: null
-  licence: null  # an SPDX identifier, such as CC-BY-4.0
-  people: null   # needed: true if the data describe people, such as patients, or else false
-uses:
-  - Comparing causal-discovery methods under correlated noise.
-limits:
-  - It is no evidence about what causes what in the real system.
-  - Values are continuous and complete, even where the real ones are rounded or have gaps.
-licence_decision: null  # needed if no licence is stated, or it forbids adaptations: why you publish
-show_real_traces: false
-"""
 
 
 @dataclass(frozen=True)
@@ -86,10 +68,15 @@ class Added:
     def lines(self) -> list[str]:
         """Return the summary, then the notes with warnings last, and then what was written."""
         model = CausalTimeParams.model_validate(self.entry).model
-        clocks = ", ".join(model.clocks) or "none"
+        clocks = ", ".join(f"{name} ({period:g} steps)" for name, period in model.clocks.items())
+        graphs = f"a graph by {model.graph.method}"
+        if model.tasks > 1:
+            graphs = f"{model.tasks} random graphs"
+        if model.same_step:
+            graphs += f", {model.same_step:.0%} of the edges within a step"
         lines = [
             *self.summary.lines(),
-            f"Model:     a graph by {model.graph.method}, {model.lags} lags; clocks: {clocks}",
+            f"Model:     {graphs}, {model.lags} lags; clocks: {clocks or 'none'}",
         ]
         if self.notes:
             lines += ["", *sorted(self.notes, key=lambda note: note.startswith("Warning"))]
@@ -109,6 +96,11 @@ class Earlier:
     """What `add` drafted for that source, if that is known."""
     step_seconds: float | None
 
+    @property
+    def is_suite(self) -> bool:
+        """Whether `add` drafted it as a suite. Random graphs that a person chose are an edit."""
+        return self.draft is not None and self.draft["model"]["graph"]["method"] == "random"
+
 
 def add_dataset(
     workspace: Workspace,
@@ -120,9 +112,9 @@ def add_dataset(
 ) -> Added:
     """Examine a source, and write its entry and a datacard.
 
-    `options` are keys of `source`, with paths for the priors, and `within` and `unset`. One open
-    question can hide the next, so each gets its likeliest answer until none is left. All are then
-    raised together.
+    `options` are keys of `source`, with paths for the priors, and `within`, `suite` and `unset`.
+    One open question can hide the next, so each gets its likeliest answer until none is left. All
+    are then raised together.
     """
     _check_name(workspace, name, replace)
     questions: list[Question] = []
@@ -144,7 +136,7 @@ def add_dataset(
             remaining = f"With the first answer to each, this remains:\n{error}"
             raise CausalmintError(f"{AmbiguousInput(*questions)}\n{remaining}") from None
     if questions:
-        command = _command_line(name, paths, options | {"replace": replace, "dry_run": dry_run})
+        command = command_line(name, paths, options | {"replace": replace, "dry_run": dry_run})
         raise AmbiguousInput(*questions, command=command)
     return added
 
@@ -155,10 +147,11 @@ def _attempt(
     """Add a dataset with exactly these options, and stop at the first thing that is ambiguous."""
     root = workspace.root
     unset = replacing.keys_to_unset(options.get("unset", []))
-    block = _source_from_options(root, paths, options)
+    block = source_from_options(root, paths, options)
     earlier = _earlier_entry(workspace, name)
     if not earlier and not paths:
         raise CausalmintError(f'Give a FILE: params.yaml has no series "{name}" to keep one from.')
+    is_suite = bool(options.get("suite"))
     kept = []
     if earlier:
         given = block
@@ -167,19 +160,37 @@ def _attempt(
         old_graph = earlier.entry["model"].get("graph", {})
         options = replacing.graph_options(old_graph, block, options, unset)
         kept = replacing.describe_kept(old, given, block)
+        if earlier.is_suite and not is_suite and "suite" not in unset:
+            is_suite = True
+            kept.append("Kept --suite. `--unset suite` drafts one graph instead.")
 
     notes: list[str] = []
     with _explained_by(kept):
         source = pinned(parse(SeriesSource, block, "The options"), root)
-        graph = _graph_from_options(options)
+        graph = graph_from_options(options)
+        if is_suite and graph:
+            raise CausalmintError(
+                "--suite draws many graphs, and a prior gives just one. Leave out one of the two.\n"
+                "To have both, add the table again under another name."
+            )
         examined, draft = _examine_and_draft(source, graph, root, notes, earlier, unset)
+    if is_suite:
+        draft = as_suite(draft, examined.real)
     entry = draft
     if earlier:
         notes += [*_describe_new_hashes(earlier.source, source), *kept]
         entry = _with_edits(draft, earlier, examined.real, unset, notes)
         if earlier.entry["source"].get("layouts") not in (None, draft["source"].get("layouts")):
             notes.append("Warning: source.layouts was found afresh, and has changed.")
+        if is_suite != earlier.is_suite and workspace.own_datacard_path(name).exists():
+            notes.append(
+                f"Warning: datacards/{name}.yaml was kept, and the number of graphs has changed. "
+                "Check what it says, or remove it and run this again."
+            )
     notes += _describe_prior(entry, examined.real)
+    if is_suite:
+        params = parse(CausalTimeParams, entry, "The options")
+        notes += describe_suite(params, examined.real.sizes["variable"])
     for screening in examined.screenings:
         notes += [change.for_owner for change in describe_changes(screening)]
     for warning in all_concerns(examined.real, examined.screenings):
@@ -189,7 +200,7 @@ def _attempt(
 
     written = []
     if not dry_run:
-        datacard = DATACARD.format(name=name, variables=len(summary.variables))
+        datacard = draft_datacard(name, len(summary.variables), entry, is_suite)
         written = write_dataset(workspace, name, datacard.encode(), entry, released)
         Draft(
             left_out=[each for each in examined.source.drop if each not in source.drop],
@@ -258,7 +269,7 @@ def _unhideable(real: xr.Dataset) -> dict[str, str]:
     """Return the variables that too few subjects have, under the lags that would be drafted."""
     if real.sizes["variable"] < 2 or minimum_group_size(real) == 1:
         return {}
-    return too_rare_variables(real, draft_model(real, None)["lags"])
+    return too_rare_variables(real, draft_lags(real))
 
 
 def _draft_entry(
@@ -342,6 +353,11 @@ def _with_edits(
     edits = {(block, *keys): value for (block, *keys), value in edits.items() if block not in unset}
     if draft["model"]["graph"]["method"] in replacing.PRIOR_OF_METHOD:
         edits.pop(("model", "graph"), None)
+    if (draft["model"]["graph"]["method"] == "random") != earlier.is_suite:
+        # The graphs and the samples' shape are what was asked to change.
+        for key in (("model", "graph"), ("sample", "count"), ("sample", "length")):
+            edits.pop(key, None)
+    edits = _making_way(draft, edits) | edits
     clocks = edits.get(("model", "clocks"))
     step = real.attrs["step_seconds"]
     if isinstance(clocks, dict) and step and earlier.step_seconds:
@@ -359,6 +375,18 @@ def _with_edits(
         listed = ", ".join(".".join(key) for key in lost)
         notes.append(f"Warning: these no longer apply, and were drafted again: {listed}.")
     return entry
+
+
+def _making_way(draft: dict[str, Any], edits: dict[replacing.Key, Any]) -> dict[replacing.Key, Any]:
+    """Return the deletion of each drafted key that a person's mode or network cannot have."""
+    is_plain = (
+        edits.get(("model", "mode")) not in ("residual", "masked")
+        and edits.get(("model", "network", "backbone")) not in ("lstm", "transformer")
+        and edits.get(("model", "network", "sharing")) != "encoder"
+    )
+    if is_plain:
+        return {}
+    return {("model", key): replacing.DELETED for key in BY_LAG if key in draft["model"]}
 
 
 def _describe_new_hashes(old: SeriesSource, new: SeriesSource) -> list[str]:
@@ -385,107 +413,3 @@ def _datasets_to_release(workspace: Workspace, name: str, notes: list[str]) -> l
         return [*listed, name]
     notes.append(f"In release.datasets, {name} replaces the examples {' and '.join(EXAMPLES)}.")
     return [name]
-
-
-def _graph_from_options(options: dict[str, Any]) -> dict[str, Any] | None:
-    """Return the `model.graph` of the prior that the options give, if they give one.
-
-    Coordinates without a distance give none, and only put the graph on a map.
-    """
-    given = [key for key in GRAPH_FILES if options.get(key)]
-    if len(given) > 1:
-        first, second, *_ = given
-        raise CausalmintError(f"Give one prior graph, not --{first} and --{second}.")
-    prior = next(iter(given), None)
-    within = options.get("within")
-    if prior == "distances":
-        if within is None:
-            raise CausalmintError("--distances needs --within, the longest distance of an edge.")
-        return {"method": "distance_table", "within": within}
-    if within is None:
-        return {"method": prior} if prior else None
-    if prior or not options.get("coordinates"):
-        raise CausalmintError("--within is for a graph from --coordinates or --distances.")
-    return {"method": "distance", "within_km": within}
-
-
-def _source_from_options(root: Path, paths: list[Path], options: dict[str, Any]) -> dict[str, Any]:
-    """Return the keys of `source` that the files and the options set."""
-
-    def as_file(path: Path) -> dict[str, Any]:
-        if path.absolute().is_relative_to(root.absolute()):
-            path = path.absolute().relative_to(root.absolute())
-        return {"path": path.as_posix()}
-
-    source = {key: value for key, value in options.items() if value not in (None, [], {})}
-    source.pop("within", None)
-    source.pop("unset", None)
-    source |= _keys_from_missing(source.pop("missing", []))
-    source |= _keys_from_real(source.pop("real", []))
-    source |= {key: as_file(source[key]) for key in PRIOR_FILES if key in source}
-    if "coordinates" in source:
-        source["coordinates"] = {"file": source["coordinates"]}
-    pattern = _as_pattern(paths)
-    if pattern:
-        source["files"] = [as_file(pattern.parent) | {"glob": pattern.name}]
-    elif paths:
-        source["files"] = [as_file(path) for path in paths]
-    return source
-
-
-def _command_line(name: str, paths: list[Path], options: dict[str, Any]) -> str:
-    """Return the command that gives `add` these arguments."""
-    pattern = _as_pattern(paths)
-    if pattern:  # The star is left for the shell to expand.
-        suffix = pattern.name.removeprefix("*")
-        files = [f"{_as_argument(pattern.parent)}/*{shlex.quote(suffix)}"]
-    else:
-        files = [_as_argument(path) for path in paths]
-    return " ".join(["causalmint add", name, *files, spell_options(options)]).rstrip()
-
-
-def _as_argument(path: Path) -> str:
-    """Return a path as it is typed in a shell, where it must not look like an option."""
-    text = path.as_posix()
-    return shlex.quote(f"./{text}" if text.startswith("-") else text)
-
-
-def _as_pattern(paths: list[Path]) -> Path | None:
-    """Return a pattern such as folder/*.csv, if there are many paths and it matches just them."""
-    if len(paths) <= MOST_LISTED:
-        return None
-    first, *_ = paths
-    pattern = first.with_name(f"*{first.suffix}")
-    folder = File(path=pattern.parent.as_posix(), glob=pattern.name)
-    return pattern if sorted(members(folder, pattern.parent)) == sorted(paths) else None
-
-
-def _keys_from_missing(options: list[str]) -> dict[str, Any]:
-    """Return the keys that `--missing` sets. NAME=NUMBER is a code of one column."""
-    keys: dict[str, Any] = {}
-    for option in options:
-        name, code = _name_and_number(option)
-        if code is None:
-            keys.setdefault("missing", []).append(option)
-        else:
-            keys.setdefault("codes", {}).setdefault(name, []).append(code)
-    return keys
-
-
-def _keys_from_real(options: list[str]) -> dict[str, Any]:
-    """Return the key that `--real` sets. A name without a number stands for all its values."""
-    real: dict[str, Any] = {}
-    for name, value in map(_name_and_number, options):
-        if value is None:
-            real[name] = "all"
-        elif real.get(name) != "all":
-            real.setdefault(name, []).append(value)
-    return {"real": real} if real else {}
-
-
-def _name_and_number(option: str) -> tuple[str, float | None]:
-    """Split NAME=NUMBER. Any other option is returned whole, without a number."""
-    name, _, number = option.rpartition("=")
-    if not (name and NUMBER.fullmatch(number)):
-        return option, None
-    return name, float(number.replace(",", "."))

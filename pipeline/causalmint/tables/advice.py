@@ -201,10 +201,8 @@ def _measure_moments(values: Floats, has_value: Mask) -> Moments:
 
 def _total_warning(name: str) -> Concern:
     fact = f'"{name}" only moves one way, as a running total does. The generator assumes no trend.'
-    remedy = (
-        f"It may diverge. Model its increments with {spell_options({'trend': {name: 'increments'}})}"
-        " (source.trend)."
-    )
+    option = spell_options({"trend": {name: "increments"}})
+    remedy = f"It may diverge. Model its increments with {option} (source.trend)."
     return Concern(f"{fact} {remedy}", fact, may_diverge=True)
 
 
@@ -300,7 +298,11 @@ def _frozen_runs(values: Floats, lengths: NDArray[np.int64]) -> list[int]:
 
 
 def _find_functions(
-    x: Floats, has_any_value: Mask, positions: dict[str, int], all_moments: list[Moments], originals: dict[str, str]
+    x: Floats,
+    has_any_value: Mask,
+    positions: dict[str, int],
+    all_moments: list[Moments],
+    originals: dict[str, str],
 ) -> Iterator[Concern]:
     """Warn of each variable that others determine within the step.
 

@@ -22,10 +22,16 @@ from causalmint.tables.cells import listed
 from causalmint.tables.episodes import episode_lengths
 from causalmint.tables.guessing import guess_source
 from causalmint.tables.ingest import source_of_rows
-from causalmint.tables.reading import Table
 from causalmint.tables.questions import spell_options
+from causalmint.tables.reading import Table
 from causalmint.tables.screening import Screening
-from causalmint.tables.series import (Rows, known_names, require_common_missing, to_series, trend_treatments)
+from causalmint.tables.series import (
+    Rows,
+    known_names,
+    require_common_missing,
+    to_series,
+    trend_treatments,
+)
 from causalmint.tables.times import read_times
 from causalmint.tables.trends import describe_treatments, names_in_source
 

@@ -93,7 +93,7 @@ def treatment_of_trend(values: Floats, share: float) -> TrendTreatment | None:
     if is_long and roughness >= RETURNS_TO_LINE * np.nanmean(residuals**2):
         return "detrend"
     changes = changes[has_change]
-    # Neighbouring changes of a walk's block means correlate at 1/4, which adds half to the variance.
+    # The changes of a walk's block means correlate at 1/4, which adds half to this variance.
     standard_error = changes.std() * np.sqrt(1.5 / len(changes))
     if abs(changes.mean()) > DRIFT_T * standard_error or share > BEYOND_A_WALK:
         return "differences"

@@ -12,7 +12,7 @@ docs/adding.md gives the error rates, from benchmarks/drafts.py.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from scipy.signal import find_peaks, lfilter
 from causalmint.durations import DAY, YEAR
 from causalmint.generators.causaltime.draft_rows import Floats, Rows
 from causalmint.generators.causaltime.source import clock_times
-from causalmint.tables.episodes import minimum_group_size, subjects_of
+from causalmint.tables.episodes import episode_lengths, minimum_group_size, subjects_of
 
 Integers = NDArray[np.int64]
 Complex = NDArray[np.complex128]
@@ -38,8 +38,10 @@ MOST_FREE_CLOCKS = 3
 P_VALUE = 0.002
 """This is shared among all the variables and periods that are searched."""
 CALENDAR_SHARE = 0.01
-"""A cycle must explain this share of a variable's variance, or of what its past leaves open."""
 FREE_SHARE = 0.03
+"""A cycle of the calendar, and any other, must explain these shares of a variable's variance."""
+INNOVATION_SHARE = 0.1
+"""It is enough to explain this share of what the variable's past leaves open, as beside a trend."""
 COHERENCE = 0.7
 """Where there are few parts, their phases must agree this well, on a scale from 0 to 1."""
 HARMONICS = 25
@@ -49,6 +51,7 @@ LAGS = 6
 MEMORIES = (8, 32, 128, 512)
 """The past also holds moving averages over about so many steps, which a slow series needs."""
 FEWEST_ROWS = 30
+MOST_ROWS = 100_000
 MOST_VARIABLES = 50
 FEWEST_VARIABLES = 8
 MOST_VALUES = 500_000
@@ -73,25 +76,57 @@ def draft_clocks(real: xr.Dataset, part: xr.Dataset) -> dict[str, float]:
     calendar = {}
     if step_seconds:
         calendar = {round(seconds / step_seconds, 6): name for name, seconds in CALENDAR.items()}
-    rows = Rows.of(part["x"].values)
-    times = clock_times(part).numpy()[rows.episode, rows.elapsed]
+    x = part["x"].values
+    times = clock_times(part).numpy()
     group_size = minimum_group_size(real)
+    cycles, timing = _search(x, times, subjects_of(part), group_size, list(calendar))
+
+    # Of a very long episode only the start was searched, which is too short for slow cycles.
+    if episode_lengths(x).max() > timing.longest:
+        block = math.ceil(4 * x.shape[1] / timing.longest)  # The second search is quicker.
+        in_blocks = {period / block: period for period in calendar}
+        means = _block_means(x, block)
+        block_times = times[:, ::block] // block
+        slow, _ = _search(means, block_times, subjects_of(part), group_size, list(in_blocks))
+        for cycle in slow:
+            period = in_blocks.get(cycle.period, round(cycle.period * block))
+            if FEWEST_CYCLES * period > timing.longest:
+                cycles.append(Cycle(period, cycle.share))
+        timing = replace(timing, longest=x.shape[1])
+    return _as_clocks(cycles, calendar, timing)
+
+
+def _search(
+    x: Floats, times: Integers, subjects: Integers, group_size: int, calendar: list[float]
+) -> tuple[list[Cycle], "Timing"]:
+    """Return the cycles of x(episode, time, variable), whose steps have times(episode, time)."""
+    rows = Rows.of(x, MOST_ROWS)
     if group_size > 1:
-        _, groups = np.unique(subjects_of(part)[rows.episode], return_inverse=True)
+        _, groups = np.unique(subjects[rows.episode], return_inverse=True)
     else:
         lengths = np.bincount(rows.episode)
         groups = 3 * rows.episode + 3 * rows.elapsed // lengths[rows.episode]
+    times = times[rows.episode, rows.elapsed]
     timing = Timing(times - times.min(), groups, group_size, int(rows.elapsed.max()) + 1)
 
     affordable = np.clip(MOST_VALUES // len(times), FEWEST_VARIABLES, MOST_VARIABLES)
-    variables = real.sizes["variable"]
+    variables = x.shape[2]
     columns = np.linspace(0, variables - 1, min(affordable, variables)).round().astype(int)
     cycles = []
     for column in columns:
         regression = Regression.on_past(rows, column, timing)
         if regression:
-            cycles += _cycles_of(regression, list(calendar), P_VALUE / len(columns))
-    return _as_clocks(cycles, calendar, timing)
+            cycles += _cycles_of(regression, calendar, P_VALUE / len(columns))
+    return cycles, timing
+
+
+def _block_means(x: Floats, size: int) -> Floats:
+    """Return the means of x(episode, time, variable) over whole blocks of so many steps."""
+    episodes, steps, variables = x.shape
+    blocks = x[:, : steps - steps % size].reshape(episodes, -1, size, variables)
+    has_value = np.isfinite(blocks)
+    counts = has_value.sum(axis=2)
+    return np.asarray(blocks.sum(axis=2, where=has_value) / np.where(counts > 0, counts, np.nan))
 
 
 @dataclass(frozen=True)
@@ -151,8 +186,7 @@ class Regression:
             if 8 * memory <= timing.longest:
                 past.append(lfilter([0, 1 / memory], [1, 1 / memory - 1], filled))
         basis = _orthonormal(np.column_stack([np.ones(len(scores)), *past])[is_target])
-        times, groups = timing.times[is_target], timing.groups[is_target]
-        own_timing = Timing(times, groups, timing.group_size, timing.longest)
+        own_timing = replace(timing, times=timing.times[is_target], groups=timing.groups[is_target])
         return cls(own_timing, values - values.mean(), basis, _less(basis, values))
 
     def given(self, period: float) -> "Regression":
@@ -194,7 +228,7 @@ class Regression:
 def _cycles_of(regression: Regression, calendar: list[float], p_value: float) -> list[Cycle]:
     """Return one variable's cycles. Each is taken out before the next is looked for."""
     timing = regression.timing
-    covered = min(timing.span, len(timing.times) + timing.longest // 2)
+    covered = min(timing.span, len(timing.times))
     calendar = [
         period
         for period in calendar
@@ -205,19 +239,16 @@ def _cycles_of(regression: Regression, calendar: list[float], p_value: float) ->
     while len(cycles) < MOST_FREE_CLOCKS + len(calendar):
         known = [cycle.period for cycle in cycles]
         free = _peak_periods(regression, known, calendar, p_value)
+        expected = [*calendar, *_longer_periods(known, calendar, timing)]
         left = regression.values.var() / variance
         passed = []
-        for period in dict.fromkeys([*calendar, *free]):
+        for period in dict.fromkeys([*expected, *free]):
             if period in known:
                 continue
             share = left * regression.share(period)
-            if period in calendar:
-                keeps_time = _keeps_time(regression, period, share, CALENDAR_SHARE, p_value)
-            else:
-                keeps_time = _keeps_time(
-                    regression, period, share, FREE_SHARE, p_value / timing.span
-                )
-            if keeps_time:
+            least_share = CALENDAR_SHARE if period in calendar else FREE_SHARE
+            periods_searched = 1 if period in expected else timing.span
+            if _keeps_time(regression, period, share, least_share, p_value / periods_searched):
                 passed.append(Cycle(period, share))
         if not passed:
             break
@@ -226,6 +257,17 @@ def _cycles_of(regression: Regression, calendar: list[float], p_value: float) ->
         cycles.append(max(strong, key=lambda cycle: cycle.period))
         regression = regression.given(cycles[-1].period)
     return cycles
+
+
+def _longer_periods(known: list[float], calendar: list[float], timing: Timing) -> list[float]:
+    """Return the periods of which a known one could be the second or third harmonic."""
+    longer = [round(number * period, 6) for period in known for number in (2, 3)]
+    return [
+        period
+        for period in longer
+        if FEWEST_CYCLES * period <= timing.longest
+        and all(abs(1 / period - 1 / other) > 1 / timing.longest for other in (*known, *calendar))
+    ]
 
 
 def _peak_periods(
@@ -260,7 +302,7 @@ def _peak_periods(
 
 
 def _simplest_period(regression: Regression, frequency: float, calendar: list[float]) -> float:
-    """Return the period near a peak: the calendar's, or else with as few decimals as fit as well."""
+    """Return the period near a peak: the calendar's, or else the roundest that fits as well."""
     spacing = 1 / (OVERSAMPLING * regression.timing.span)
     for _ in range(2):
         nearby = frequency + spacing * np.arange(-3, 4) / 3
@@ -282,7 +324,7 @@ def _keeps_time(
     threshold = -2 * math.log(p_value)
     (ratio,) = regression.likelihood_ratios(np.array([1 / period]))
     innovation_share = -math.expm1(-ratio / len(timing.times))
-    if ratio < threshold or max(share, innovation_share) < least_share:
+    if ratio < threshold or (share < least_share and innovation_share < INNOVATION_SHARE):
         return False
 
     # Whatever the regression lacks raises the ratio at the neighbouring frequencies too.
@@ -294,12 +336,14 @@ def _keeps_time(
         if ratio < threshold * np.median(beside) / 2:
             return False
 
-    # This is Rayleigh's statistic, which is about the number of groups that share the phase. It
-    # cannot exceed the number that have the cycle, so no clock rests on a few people.
-    amplitudes = regression.amplitudes(period, regression.residuals)
-    in_phase = abs(amplitudes.sum()) ** 2 / (np.abs(amplitudes) ** 2).sum()
-    needed = min(COHERENCE * len(amplitudes), threshold / 2)
-    return bool(in_phase >= max(needed, timing.group_size))
+    # Rayleigh's statistic is about the number of groups that share the phase. It cannot exceed the
+    # number that have the cycle, so no clock rests on a few people.
+    for series in (regression.values, regression.residuals):
+        amplitudes = regression.amplitudes(period, series)
+        in_phase = abs(amplitudes.sum()) ** 2 / (np.abs(amplitudes) ** 2).sum()
+        if in_phase >= max(min(COHERENCE * len(amplitudes), threshold / 2), timing.group_size):
+            return True
+    return False
 
 
 def _as_clocks(cycles: list[Cycle], calendar: dict[float, str], timing: Timing) -> dict[str, float]:

@@ -12,8 +12,6 @@ from causalmint.tables.episodes import episode_lengths
 
 Floats = NDArray[np.float64]
 
-MOST_ROWS = 100_000
-
 
 @dataclass(frozen=True)
 class Rows:
@@ -27,7 +25,7 @@ class Rows:
     """The steps from the start of its episode to each row."""
 
     @classmethod
-    def of(cls, x: Floats, most: int = MOST_ROWS) -> Self:
+    def of(cls, x: Floats, most: int) -> Self:
         """Lay out at most so many steps of `x`. Long episodes are cut before any is left out."""
         lengths = episode_lengths(x)
         if lengths.sum() > most:
@@ -44,7 +42,7 @@ class Rows:
         return scores
 
     def filled(self, scores: Floats) -> Floats:
-        """Return scores(row) with each gap holding the episode's last one, or 0 before its first."""
+        """Return scores(row) with the episode's last one in each gap, or 0 before its first."""
         is_known = np.isfinite(scores) | (self.elapsed == 0)
         last_known = np.maximum.accumulate(np.where(is_known, np.arange(len(scores)), 0))
         return np.nan_to_num(scores[last_known])

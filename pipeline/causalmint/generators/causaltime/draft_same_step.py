@@ -85,7 +85,7 @@ def _regress(target: Floats, design: Floats) -> tuple[Floats, float]:
 
 
 def _any_correlate(innovations: Floats, degrees: int) -> bool:
-    """Say whether any two columns of unit length correlate, both beyond chance and enough to matter.
+    """Say whether any two columns of unit length correlate beyond chance, and enough to matter.
 
     The standard error is White's, since variables that are volatile together need not correlate.
     """
