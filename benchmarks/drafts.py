@@ -105,6 +105,7 @@ NOTHING = {
 }
 NO_CLOCK = NOTHING | {
     "Random walk and noise": lambda rng, steps: walk(rng, steps) + 3 * autoregressive(rng, steps),
+    "Floods": floods,
     "AR(2), radius 0.95": lambda rng, steps: oscillator(rng, steps, 0.95),
     "AR(2), radius 0.99": lambda rng, steps: oscillator(rng, steps, 0.99),
     "Episodes in their own phases": lambda rng, steps: episodes(rng, steps, shared=False),
@@ -115,6 +116,10 @@ CYCLES = {
     "On and off": (
         [15],
         lambda rng, steps: 3 * (turns(rng, steps, 15) % 1 < 0.3) + autoregressive(rng, steps),
+    ),
+    "Pulses": (
+        [20],
+        lambda rng, steps: 10 * (np.arange(steps)[:, None] % 20 == 0) + autoregressive(rng, steps),
     ),
     "Stronger harmonic": ([10, 20], harmonic),
     "Two tides": (

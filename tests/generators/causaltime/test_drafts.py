@@ -67,7 +67,7 @@ def test_slow_series_and_oscillators_that_keep_no_time_get_no_clock(weights):
 
 def test_a_cycle_is_found_though_it_is_longer_than_what_is_searched_step_by_step(monkeypatch):
     monkeypatch.setattr(draft_clocks, "MOST_ROWS", 300)
-    assert clocks_of(3 * sine(168) + 3 * sine(7), 3600) == {"week": 168, "cycle": 7}
+    assert clocks_of(3 * sine(168) + 3 * sine(5), 3600) == {"week": 168, "cycle": 5}
 
 
 @pytest.mark.parametrize(("episodes", "step"), [(4, None), (40, None), (40, 3600)])

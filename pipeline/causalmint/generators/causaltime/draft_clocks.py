@@ -12,6 +12,7 @@ docs/adding.md gives the error rates, from benchmarks/drafts.py.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -114,10 +115,25 @@ def _search(
     columns = np.linspace(0, variables - 1, min(affordable, variables)).round().astype(int)
     cycles = []
     for column in columns:
-        regression = Regression.on_past(rows, column, timing)
-        if regression:
-            cycles += _cycles_of(regression, calendar, P_VALUE / len(columns))
+        for scores in _scales(rows, column):
+            regression = Regression.on_past(rows, scores, timing)
+            found = _cycles_of(regression, calendar, P_VALUE / len(columns)) if regression else []
+            if found:
+                cycles += found
+                break
     return cycles, timing
+
+
+def _scales(rows: Rows, column: int) -> Iterator[Floats]:
+    """Yield a variable's normal scores, and then its own scale if that is much different.
+
+    Normal scores tame heavy tails, but they also flatten pulses and bend a trend.
+    """
+    normal = rows.normal_scores(column)
+    yield normal
+    standard = rows.standard_scores(column)
+    if np.nansum((standard - normal) ** 2) > 0.03 * np.nansum(normal**2):
+        yield standard
 
 
 def _block_means(x: Floats, size: int) -> Floats:
@@ -166,15 +182,14 @@ class Regression:
 
     timing: Timing
     values: Floats
-    """The normal scores, less their mean and the known cycles."""
+    """The scores, less their mean and the known cycles."""
     basis: Floats
     """An orthonormal basis of the regressors, (row, regressor)."""
     residuals: Floats
 
     @classmethod
-    def on_past(cls, rows: Rows, column: int, timing: Timing) -> Self | None:
-        """Return the regression of one variable, or None if it has too few values or changes."""
-        scores = rows.normal_scores(column)
+    def on_past(cls, rows: Rows, scores: Floats, timing: Timing) -> Self | None:
+        """Return the regression of scores(row), or None if they are too few or never change."""
         lags = int(np.clip(timing.longest // 15, 2, LAGS))
         is_target = np.isfinite(scores) & (rows.elapsed >= lags)
         values = scores[is_target]

@@ -41,6 +41,14 @@ class Rows:
         scores[has_value] = ndtri(rankdata(values[has_value]) / (has_value.sum() + 1))
         return scores
 
+    def standard_scores(self, column: int) -> Floats:
+        """Return one variable in standard deviations, without the outer 0.5% of each tail."""
+        values = self.x[self.episode, self.elapsed, column].astype(np.float64)
+        if np.isnan(values).all():
+            return values
+        values = values.clip(*np.nanquantile(values, [0.005, 0.995]))
+        return np.asarray((values - np.nanmean(values)) / (np.nanstd(values) or 1))
+
     def filled(self, scores: Floats) -> Floats:
         """Return scores(row) with the episode's last one in each gap, or 0 before its first."""
         is_known = np.isfinite(scores) | (self.elapsed == 0)
