@@ -182,7 +182,7 @@ def write(desk, x):
 def test_add_drafts_a_suite_and_keeps_it_until_it_is_unset(desk):
     write(desk, chain(1))
     output = desk.add("t.csv", "--suite")
-    assert "40 tasks, each with 1 samples of 1,200 steps, and 20 of them are for testing" in output
+    assert "40 graphs, of which 20 are for testing. Each has 1 sample(s) of 1,200 steps" in output
     assert "minute(s) of one core" in output
     assert "many graphs" in read_yaml(desk.root / "datacards/mine.yaml")["purpose"]
     drafted = desk.entry

@@ -49,8 +49,11 @@ SHORTEST_SAMPLE = 15
 FEWEST_STEPS_SEEN = 150
 """No condition leaves a task fewer steps than this, or a sample fewer than `SHORTEST_SAMPLE`."""
 
-SECONDS_PER_TASK = (4.0, 0.3)
-"""The CPU time of a task is about the first number, and the second for each variable."""
+SHARED_SECONDS = 30
+TASK_SECONDS = 1.5
+SECONDS_PER_VARIABLE = 0.55
+SECONDS_PER_STEP = 0.0025
+"""A task takes about so much CPU time, and more for each variable and each step of a sample."""
 
 
 def as_suite(entry: dict[str, Any], real: xr.Dataset) -> dict[str, Any]:
@@ -74,13 +77,15 @@ def describe_suite(params: CausalTimeParams, variables: int) -> list[str]:
     """Say what a suite holds, what it will cost, and whether it had to be smaller than usual."""
     tasks = params.model.tasks
     _, labels = params.sample.labels(tasks)
-    overhead, per_variable = SECONDS_PER_TASK
-    minutes = math.ceil(tasks * (overhead + per_variable * variables) / 60)
+    sample = params.sample
+    seconds = TASK_SECONDS + SECONDS_PER_VARIABLE * variables + SECONDS_PER_STEP * sample.length
+    minutes = math.ceil((SHARED_SECONDS + tasks * seconds) / 60)
     sizes = footprint(params, variables)
     megabytes = math.ceil((sizes.store + sizes.parquet) / 1e6)
     notes = [
-        f"The suite has {sizes.request}, and {labels.count('test')} of them are for testing. Each "
-        f"is published clean and under {len(params.sample.conditions)} conditions.",
+        f"The suite has {tasks:,} graphs, of which {labels.count('test'):,} are for testing. Each "
+        f"has {sample.count:,} sample(s) of {sample.length:,} steps, which are published clean and "
+        f"under {len(sample.conditions)} conditions.",
         f"Expect it to take about {minutes:,} minute(s) of one core, and {megabytes:,} MB.",
     ]
     drafted = _random_graphs(variables)["tasks"]
