@@ -178,7 +178,7 @@ def share_of_trends(real):
 
 
 @click.command(help=__doc__)
-@click.option("--seeds", default=100, show_default=True)
+@click.option("--seeds", default=50, show_default=True)
 def main(seeds):
     lengths = (100, 500, 2000)
     studies = {

@@ -179,7 +179,7 @@ def test_a_drafted_total_builds_where_its_levels_diverge(fresh):
     def fit(*options):
         result = command("add", "mine", "t.csv", "--time", "t", *options, folder=fresh.root)
         assert result.exit_code == 0, result.output
-        fresh.set("datasets.mine.model.refinement", {"updates": 0, "settling": 1})
+        fresh.set("datasets.mine.model.refinement", {"updates": 0, "settling": 3})
         fresh.set("datasets.mine.model.lags", 2)
         fresh.set("datasets.mine.model.training.epochs", 20)
         fresh.set("datasets.mine.sample", {"count": 5, "length": 1000})

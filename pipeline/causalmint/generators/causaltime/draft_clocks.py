@@ -328,7 +328,7 @@ def _simplest_period(regression: Regression, frequency: float, calendar: list[fl
     periods = [*near, *(round(best, decimals) for decimals in range(7))]
     ratios = regression.likelihood_ratios(1 / np.array(periods))
     fits_as_well = ratios >= min(ratios.max() - 6, 0.95 * ratios.max())
-    return periods[fits_as_well.argmax()]
+    return periods[int(fits_as_well.argmax())]
 
 
 def _keeps_time(

@@ -45,7 +45,7 @@ class Rows:
         """Return one variable in standard deviations, without the outer 0.5% of each tail."""
         values = self.x[self.episode, self.elapsed, column].astype(np.float64)
         if np.isnan(values).all():
-            return values
+            return np.asarray(values)
         values = values.clip(*np.nanquantile(values, [0.005, 0.995]))
         return np.asarray((values - np.nanmean(values)) / (np.nanstd(values) or 1))
 
