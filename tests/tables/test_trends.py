@@ -75,6 +75,11 @@ def test_what_only_resembles_a_total_is_none(values, episodes):
     assert find_running_totals(series(values, episodes)) == []
 
 
+def test_equal_increments_are_equal_to_the_last_bit():
+    tenths = np.random.default_rng(1).integers(1, 4, STEPS)
+    assert set(increments(5000 + tenths.cumsum() / 10)[1:]) == {0.1, 0.2, 0.3}
+
+
 def test_a_meter_that_is_seldom_read_gives_its_mean_increments():
     found = increments(np.where(TIME % 4 == 3, TOTAL, np.nan))
     assert_allclose(found[7::4], USE.reshape(-1, 4).mean(axis=1)[1:])
@@ -179,7 +184,7 @@ def test_a_drafted_total_builds_where_its_levels_diverge(fresh):
     def fit(*options):
         result = command("add", "mine", "t.csv", "--time", "t", *options, folder=fresh.root)
         assert result.exit_code == 0, result.output
-        fresh.set("datasets.mine.model.refinement", {"updates": 0, "settling": 3})
+        fresh.set("datasets.mine.model.refinement", {"updates": 0, "settling": 0})
         fresh.set("datasets.mine.model.lags", 2)
         fresh.set("datasets.mine.model.training.epochs", 20)
         fresh.set("datasets.mine.sample", {"count": 5, "length": 1000})

@@ -6,6 +6,8 @@ that keeps rising, it drifts to the end of that variable's range and stays there
 benchmarks/drafts.py.
 """
 
+import math
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -26,6 +28,9 @@ MEANINGS: dict[TrendTreatment, str] = {
     "differences": "the change of {name} in each step",
     "detrend": "{name} less the slope of a straight line in each episode",
 }
+
+EXACT_DIGITS = 13
+"""So many digits of the largest reading are safe from the errors of double precision."""
 
 FEWEST_RISES = 20
 RISES_PER_RUN = 3
@@ -152,12 +157,18 @@ def describe_treatments(real: xr.Dataset) -> list[str]:
 
 
 def _changes_since_last_reading(values: Floats) -> tuple[Floats, Floats]:
-    """Return each reading's change from the one before in its episode, and the steps between."""
+    """Return each reading's change from the one before in its episode, and the steps between.
+
+    The error of the subtraction is rounded away. Otherwise equal changes would differ in their last
+    bits, and a generator would find neither their levels nor their bounds.
+    """
     time = np.arange(values.shape[1])
     latest = np.maximum.accumulate(np.where(np.isfinite(values), time, 0), axis=1)
     previous = np.roll(latest, 1, axis=1)
     changes = values - np.take_along_axis(values, previous, axis=1)
     changes[:, 0] = np.nan
+    largest = np.abs(values).max(initial=1e-30, where=np.isfinite(values))
+    changes = changes.round(EXACT_DIGITS - math.ceil(math.log10(largest)))
     return changes, np.where(np.isfinite(changes), time - previous, np.nan)
 
 
