@@ -156,6 +156,6 @@ class Sampler:
 def _diverged(evidence: str) -> CausalmintError:
     return CausalmintError(
         f"The generator diverged: {evidence}.\n"
-        "Remove any trend from the source with source.trend, shorten sample.length, or fit again with a lower "
+        "Remove any trend with source.trend, shorten sample.length, or fit again with a lower "
         "model.training.learning_rate, more epochs or no model.refinement.updates."
     )
