@@ -12,11 +12,11 @@ import causalmint
 from causalmint.errors import CausalmintError
 from causalmint.generators.dynamics import chaotic, coupled
 from causalmint.generators.dynamics.chaotic import SYMBOLS, derivatives_of, named_flow
-from causalmint.generators.dynamics.coupled import DivergedError, PilotRun, survives
 from causalmint.generators.dynamics.fit import fit
 from causalmint.generators.dynamics.generate import mechanism
 from causalmint.generators.dynamics.params import Chaotic, Coupled
 from causalmint.generators.dynamics.system import STARTS, Block, Read, Sum, Term, Variable, pack
+from causalmint.generators.dynamics.wiring import DivergedError, PilotRun, survives
 from causalmint.tasks.graph.task import SystemsTask
 from systems import made
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from causalmint.errors import CausalmintError
-from causalmint.generators.dynamics import coupled as wiring
-from causalmint.generators.dynamics import generate
-from causalmint.generators.dynamics.coupled import balanced, coupled_tasks, draw_network, grow_tree
+from causalmint.generators.dynamics import generate, wiring
+from causalmint.generators.dynamics.coupled import coupled_tasks
 from causalmint.generators.dynamics.kernels import right_sides
+from causalmint.generators.dynamics.networks import balanced, draw_network, grow_tree
 from causalmint.generators.dynamics.params import Coupled
 from causalmint.methods.controls import node_order
 from causalmint.tasks.graph.mechanisms import latent_projection
