@@ -1,6 +1,6 @@
 """Dynamical systems whose graphs come from their equations.
 
-After Herdeanu et al., "CausalDynamics" (2025). Each family (`chaotic`, `coupled`, `enso`, `maooam`
-and `user_system`) writes down its equations, and `system` packs them into arrays. One set of
-compiled `kernels` integrates them all.
+After Herdeanu et al., "CausalDynamics" (2025). Each family (`chaotic`, `coupled`, `oscillators`,
+`lorenz96`, `enso`, `maooam` and `user_system`) writes down its equations, and `system` packs them
+into arrays. One set of compiled `kernels` integrates them all.
 """

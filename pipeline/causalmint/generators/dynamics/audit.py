@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from causalmint.generators.dynamics.formulas import compile_equations
 from causalmint.generators.dynamics.params import (
+    LORENZ_96,
     MONTH_SECONDS,
     Chaotic,
     Coupled,
@@ -24,6 +25,8 @@ from causalmint.generators.dynamics.params import (
     Enso,
     Formulas,
     GridPoint,
+    Lorenz96,
+    Oscillators,
     SampleParams,
     Setting,
 )
@@ -32,6 +35,7 @@ from causalmint.generators.dynamics.system import (
     Block,
     System,
     Variable,
+    dependence,
     pack,
     system_of,
 )
@@ -60,6 +64,14 @@ METHODS = {
     "coupled": "Each task is a network that was grown at random, with three variables in each "
     "node. Nodes without parents are chaotic, periodic or linear drivers, and every edge is a "
     f"small network with its own weights. {NAMED}",
+    "oscillators": "Each task is a random network of chaotic systems, each of which is observed "
+    "through one variable and forced there by its parents. A node has 25 to 50 steps in its "
+    "dominant period. Noise is additive and Brownian: by itself it would move a variable by the "
+    "task's noise level times its standard deviation in one period.",
+    "lorenz96": "Each task is the Lorenz-96 ring, dx[i]/dt = (x[i + 1] - x[i - 2]) x[i - 1] - x[i] "
+    "+ forcing, with its variables in another random order. Any noise is additive and Brownian: by "
+    "itself it would move a variable by the task's noise level times its standard deviation in 100 "
+    "steps.",
     "enso": "The extended recharge oscillator (XRO) was fitted to the source. In each task, the "
     "decoupled indices act on no other. A step is the state at the end of a month.",
     "maooam": "The coupled ocean-atmosphere model MAOOAM, as qgs derives it, was integrated "
@@ -120,6 +132,20 @@ OF_NETWORKS = [
     "last lag is not in lagged_graph.",
     "Nodes are shuffled. Standardisation uses constants from a pilot run.",
 ]
+OF_OSCILLATORS = [
+    "Every node is a chaotic system with its own speed and its own noise. One of its variables is "
+    "observed, and its parents' last changes force that variable's derivative, at lags 1 and 2. "
+    "The graph can have cycles, and two nodes can force each other.",
+    "A node's other variables are hidden. They act on that node alone, so no pair is confounded, "
+    "but the last observed values are not the whole state.",
+    "All nodes draw their systems, speeds and parents alike, and all that have parents are forced "
+    "about as hard. Standardisation uses constants from a pilot run.",
+]
+OF_SHUFFLED_RINGS = (
+    "Every task has the same graph, a ring, with its variables in another order. The names give "
+    "the order in the store, and not that on the ring. A method can still learn from one task that "
+    "the others are rings, so all count as one system."
+)
 MOST_LISTED = 40
 
 NEEDS_FIT = "These need `fit` to be run again, with the libraries that define the systems."
@@ -160,6 +186,10 @@ def assumptions(description: DynamicsModel) -> list[str]:
                 found.append(OF_INDEPENDENT_COPIES)
         case Coupled(coupling=coupling):
             found += [OF_CHILDREN[coupling], *OF_NETWORKS]
+        case Oscillators():
+            found += OF_OSCILLATORS
+        case Lorenz96():
+            found.append(OF_SHUFFLED_RINGS)
         case Enso():
             found.append(OF_SEASONS)
         case Formulas(hidden=hidden) if hidden:
@@ -193,7 +223,13 @@ def claims(params: DynamicsParams, model: Model, store: xr.Dataset, same_numpy: 
         )
         aspect = f"the {fitted} and any step that `fit` chose"
         unchecked = [Unchecked(MODEL_WEIGHTS, "", NEEDS_PILOT_RUNS, aspect)]
+    elif isinstance(description.params, Lorenz96):
+        faults += _ring_faults(description.params, description, systems)
+        aspect = "the starts, scales, sizes of noise and orders of the variables that `fit` chose"
+        unchecked = [Unchecked(MODEL_WEIGHTS, "", NEEDS_PILOT_RUNS, aspect)]
     else:
+        if isinstance(description.params, Oscillators):
+            faults += _oscillator_faults(description.params, description, systems)
         aspect = "that they are the equations of the named systems, variables and settings"
         unchecked = [
             Unchecked(MODEL_WEIGHTS, "", NEEDS_SOURCE if is_fitted else NEEDS_FIT, aspect),
@@ -264,7 +300,8 @@ def _setting_faults(description: DynamicsModel, systems: list[System]) -> list[s
         for task, value in enumerate(settings[name]):
             if offered is not None and value not in offered:
                 faults.append(f'Task {task}: the recipe does not offer {value!r} as its "{name}".')
-    if isinstance(description.params, Chaotic | Formulas) and not _has_diffusion(description):
+    has_plain_noise = isinstance(description.params, Chaotic | Oscillators | Lorenz96 | Formulas)
+    if has_plain_noise and not _has_diffusion(description):
         faults += [
             f"Task {task}: its noise is given as {level}, and its equations say otherwise."
             for task, (level, system) in enumerate(zip(settings["noise"], systems, strict=True))
@@ -289,6 +326,10 @@ def _choices(description: DynamicsModel) -> dict[str, Sequence[Setting] | None]:
             "noise": [*params.noise, 0.0],
             "coupling": [params.coupling],
         }
+    if isinstance(params, Oscillators):
+        return {"system": None, "noise": params.noise}
+    if isinstance(params, Lorenz96):
+        return {"system": [LORENZ_96], "forcing": params.forcing, "noise": params.noise}
     if isinstance(params, Enso):
         return {"system": ["XRO"], "decoupled": params.experiments()}
     if isinstance(params, Formulas):
@@ -307,35 +348,95 @@ def _formula_faults(
         "formulas": description.formulas == {params.name: params.as_text()},
         "left_out": not description.left_out,
     }
-    faults = [
-        f'"{key}" in {MODEL_JSON} is not what the recipe\'s formulas give.'
-        for key in follows
-        if not follows[key]
-    ]
-
-    names = params.variables
+    faults = _not_as_given(follows, "the recipe's formulas give")
     interval = params.interval or systems[0].interval.max()
-    block = Block(compile_equations(params, range(len(names))), interval)
-    variables = [Variable(period=2 * math.pi if name in params.angles else 0) for name in names]
-    expected = pack([block], variables)._asdict()
+    expected = _compiled(params, range(len(params.variables)), interval)
     for task, system in enumerate(systems):
-        wrong = [
-            name
-            for name, array in system._asdict().items()
-            if name not in FROM_PILOT_RUNS and not _nearly_equal(array, expected[name])
-        ]
-        if any(params.diffusions) and system.noise.tolist() != params.diffusions:
-            wrong.append("diffusion")
-        substeps = system.substeps.min()
-        is_accurate = substeps >= SUBSTEPS if system.noise.any() else substeps == 0
-        if not is_accurate:
-            wrong.append("substeps")
-        if wrong:
-            faults.append(
-                f"Task {task}: the equations in {MODEL_WEIGHTS} are not those of the recipe's "
-                f"formulas. They differ in {', '.join(wrong)}."
-            )
+        faults += _equation_faults(task, system, expected, params)
     return faults
+
+
+def _ring_faults(params: Lorenz96, description: DynamicsModel, systems: list[System]) -> list[str]:
+    """Write Lorenz-96 again, in each task's order of the variables, and compare the result."""
+    settings = params.settings()
+    by_name = {name: [task[name] for task in settings] for name in settings[0]}
+    follows = {
+        "variables": description.variables == params.names,
+        "nodes": description.nodes == params.names,
+        "settings": description.settings == by_name,
+        "formulas": description.formulas == params.as_text(),
+        "left_out": not description.left_out,
+        "groups": len(systems) == len(settings),
+    }
+    faults = _not_as_given(follows, "the recipe gives")
+    if faults:
+        return faults
+    for task, system in enumerate(systems):
+        ring = params.as_formulas(float(settings[task]["forcing"]))
+        is_whole = len(system.target) == params.variables
+        places = system.target.tolist() if is_whole else range(params.variables)
+        faults += _equation_faults(task, system, _compiled(ring, places, params.interval), ring)
+    return faults
+
+
+def _oscillator_faults(
+    params: Oscillators, description: DynamicsModel, systems: list[System]
+) -> list[str]:
+    """Check that each node has one observed variable, and the parents that the recipe allows."""
+    follows = {
+        "variables": description.variables == params.names,
+        "nodes": description.nodes == params.names,
+        "settings": description.settings.get("noise") == params.levels,
+    }
+    faults = _not_as_given(follows, "the recipe gives")
+    if faults:
+        return faults
+    for task, system in enumerate(systems):
+        node_of = system.blocks
+        graph = dependence(system, system.longest_lag).any(axis=0)
+        between_nodes = graph & (node_of[:, None] != node_of)
+        forces = between_nodes[: params.nodes, : params.nodes]
+        if node_of[: params.nodes].tolist() != list(range(len(system.interval))):
+            faults.append(f"Task {task}: its nodes should have one observed variable each.")
+        elif forces.sum() != between_nodes.sum():
+            faults.append(f"Task {task}: only observed variables should join its nodes.")
+        elif not np.isin(forces.sum(axis=0), params.parents).all():
+            faults.append(f"Task {task}: a node has a number of parents that the recipe lacks.")
+    return faults
+
+
+def _not_as_given(follows: dict[str, bool], source: str) -> list[str]:
+    """Return a fault for each key of model.json that does not follow from the recipe."""
+    return [f'"{key}" in {MODEL_JSON} is not what {source}.' for key in follows if not follows[key]]
+
+
+def _compiled(params: Formulas, places: Sequence[int], interval: float) -> System:
+    """Return the system of some formulas, without what `fit` takes from pilot runs."""
+    by_place = sorted(zip(places, params.variables, strict=True))
+    periods = [2 * math.pi if name in params.angles else 0 for _, name in by_place]
+    block = Block(compile_equations(params, places), interval)
+    return pack([block], [Variable(period=period) for period in periods])
+
+
+def _equation_faults(task: int, system: System, expected: System, params: Formulas) -> list[str]:
+    """Compare a task's system with the one that its formulas compile to."""
+    wrong = [
+        name
+        for name, array in system._asdict().items()
+        if name not in FROM_PILOT_RUNS and not _nearly_equal(array, getattr(expected, name))
+    ]
+    if any(params.diffusions) and system.noise.tolist() != params.diffusions:
+        wrong.append("diffusion")
+    substeps = system.substeps.min()
+    is_accurate = substeps >= SUBSTEPS if system.noise.any() else substeps == 0
+    if not is_accurate:
+        wrong.append("substeps")
+    if not wrong:
+        return []
+    return [
+        f"Task {task}: the equations in {MODEL_WEIGHTS} are not those of the recipe's "
+        f"formulas. They differ in {', '.join(wrong)}."
+    ]
 
 
 def _nearly_equal(found: NDArray[Any], expected: NDArray[Any]) -> bool:
@@ -402,6 +503,10 @@ def _possible_groups(description: DynamicsModel) -> set[tuple[int, ...]] | None:
         return {tuple(group_of[name] for name in description.settings["system"])}
     if isinstance(params, Coupled):
         return _possible_for_networks(description, params)
+    if isinstance(params, Oscillators):
+        return {tuple(range(len(params.levels)))}
+    if isinstance(params, Lorenz96):
+        return {tuple(range(len(params.settings())))}
     if isinstance(params, Enso):
         return {tuple(_shuffled(len(params.decoupled), 0))}
     return {(0,)}

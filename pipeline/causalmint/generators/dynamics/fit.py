@@ -86,6 +86,10 @@ def _tasks_of(params: ModelParams, real: xr.Dataset) -> Tasks:
         from causalmint.generators.dynamics.user_system import formula_tasks
 
         return formula_tasks(params)
+    if params.family == "lorenz96":
+        from causalmint.generators.dynamics.lorenz96 import lorenz96_tasks
+
+        return lorenz96_tasks(params)
     extra = "maooam" if params.family == "maooam" else "dynamics"
     with needs_extra(extra, f"model.family {params.family}"):
         if params.family == "chaotic":
@@ -96,6 +100,10 @@ def _tasks_of(params: ModelParams, real: xr.Dataset) -> Tasks:
             from causalmint.generators.dynamics.coupled import coupled_tasks
 
             return coupled_tasks(params)
+        if params.family == "oscillators":
+            from causalmint.generators.dynamics.oscillators import oscillator_tasks
+
+            return oscillator_tasks(params)
         if params.family == "enso":
             from causalmint.generators.dynamics.enso import enso_tasks
 

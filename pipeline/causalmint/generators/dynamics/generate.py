@@ -158,7 +158,8 @@ class _Sampler:
         The run (step, variable) includes the warmup and the hidden variables.
         """
         model = self.description.params
-        is_forced = model.family == "coupled" and model.coupling == "forced"
+        has_forced_children = model.family == "coupled" and model.coupling == "forced"
+        is_forced = has_forced_children or model.family == "oscillators"
         draws = MOST_FORCED_DRAWS if is_forced else MOST_DRAWS
         longest = 0
         for redrawn in range(draws):
@@ -173,7 +174,7 @@ class _Sampler:
             advice = "lower model.forcing, or draw other networks with another model.seed"
         elif model.family == "formulas" and any(model.diffusions):
             advice = "or lower model.diffusion"
-        elif model.family == "formulas":
+        elif model.family in ("formulas", "lorenz96"):
             advice = "or lower model.noise"
         else:
             advice = "lower model.noise, or leave the system out of model.systems"

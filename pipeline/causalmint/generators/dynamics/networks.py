@@ -1,6 +1,6 @@
 """The random graphs between the nodes of a network, drawn before any of its equations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -134,3 +134,17 @@ def balanced(networks: Iterable[Network]) -> Iterator[Network]:
             bias = -bias
         total += bias
         yield network
+
+
+def draw_parents(nodes: int, counts: Sequence[int], rng: np.random.Generator) -> list[list[int]]:
+    """Draw each node's parents: a number from `counts`, and that many of the other nodes.
+
+    Every node draws alike and by itself, so no place is likelier to be a cause or an effect. Two
+    nodes can be each other's parents, and unless one has none, the graph has a cycle.
+    """
+    parents = []
+    for node in range(nodes):
+        others = np.delete(np.arange(nodes), node)
+        chosen = rng.choice(others, rng.choice(counts), replace=False)
+        parents.append(sorted(chosen.tolist()))
+    return parents

@@ -30,6 +30,7 @@ NOISES = [0.0, 0.01, 0.025, 0.05, 0.1]
 PAPERS_SYSTEMS = 59
 MAOOAM_VARIABLES = 36
 NODE_VARIABLES = 3
+LORENZ_96 = "Lorenz96"
 NAME_PATTERN = r"[^\W\d]\w*"
 
 PACIFIC = ["NPMM", "SPMM"]
@@ -132,6 +133,42 @@ class Coupled(NamedSystems):
         """Return every combination of the settings, with the last one changing fastest."""
         lists = [getattr(self, name) for name in GridPoint._fields]
         return [GridPoint(*values) for values in product(*lists)]
+
+
+class Oscillators(NamedSystems):
+    """This family has `graphs` networks of chaotic systems, all alike, at each level of noise."""
+
+    family: Literal["oscillators"]
+    systems: Choices[Text] | None = None
+    """Three-dimensional flows of dysts, or Lorenz96. By default, they are the paper's 59."""
+    noise: Choices[Noise] = [0.1]  # noqa: RUF012
+    """How far noise alone would move a variable in one period, in its standard deviations."""
+    nodes: Annotated[int, Field(ge=2, le=100)]
+    """The number of nodes, each with one observed variable."""
+    graphs: Annotated[int, Field(ge=1, le=10_000)] = 1
+    parents: Choices[Annotated[int, Field(ge=0)]] = [1, 2, 3]  # noqa: RUF012
+    """The numbers of parents that a node can have, which are equally likely."""
+    forcing: Annotated[float, Field(gt=0, le=100)] = 1.25
+    """How far a lone parent could push a node in one period, in the node's standard deviations."""
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the observed variables, which are also the nodes."""
+        return [f"n{node}" for node in range(self.nodes)]
+
+    @property
+    def levels(self) -> list[float]:
+        """The noise of each task. The levels take turns, so every split has all of them."""
+        return self.noise * self.graphs
+
+    @model_validator(mode="after")
+    def _has_enough_nodes(self) -> Self:
+        if max(self.parents) >= self.nodes:
+            raise ValueError(
+                f"parents has {max(self.parents)}, but among {self.nodes} nodes each can have "
+                f"{self.nodes - 1} at most"
+            )
+        return self
 
 
 class Enso(Document):
@@ -237,7 +274,61 @@ class Formulas(Document):
         return self
 
 
-ModelParams = Annotated[Chaotic | Coupled | Enso | Maooam | Formulas, Field(discriminator="family")]
+class Lorenz96(Document):
+    """This family has `graphs` shuffled rings for each forcing and level of noise."""
+
+    family: Literal["lorenz96"]
+    variables: Annotated[int, Field(ge=5, le=100)] = 20
+    forcing: Choices[Annotated[float, Field(ge=5, le=100)]] = [10.0, 40.0]  # noqa: RUF012
+    """The constant F. A larger one makes the system faster and more chaotic."""
+    interval: Annotated[float, Field(ge=0.01, le=1)] = 0.05
+    """The time between steps."""
+    noise: Choices[Noise] = [0.0]  # noqa: RUF012
+    """How far noise alone would move a variable in 100 steps, in its standard deviations."""
+    graphs: Annotated[int, Field(ge=1, le=10_000)] = 1
+    seed: Seed = 0
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the stored variables, which say nothing of their places on the ring."""
+        return [f"v{place}" for place in range(self.variables)]
+
+    def settings(self) -> list[dict[str, Setting]]:
+        """Return each task's settings. They take turns, so every split has all of them."""
+        return [
+            {"system": LORENZ_96, "forcing": forcing, "noise": noise}
+            for _, forcing, noise in product(range(self.graphs), self.forcing, self.noise)
+        ]
+
+    def as_text(self) -> dict[str, list[str]]:
+        """Return the equations at each forcing, for people to read."""
+        return {
+            f"{LORENZ_96} at forcing {forcing:g}": self.as_formulas(forcing).as_text()
+            for forcing in self.forcing
+        }
+
+    def as_formulas(self, forcing: float) -> Formulas:
+        """Return dx[i]/dt = (x[i + 1] - x[i - 2]) x[i - 1] - x[i] + F, in the order of the ring."""
+        x = [f"x{i}" for i in range(self.variables)]
+        equations: dict[str, str | float] = {
+            x[i]: f"({x[(i + 1) % len(x)]} - {x[i - 2]}) * {x[i - 1]} - {x[i]} + F"
+            for i in range(len(x))
+        }
+        return Formulas(
+            family="formulas",
+            equations=equations,
+            parameters={"F": forcing},
+            interval=self.interval,
+            noise=self.noise,
+            name=LORENZ_96,
+            seed=self.seed,
+        )
+
+
+ModelParams = Annotated[
+    Chaotic | Coupled | Oscillators | Lorenz96 | Enso | Maooam | Formulas,
+    Field(discriminator="family"),
+]
 
 
 class DynamicsSource(Document):
@@ -325,7 +416,7 @@ def footprint(params: DynamicsParams, variables: int) -> Footprint:
     less_disk = "sample.count or sample.length"
     if tasks > 1:
         request = f"{tasks:,} tasks, each with {request}"
-    if params.model.family == "coupled" and params.model.graphs > 1:
+    if isinstance(params.model, Coupled | Oscillators | Lorenz96) and params.model.graphs > 1:
         less_disk = f"model.graphs, {less_disk}"
     return Footprint(
         request=request,
@@ -345,6 +436,10 @@ def _shape(model: ModelParams, variables: int) -> tuple[int, int]:
         return systems * len(model.noise) * copies, 2 if model.confounded else 3
     if model.family == "coupled":
         return model.graphs * len(model.grid()), NODE_VARIABLES * model.nodes
+    if model.family == "oscillators":
+        return len(model.levels), model.nodes
+    if model.family == "lorenz96":
+        return model.graphs * len(model.forcing) * len(model.noise), model.variables
     if model.family == "enso":
         return len(model.decoupled), variables
     if model.family == "formulas":

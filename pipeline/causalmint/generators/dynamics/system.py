@@ -175,13 +175,17 @@ class System(NamedTuple):
         """The register of the first line."""
         return 1 + len(self.unit) * (2 + self.longest_lag)
 
+    @property
+    def blocks(self) -> NDArray[np.intp]:
+        """The block of each variable."""
+        return _owners(self.first_slot)[self.target.argsort()]
+
     def time_step(self, observed: int) -> float | list[float]:
         """Return the time between stored steps, or each observed variable's where they differ.
 
         It is 0 for a variable that is a function of others, and so has no time of its own.
         """
-        by_slot = self.interval[_owners(self.first_slot)]
-        steps: list[float] = by_slot[self.target.argsort()][:observed].tolist()
+        steps: list[float] = self.interval[self.blocks[:observed]].tolist()
         return steps[0] if len(set(steps)) == 1 else steps
 
 

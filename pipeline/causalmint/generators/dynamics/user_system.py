@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.generators.dynamics.formulas import compile_equations
 from causalmint.generators.dynamics.kernels import advance, right_sides
-from causalmint.generators.dynamics.params import Formulas
+from causalmint.generators.dynamics.params import Formulas, Setting
 from causalmint.generators.dynamics.runs import (
     PILOT_STEPS,
     STEPS_EXPLORED,
@@ -57,6 +57,19 @@ LEAST_MIXING = 0.2
 def formula_tasks(params: Formulas) -> Tasks:
     """Return a task for each level of noise. They share a group, so their samples are split."""
     rng = np.random.default_rng(params.seed)
+    tasks = []
+    for attractor in formula_attractors(params, rng):
+        if attractor.failure:
+            key = "diffusion" if attractor.flow.diffusion else "noise"
+            raise CausalmintError(f"model.{key}: {attractor.failure}. Lower that level.")
+        settings: dict[str, Setting] = {"system": params.name, "noise": attractor.noise}
+        tasks.append(Task(attractor.system(rng), settings, group=0))
+    nodes = {name: name for name in params.observed}
+    return Tasks(nodes, tasks, formulas={params.name: params.as_text()})
+
+
+def formula_attractors(params: Formulas, rng: np.random.Generator) -> list[Attractor]:
+    """Explore and check the system, and return it with its pilot runs at each level of noise."""
     names = params.variables
     drawn = dict(zip(names, rng.uniform(0.1, 1, len(names)).tolist(), strict=True))
     flow = Flow(
@@ -82,15 +95,7 @@ def formula_tasks(params: Formulas) -> Tasks:
         say(f"The time between steps is {flow.interval:g}. Set model.interval for another.")
     if any(params.noise):
         flow = replace(flow, substeps=_choose_substeps(flow, states))
-
-    tasks = []
-    for noise in params.noise:
-        attractor = Attractor(flow, states, noise).with_pilots(params.seed)
-        if attractor.failure:
-            key = "diffusion" if flow.diffusion else "noise"
-            raise CausalmintError(f"model.{key}: {attractor.failure}. Lower that level.")
-        tasks.append(Task(attractor.system(rng), {"system": flow.name, "noise": noise}, group=0))
-    return Tasks({name: name for name in params.observed}, tasks, formulas={flow.name: flow.text})
+    return [Attractor(flow, states, noise).with_pilots(params.seed) for noise in params.noise]
 
 
 def _sampled_every(flow: Flow, interval: float) -> Flow:
