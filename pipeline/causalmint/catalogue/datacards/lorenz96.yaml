@@ -19,6 +19,9 @@ limits:
     their names give only that order. A method can still know that each has three parents and that
     they form a ring, so all tasks count as one system.
   - >-
+    Neighbours on the ring have related means and spectra in one sample. That shows some edges, but
+    not their direction.
+  - >-
     There is no noise, while published figures often have noise in the measurements, other lengths
     and other sampling steps.
 show_real_traces: false

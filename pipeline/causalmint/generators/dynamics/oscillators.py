@@ -186,7 +186,7 @@ def _places(nodes: Sequence[Node]) -> list[list[int]]:
 
 def _unforced_variables(nodes: Sequence[Node], places: list[list[int]]) -> list[Variable]:
     """Return all variables by place, each standardised as it would be without forcing."""
-    by_place = {}
+    by_place: dict[int, Variable] = {}
     for node, own in zip(nodes, places, strict=True):
         by_place |= dict(zip(own, node.variables, strict=True))
     return [replace(by_place[place], standardised=True) for place in sorted(by_place)]
