@@ -41,7 +41,7 @@ SHORTCUTS = {
     "learnt": "It sees each series alone and no dependence at all, so here a series' own looks "
     "and place tell whether it is a cause or an effect. A learnt method can score that much "
     "without finding any cause. Rank methods on a dataset whose causes and effects are the same "
-    "sort of series.",
+    "sort of series, such as coupled_hard.",
 }
 
 Learner = Callable[[NDArray[np.intp], NDArray[np.intp]], Floats]
