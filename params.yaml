@@ -53,8 +53,9 @@ datasets:
       mode: direct
       noise: shared
       graph: {method: deepshap, density: 0.3}
-      lags: 4
+      lags: 8
       transform: normal_scores
+      clocks: {day: 24}
       network: {backbone: mlp, sharing: none, hidden: 16, layers: 1}
       training: {epochs: 12, batch_size: 128, learning_rate: 0.01, scheduled_sampling: 0.1}
       refinement: {updates: 400, settling: 12}

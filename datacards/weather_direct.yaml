@@ -1,7 +1,7 @@
 title: New York airport weather, direct mode
 purpose: >-
-  To test causal discovery on small, realistic series whose graph holds for the observed variables
-  by themselves.
+  To test causal discovery on small, realistic series whose graph holds for the observed variables,
+  given the time of day.
 maintainer: null
 origin:
   description: >-
@@ -18,10 +18,10 @@ origin:
   licence: CC0-1.0
   people: false
 uses:
-  - Comparing causal-discovery methods on the observed variables alone, under correlated noise.
+  - Comparing causal-discovery methods on the observed variables and a clock, under correlated noise.
 limits:
   - It is no evidence about the weather, and no basis for a forecast.
-  - The generator has no clock or calendar, so daily and seasonal cycles are weak or absent.
+  - The generator has a daily clock but no calendar, so it has no seasons.
   - Values lie near those that the real instruments round to, but not on them.
   - Shared noise breaks the assumption, made by many methods, that nothing is confounded.
 biases:

@@ -1,7 +1,7 @@
-title: Beijing air quality, twelve graphs
+title: Beijing air quality, forty graphs
 purpose: >-
-  To test causal discovery on many graphs over one source, so that a method cannot be tuned to the
-  answer, and to test counterfactual prediction.
+  To compare causal-discovery methods on many graphs over hourly air quality, clean and under
+  the conditions that make measured series hard.
 maintainer: null
 origin:
   description: Hourly PM2.5 concentrations at 36 stations in Beijing, from May 2014 to April 2015.
@@ -14,11 +14,12 @@ origin:
   licence: null  # the owner states none
   people: false
 uses:
-  - Comparing causal-discovery methods on the observed variables alone, under correlated noise.
-  - Tuning on the graphs of the training tasks, and scoring on those of the test tasks.
-  - Predicting a sample's twin from the sample and the intervention.
+  - Tuning on the graphs of the training and validation tasks, and scoring on the test tasks.
+  - Scoring edges by their lags, under correlated noise.
+  - Predicting a clean sample's counterfactual from the sample and the intervention.
 limits:
-  - The graphs are drawn from one table of importances, so they share more edges than chance.
+  - Some edges are too weak for any method to find, since each is only as strong as in the source.
+  - Its ranking of methods has not been shown to hold on real systems.
   - It is no evidence about how pollution spreads, and no basis for health advice.
   - The generator has no clock, calendar or weather, all of which drive the real pollution.
   - Values are continuous and complete, where the real ones are whole numbers with gaps.

@@ -3,5 +3,3 @@ model:
   mode: direct
   noise: shared
   graph: {method: deepshap, density: 0.3}
-  lags: 4
-  clocks: null

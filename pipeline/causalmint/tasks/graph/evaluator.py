@@ -33,7 +33,7 @@ from causalmint.tasks.graph.truth import GraphTasks
 
 MANY_TASKS = 20
 """With this many tasks, a stochastic method gets one seed, since the tasks average its noise."""
-SETTINGS = ("noise", "confounding", "delay", "diversity")
+SETTINGS = ("noise", "confounding", "delay", "forcing", "diversity")
 """The coordinates of tasks by which the AUROC is broken down."""
 COUNTS = ("shd", "own_shd")
 """These metrics are numbers of pairs, and not proportions."""

@@ -1,0 +1,33 @@
+title: Bay Area traffic, forty graphs
+purpose: >-
+  To compare causal-discovery methods on many graphs over freeway speeds, clean and under
+  the conditions that make measured series hard.
+maintainer: null
+origin:
+  description: >-
+    Speeds in miles an hour at 16 freeway sensors in the San Francisco Bay Area, every five minutes
+    from January to June 2017.
+  collection: >-
+    Caltrans recorded them in its Performance Measurement System, and they were published as
+    PEMS-BAY with the DCRNN paper. The files come from a third party's repository, which is under
+    BSD-2-Clause but says that the data are for research only. The hour skipped when the clocks
+    went forward is a gap.
+  credit: Caltrans PeMS; Li et al., DCRNN, ICLR 2018.
+  url: https://github.com/caailab/features_injection
+  licence: null  # the owner states none
+  people: false
+uses:
+  - Tuning on the graphs of the training and validation tasks, and scoring on the test tasks.
+  - Scoring edges within a step, and edges by their lags.
+limits:
+  - Some edges are too weak for any method to find, since each is only as strong as in the source.
+  - Its ranking of methods has not been shown to hold on real systems.
+  - It differs from the CausalTime paper's source, which has 20 Bay Area sensors. These are the 16
+    that the mirror holds, so scores cannot be compared with the paper's.
+  - It is no evidence about how congestion spreads, and no basis for planning roads.
+  - The generator has daily and weekly clocks, but knows no holidays or changes to the sensors.
+  - The noise is independent, so only edges make variables move together, and less than real ones.
+biases:
+  - The source is a few freeways in one region, over six months.
+licence_decision: null  # needed to release: why you publish although no licence is stated
+show_real_traces: false
