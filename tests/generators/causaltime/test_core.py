@@ -12,7 +12,6 @@ from causalmint.generators.causaltime.core.backbones import Shape
 from causalmint.generators.causaltime.core.draws import Draws, Stream
 from causalmint.generators.causaltime.core.graphs import (
     distance_graph,
-    random_graphs,
     strongest_edges,
 )
 from causalmint.generators.causaltime.core.marginals import fit_marginals
@@ -20,6 +19,8 @@ from causalmint.generators.causaltime.core.network import Network, Prediction, P
 from causalmint.generators.causaltime.core.training import likelihood_loss, sampled_windows
 from causalmint.generators.causaltime.core.windows import Windows, clock_rotation, clock_values
 from causalmint.generators.causaltime.model import unpack
+from causalmint.generators.causaltime.params import ModelParams, RandomGraphs
+from causalmint.generators.causaltime.structure import GraphChooser
 from causalmint.io.stores import read_model
 
 NAN = float("nan")
@@ -193,10 +194,11 @@ def test_diversity_passes_over_a_cause_that_repeats_another():
 
 def test_edges_are_drawn_in_proportion_to_their_importance_and_graphs_differ():
     importance = np.array([[9, 1, 2], [3, 9, 0.5], [2, 1.5, 9]])
-    rng = np.random.default_rng(0)
+    chooser = GraphChooser(ModelParams(), Windows.of(torch.randn(1, 30, 3), lags=1))
 
     def draw(count):
-        return random_graphs(importance, 1 / 6, False, np.eye(3), [0.0] * count, rng)
+        rule = RandomGraphs(method="random", tasks=count, density=1 / 6)
+        return np.any(chooser.random(rule, importance), axis=1)
 
     shares = np.mean([draw(1)[0] for _ in range(2000)], 0)
     np.testing.assert_allclose(shares, np.where(np.eye(3), 1, importance / 10), atol=0.03)

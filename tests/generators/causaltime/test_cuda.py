@@ -16,7 +16,21 @@ from causalmint.generators.causaltime.params import ModelParams, SampleParams
 from causalmint.generators.devices import choose_device
 from workspaces import TOYS, Workspace, contents
 
-BACKBONES = ["mlp", "lstm", "transformer"]
+BY_LAG = {
+    "mode": "direct",
+    "same_step": 0.5,
+    "edge_lags": 2,
+    "drivers": 1,
+    "regimes": {"count": 2},
+    "adaptation": {"updates": 4, "refinement": {"updates": 3, "settling": 1}},
+}
+DESIGNS = {
+    **{
+        name: {"network": {"backbone": name, "hidden": 4}}
+        for name in ("mlp", "lstm", "transformer")
+    },
+    "by lag": BY_LAG,
+}
 
 
 def test_auto_takes_cuda_where_there_is_one(monkeypatch):
@@ -39,6 +53,10 @@ class Tape(TorchDispatchMode):
         self.calls = []
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        with self:  # In inference mode, an operation arrives before it is split into kernels.
+            result = operation.decompose(*args, **(kwargs or {}))
+        if result is not NotImplemented:
+            return result
         tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*operation.tags}
         if operation is torch.ops.aten.index.Tensor:
             tags = any(index is not None and index.dtype == torch.bool for index in args[1])
@@ -69,10 +87,10 @@ def captured(work, _device):
 
 
 @pytest.mark.parametrize(
-    "backbone",
-    [name if name == "mlp" else pytest.param(name, marks=pytest.mark.slow) for name in BACKBONES],
+    "design",
+    [name if name == "mlp" else pytest.param(name, marks=pytest.mark.slow) for name in DESIGNS],
 )
-def test_what_is_captured_on_cuda_gives_the_same_when_replayed_blindly(backbone, monkeypatch):
+def test_what_is_captured_on_cuda_gives_the_same_when_replayed_blindly(design, monkeypatch):
     real = xr.Dataset(
         {"x": (("episode", "time", "variable"), processes.simulate(300)[None])},
         {"variable": processes.NAMES, "origin": ("episode", [0.0])},
@@ -80,14 +98,13 @@ def test_what_is_captured_on_cuda_gives_the_same_when_replayed_blindly(backbone,
     monkeypatch.setattr(bias, "CORRECTION_STEPS", 6)
     monkeypatch.setattr("causalmint.generators.causaltime.deepshap.ROUNDS", 1)
     params = ModelParams(
-        mode="residual",
         lags=2,
         clocks={"day": 24},
-        network={"backbone": backbone, "hidden": 4},
         training={"epochs": 1, "batch_size": 32},
         refinement={"updates": 4, "settling": 1},
+        **{"mode": "residual"} | DESIGNS[design],
     )
-    sample = SampleParams(count=3, length=4, counterfactual={})
+    sample = SampleParams(count=3, length=8 if params.regimes else 4, counterfactual={})
 
     def afresh(work, _device):
         """Under a tape too, which changes how torch splits some operations, and their last bits."""
@@ -112,14 +129,16 @@ def test_the_stand_in_for_capture_notices(fault):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("backbone", BACKBONES)
-def test_a_build_on_cuda_repeats_and_replays_on_the_cpu(tmp_path, backbone):
+@pytest.mark.parametrize("design", DESIGNS)
+def test_a_build_on_cuda_repeats_and_replays_on_the_cpu(tmp_path, design):
     first, second = (Workspace.create(tmp_path / name) for name in "ab")
     for workspace in (first, second):
         workspace.set("runtime.device", "auto")
         workspace.set("datasets.toy_direct.sample.counterfactual", {})
         for name in TOYS:
-            workspace.set(f"datasets.{name}.model.network.backbone", backbone)
+            workspace.set(f"datasets.{name}.sample.length", 16)
+            for key, value in DESIGNS[design].items():
+                workspace.set(f"datasets.{name}.model.{key}", value)
         workspace.build()
     assert contents(first.candidate) == contents(second.candidate)
     first.set("runtime.device", "cpu")

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from scipy.stats import skew
 
 import processes
-from causalmint.generators.causaltime.core.bias import correct_bias
+from causalmint.generators.causaltime.core.bias import correct_bias, nudge
 from causalmint.generators.causaltime.model import unpack
 from causalmint.generators.causaltime.source import real_windows
 from fitting import UNREFINED, build, source
@@ -31,9 +31,12 @@ def test_the_critic_teaches_variables_to_be_volatile_together():
 
 
 @pytest.mark.slow
-def test_bias_correction_removes_a_bias_that_only_long_runs_show():
+@pytest.mark.parametrize(
+    ("correct", "rounds", "model"), [(correct_bias, 6, {}), (nudge, 2, {"edge_lags": 1})]
+)
+def test_bias_correction_removes_a_bias_that_only_long_runs_show(correct, rounds, model):
     x = lfilter([1], [1, -0.98], np.random.default_rng(0).normal(size=(4000, 2)), axis=0)
-    generator, description = unpack(build(x, transform="standard")[1])
+    generator, description = unpack(build(x, transform="standard", **model)[1])
     windows = real_windows(source(x), generator.marginals, description.params)
     generator.predictor.causal.linear.bias[0, 0] += 0.1
 
@@ -43,7 +46,7 @@ def test_bias_correction_removes_a_bias_that_only_long_runs_show():
         return abs(float(run[:, 200:, 0].mean()) - x[:, 0].mean()) / x[:, 0].std()
 
     assert drift() > 0.5
-    correct_bias(generator, windows, (), 6)
+    correct(generator, windows, (), rounds)
     assert drift() < 0.2
 
 

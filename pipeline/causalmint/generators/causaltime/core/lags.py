@@ -104,11 +104,7 @@ class GrowingGraph:
         than it had alone. A pair that is weak even alone is not held back: all graphs would then
         lack it, and could be guessed from one another.
         """
-        is_open = self._open_within_step()
-        spans = slice(WITHIN_STEP, WITHIN_STEP + 1)
-        if not is_open.any():
-            is_open = self.candidates
-            spans = slice(WITHIN_STEP + 1, None)
+        is_open, spans = self._next_choices()
         enough = np.minimum(self.spans.first_gains[spans].max(axis=0), AMPLE_GAIN)
         return np.asarray(is_open * np.minimum(self.gains[spans].max(axis=0) / enough, 1) ** 3)
 
@@ -123,12 +119,21 @@ class GrowingGraph:
         self.gains[..., effect] = self.spans.gains(self.graph, effect)
 
     def add_all(self) -> Edges:
-        """Add every candidate, in a random order that favours signal, and return the graph."""
+        """Add every candidate, each drawn in proportion to its gain, and return the graph."""
         luck = self.rng.exponential(size=self.candidates.shape)
         while self.candidates.any():
-            cause, effect = np.unravel_index(np.argmax(self.signal() / luck), luck.shape)
+            is_open, spans = self._next_choices()
+            worth = is_open * self.gains[spans].max(axis=0) / luck
+            cause, effect = np.unravel_index(worth.argmax(), worth.shape)
             self.add(int(cause), int(effect))
         return self.graph
+
+    def _next_choices(self) -> tuple[Edges, slice]:
+        """Return the pairs that can be the next edge, and the spans that it can have."""
+        within_step = self._open_within_step()
+        if within_step.any():
+            return within_step, slice(WITHIN_STEP, WITHIN_STEP + 1)
+        return self.candidates, slice(WITHIN_STEP + 1, None)
 
     def _open_within_step(self) -> Edges:
         """Return the candidates that could begin at lag 0 now.
