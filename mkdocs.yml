@@ -62,6 +62,7 @@ nav:
       - Fidelity: fidelity.md
   - The generators:
       - CausalTime: causaltime.md
+      - Suites and harder generators: suites.md
       - Dynamical systems: dynamics.md
       - Blicket problems: acre.md
       - Adding a generator: new-kind.md
