@@ -22,12 +22,9 @@ from causalmint.tables.episodes import (
 TASKS = 40
 SPLIT = {"train": 0.25, "validation": 0.25, "test": 0.5}
 MODEL: dict[str, Any] = {"edge_lags": 2, "adaptation": {}}
-GRAPH = {"diversity": 0.5, "temperature": 1.0}
+GRAPH = {"diversity": 0.5, "temperature": 4.0}
 GRAPHS_PER_TASK = 10
 """Graphs get more edges until so many exist for each task, since unlikely ones are seldom drawn."""
-FEW_GRAPHS = 10_000
-FEW_GRAPHS_TEMPERATURE = 4.0
-"""Where few graphs exist, edges are drawn more evenly, or the same few would keep coming."""
 
 LENGTH = (30, 2500)
 """The fewest and the most steps of a sample."""
@@ -108,10 +105,7 @@ def _random_graphs(variables: int) -> dict[str, Any]:
         density = round(edges / pairs, 3)
     graphs = math.comb(pairs, edges)
     tasks = min(TASKS, max(3 * graphs // 5, 2))
-    block = {"method": "random", "tasks": tasks, "density": density, **GRAPH}
-    if graphs < FEW_GRAPHS:
-        block["temperature"] = max(GRAPH["temperature"], FEW_GRAPHS_TEMPERATURE)
-    return block
+    return {"method": "random", "tasks": tasks, "density": density, **GRAPH}
 
 
 def _shape(real: xr.Dataset) -> tuple[int, int]:
