@@ -9,7 +9,8 @@ import pytest
 import causalmint
 from causalmint.io.documents import load_json
 from causalmint.release.cards import hub_identifier
-from causalmint.release.versions import Step, next_version, step_between
+from causalmint.release.versions import Step, needed_step, next_version, step_between
+from causalmint.schema.release import DatasetEntry
 from workspaces import command, toy_table
 
 
@@ -61,6 +62,40 @@ def test_version_steps_compare_numbers():
     assert later == ["1.9.10", "1.10.0", "2.0.0"]
     assert [step_between("1.9.9", version) for version in later] == steps
     assert step_between("1.10.0", "1.9.9") == step_between("1.0.0", "1.0.0") == Step.none
+
+
+NOISE = {"noise": 0.5}
+HIDE = {"hide": ["a", "b"]}
+
+
+def published_under(*settings, seed=0):
+    conditions = {"seed": seed, "settings": list(settings)} if settings else None
+    return {
+        "suite": DatasetEntry(kind="causaltime", content_digest="0" * 64, conditions=conditions)
+    }
+
+
+@pytest.mark.parametrize(
+    ("new", "step", "reason"),
+    [
+        (published_under({"hide": ["b", "a"]}, NOISE), Step.patch, "the same values"),
+        (published_under(NOISE, HIDE, {"noise": 1.0}), Step.minor, "noise=1 was added"),
+        (published_under(NOISE), Step.major, "in suite, the condition hide=2 was removed"),
+        (published_under(), Step.major, "noise=0.5 was removed"),
+        (published_under({"noise": 0.6}, HIDE), Step.major, "noise=0.5 was removed"),
+        (published_under(NOISE, {"hide": ["a", "c"]}), Step.major, "hide=2 was changed"),
+        (published_under(NOISE, HIDE, seed=1), Step.major, "to (noise=0.5, seed=1)"),
+    ],
+)
+def test_published_conditions_decide_the_step_where_the_arrays_are_the_same(new, step, reason):
+    needed, said = needed_step(published_under(NOISE, HIDE), new)
+    assert needed == step
+    assert reason in said
+
+
+def test_a_dataset_without_conditions_has_no_such_key_in_the_manifest(built):
+    entry = load_json(built.candidate / "manifest.json")["datasets"]["toy"]
+    assert list(entry) == ["kind", "content_digest"]
 
 
 def diff(old, new, *options):

@@ -12,8 +12,15 @@ import pytest
 import causalmint
 import forging
 from causalmint import CausalmintError
+from causalmint.io.documents import parse, read_yaml, write_yaml
 from causalmint.release import splits
+from causalmint.release.audit.contents import Released, check_values
+from causalmint.release.audit.report import Check
+from causalmint.release.history import seal_of
 from causalmint.release.loading import _published_part
+from causalmint.release.manifest import read_manifest
+from causalmint.release.recipe import Recipe
+from causalmint.schema.release import PublishedConditions, Seal
 from causalmint.tasks.graph.conditions import published
 from graph_data import random_graphs
 from lagged_data import with_lagged_graphs
@@ -162,8 +169,40 @@ def test_an_audit_passes_the_rows_and_catches_a_careful_forgery(release, tmp_pat
     folder = seal(copy_folder(release, tmp_path / "release"))
     result = command("audit", folder)
     assert result.exit_code == 0, result.output
+    assert "its published conditions were computed again" in result.output
     forge_row(folder / SUITE / "test-00000.parquet", "x", 2)
     forging.redo_pages(folder)
     result = command("audit", forging.redo_hashes(folder))
     assert result.exit_code == 1
     assert "Row 2 of the split test differs from the store in x" in result.output
+
+
+@pytest.mark.slow
+def test_the_pointers_seal_and_diff_know_the_conditions(release, tmp_path):
+    folder = seal(copy_folder(release, tmp_path / "release"))
+    write_yaml(tmp_path / "meta.yaml", seal_of(folder).model_dump())
+    entry = parse(Seal, read_yaml(tmp_path / "meta.yaml"), "meta").datasets[SUITE]
+    assert entry.conditions.settings == published(causalmint.load(release, SUITE))[1:]
+
+    forging.edit_json(
+        folder / "manifest.json",
+        lambda manifest: manifest["datasets"][SUITE]["conditions"]["settings"].pop(0),
+    )
+    (folder / "provenance.json").unlink()
+    said = command("diff", release, folder).stdout
+    assert f"{SUITE}: conditions\n  the condition noise=0.5 was removed" in said
+    assert "needs a major version step" in said
+    assert "needs a minor version step" in command("diff", folder, release).stdout
+
+
+def test_an_audit_holds_the_manifests_conditions_to_the_store(built):
+    dataset = Released.read(built.candidate / "toy", Recipe.read(built.candidate / "recipe"))
+    entry = read_manifest(built.candidate).datasets["toy"]
+    claimed = PublishedConditions(seed=0, settings=[{"noise": 0.5}])
+    check = Check("values")
+    check_values(
+        check, built.candidate / "toy", dataset, entry.model_copy(update={"conditions": claimed})
+    )
+    assert check.faults == [
+        "The conditions in manifest.json, or their seed, are not those of store.zarr."
+    ]

@@ -114,10 +114,14 @@ def redo_hashes(release, key=None):
             for files in (record["inputs"], record["outputs"]):
                 files.update({file: hashes[file] for file in files if file in hashes})
             write_json(path, record)
-        digest = content_digest(
-            xr.open_zarr(folder / "store.zarr", consolidated=False, chunks=None)
+        store = xr.open_zarr(folder / "store.zarr", consolidated=False, chunks=None)
+        sampling = store.attrs.get("sampling") or {}
+        conditions = None
+        if sampling.get("conditions"):
+            conditions = {"seed": sampling["seed"], "settings": sampling["conditions"]}
+        entries[name] = DatasetEntry(
+            kind=entry["kind"], content_digest=content_digest(store), conditions=conditions
         )
-        entries[name] = DatasetEntry(kind=entry["kind"], content_digest=digest)
     digests = {name: entry.content_digest for name, entry in entries.items()}
     edit_json(release / "recipe/stages/package.json", lambda record: record.update(inputs=digests))
     for stale in ("manifest.json", "provenance.json"):

@@ -10,7 +10,13 @@ import xarray as xr
 from causalmint.io.stores import blocks
 from causalmint.release.loading import Release
 from causalmint.release.recipe import Recipe
-from causalmint.release.versions import Step, needed_step, step_between
+from causalmint.release.versions import (
+    Step,
+    condition_changes,
+    has_same_arrays,
+    needed_step,
+    step_between,
+)
 from causalmint.schema.layout import ASSESSMENT
 from causalmint.tasks.registry import read_assessment
 
@@ -25,7 +31,7 @@ class Change:
 
     dataset: str | None
     topic: str
-    """datasets, params, datacard, sources, code, graphs, values, figures or files."""
+    """datasets, params, datacard, sources, code, conditions, graphs, values, figures or files."""
     what: str
     old: Any = None
     new: Any = None
@@ -90,7 +96,11 @@ def compare(old: Release, new: Release) -> Difference:
             earlier = _dataset_topics(old, old_recipe, name)
             later = _dataset_topics(new, new_recipe, name)
             changes += _changes_by_topic(name, earlier, later)
-            if before.datasets[name] != after.datasets[name]:
+            entries = before.datasets[name], after.datasets[name]
+            changes += [
+                Change(name, "conditions", each.what) for each in condition_changes(*entries)
+            ]
+            if not has_same_arrays(*entries):
                 changes += _store_changes(name, old.store(name), new.store(name))
     if not changes:
         changes = [

@@ -7,12 +7,22 @@ from causalmint.errors import CausalmintError
 from causalmint.io.documents import read_json, write_json
 from causalmint.io.hashing import files_under, hash_file
 from causalmint.schema.layout import MANIFEST
-from causalmint.schema.release import DatasetEntry, FileEntry, Manifest
+from causalmint.schema.release import DatasetEntry, FileEntry, Manifest, PublishedConditions
+from causalmint.schema.stores import StoreAttributes
 
 UNLISTED = re.compile(
     r"(manifest\.json|provenance\.json|\.gitattributes)\Z|\.git/|\.cache/huggingface/"
 )
 """What the manifest cannot list, and what the Hub, git and the Hub's download command add."""
+
+
+def dataset_entry(store: StoreAttributes, content_digest: str) -> DatasetEntry:
+    """Return what a manifest says of the store that has these attributes and this digest."""
+    conditions = None
+    sampling = store.sampling
+    if sampling and sampling.conditions:
+        conditions = PublishedConditions(seed=sampling.seed, settings=sampling.conditions)
+    return DatasetEntry(kind=store.kind, content_digest=content_digest, conditions=conditions)
 
 
 def write_manifest(release: Path, version: str, datasets: dict[str, DatasetEntry]) -> None:

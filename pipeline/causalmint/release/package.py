@@ -16,7 +16,7 @@ from causalmint.release.cards import (
     render_card,
     render_datasheet,
 )
-from causalmint.release.manifest import write_manifest
+from causalmint.release.manifest import dataset_entry, write_manifest
 from causalmint.release.splits import write_splits
 from causalmint.schema.base import Stored
 from causalmint.schema.layout import ASSESSMENT, CARD, CROISSANT, HIDDEN, MODEL, REPORT, STORE
@@ -37,8 +37,7 @@ def run(workspace: Workspace) -> None:
             with locked(workspace.root, name):  # What was checked must be what is copied.
                 facts = _add_dataset(workspace, name, built)
             datasets[name] = facts
-            digest = facts.assessment.content_digest
-            entries[name] = DatasetEntry(kind=facts.store.kind, content_digest=digest)
+            entries[name] = dataset_entry(facts.store, facts.assessment.content_digest)
         _write_recipe(workspace, entries, built / "recipe")
         (built / CARD).write_bytes(render_card(datasets, release).encode())
         stores = {name: open_store(built / name / STORE, StoreAttributes) for name in datasets}

@@ -6,10 +6,19 @@ provenance.json, which is an in-toto Statement v1 with a SLSA provenance v1 pred
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 from pydantic.alias_generators import to_camel
 
 from causalmint.schema.base import DatasetName, Document, Sha256, Stored, Text, Version
+from causalmint.schema.conditions import Observation
 
 Stage = Literal["ingest", "fit", "generate", "assess", "package"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -34,12 +43,27 @@ class FileEntry(Document):
     sha256: Sha256
 
 
+class PublishedConditions(Document):
+    """With a dataset's arrays, these decide the rows of its Parquet files that are not clean."""
+
+    seed: Annotated[int, Field(ge=0)]
+    settings: Annotated[list[Observation], Field(min_length=1)]
+    """Each condition, in the order of the rows."""
+
+
 class DatasetEntry(Document):
     """This is a dataset in the manifest."""
 
     kind: Text
     content_digest: Sha256
     """The digest of the decoded arrays, which does not change with compression or chunking."""
+    conditions: PublishedConditions | None = None
+    """The conditions under which it is also published, which the digest does not cover."""
+
+    @model_serializer(mode="wrap")
+    def _without_absent_conditions(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        """Write no key for a dataset that has none, since a reader refuses an unknown key."""
+        return {key: value for key, value in serialize(self).items() if value is not None}
 
 
 class Manifest(Stored):

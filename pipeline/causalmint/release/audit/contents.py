@@ -39,10 +39,11 @@ from causalmint.pipeline.digests import code_digest
 from causalmint.release.audit.pages import check_wording
 from causalmint.release.audit.report import Check
 from causalmint.release.cards import Facts
+from causalmint.release.manifest import dataset_entry
 from causalmint.release.recipe import Recipe
 from causalmint.release.splits import row_schema, split_faults, split_files
 from causalmint.schema.datacard import Datacard
-from causalmint.schema.layout import ASSESSMENT, HIDDEN, MODEL, STORE
+from causalmint.schema.layout import ASSESSMENT, HIDDEN, MANIFEST, MODEL, STORE
 from causalmint.schema.params import DatasetParams
 from causalmint.schema.release import DatasetEntry, Stage, StageRecord
 from causalmint.schema.stores import StoreAttributes
@@ -149,7 +150,7 @@ def check_schemas(check: Check, folder: Path, recipe: Recipe, read: dict[str, Re
 
 
 def check_values(check: Check, folder: Path, dataset: Released, entry: DatasetEntry) -> None:
-    """Check the content digest, and that the Parquet files hold the store's values."""
+    """Check the manifest's entry, and that the Parquet files hold the store's values."""
     load_if_small(dataset.store)
     digest = content_digest(dataset.store)
     stated = {"the manifest": entry.content_digest, ASSESSMENT: dataset.assessment.content_digest}
@@ -158,10 +159,19 @@ def check_values(check: Check, folder: Path, dataset: Released, entry: DatasetEn
         for place, other in stated.items()
         if other != digest
     ]
+    conditions = dataset_entry(dataset.facts.store, digest).conditions
+    if entry.conditions != conditions:
+        check.faults.append(
+            f"The conditions in {MANIFEST}, or their seed, are not those of {STORE}."
+        )
     check.faults += split_faults(dataset.store, folder)
     check.faults += _column_faults(dataset, folder)
-    if not check.faults:
-        check.findings.append(f"Parquet equals Zarr. The content digest is {digest}.")
+    if check.faults:
+        return
+    finding = "Parquet equals Zarr"
+    if conditions:
+        finding += ", and the rows under its published conditions were computed again"
+    check.findings.append(f"{finding}. The content digest is {digest}.")
 
 
 def check_contents(check: Check, dataset: Released) -> None:
