@@ -5,17 +5,21 @@ import shutil
 
 import pytest
 
+import causalmint
 import systems
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime import params as series
 from causalmint.generators.causaltime.core.sampling import BATCH
+from causalmint.generators.causaltime.model import variable_roles
 from causalmint.generators.dynamics import params as dynamics
 from causalmint.generators.dynamics.chaotic import papers_systems
 from causalmint.io.documents import read_yaml
 from causalmint.io.stores import SAMPLES_PER_SHARD
 from causalmint.pipeline import catalogue, resources
-from causalmint.pipeline.records import running
+from causalmint.pipeline.digests import code_files
+from causalmint.pipeline.records import has_run, running
 from causalmint.pipeline.workspace import Workspace as Opened
+from causalmint.release.splits import write_splits
 from workspaces import REPOSITORY, Workspace, contents, program
 
 MB, GB = 10**6, 10**9
@@ -201,11 +205,12 @@ def test_the_room_of_replaced_outputs_and_of_finished_parts_counts(copy, has):
     resources.check_generate(Opened(copy.root), "toy")
 
 
-def test_the_whole_catalogue_fits_a_small_machine(tmp_path, has):
+def test_the_whole_catalogue_fits_a_small_machine(tmp_path, has, monkeypatch):
     """None of its sources is here, so none may need to be read."""
     shutil.copy(REPOSITORY / "params.yaml", tmp_path)
     Workspace(tmp_path).set("release.datasets", list(catalogue.names()))
-    has(disk=30 * GB, memory=2 * GB)
+    monkeypatch.setattr(resources, "_source_variables", lambda _, name: pytest.fail(f"read {name}"))
+    has(disk=40 * GB, memory=2 * GB)
     resources.check_build(Opened(tmp_path))
 
 
@@ -216,6 +221,48 @@ def test_an_estimate_is_a_little_under_the_real_size(built, name):
     assert 0.7 < estimate.store / sum(map(resources._size, arrays)) <= 1
     parquet = sum(file.stat().st_size for file in (built.candidate / name).glob("*.parquet"))
     assert 0.4 < estimate.parquet / parquet <= 1
+
+
+def test_the_estimate_counts_the_rows_under_conditions(built, copy, tmp_path):
+    conditions = [{"noise": 0.5}, {"noise": 1.0}, {"hide": 2, "average": 2}, {"length": 100}]
+    clean = resources._footprint(Opened(built.root), "toy_direct", 6)
+    copy.set("datasets.toy_direct.sample.conditions", conditions)
+    estimate = resources._footprint(Opened(copy.root), "toy_direct", 6)
+    assert estimate.store == clean.store
+    data = causalmint.load(built.candidate, "toy_direct").load()
+    write_splits(data.assign_attrs(sampling={"seed": 0, "conditions": conditions}), tmp_path)
+    parquet = sum(file.stat().st_size for file in tmp_path.glob("*.parquet"))
+    assert 0.4 < estimate.parquet / parquet <= 1
+
+
+@pytest.mark.parametrize("stage", ["fit", "generate"])
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ({"hide": ["aa"]}, 'Did you mean "a"?'),
+        ({"hide": 50}, "fewer than 2 of the 6 observed"),
+        ({"average": 2}, "residual series cannot be subsampled"),
+        ({"length": 10**9}, "is more than there is"),
+    ],
+)
+def test_a_condition_that_cannot_apply_is_refused_first(built, copy, stage, condition, message):
+    copy.set("datasets.toy.sample.conditions", [condition])
+    assert message in copy.error(stage, "toy")
+    assert outputs(copy) == outputs(built)
+
+
+@pytest.mark.parametrize("mode", ["residual", "direct", "masked"])
+def test_conditions_are_checked_against_the_variables_that_will_be_released(mode):
+    model = series.ModelParams(mode=mode, clocks={"day": 24.0})
+    roles = resources._released_roles(["a", "b"], model.model_dump())
+    assert roles == variable_roles(["a", "b"], model)
+
+
+def test_no_model_is_fitted_again_for_a_change_to_conditions(copy):
+    copy.set("datasets.toy.sample.conditions", [{"hide": ["a"]}])
+    resources.check_published_conditions(Opened(copy.root), "toy")
+    assert has_run(Opened(copy.root), "fit", "toy")
+    assert not [file for file in code_files("fit", "causaltime") if "graph/conditions" in file]
 
 
 def test_the_estimates_know_the_generators_shapes():

@@ -1,6 +1,7 @@
 """The stage `fit` makes a dataset's model, data/NAME/model, from its source.zarr."""
 
 from causalmint.generators.devices import choose_device, choose_threads, describe_device
+from causalmint.generators.interface import Deferred
 from causalmint.io.documents import parse
 from causalmint.io.stores import Model, open_store, write_model
 from causalmint.pipeline.records import running
@@ -8,9 +9,13 @@ from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.layout import MODEL, SOURCE
 from causalmint.schema.stores import SourceAttributes
 
+# An import would put the code of conditions in this stage's digest, though no model depends on it.
+_check_conditions = Deferred("causalmint.pipeline.resources:check_published_conditions")
+
 
 def run(workspace: Workspace, name: str) -> None:
     """Fit the model of a dataset, and save its description and weights."""
+    _check_conditions(workspace, name)
     device = choose_device(workspace.runtime.device)
     with running(workspace, "fit", name) as work:
         real = open_store(work.inputs / SOURCE, SourceAttributes)

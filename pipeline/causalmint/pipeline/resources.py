@@ -1,8 +1,11 @@
-"""A request that this machine has no room for is refused before any output is touched.
+"""A request that cannot be met is refused before any output is touched.
 
 DVC deletes most of a stage's outputs before it runs the stage. So `fingerprint`, which runs first,
 checks the whole build against the memory and the free disk, with the copies in DVC's cache.
 `generate` checks its own store again, for those who run it alone.
+
+Published conditions need the names of the source's variables, so they are checked after `ingest`:
+before `fit` and, since a change to `sample` does not run that again, before `generate`.
 """
 
 import re
@@ -10,6 +13,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -18,6 +22,7 @@ from causalmint.generators.interface import Footprint
 from causalmint.pipeline.records import has_run
 from causalmint.pipeline.tools import ToolFailed, dvc
 from causalmint.pipeline.workspace import Workspace
+from causalmint.schema.conditions import Observation
 from causalmint.schema.layout import HIDDEN, SOURCE, STORE
 from causalmint.schema.release import BLOCKS
 from causalmint.schema.stores import SourceAttributes
@@ -75,7 +80,11 @@ def check_build(workspace: Workspace) -> None:
 
 
 def check_generate(workspace: Workspace, name: str) -> None:
-    """Refuse if one dataset's new store does not fit in place of its old one, or in memory."""
+    """Refuse if one dataset's new store does not fit in place of its old one, or in memory.
+
+    Conditions that cannot apply are refused too.
+    """
+    check_published_conditions(workspace, name)
     if not _has_footprint(workspace, name):
         return
     freed = _freed_by_generate(workspace, name)
@@ -86,6 +95,37 @@ def check_generate(workspace: Workspace, name: str) -> None:
     if (workspace.data(name) / STORE).is_dir():
         raise CausalmintError(f"{shortage} {UNCHANGED}")
     raise CausalmintError(shortage)  # With a dvc.yaml that lacks `persist`, DVC has deleted it.
+
+
+def check_published_conditions(workspace: Workspace, name: str) -> None:
+    """Refuse any of `sample.conditions` that cannot apply to the dataset that would be made.
+
+    Only the kind `causaltime` has that key. Its observed variables are those of its source.
+    """
+    entry = workspace.dataset(name).model_dump()
+    sample = entry["sample"]
+    if entry["kind"] != "causaltime" or not sample["conditions"]:
+        return
+    from causalmint.tasks.graph.conditions import check_conditions  # Importing xarray is slow.
+
+    observed = _ingested_variables(workspace, name)
+    if not observed:  # The stage itself says what is wrong with its input.
+        return
+    roles = _released_roles(observed, entry["model"])
+    conditions = [Observation(**each) for each in sample["conditions"]]
+    check_conditions(
+        conditions, list(roles), list(roles.values()), sample["count"], sample["length"]
+    )
+
+
+def _released_roles(observed: list[str], model: Mapping[str, Any]) -> dict[str, str]:
+    """Return the role of each variable that will be released, given the entry's block `model`."""
+    roles = dict.fromkeys(observed, "observed")
+    if model["mode"] == "residual":
+        roles |= {f"{variable}_residual": "residual" for variable in observed}
+    for clock in model["clocks"]:
+        roles |= {f"{clock}_sin": "clock", f"{clock}_cos": "clock"}
+    return roles
 
 
 def machine_memory() -> int:
@@ -189,8 +229,8 @@ def _find_shortage(workspace: Workspace, names: list[str], demands: Sequence[Dem
     unread = []
     for name in names:
         variables = _ingested_variables(workspace, name)
-        footprints[name] = _footprint(workspace, name, variables or FEWEST_VARIABLES)
-        if variables is None and footprints[name] != widest[name]:
+        footprints[name] = _footprint(workspace, name, len(variables) or FEWEST_VARIABLES)
+        if not variables and footprints[name] != widest[name]:
             unread.append(name)
     for name in unread:
         if _shortage(footprints, demands):
@@ -258,17 +298,17 @@ def _is_built(workspace: Workspace, name: str) -> bool:
     return has_store and all(has_run(workspace, stage, name) for stage in BLOCKS)
 
 
-def _ingested_variables(workspace: Workspace, name: str) -> int | None:
-    """Return the number of variables that `ingest` found, or None if it has yet to run."""
+def _ingested_variables(workspace: Workspace, name: str) -> list[str]:
+    """Return the variables that `ingest` found, which are none if it has yet to run."""
     from causalmint.io.stores import open_store  # Importing xarray is slow.
 
     if not has_run(workspace, "ingest", name):
-        return None
+        return []
     try:
         source = open_store(workspace.data(name) / SOURCE, SourceAttributes)
     except Exception:  # It is absent or damaged, and Zarr's errors have no base class in common.
-        return None
-    return source.sizes.get("variable")
+        return []
+    return source["variable"].values.tolist() if "variable" in source.dims else []
 
 
 def _source_variables(workspace: Workspace, name: str) -> int:

@@ -406,14 +406,25 @@ def footprint(params: CausalTimeParams, variables: int) -> Footprint:
     residuals = variables if model.mode == "residual" else 0
     width = variables + residuals + model.drivers + 2 * len(model.clocks)
 
-    arrays = 1.0
+    measured = 0.0
+    if sample.measured:
+        measured = MEASURED_SHARE if sample.measured.rounding or sample.measured.gaps else 1
+    arrays = 1 + measured
     if sample.counterfactual:
         arrays += 1
-    if sample.measured:
-        arrays += MEASURED_SHARE if sample.measured.rounding or sample.measured.gaps else 1
     bytes_per_step = model.tasks * sample.count * width * STORED_BYTES
     series = bytes_per_step * sample.length * arrays
     warmup = bytes_per_step * model.lags
+
+    # Only the Parquet files have rows under the conditions, and those have no counterfactuals.
+    under_conditions = 0.0
+    for condition in sample.conditions:
+        seen = sample.count * condition.steps_seen(sample.length)
+        seen = min(seen, condition.length or seen)
+        hidden = condition.hide if isinstance(condition.hide, int) else len(condition.hide)
+        values = model.tasks * seen * max(width - hidden, 0) * (1 - condition.gaps)
+        share = MEASURED_SHARE if condition.levels else 1
+        under_conditions += values * STORED_BYTES * share * (1 + measured)
 
     # A batch is computed at full size and with its burn-in, however few samples are asked for.
     steps = sample.steps_before(model.lags) + sample.length
@@ -431,7 +442,7 @@ def footprint(params: CausalTimeParams, variables: int) -> Footprint:
     return Footprint(
         request=request,
         store=series + warmup,
-        parquet=series,
+        parquet=series + under_conditions,
         memory=max(generating, replaying),
         less_disk=less_disk,
         less_memory="sample.length or sample.burn_in" if sample.burn_in else "sample.length",
