@@ -18,20 +18,23 @@ from causalmint.tasks.graph.task import title_of
 
 Item = TypeVar("Item")
 
+DRAWN_APART = ("system", "forcing", "decoupled")
 MOST_PHASE_PLOTS = 60
 MOST_GRAPHS = 12
 TRACED_TASKS = 3
 TRACED_VARIABLES = 6
 RUNS = 3
 STEPS = 1000
+LONGEST_DELAY = 50
+DELAY_CORRELATION = 0.7
 PALE_ORANGE = "#f6d9bf"
 PALE_GREY = "#f3f5f8"
 
 
 def report_on_systems(store: xr.Dataset, fields: dict[str, Any]) -> Report:
-    """Draw the first task of each system or, where modes are decoupled, of each experiment."""
-    labels = store["decoupled" if "decoupled" in store.coords else "system"].values
-    shown = _evenly_chosen(_first_positions(labels), MOST_PHASE_PLOTS)
+    """Draw the first task of each system, at each forcing and with each set of decoupled modes."""
+    settings = [store[name].values.tolist() for name in DRAWN_APART if name in store.coords]
+    shown = _evenly_chosen(_first_positions(np.transpose(settings)), MOST_PHASE_PLOTS)
     tasks = [store.isel(task=task, sample=slice(RUNS), time=slice(STEPS)).load() for task in shown]
     with drawing():
         svgs = {
@@ -43,7 +46,10 @@ def report_on_systems(store: xr.Dataset, fields: dict[str, Any]) -> Report:
 
 
 def _plot_phases(tasks: list[xr.Dataset]) -> Figure:
-    """Draw two variables against each other, for each task or for each node of the only task."""
+    """Draw two variables against each other, for each task or for each node of the only task.
+
+    Where each variable comes from a system of its own, the first is drawn against its own past.
+    """
     nodes = tasks[0]["node"].values
     node_starts = _first_positions(nodes)
     if len(tasks) == 1 and len(node_starts) < len(nodes):
@@ -52,12 +58,43 @@ def _plot_phases(tasks: list[xr.Dataset]) -> Figure:
         panels = [(task, 0, 2 if len(nodes) == 3 else 1) for task in tasks]
     figure, grid = _grid(len(panels), columns=6 if len(panels) > 12 else 4)
     for axes, (task, across, up) in zip(grid, panels, strict=True):
-        for run, colour in zip(task["x"].values, (BLUE, ORANGE, GREY), strict=False):
-            axes.plot(run[:, across], run[:, up], color=colour, lw=0.4, rasterized=True)
+        x = task["x"].values
         names = task["variable"].values
-        title = _numbered_title(task) if len(tasks) > 1 else f"{names[up]} against {names[across]}"
-        _set_title(axes, title)
+        if _has_a_system_per_variable(task):
+            delay = _embedding_delay(x[..., across])
+            horizontal, vertical = x[:, :-delay, across], x[:, delay:, across]
+            pair = f"{names[across]}(t + {delay}) against {names[across]}(t)"
+        else:
+            horizontal, vertical = x[..., across], x[..., up]
+            pair = f"{names[up]} against {names[across]}"
+        for *run, colour in zip(horizontal, vertical, (BLUE, ORANGE, GREY), strict=False):
+            axes.plot(*run, color=colour, lw=0.4, rasterized=True)
+        if len(tasks) > 1:
+            _set_title(axes, _numbered_title(task))
+            axes.set_xlabel(pair, fontsize=7, labelpad=2)
+        else:
+            _set_title(axes, pair)
     return figure
+
+
+def _has_a_system_per_variable(task: xr.Dataset) -> bool:
+    """Say whether a task is a network that shows only one variable of each of its systems."""
+    systems = str(task["system"].item()).split(" + ")
+    return len(systems) == task.sizes["variable"]
+
+
+def _embedding_delay(runs: NDArray[np.float32]) -> int:
+    """Return the first lag at which `runs` (sample, time) have a low autocorrelation.
+
+    With a shorter delay, the plot would lie along its diagonal.
+    """
+    centred = runs - runs.mean(axis=1, keepdims=True)
+    threshold = DELAY_CORRELATION * np.mean(centred**2)
+    longest = max(min(LONGEST_DELAY, runs.shape[1] // 4), 1)
+    for delay in range(1, longest):
+        if np.mean(centred[:, :-delay] * centred[:, delay:]) <= threshold:
+            return delay
+    return longest
 
 
 def _plot_series(tasks: list[xr.Dataset]) -> Figure:
@@ -111,8 +148,8 @@ def _set_title(axes: Axes, text: str) -> None:
 
 
 def _first_positions(labels: NDArray[Any]) -> list[int]:
-    """Return where each distinct label first occurs, in ascending order."""
-    _, positions = np.unique(labels, return_index=True)
+    """Return where each distinct label, or row of labels, first occurs, in ascending order."""
+    _, positions = np.unique(np.array(labels.tolist()), return_index=True, axis=0)
     return sorted(positions.tolist())
 
 

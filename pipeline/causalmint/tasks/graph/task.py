@@ -206,6 +206,8 @@ def samples_read(store: xr.Dataset) -> int:
 def title_of(task: xr.Dataset) -> str:
     """Name a task of a dynamical system by its main settings."""
     title = str(task["system"].item())
+    if "forcing" in task.coords:
+        title += f" (forcing {float(task['forcing']):g})"
     if "noise" in task.coords:
         title += f" at noise {float(task['noise']):g}"
     if "independent" in task.coords and task["independent"]:
