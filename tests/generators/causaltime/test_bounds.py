@@ -6,7 +6,12 @@ import torch
 
 import processes
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.core.marginals import MOST_LEVELS, fit_marginals
+from causalmint.generators.causaltime.core.marginals import (
+    BEYOND,
+    MOST_LEVELS,
+    Readings,
+    fit_marginals,
+)
 from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.mechanisms import Probes, Steps
@@ -76,3 +81,39 @@ def test_rounding_is_to_the_sources_step_however_sparse_its_values(step):
     x = torch.tensor(np.random.default_rng(1).uniform(real.min(), real.max(), (500, 1)))
     expected = x if step is None else 32 + step * ((x - 32) / step).round()
     torch.testing.assert_close(marginals_of(real).rounded(x), expected)
+
+
+def test_a_computed_column_has_the_marginal_of_its_exact_values():
+    exact = np.random.default_rng(0).normal(size=2000).round(1).clip(-2.4, 2.4)
+    computed = np.diff(np.cumsum([0, *exact]).round(1))
+    assert len(np.unique(computed)) > 2 * len(np.unique(exact))
+    expected, found = marginals_of(exact), marginals_of(computed)
+    torch.testing.assert_close(found.state_dict(), expected.state_dict())
+    torch.testing.assert_close(
+        found.censoring_intervals(torch.tensor(computed)[:, None]),
+        expected.censoring_intervals(torch.tensor(exact)[:, None]),
+    )
+
+
+@pytest.mark.parametrize("error", [1e-15, 1e-6])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_near_tie_on_a_bound_sends_no_reading_far_out(sign, error):
+    real = np.sort(np.random.default_rng(0).normal(size=2000).round(1))
+    real[0] = real[1] - error
+    real *= sign
+    marginals = marginals_of(real)
+    clipped = torch.tensor(real)[:, None].clamp(*marginals.bounds)
+    assert marginals.censoring_intervals(clipped).abs().max() < BEYOND + 4
+
+
+@pytest.mark.parametrize(
+    "real",
+    [
+        np.random.default_rng(0).lognormal(sigma=12, size=2000),
+        1e9 + np.random.default_rng(0).normal(size=2000),
+        np.array([*np.repeat(np.arange(7.0), 5), 1e12]),
+    ],
+    ids=["skewed", "far from zero", "with an outlier"],
+)
+def test_values_that_are_merely_close_stay_apart(real):
+    assert Readings.of(real).values.tolist() == sorted(real)

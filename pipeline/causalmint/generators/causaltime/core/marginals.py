@@ -37,6 +37,12 @@ UPPER_LIMITS = (1.0, 100.0)  # Shares and percentages end at these.
 MOST_OUTLIERS = 3
 OUTLIER_FACTOR = 2.5  # An outlier is so many times as far from the median as the next reading.
 
+ROUNDING_ERROR = 1e-9  # Errors of float64 are below this share of a variable's usual magnitude.
+ROUNDING_ERROR_AT_ENDS = 1e-4  # Those of float32 are below this share of its interquartile range.
+ISOLATION = 100  # Near-ties are so many times as far from any other value as from each other.
+FEWEST_NEAR_TIES = 3  # Two readings of a continuous variable can be that close by chance.
+SAME_VALUE = 1e-6  # A value is on a level or a bound if within this share of the resolution.
+
 
 class Marginals(nn.Module):
     """This holds a strictly increasing, piecewise linear map for each variable, and its bounds.
@@ -124,6 +130,9 @@ class Marginals(nn.Module):
         """
         rows = _to_rows(x)
         level, low, high, _ = self._nearest_level(rows)
+        for exact in (level, *self.bounds[..., None]):
+            is_near_tie = (rows - exact).abs() <= SAME_VALUE * self.grain[:, None]
+            rows = torch.where(is_near_tie, exact, rows)
         half_resolution = self.grain[:, None] / 2
         low = torch.where(rows == level, low, rows - half_resolution)
         high = torch.where(rows == level, high, rows + half_resolution)
@@ -193,13 +202,17 @@ class Readings:
 
     @staticmethod
     def of(series: Floats, subjects: Integers | None = None, min_subjects: int = 1) -> "Readings":
-        """Gather the readings of `series` (episode, time), given the subject of each episode."""
+        """Gather the readings of `series` (episode, time), given the subject of each episode.
+
+        Values that differ only by rounding error become one.
+        """
         owners = np.zeros(series.shape, dtype=np.int64)
         if subjects is not None:
             owners[:] = subjects[:, None]
         seen = ~np.isnan(series)
-        order = np.lexsort((owners[seen], series[seen]))
-        return Readings(series[seen][order], owners[seen][order], min_subjects)
+        values = _merge_near_ties(series[seen])
+        order = np.lexsort((owners[seen], values))
+        return Readings(values[order], owners[seen][order], min_subjects)
 
     @cached_property
     def _level_starts(self) -> Integers:
@@ -351,6 +364,46 @@ class Readings:
             if -limit < value and -limit <= self.values.min():
                 return -limit
         return None
+
+
+def _merge_near_ties(values: Floats) -> Floats:
+    """Give one value to readings that differ only by rounding error, as 0.3 - 0.2 and 0.1 do.
+
+    Each group takes its commonest value. At either end, a near-tie would make the map's outer
+    segment flat, and so send readings very far out in the model's units. So there, the larger
+    errors of float32 count too. Such a group takes its innermost value, to which the rest are
+    clipped before a fit.
+    """
+    levels, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(levels) < 3:
+        return values
+    merged = levels.copy()
+    magnitude = np.quantile(np.abs(levels), 0.75, method="lower")
+    for group in _near_ties(levels, ROUNDING_ERROR * magnitude):
+        if counts[group].sum() >= FEWEST_NEAR_TIES:
+            merged[group] = levels[group][counts[group].argmax()]
+
+    lower_quartile, upper_quartile = np.quantile(levels, [0.25, 0.75], method="nearest")
+    for group in _near_ties(merged, ROUNDING_ERROR_AT_ENDS * (upper_quartile - lower_quartile)):
+        if group.start == 0:
+            merged[group] = merged[group].max()
+        elif group.stop == len(merged):
+            merged[group] = merged[group].min()
+    return merged[positions]
+
+
+def _near_ties(levels: Floats, tolerance: float) -> list[slice]:
+    """Return the runs of sorted `levels` that rise by at most `tolerance` at a time.
+
+    A run must be far from the levels beside it, unlike the dense part of a skewed distribution.
+    """
+    gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
+    borders = np.flatnonzero(gaps > tolerance)
+    starts, stops = borders[:-1], borders[1:]
+    widths = levels[stops - 1] - levels[starts]
+    distances = np.minimum(gaps[starts], gaps[stops])
+    is_near_tie = (widths > 0) & (ISOLATION * widths <= distances) & np.isfinite(distances)
+    return [slice(*run) for run in zip(starts[is_near_tie], stops[is_near_tie], strict=True)]
 
 
 def fit_marginals(
