@@ -48,7 +48,8 @@ def test_outside_a_workspace_the_catalogue_is_listed_with_its_needs(tmp_path):
     assert list(rows["acre_images"]["extras"]) == ["render"]
     assert list(rows["maooam"]["extras"]) == ["maooam"]
     assert rows["acre_iid"]["extras"] == {}
-    assert all(row["extras"] for row in rows.values() if row["kind"] == "dynamics")
+    dynamics = {name: row["extras"] for name, row in rows.items() if row["kind"] == "dynamics"}
+    assert [name for name, extras in dynamics.items() if not extras] == ["lorenz96"]
 
 
 def test_a_workspace_adds_its_own_datasets_and_says_which_are_built(copy):

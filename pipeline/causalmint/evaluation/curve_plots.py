@@ -98,7 +98,7 @@ def _draw_panel(
             axes.plot(places, value, label=method, **style)
             continue
         is_faint = is_crowded and method not in leaders
-        thinner = {"lw": 0.9, "ms": 3, "zorder": 3} if is_faint else {}
+        thinner: dict[str, Any] = {"lw": 0.9, "ms": 3, "zorder": 3} if is_faint else {}
         axes.plot(places, value, label=method, **(style | thinner))
         opacity = 0.03 if is_faint else 0.14
         axes.fill_between(places, low, high, color=style["color"], alpha=opacity, lw=0)

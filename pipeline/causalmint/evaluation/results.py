@@ -138,7 +138,7 @@ def _mean_ranks(metric: str, by_dataset: Mapping[str, Sequence[Leaderboard]]) ->
 def _values(methods: Sequence[str], leaderboards: Sequence[Leaderboard]) -> np.ndarray:
     """Return the ranking metric as (method, leaderboard)."""
     values = [[board.value(method) for board in leaderboards] for method in methods]
-    return np.nan_to_num(np.array(values, dtype=float), nan=UNRANKED)
+    return np.asarray(np.nan_to_num(np.array(values, dtype=float), nan=UNRANKED))
 
 
 def mean_rank(by_dataset: np.ndarray, methods: int) -> Score:
