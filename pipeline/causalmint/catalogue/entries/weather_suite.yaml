@@ -8,14 +8,14 @@ model:
   refinement: {updates: 400, settling: 2}
   adaptation: {updates: 300, refinement: {updates: 60, settling: 2}}
 sample:
-  count: 4
+  count: 8
   length: 1000
   split: {train: 0.25, validation: 0.25, test: 0.5}
   conditions:
     - {noise: 0.5}
     - {gaps: 0.3, gap_pattern: runs}
     - {levels: 8}
-    - {length: 500}
+    - {length: 1000}
     - {hide: 2}
     - {subsample: 3}
     - {average: 3}
