@@ -96,15 +96,17 @@ def overall_table(results: Results) -> str:
     return markdown(["Method", "Mean rank", "Methods beaten", gain_title], rows)
 
 
+def without_chance(results: Results) -> pd.DataFrame:
+    """Return the rows of all but the controls that are at chance."""
+    return results.to_frame().query("method not in @AT_CHANCE")
+
+
 def tables(release: str, output: Path) -> Iterator[tuple[str, str]]:
     """Yield each table of the page with its name."""
 
     def run(title: str, datasets: list[str], **options: str) -> Results:
         click.echo(f"Running {title}.", err=True)
         return causalmint.bench(release, datasets, output=output, **options)
-
-    def without_chance(results: Results) -> pd.DataFrame:
-        return results.to_frame().query("method not in @AT_CHANCE")
 
     graphs = run("graphs", [*DIRECT, *RESIDUAL, *NETWORKS, *CLIMATE])
     frame = without_chance(graphs)
@@ -126,17 +128,22 @@ def tables(release: str, output: Path) -> Iterator[tuple[str, str]]:
         yield name, score_table(frame, datasets, metric, percent_with_interval(metric))
 
 
+def rewrite(name: str, table: str) -> None:
+    """Replace the table that follows the comment `<!-- NAME -->` of the page."""
+    before, marker, after = PAGE.read_text().partition(f"<!-- {name} -->\n\n")
+    if not marker:
+        raise click.ClickException(f"{PAGE.name} has no place for the table {name}.")
+    rest = re.sub(r"\A(\|.*\n)*", "", after)
+    PAGE.write_text(f"{before}{marker}{table}\n{rest}")
+
+
 @click.command(help=__doc__)
 @click.argument("release")
 @click.option("--output", type=click.Path(path_type=Path), default="leaderboard", show_default=True)
 def main(release: str, output: Path) -> None:
-    """Replace the table that follows each comment `<!-- NAME -->` of the page."""
+    """Replace each table of the page that this makes."""
     for name, table in tables(release, output):
-        before, marker, after = PAGE.read_text().partition(f"<!-- {name} -->\n\n")
-        if not marker:
-            raise click.ClickException(f"{PAGE.name} has no place for the table {name}.")
-        rest = re.sub(r"\A(\|.*\n)*", "", after)
-        PAGE.write_text(f"{before}{marker}{table}\n{rest}")
+        rewrite(name, table)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ import systems
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime import params as series
 from causalmint.generators.causaltime.core.sampling import BATCH
-from causalmint.generators.causaltime.model import variable_roles
 from causalmint.generators.dynamics import params as dynamics
 from causalmint.generators.dynamics.chaotic import papers_systems
 from causalmint.io.documents import read_yaml
@@ -249,13 +248,6 @@ def test_a_condition_that_cannot_apply_is_refused_first(built, copy, stage, cond
     copy.set("datasets.toy.sample.conditions", [condition])
     assert message in copy.error(stage, "toy")
     assert outputs(copy) == outputs(built)
-
-
-@pytest.mark.parametrize("mode", ["residual", "direct", "masked"])
-def test_conditions_are_checked_against_the_variables_that_will_be_released(mode):
-    model = series.ModelParams(mode=mode, clocks={"day": 24.0})
-    roles = resources._released_roles(["a", "b"], model.model_dump())
-    assert roles == variable_roles(["a", "b"], model)
 
 
 def test_no_model_is_fitted_again_for_a_change_to_conditions(copy):

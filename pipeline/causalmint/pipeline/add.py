@@ -18,12 +18,12 @@ import xarray as xr
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.draft import draft_lags, draft_model
 from causalmint.generators.causaltime.draft_suite import as_suite, describe_suite
-from causalmint.generators.causaltime.model import variable_roles
 from causalmint.generators.causaltime.params import (
     BY_LAG,
     CausalTimeParams,
     DeepShapGraph,
     RandomGraphs,
+    variable_roles,
 )
 from causalmint.generators.causaltime.source import (
     learnable_part,

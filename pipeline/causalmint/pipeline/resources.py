@@ -13,7 +13,6 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -22,7 +21,6 @@ from causalmint.generators.interface import Footprint
 from causalmint.pipeline.records import has_run
 from causalmint.pipeline.tools import ToolFailed, dvc
 from causalmint.pipeline.workspace import Workspace
-from causalmint.schema.conditions import Observation
 from causalmint.schema.layout import HIDDEN, SOURCE, STORE
 from causalmint.schema.release import BLOCKS
 from causalmint.schema.stores import SourceAttributes
@@ -98,34 +96,20 @@ def check_generate(workspace: Workspace, name: str) -> None:
 
 
 def check_published_conditions(workspace: Workspace, name: str) -> None:
-    """Refuse any of `sample.conditions` that cannot apply to the dataset that would be made.
-
-    Only the kind `causaltime` has that key. Its observed variables are those of its source.
-    """
-    entry = workspace.dataset(name).model_dump()
-    sample = entry["sample"]
-    if entry["kind"] != "causaltime" or not sample["conditions"]:
+    """Refuse any of `sample.conditions` that cannot apply to the dataset that would be made."""
+    entry = workspace.dataset(name)
+    if not entry.conditions():
         return
     from causalmint.tasks.graph.conditions import check_conditions  # Importing xarray is slow.
 
     observed = _ingested_variables(workspace, name)
     if not observed:  # The stage itself says what is wrong with its input.
         return
-    roles = _released_roles(observed, entry["model"])
-    conditions = [Observation(**each) for each in sample["conditions"]]
+    roles = entry.roles(observed)
+    sample = entry.sample.model_dump()
     check_conditions(
-        conditions, list(roles), list(roles.values()), sample["count"], sample["length"]
+        entry.conditions(), list(roles), list(roles.values()), sample["count"], sample["length"]
     )
-
-
-def _released_roles(observed: list[str], model: Mapping[str, Any]) -> dict[str, str]:
-    """Return the role of each variable that will be released, given the entry's block `model`."""
-    roles = dict.fromkeys(observed, "observed")
-    if model["mode"] == "residual":
-        roles |= {f"{variable}_residual": "residual" for variable in observed}
-    for clock in model["clocks"]:
-        roles |= {f"{clock}_sin": "clock", f"{clock}_cos": "clock"}
-    return roles
 
 
 def machine_memory() -> int:

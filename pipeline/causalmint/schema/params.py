@@ -7,6 +7,7 @@ from typing import Annotated, Generic, Literal, Self, TypeVar, get_args
 from pydantic import Field, model_validator
 
 from causalmint.schema.base import DatasetName, Document, Version
+from causalmint.schema.conditions import Observation
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -103,6 +104,14 @@ class DatasetParams(Document):
     def promises(self) -> dict[str, object]:
         """Return the coordinates and attributes of sampling that these parameters fix, by name."""
         return {}
+
+    def conditions(self) -> list[Observation]:
+        """Return the conditions under which the dataset is published, besides the clean one."""
+        return []
+
+    def roles(self, observed: list[str]) -> dict[str, str]:
+        """Return the role of every released variable by name, given the source's variables."""
+        return dict.fromkeys(observed, "observed")
 
     def variants(self, design: bool) -> dict[str, dict[str, object]]:
         """Return what `causalmint ablate` tries, as changes to the keys of `model` by title.

@@ -14,12 +14,13 @@ from causalmint.generators.causaltime.core.fitting import Fit, Fitter
 from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
 from causalmint.generators.causaltime.core.training import Schedule
 from causalmint.generators.causaltime.core.windows import Windows
-from causalmint.generators.causaltime.model import network_shape, pack, variable_roles
+from causalmint.generators.causaltime.model import network_shape, pack
 from causalmint.generators.causaltime.params import (
     CausalTimeModel,
     DeepShapGraph,
     ModelParams,
     RandomGraphs,
+    variable_roles,
 )
 from causalmint.generators.causaltime.source import (
     learnable_part,

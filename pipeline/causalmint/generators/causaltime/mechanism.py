@@ -13,7 +13,8 @@ from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.draws import Draws, Gaps, measured_values
 from causalmint.generators.causaltime.core.marginals import Marginals
 from causalmint.generators.causaltime.core.transition import CausalTime
-from causalmint.generators.causaltime.model import unpack, unpack_gaps, variable_roles
+from causalmint.generators.causaltime.model import unpack, unpack_gaps
+from causalmint.generators.causaltime.params import variable_roles
 from causalmint.io.stores import Model
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.mechanisms import Edges, Values, latent_projection

@@ -31,29 +31,6 @@ def network_shape(params: ModelParams, variables: int) -> Shape:
     )
 
 
-def variable_roles(observed: list[str], params: ModelParams) -> dict[str, str]:
-    """Return the role of every released variable, by name and in order.
-
-    Raises:
-        CausalmintError: If a residual series or a clock needs a name that is taken.
-    """
-    roles = dict.fromkeys(observed, "observed")
-    if params.mode == "residual":
-        for name in observed:
-            residual = f"{name}_residual"
-            if residual in observed:
-                raise CausalmintError(
-                    f'The residual series of "{name}" needs the name "{residual}". '
-                    "Rename the column that has it."
-                )
-            roles[residual] = "residual"
-    for name in (f"{clock}_{part}" for clock in params.clocks for part in ("sin", "cos")):
-        if name in roles:
-            raise CausalmintError(f'A clock needs the name "{name}". Rename it in model.clocks.')
-        roles[name] = "clock"
-    return roles
-
-
 def pack(
     generators: list[list[CausalTime]], start: Start, gaps: Gaps, description: CausalTimeModel
 ) -> Model:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from causalmint.errors import CausalmintError
 from causalmint.generators.interface import (
     REPLAY_BYTES,
     STORED_BYTES,
@@ -301,6 +302,14 @@ class CausalTimeParams(DatasetParams):
             "twins": sample.counterfactual is not None,
         }
 
+    def conditions(self) -> list[Observation]:
+        """Return the conditions under which the dataset is published, besides the clean one."""
+        return self.sample.conditions
+
+    def roles(self, observed: list[str]) -> dict[str, str]:
+        """Return the role of every released variable, with the residual series and the clocks."""
+        return variable_roles(observed, self.model)
+
     def variants(self, design: bool) -> dict[str, dict[str, object]]:
         """Return changes to `model` by title: the ablations, or with `design` the nine networks.
 
@@ -392,6 +401,29 @@ class CausalTimeModel(Stored):
     """The importance of each edge as (cause, effect), if it chose the graph."""
     explainer: Literal["DeepExplainer", "GradientExplainer"] | None
     """The part of shap that measured it."""
+
+
+def variable_roles(observed: list[str], params: ModelParams) -> dict[str, str]:
+    """Return the role of every released variable, by name and in order.
+
+    Raises:
+        CausalmintError: If a residual series or a clock needs a name that is taken.
+    """
+    roles = dict.fromkeys(observed, "observed")
+    if params.mode == "residual":
+        for name in observed:
+            residual = f"{name}_residual"
+            if residual in observed:
+                raise CausalmintError(
+                    f'The residual series of "{name}" needs the name "{residual}". '
+                    "Rename the column that has it."
+                )
+            roles[residual] = "residual"
+    for name in (f"{clock}_{part}" for clock in params.clocks for part in ("sin", "cos")):
+        if name in roles:
+            raise CausalmintError(f'A clock needs the name "{name}". Rename it in model.clocks.')
+        roles[name] = "clock"
+    return roles
 
 
 def weights_prefix(task: int, regime: int) -> str:

@@ -76,7 +76,7 @@ class Spans:
             cross = with_target[columns]
             weights = np.linalg.solve(within + RIDGE * np.eye(span.sum()), cross[..., None])
             gains.append((cross * weights.squeeze(2)).sum(axis=1) / with_target[target])
-        return np.clip(gains, SMALLEST_GAIN, None)
+        return np.asarray(np.clip(gains, SMALLEST_GAIN, None))
 
 
 class GrowingGraph:
@@ -142,7 +142,7 @@ class GrowingGraph:
         """
         edges = self.graph[0]
         if edges.sum() >= self.same_step:
-            return np.zeros_like(edges)
+            return np.zeros(edges.shape, dtype=bool)
         longest = _path_lengths(edges)[:, None] + _path_lengths(edges.T)
         return np.asarray(self.candidates & (longest <= DEEPEST_STEP))
 
