@@ -35,7 +35,7 @@ SWEEP = {
 
 
 def best_table(results: Results) -> str:
-    """Return, for each condition, the best method at each level, with its AUROC and the best control's."""
+    """Return the best method at each level, with its AUROC and that of the best control."""
     frame = results.to_frame().query("metric == 'auroc'")
     rows = []
     for condition, levels in SWEEP.items():

@@ -44,6 +44,9 @@ def test_it_loads_whole_and_scores(release, tmp_path):
         assert content_digest(data) == entry["content_digest"]
         (truth,) = TRUTHS.keys() & data.keys()
         rows = datasets.load_dataset(str(release), name, cache_dir=tmp_path)
+        for split in rows:
+            if "condition" in rows[split].features:
+                rows[split] = rows[split].filter("clean".__eq__, input_columns="condition")
         assert sum(rows.num_rows.values()) == data.sizes["task"] * data.sizes.get("sample", 1)
         for row in (split[0] for split in rows.values()):
             np.testing.assert_array_equal(row[truth], data[truth].sel(task=row["task"]))

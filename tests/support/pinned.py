@@ -56,6 +56,20 @@ def network(backbone, **keys):
 
 
 SUITE = {"graph": {"method": "random", "tasks": 3, "density": 0.3}}
+BY_LAG = {
+    "graph": SUITE["graph"] | {"diversity": 0.5},
+    "edge_lags": 2,
+    "same_step": 0.5,
+    "drivers": 1,
+    "regimes": {"count": 2},
+    "clocks": {"day": 24},
+    "adaptation": {"updates": 20, "refinement": {"updates": 2, "settling": 1}},
+}
+# An audit computes these again, so their random numbers and their rounding are part of the format.
+CONDITIONS = [
+    *({"gaps": 0.3, "gap_pattern": pattern} for pattern in ("random", "runs", "value")),
+    {"subsample": 2, "levels": 4, "length": 8, "hide": 1, "average": 2, "noise": 0.5},
+]
 FLOWS = ["Chua", "SprottMore", "Thomas", "GlycolyticOscillation"]  # abs, sign, exp, sin and 1/x
 FEW = {"systems": ["Lorenz", "Duffing"], "noise": [0.05]}
 NETWORKS = FEW | {"delay": [2], "drivers": ["periodic", "linear"], "standardised": [True]}
@@ -77,6 +91,14 @@ STOCHASTIC = {
     "equations": {"well": "well - well^3", "x": "v", "v": "well - x - v / 2", "y": "relu(x) - y"},
     "diffusion": {"well": 0.7, "v": 0.3, "y": 0.2},
 }
+OSCILLATORS = {
+    "nodes": 4,
+    "parents": [1, 2],
+    "graphs": 3,
+    "systems": ["Lorenz", "Duffing", "Lorenz96"],
+    "noise": [0.05],
+}
+RINGS = {"variables": 6, "forcing": [8.0], "interval": 0.02, "noise": [0.0, 0.05], "graphs": 1}
 # A folder's name begins with its kind.
 CATALOGUES = {
     "causaltime": {
@@ -102,6 +124,18 @@ CATALOGUES = {
             measured={},
         ),
     },
+    "causaltime_suite": {
+        "switching": entry(
+            "causaltime",
+            toy_params("direct", "independent")["source"] | {"drop": ["f"]},
+            toy_params("direct", "independent")["model"] | SUITE | network("mlp") | BY_LAG,
+            count=2,
+            length=24,
+            counterfactual={},
+            measured={"noise": 0.1},
+            conditions=CONDITIONS,
+        ),
+    },
     "dynamics": {
         "flows": system("flows", systems=FLOWS, noise=[0.0, 0.05]),
         "hidden": system("hidden", **FEW),
@@ -115,6 +149,10 @@ CATALOGUES = {
     "dynamics_formulas": {
         name: entry("dynamics", model={"family": "formulas", **model}, count=3, length=40)
         for name, model in {"deterministic": DETERMINISTIC, "stochastic": STOCHASTIC}.items()
+    },
+    "dynamics_rings": {
+        name: entry("dynamics", model={"family": name, **model}, count=3, length=40)
+        for name, model in {"oscillators": OSCILLATORS, "lorenz96": RINGS}.items()
     },
     "dynamics_tuned": {
         "copies": system(

@@ -22,7 +22,10 @@ from causalmint.tasks.registry import read_assessment
 
 CHANGES_SHOWN = 12
 LONGEST_VALUE_SHOWN = 100
-TRUTH_ARRAYS = ("graph", "lagged_graph", "direct_graph", "confounded", "direction", "label")
+TRUTH_ARRAYS = (
+    *("graph", "lagged_graph", "direct_graph", "confounded", "direction", "label"),
+    *("regime_graph", "regime_lagged_graph"),
+)
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,7 @@ def test_a_driver_must_be_kept_and_must_replay(data, model):
         certify(data, replace(model, hidden=altered))
 
 
-def test_an_audit_holds_the_drivers_to_the_recipe_and_the_seed(data, model):
+def test_an_audit_holds_drivers_and_regimes_to_the_recipe_and_the_seed(data, model):
     entry = CausalTimeParams(
         kind="causaltime",
         source={"files": [{"path": "table.csv"}], "matrix": {"path": "graph.csv"}},
@@ -173,6 +173,8 @@ def test_an_audit_holds_the_drivers_to_the_recipe_and_the_seed(data, model):
     assert not redraw(entry, model, store).faults
     smuggled = replace(model, hidden=model.hidden.assign(more=model.hidden["hidden"]))
     assert "nothing else" in claims(entry, smuggled, store, same_numpy=True).verdict.faults[0]
+    moved = store.assign(active_regime=store["active_regime"].shift(time=1, fill_value=0))
+    assert "do not change where the seed says" in redraw(entry, model, moved).faults[0]
     assert "do not begin" in redraw(entry, replace(model, hidden=model.hidden + 1), store).faults[0]
 
 
@@ -315,6 +317,7 @@ def test_settings_that_cannot_work_are_refused(model, message):
         ({"drivers": 3}, "4 variables bear at most 2"),
         ({"regimes": {"count": 2}}, "1 edge.*too few to differ between 2 regimes"),
         ({"regimes": {"change": "mechanisms"}}, '"d" is measured too seldom'),
+        ({"regimes": {"change": "mechanisms", "count": 8}, "lags": 8}, "A regime's part .* short"),
     ],
 )
 def test_a_source_that_does_not_bear_a_feature_is_refused(model, message):
@@ -322,3 +325,11 @@ def test_a_source_that_does_not_bear_a_feature_is_refused(model, message):
     x[150:, 3] = np.nan
     with pytest.raises(CausalmintError, match=message):
         build(with_graph(x, [(0, 1)]), **model)
+
+
+def test_no_regime_is_fitted_to_some_of_many_episodes():
+    """Such a part can rest on one person, whose level its bias correction would then release."""
+    real = with_graph(delayed(40), [(0, 1)]).drop_vars(["x", "origin"])
+    real["x"] = ("episode", "time", "variable"), delayed(800).reshape(20, 40, 4)
+    with pytest.raises(CausalmintError, match="could show a single one"):
+        build(real, regimes={"change": "mechanisms"})

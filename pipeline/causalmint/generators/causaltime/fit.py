@@ -13,7 +13,7 @@ from causalmint.generators.causaltime.core.drivers import Drivers, estimate_driv
 from causalmint.generators.causaltime.core.fitting import Fit, Fitter
 from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
 from causalmint.generators.causaltime.core.training import Schedule
-from causalmint.generators.causaltime.core.windows import Windows
+from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows
 from causalmint.generators.causaltime.model import network_shape, pack
 from causalmint.generators.causaltime.params import (
     CausalTimeModel,
@@ -157,6 +157,12 @@ class _Source:
         regimes = self.params.regimes
         if regimes is None or regimes.change == "graph":
             return [whole] * self.params.regime_count
+        if self.min_subjects > 1:
+            raise CausalmintError(
+                "With change: mechanisms, each regime is fitted to a part of the source. This "
+                "source has many episodes, and such a part could show a single one.\n"
+                "Set model.regimes.change to graph."
+            )
         size = len(self.subjects) // regimes.count
         stretches = [slice(first, first + size) for first in range(0, regimes.count * size, size)]
         return [replace(whole, real=self._stretch(rows).to(device)) for rows in stretches]
@@ -164,13 +170,18 @@ class _Source:
     def _stretch(self, rows: slice) -> Windows:
         """Return some rows, provided that a generator can be fitted to those alone."""
         stretch = self.windows.stretch(rows)
-        subjects = self.subjects[rows]
+        advice = "Lower model.regimes.count, or set its change to graph."
+        try:
+            training, _ = stretch.split()
+        except CausalmintError:
+            raise CausalmintError(
+                f"A regime's part of the source is too short.\n{advice}"
+            ) from None
         names = self.part["variable"].values.tolist()[: self.part.sizes["variable"] - self.drivers]
-        for name, is_target in zip(names, stretch.targets.T, strict=False):
-            if len(subjects[is_target].unique()) < self.min_subjects:
+        for name, count in zip(names, stretch.targets[training].sum(dim=0), strict=False):
+            if count < FEWEST_TARGETS:
                 raise CausalmintError(
-                    f'In one regime\'s part of the source, "{name}" is measured too seldom or in '
-                    "too few episodes.\nLower model.regimes.count, or set its change to graph."
+                    f'In one regime\'s part of the source, "{name}" is measured too seldom.\n{advice}'
                 )
         return stretch
 

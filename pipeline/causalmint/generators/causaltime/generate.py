@@ -67,6 +67,12 @@ def generate(params: SampleParams, model: Model, real: xr.Dataset, device: str) 
     )
 
 
+def change_points(params: SampleParams, mechanism: GeneratorMechanism) -> list[int]:
+    """Return the first step of each regime of a task but the first."""
+    draws = Draws(params.seed, mechanism.task, samples=[0])
+    return draws.change_points(len(mechanism.generators), params.length)
+
+
 def draw_interventions(
     params: SampleParams, mechanism: GeneratorMechanism, samples: range
 ) -> Intervention:
@@ -131,14 +137,13 @@ class _Task:
 
     @cached_property
     def _change_points(self) -> list[int]:
-        draws = Draws(self.params.seed, self.mechanism.task, samples=[])
-        return draws.change_points(len(self.mechanism.generators), self.params.length)
+        return change_points(self.params, self.mechanism)
 
     def _released(self, states: torch.Tensor) -> Values:
         """Return the released variables of `states` (sample, step, variable)."""
         if not self.mechanism.drivers:
             return states.numpy()
-        return states.numpy()[..., self.mechanism.order[: -self.mechanism.drivers]]
+        return states.numpy()[..., self.mechanism.released_columns]
 
     def _interventions_from_burn_in(self, samples: range) -> Intervention:
         intervention = draw_interventions(self.params, self.mechanism, samples)
@@ -151,8 +156,7 @@ class _Task:
         warmup, x = np.split(self._released(kept), [self.mechanism.lags], axis=1)
         arrays = {"x": (SERIES, x), "warmup": (("sample", "before", "variable"), warmup)}
         if self.mechanism.drivers:
-            drivers = self.mechanism.order[-self.mechanism.drivers :]
-            arrays["hidden"] = HIDDEN_AXES, kept.numpy()[..., drivers]
+            arrays["hidden"] = HIDDEN_AXES, kept.numpy()[..., self.mechanism.driver_columns]
         if self.sampling.measured:
             measured = self.mechanism.measure(self.sampling, batch.samples, x)
             if self.sampling.measured.gaps:

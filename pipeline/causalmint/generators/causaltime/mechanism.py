@@ -62,12 +62,20 @@ class GeneratorMechanism:
         """The number of hidden drivers."""
         return self.generator.shape.variables - len(self.observed)
 
+    @property
+    def driver_columns(self) -> slice:
+        """Where the generator's state holds the drivers."""
+        return slice(len(self.observed), self.generator.shape.variables)
+
+    @cached_property
+    def released_columns(self) -> NDArray[np.intp]:
+        """Where the generator's state holds the released variables."""
+        return np.delete(np.arange(len(self.variables) + self.drivers), self.driver_columns)
+
     @cached_property
     def order(self) -> NDArray[np.intp]:
-        """The place in the generator's state of each released variable, and then of each driver."""
-        places = np.arange(len(self.variables) + self.drivers)
-        drivers = places[len(self.observed) : self.generator.shape.variables]
-        return np.concatenate([np.delete(places, drivers), drivers])
+        """The columns of the generator's state in the order that they have here."""
+        return np.asarray(np.r_[self.released_columns, self.driver_columns])
 
     @property
     def lags(self) -> int:

@@ -188,18 +188,19 @@ class ModelParams(Document):
     def _network_can_read_by_lag(self) -> Self:
         network = self.network
         is_plain = network.backbone == "mlp" and network.sharing != "encoder"
-        if self.by_lag and (self.mode != "direct" or not is_plain):
-            raise ValueError(
-                f"{self.by_lag[0]} needs mode: direct, and the backbone mlp with no shared encoder"
-            )
+        for key in BY_LAG:
+            if getattr(self, key) and (self.mode != "direct" or not is_plain):
+                raise ValueError(
+                    f"{key} needs mode: direct, and the backbone mlp with no shared encoder"
+                )
         if self.drivers and self.lags < 2:
             raise ValueError("drivers act at lags 1 and 2, so lags should be 2 or more")
         return self
 
     @property
-    def by_lag(self) -> list[str]:
-        """The keys that are set and need a network that reads each edge at its own lags."""
-        return [key for key in BY_LAG if getattr(self, key)]
+    def by_lag(self) -> bool:
+        """Whether a key is set that needs a network that reads each edge at its own lags."""
+        return any(getattr(self, key) for key in BY_LAG)
 
     @property
     def regime_count(self) -> int:

@@ -1,6 +1,6 @@
-"""Drawing again from the seed what the certificate takes from a store: warmups and interventions.
+"""Drawing again from the seed what the certificate takes from a store.
 
-Distances are in the variables' standard deviations.
+That is the warmups, the interventions and the change points. Distances are in the variables' standard deviations.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from causalmint.generators.causaltime.core.draws import Draws, Start, first_windows
 from causalmint.generators.causaltime.core.sampling import BATCH
-from causalmint.generators.causaltime.generate import draw_interventions
+from causalmint.generators.causaltime.generate import change_points, draw_interventions
 from causalmint.generators.causaltime.mechanism import GeneratorMechanism, mechanism
 from causalmint.generators.causaltime.model import read_description, unpack_start
 from causalmint.generators.causaltime.params import CausalTimeParams, SampleParams
@@ -40,6 +40,12 @@ def redraw(params: CausalTimeParams, model: Model, store: xr.Dataset) -> Verdict
         data = store.isel(task=number)
         if start is not None:
             _check_warmups(verdict, params.sample, task, start, data)
+        if params.model.regimes:
+            stored = (np.flatnonzero(np.diff(data["active_regime"].values)) + 1).tolist()
+            if stored != change_points(params.sample, task):
+                verdict.faults.append(
+                    f"Task {number}: the regimes do not change where the seed says."
+                )
         if params.sample.counterfactual is not None:
             verdict.faults += _intervention_faults(params.sample, task, data)
     return verdict

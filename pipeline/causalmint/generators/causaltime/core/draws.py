@@ -75,11 +75,11 @@ class Draws:
         return clock_values(periods, starts + torch.tensor(steps))
 
     def change_points(self, regimes: int, length: int) -> list[int]:
-        """Return the first step of each regime but the first, from the first sample's numbers.
+        """Return the first step of each regime but the first, from the numbers of one sample.
 
         Each lies within a quarter of a regime's mean length of where even lengths would put it.
         """
-        (offsets,) = Draws(self.seed, self.task, [0]).uniform(Stream.REGIMES, regimes - 1)
+        (offsets,) = self.uniform(Stream.REGIMES, regimes - 1)
         places = torch.arange(1, regimes) + (offsets - 0.5) / 2
         return [int(step) for step in places * length / regimes]
 

@@ -21,7 +21,9 @@ DEEPEST_STEP = 3
 """No path within a step has more observed variables. A step takes one pass for each."""
 AMPLE_GAIN = 0.01
 """A gain of this size shows in a few thousand steps."""
-WITHIN_STEP = 0  # This is the position of the span that begins at lag 0.
+# Of all spans, the first alone begins at lag 0.
+WITHIN_STEP = slice(0, 1)
+BETWEEN_STEPS = slice(1, None)
 MOST_ROWS = 20_000
 RIDGE = 1e-4
 SMALLEST_GAIN = 1e-12
@@ -33,11 +35,8 @@ class Spans:
     def __init__(self, real: Windows, width: int | None) -> None:
         """Take all spans of `width` lags. Without one, every span runs to the last lag."""
         lags = np.arange(real.lags + 1)
-        self.lags = np.array([lags >= 0, lags >= 1])
+        self.lags = _span_lags(lags, width)
         """Which lags each span has, (span, lag)."""
-        if width is not None and width <= real.lags:
-            firsts = np.arange(real.lags - width + 2)[:, None]
-            self.lags = (firsts <= lags) & (lags < firsts + width)
 
         rows = real.rows()
         rows = rows[:: len(rows) // MOST_ROWS + 1]
@@ -79,6 +78,13 @@ class Spans:
         return np.asarray(np.clip(gains, SMALLEST_GAIN, None))
 
 
+def _span_lags(lags: NDArray[np.int64], width: int | None) -> Edges:
+    if width is None or width >= len(lags):
+        return np.array([lags >= 0, lags >= 1])
+    firsts = np.arange(len(lags) - width + 1)[:, None]
+    return np.asarray((firsts <= lags) & (lags < firsts + width))
+
+
 class GrowingGraph:
     """This graph gets its edges one by one, and draws each one's span in proportion to its gain.
 
@@ -110,11 +116,13 @@ class GrowingGraph:
 
     def add(self, cause: int, effect: int) -> None:
         """Add an edge."""
-        span = WITHIN_STEP
-        if not self._open_within_step()[cause, effect]:
-            gains = self.gains[WITHIN_STEP + 1 :, cause, effect]
-            span += 1 + int(np.argmax(gains / self.rng.exponential(size=len(gains))))
-        self.graph[:, cause, effect] = self.spans.lags[span]
+        if self._open_within_step()[cause, effect]:
+            (lags,) = self.spans.lags[WITHIN_STEP]
+        else:
+            gains = self.gains[BETWEEN_STEPS, cause, effect]
+            drawn = np.argmax(gains / self.rng.exponential(size=len(gains)))
+            lags = self.spans.lags[BETWEEN_STEPS][drawn]
+        self.graph[:, cause, effect] = lags
         self.candidates[cause, effect] = False
         self.gains[..., effect] = self.spans.gains(self.graph, effect)
 
@@ -132,8 +140,8 @@ class GrowingGraph:
         """Return the pairs that can be the next edge, and the spans that it can have."""
         within_step = self._open_within_step()
         if within_step.any():
-            return within_step, slice(WITHIN_STEP, WITHIN_STEP + 1)
-        return self.candidates, slice(WITHIN_STEP + 1, None)
+            return within_step, WITHIN_STEP
+        return self.candidates, BETWEEN_STEPS
 
     def _open_within_step(self) -> Edges:
         """Return the candidates that could begin at lag 0 now.
