@@ -223,8 +223,8 @@ def _on_parents(params: ModelParams) -> list[str]:
     within_step = "No edge acts within a step."
     if params.same_step:
         within_step = (
-            f"Edges act within a step too, and form no cycle there. The aim was {params.same_step:.0%} "
-            "of all, and lagged_graph says which."
+            "Edges act within a step too, and form no cycle there. The aim was "
+            f"{params.same_step:.0%} of all, and lagged_graph says which."
         )
     return [
         "Each variable depends on its parents alone, so the graph holds for the observed "

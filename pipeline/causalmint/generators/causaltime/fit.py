@@ -181,7 +181,8 @@ class _Source:
         for name, count in zip(names, stretch.targets[training].sum(dim=0), strict=False):
             if count < FEWEST_TARGETS:
                 raise CausalmintError(
-                    f'In one regime\'s part of the source, "{name}" is measured too seldom.\n{advice}'
+                    f'In one regime\'s part of the source, "{name}" is measured too seldom.\n'
+                    f"{advice}"
                 )
         return stretch
 

@@ -1,6 +1,7 @@
 """Drawing again from the seed what the certificate takes from a store.
 
-That is the warmups, the interventions and the change points. Distances are in the variables' standard deviations.
+That is the warmups, the interventions and the change points.
+Distances are in the variables' standard deviations.
 """
 
 import numpy as np
