@@ -288,7 +288,8 @@ def is_admitted(alteration, result, kind):
 def cases():
     for release in PINNED:
         version, kind = int(release.parent.name), release.name
-        marks = [] if version == NEWEST else [pytest.mark.slow]
+        is_quick = version == NEWEST and kind not in ("causaltime_suite", "dynamics_rings")
+        marks = [] if is_quick else [pytest.mark.slow]
         yield pytest.param(release, InMemory, id=f"{version}-{kind}", marks=marks)
         if version == NEWEST:
             yield pytest.param(

@@ -3,13 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import xarray as xr
 from scipy.signal import lfilter
 
 from causalmint.generators.causaltime import draft_clocks
-from causalmint.generators.causaltime.core.graphs import random_graphs
+from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.draft import draft_model
 from causalmint.generators.causaltime.draft_suite import as_suite
+from causalmint.generators.causaltime.params import ModelParams
+from causalmint.generators.causaltime.structure import GraphChooser
 from causalmint.io.documents import read_yaml, write_yaml
 from causalmint.tables.episodes import held_out_episodes
 from workspaces import STAGES, command
@@ -167,12 +170,11 @@ def test_a_suite_has_no_condition_that_its_source_cannot_bear():
 
 @pytest.mark.parametrize(("variables", "tasks"), [(2, 2), (3, 12), (4, 40), (5, 40), (6, 40)])
 def test_the_graphs_of_a_suite_can_be_drawn_though_a_few_edges_matter_most(variables, tasks):
-    graph = suite(noise(100, variables))["model"]["graph"]
-    rng = np.random.default_rng(0)
-    weights = rng.lognormal(0, 2, (variables, variables)) ** (1 / graph["temperature"])
-    correlation = np.eye(variables)
-    drawn = random_graphs(weights, graph["density"], False, correlation, [0] * graph["tasks"], rng)
-    assert len(drawn) == tasks
+    x = noise(100, variables)
+    params = ModelParams(**suite(x)["model"])
+    chooser = GraphChooser(params, Windows.of(torch.tensor(x).view(1, 100, -1), params.lags))
+    importance = np.random.default_rng(0).lognormal(0, 2, (variables, variables))
+    assert len(chooser.random(params.graph, importance)) == tasks
 
 
 def write(desk, x):

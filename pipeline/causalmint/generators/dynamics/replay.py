@@ -83,6 +83,9 @@ class _Sample:
         error = self._distance(repeated, self.warmup)
         if error <= SAME_RUN:
             return Verdict()
+        ends_alike = repeated is not None and self._distance(repeated[-1], self.warmup[-1]) == 0
+        if ends_alike and error > PLAIN_ROUNDING:  # Runs that chaos has parted do not meet again.
+            return self._fault("warmup ends where its seed leads, but gets there otherwise")
         for attempt in range(stated + LATER_DRAWS):
             if self._distance(self._repeat(self.system, attempt), self.warmup) <= SAME_RUN:
                 return self._fault(f"redrawn is {stated}, but it is run {attempt} of its seed")
