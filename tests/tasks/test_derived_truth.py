@@ -194,7 +194,7 @@ class Experiment:
 def fitted_generator():
     """Return a task of a small CausalTime, and an experiment on its transition function."""
     import fitting
-    from causalmint.generators.causaltime.model import mechanism
+    from causalmint.generators.causaltime.mechanism import mechanism
 
     graph = {"method": "random", "tasks": 1, "density": 0.25}
     model = {"mode": "direct", "noise": "independent", "graph": graph, "network": {"hidden": 8}}
