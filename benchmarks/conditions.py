@@ -19,7 +19,7 @@ METHODS = [
     *("var_granger", "pairwise_granger", "var_weights", "partial_correlation", "mean_rank"),
     *("pcmci", "pcmci_plus", "var_lingam", "neural_granger"),
 ]
-"""These are the baselines that take under a second for a graph of `weather_suite`."""
+"""Four baselines are left out, to keep the run short."""
 SWEPT = "weather_suite"
 SWEEP = {
     "noise": [0, 0.5, 1, 2],

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from causalmint.generators.causaltime.core.graphs import edges_at
 from causalmint.generators.causaltime.draft import draft_density
 from causalmint.generators.causaltime.params import CausalTimeParams, footprint
 from causalmint.tables.episodes import (
@@ -99,7 +100,7 @@ def _random_graphs(variables: int) -> dict[str, Any]:
     """Return the block `graph`, with no more tasks than different graphs can be drawn."""
     pairs = variables * (variables - 1)
     density = draft_density(variables)
-    edges = max(round(density * pairs), 1)
+    edges = edges_at(density, variables)
     while math.comb(pairs, edges) < GRAPHS_PER_TASK * TASKS and edges < pairs // 2:
         edges += 1
         density = round(edges / pairs, 3)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
@@ -96,12 +97,11 @@ class GeneratorMechanism:
 
     def hidden(self, samples: Sequence[int]) -> Values:
         """Return the drivers that were kept for replay, as (sample, warmup and time, driver)."""
-        stored = self.model.hidden
+        stored = xr.Dataset() if self.model.hidden is None else self.model.hidden
         try:
-            assert stored is not None
             array = stored["hidden"].sel(task=self.task, sample=list(samples))
             return np.asarray(array.transpose(*HIDDEN_AXES).values)
-        except (AssertionError, KeyError, ValueError):
+        except (KeyError, ValueError):
             raise CausalmintError("The model lacks the hidden drivers that replay needs.") from None
 
     def step(self, history: Values, noise: Values, current: Values) -> Values:

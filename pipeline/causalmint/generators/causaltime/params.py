@@ -103,6 +103,11 @@ class NetworkParams(Document):
     hidden: Annotated[int, Field(ge=2, le=1024)] = 16
     layers: Annotated[int, Field(ge=1, le=8)] = 1
 
+    @property
+    def can_read_by_lag(self) -> bool:
+        """Whether each effect can be given its causes at their own lags alone."""
+        return self.backbone == "mlp" and self.sharing != "encoder"
+
 
 class TrainingParams(Document):
     """The block `model.training` sets the fit by maximum likelihood."""
@@ -186,10 +191,9 @@ class ModelParams(Document):
 
     @model_validator(mode="after")
     def _network_can_read_by_lag(self) -> Self:
-        network = self.network
-        is_plain = network.backbone == "mlp" and network.sharing != "encoder"
+        is_possible = self.mode == "direct" and self.network.can_read_by_lag
         for key in BY_LAG:
-            if getattr(self, key) and (self.mode != "direct" or not is_plain):
+            if getattr(self, key) and not is_possible:
                 raise ValueError(
                     f"{key} needs mode: direct, and the backbone mlp with no shared encoder"
                 )
@@ -326,11 +330,10 @@ class CausalTimeParams(DatasetParams):
         """Return every pairing of a backbone with a kind of sharing that the model allows."""
         designs: dict[str, dict[str, object]] = {}
         for backbone, sharing in product(get_args(Backbone), get_args(Sharing)):
-            if self.model.by_lag and (backbone != "mlp" or sharing == "encoder"):
-                continue
             choice = {"backbone": backbone, "sharing": sharing}
             network = self.model.network.model_copy(update=choice)
-            designs[f"{backbone}, {sharing} shared"] = {"network": network}
+            if network.can_read_by_lag or not self.model.by_lag:
+                designs[f"{backbone}, {sharing} shared"] = {"network": network}
         return designs
 
     def _ablations(self) -> dict[str, dict[str, object]]:

@@ -45,6 +45,7 @@ from causalmint.tasks.graph.mechanisms import (
     Steps,
     Values,
     evaluate,
+    hidden_count,
     latent_projection,
     regimes_of,
     through_hidden,
@@ -118,8 +119,8 @@ def certify_series(data: xr.Dataset, mechanism: Mechanism, sampling: Sampling) -
     _check_graph(data, "lagged_graph", effects)
     _check_graph(data, "graph", effects)
     confounded = np.any([each.confounded for each in findings], axis=0)
-    has_hidden = len(mechanism.scale) > len(mechanism.variables)
-    _check_confounding(data, confounded, "noise or hidden driver" if has_hidden else "noise")
+    confounder = "noise or hidden driver" if hidden_count(mechanism) else "noise"
+    _check_confounding(data, confounded, confounder)
     _check_noise(mechanism, sampling)
     replay_error = _replay_series(data, regimes, sampling)
     _check_strength(data, np.max([each.strength for each in findings], axis=0))
@@ -265,22 +266,21 @@ def _probe(data: xr.Dataset, regime: Regime, sampling: Sampling, claimed: Edges)
     mechanism, times = regime
     shown = len(mechanism.variables)
     probes = first_probes = Probes.of(data, mechanism, sampling, PROBES, times)
-    if shown == len(mechanism.scale) and shown > MANY_VARIABLES:
+    if shown > MANY_VARIABLES and not hidden_count(mechanism):
         first_probes = Probes.of(data, mechanism, sampling, FEW_PROBES, times)
     effects = _measure_effects(claimed, first_probes, probes)
     is_edge = effects != 0
     _check_acyclic(is_edge[0], _names_with_hidden(mechanism))
     confounded = probes.confounded(is_edge.any(axis=0))
     effects = effects[:, :shown, :shown]
-    if shown < len(mechanism.scale):
+    if hidden_count(mechanism):
         is_indirect = latent_projection(is_edge, shown)["lagged_graph"] & (effects == 0)
         effects = np.where(is_indirect, np.nan, effects)
     return _Findings(len(first_probes.windows), effects, confounded, probes.strength())
 
 
 def _names_with_hidden(mechanism: Mechanism | Equations) -> list[str]:
-    hidden = len(mechanism.scale) - len(mechanism.variables)
-    return mechanism.variables + [f"hidden {number}" for number in range(hidden)]
+    return mechanism.variables + [f"hidden {number}" for number in range(hidden_count(mechanism))]
 
 
 def _measure_effects(claimed: Edges, first_probes: Probes, all_probes: Probes) -> Floats:

@@ -209,6 +209,11 @@ def series_coordinates(
     return xr.Dataset(coords=coordinates)
 
 
+def hidden_count(mechanism: Mechanism | Equations) -> int:
+    """Return the number of hidden variables, which have a scale but no name."""
+    return len(mechanism.scale) - len(mechanism.variables)
+
+
 class Regime(NamedTuple):
     """This is a stretch of time, and the mechanism that a store says was at work in it."""
 
@@ -246,9 +251,9 @@ class Steps:
         """Cut one task's `warmup` and `x` into windows, and draw their noise again."""
         series = np.concatenate([data["warmup"].values, data["x"].values], axis=1)
         samples = data["sample"].values.tolist()
-        if len(mechanism.scale) > len(mechanism.variables):
+        if hidden_count(mechanism):
             hidden = cast(PartlyHidden, mechanism).hidden(samples)
-            expected = (*series.shape[:2], len(mechanism.scale) - len(mechanism.variables))
+            expected = (*series.shape[:2], hidden_count(mechanism))
             if hidden.shape != expected or not np.isfinite(hidden).all():
                 raise CausalmintError(UNFIT_HIDDEN)
             series = np.dstack([series, hidden])

@@ -85,8 +85,8 @@ def regime_graphs(
 ) -> list[NDArray[np.bool_]]:
     """Return a part of `graph` (lag, cause, effect) for each of `count` regimes.
 
-    The edges between different variables are dealt into `count` + 1 hands. Each regime lacks one
-    hand, and the last hand is in all. So the regimes differ, and their union is the graph.
+    The edges between different variables are split into `count` + 1 groups. Each regime lacks one
+    group, and the last group is in all. So the regimes differ, and their union is the graph.
     """
     edges = graph.any(axis=0) & ~np.eye(graph.shape[1], dtype=bool)
     if edges.sum() < count:
@@ -94,9 +94,9 @@ def regime_graphs(
             f"The graph has {edges.sum()} edge(s), too few to differ between {count} regimes.\n"
             "Give it more, lower model.regimes.count, or set model.regimes.change to mechanisms."
         )
-    hand = np.full(edges.shape, count)
-    hand[edges] = rng.permutation(edges.sum()) % (count + 1)
-    return [graph & (hand != regime) for regime in range(count)]
+    group = np.full(edges.shape, count)
+    group[edges] = rng.permutation(edges.sum()) % (count + 1)
+    return [graph & (group != regime) for regime in range(count)]
 
 
 def distance_graph(

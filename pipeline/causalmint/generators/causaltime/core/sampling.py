@@ -113,7 +113,9 @@ class Sampler:
         stretches = exogenous.tensor_split([change.step for change in self.changes], dim=1)
         states = []
         for (first, generator), inputs in zip(regimes, stretches, strict=True):
-            shifted = intervention and intervention._replace(step=intervention.step - first)
+            shifted = None
+            if intervention is not None:
+                shifted = intervention._replace(step=intervention.step - first)
             states.append(generator.run(window, inputs, shifted))
             window = generator.window_after(window, states[-1])
         return torch.cat(states, dim=1)
