@@ -55,6 +55,12 @@ def copy(name: str, new_name: str | None, only_datacard: bool) -> None:
     click.echo(f"Wrote {' and '.join(written)}.")
 
 
+def plain_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options of `add` with lists for tuples, and with the separator's character."""
+    plain = {key: list(each) if isinstance(each, tuple) else each for key, each in options.items()}
+    return plain | {"separator": SEPARATORS.get(options["separator"], options["separator"])}
+
+
 def _parse_columns(_context: object, _option: object, texts: tuple[str, ...]) -> object:
     """Return one name, or several. An option that is given once may list them with commas."""
     given = next(csv.reader(texts)) if len(texts) == 1 else texts
@@ -186,6 +192,17 @@ def _parse_treatments(_context: object, _option: object, texts: tuple[str, ...])
     default=None,
     help="Draft many graphs in the table's own shape, under conditions such as noise and gaps.",
 )
+@click.option(
+    "--observed",
+    is_flag=True,
+    default=None,
+    help="Release the real rows themselves, with --edges as their known graph. Never for people.",
+)
+@click.option(
+    "--open-pairs",
+    type=FILE,
+    help="With --observed, rows of two variables between which the truth is not known.",
+)
 @click.option("--replace", is_flag=True, help="Redo the dataset NAME, and keep what is not given.")
 @click.option(
     "--unset",
@@ -208,10 +225,7 @@ def add(
     from causalmint.pipeline.add import add_dataset
     from causalmint.pipeline.workspace import Workspace
 
-    for key, value in options.items():
-        if isinstance(value, tuple):
-            options[key] = list(value)
-    options["separator"] = SEPARATORS.get(options["separator"], options["separator"])
+    options = plain_options(options)
     show(add_dataset(Workspace(Path()), name, list(files), options, replace, dry_run), as_json)
 
 

@@ -42,11 +42,10 @@ from causalmint.schema.sources import SeriesSource, files_in
 from causalmint.tables.episodes import minimum_group_size
 from causalmint.tables.files import locate, pinned
 from causalmint.tables.ingest import all_concerns, check_and_add_priors, read_rows, source_of_rows
-from causalmint.tables.questions import AmbiguousInput, Question, merge_options
+from causalmint.tables.questions import AmbiguousInput, asking_all_at_once
 from causalmint.tables.screening import describe_changes, require_unambiguous
 from causalmint.tables.summary import Examined, Summary, dropped_by_choice, examine
 
-MOST_QUESTIONS = 1000
 EXAMPLES = ["weather", "weather_direct"]
 """A new workspace builds these until a dataset is added."""
 
@@ -113,32 +112,15 @@ def add_dataset(
     """Examine a source, and write its entry and a datacard.
 
     `options` are keys of `source`, with paths for the priors, and `within`, `suite` and `unset`.
-    One open question can hide the next, so each gets its likeliest answer until none is left. All
-    are then raised together.
+    All open questions are raised together.
     """
     _check_name(workspace, name, replace)
-    questions: list[Question] = []
-    while True:
-        try:
-            added = _attempt(workspace, name, paths, options, dry_run or bool(questions))
-            break
-        except AmbiguousInput as ambiguous:
-            answered = merge_options(
-                options, *(question.likeliest for question in ambiguous.questions)
-            )
-            questions += [each for each in ambiguous.questions if each not in questions]
-            if answered == options or len(questions) > MOST_QUESTIONS:
-                raise AmbiguousInput(*questions) from None
-            options = answered
-        except CausalmintError as error:
-            if not questions:
-                raise
-            remaining = f"With the first answer to each, this remains:\n{error}"
-            raise CausalmintError(f"{AmbiguousInput(*questions)}\n{remaining}") from None
-    if questions:
-        command = command_line(name, paths, options | {"replace": replace, "dry_run": dry_run})
-        raise AmbiguousInput(*questions, command=command)
-    return added
+    flags = {"replace": replace, "dry_run": dry_run}
+    return asking_all_at_once(
+        lambda tried, is_trial: _attempt(workspace, name, paths, tried, dry_run or is_trial),
+        options,
+        lambda answered: command_line(f"add {name}", paths, answered | flags),
+    )
 
 
 def _attempt(

@@ -47,11 +47,11 @@ def source_from_options(root: Path, paths: list[Path], options: dict[str, Any]) 
         return {"path": path.as_posix()}
 
     source = {key: value for key, value in options.items() if value not in (None, [], {})}
-    for key in ("within", "suite", "unset"):
+    for key in ("within", "suite", "observed", "unset"):
         source.pop(key, None)
     source |= _keys_from_missing(source.pop("missing", []))
     source |= _keys_from_real(source.pop("real", []))
-    source |= {key: as_file(source[key]) for key in PRIOR_FILES if key in source}
+    source |= {key: as_file(source[key]) for key in (*PRIOR_FILES, "open_pairs") if key in source}
     if "coordinates" in source:
         source["coordinates"] = {"file": source["coordinates"]}
     pattern = _as_pattern(paths)
@@ -62,15 +62,15 @@ def source_from_options(root: Path, paths: list[Path], options: dict[str, Any]) 
     return source
 
 
-def command_line(name: str, paths: list[Path], options: dict[str, Any]) -> str:
-    """Return the command that gives `add` these arguments."""
+def command_line(command: str, paths: list[Path], options: dict[str, Any]) -> str:
+    """Return the line that gives these arguments to a `command` such as "add plant"."""
     pattern = _as_pattern(paths)
     if pattern:  # The star is left for the shell to expand.
         suffix = pattern.name.removeprefix("*")
         files = [f"{_as_argument(pattern.parent)}/*{shlex.quote(suffix)}"]
     else:
         files = [_as_argument(path) for path in paths]
-    return " ".join(["causalmint add", name, *files, spell_options(options)]).rstrip()
+    return " ".join(["causalmint", command, *files, spell_options(options)]).rstrip()
 
 
 def _as_argument(path: Path) -> str:

@@ -5,8 +5,8 @@ print the command to run next, and `add` can try the likeliest answer to find fu
 """
 
 import shlex
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from causalmint.errors import CausalmintError
 
@@ -20,6 +20,9 @@ OVERRULED = {
 }
 """For each option, this gives the earlier options that it replaces."""
 SEPARATOR_NAMES = {"\t": "tab", " ": "space"}
+MOST_QUESTIONS = 1000
+
+Result = TypeVar("Result")
 
 
 class Question(NamedTuple):
@@ -55,6 +58,39 @@ class AmbiguousInput(CausalmintError):
     def first_question(self) -> Question:
         """This is the question that came up first. A reader raises only one at a time."""
         return self.questions[0]
+
+
+def asking_all_at_once(
+    attempt: Callable[[dict[str, Any], bool], Result],
+    options: dict[str, Any],
+    command: Callable[[dict[str, Any]], str],
+) -> Result:
+    """Return what `attempt` makes of the options, or raise all of its questions together.
+
+    One open question can hide the next, so each gets its likeliest answer until none is left.
+    `attempt` is told whether it is only such a trial. `command` spells the line to run next.
+    """
+    questions: list[Question] = []
+    while True:
+        try:
+            result = attempt(options, bool(questions))
+            break
+        except AmbiguousInput as ambiguous:
+            answered = merge_options(
+                options, *(question.likeliest for question in ambiguous.questions)
+            )
+            questions += [each for each in ambiguous.questions if each not in questions]
+            if answered == options or len(questions) > MOST_QUESTIONS:
+                raise AmbiguousInput(*questions) from None
+            options = answered
+        except CausalmintError as error:
+            if not questions:
+                raise
+            remaining = f"With the first answer to each, this remains:\n{error}"
+            raise CausalmintError(f"{AmbiguousInput(*questions)}\n{remaining}") from None
+    if questions:
+        raise AmbiguousInput(*questions, command=command(options))
+    return result
 
 
 def merge_options(*all_options: Options) -> dict[str, Any]:

@@ -143,6 +143,18 @@ def read_table(source: SeriesSource, locate: Locate, note: Note, keep_text: bool
     return Table(cells, labels, layout, columns_differ, has_line_breaks, private_names)
 
 
+def table_of_frame(frame: pd.DataFrame, name: str, source: SeriesSource, note: Note) -> Table:
+    """Return the table that a Parquet file of this frame would give. Messages call it `name`."""
+    limits.require_table(name, *frame.shape)
+    cells = _normalise_binary(_with_index_as_columns(frame), name, note)
+    cells = _drop_empty(stack_tables({name: cells}), note)
+    if not cells.size:
+        raise CausalmintError(f"There are no values in {name}.")
+    if source.transpose:
+        cells = unpivoted(cells)
+    return Table(cells, {name: name}, layout={}, columns_differ=None, has_multiline_cells=False)
+
+
 def stack_tables(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Return the tables of several files one below the other, indexed by (file, line)."""
     lines = np.concatenate([table.index for table in tables.values()])
@@ -383,8 +395,14 @@ def _read_parquet(path: Path, source: SeriesSource, note: Note) -> pd.DataFrame:
     unread = [name for name in names if name not in table and not name.startswith("__index")]
     if columns and unread:
         note(f"{path.name}: left out {listed(unread)}, which source.columns does not list.")
+    return _with_index_as_columns(table)
+
+
+def _with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """Make columns of an index, unless it only numbers the rows or a column has its name."""
     has_labels = any(table.index.names) or table.index.dtype.kind not in "iu"
-    return table.reset_index(drop=not has_labels)
+    is_repeated = set(table.index.names) <= set(table.columns)
+    return table.reset_index(drop=is_repeated or not has_labels, allow_duplicates=True)
 
 
 def _normalise_binary(table: pd.DataFrame, file: str, note: Note) -> pd.DataFrame:
