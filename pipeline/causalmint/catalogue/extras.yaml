@@ -4,3 +4,4 @@
 - {extra: dynamics, package: XRO, kind: dynamics, block: model, key: family, values: [enso]}
 - {extra: maooam, package: qgs, kind: dynamics, block: model, key: family, values: [maooam]}
 - {extra: render, package: mitsuba, kind: acre, block: sample, key: render, values: [true]}
+- {extra: rdata, package: rdata, kind: observed, block: source, key: has_r_files, values: [true]}

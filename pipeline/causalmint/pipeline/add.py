@@ -2,6 +2,7 @@
 
 The options become the entry's block `source`. The files are then read and examined, which completes
 that block, and a `model` that suits the series is drafted. `replacing` says what `--replace` keeps.
+With `--observed` no model is drafted, and the entry releases the table itself.
 """
 
 import dataclasses
@@ -31,20 +32,24 @@ from causalmint.generators.causaltime.source import (
     too_rare_variables,
     variable_index,
 )
+from causalmint.generators.observed.system_params import ObservedParams, TableSource
+from causalmint.generators.observed.system_source import truth_of_table
 from causalmint.io.documents import parse
 from causalmint.pipeline import catalogue, replacing
 from causalmint.pipeline.add_options import command_line, graph_from_options, source_from_options
-from causalmint.pipeline.draft_card import draft_datacard
+from causalmint.pipeline.add_people import refuse_people
+from causalmint.pipeline.draft_card import draft_datacard, draft_observed_datacard
 from causalmint.pipeline.editing import check_name, write_dataset
 from causalmint.pipeline.replacing import Draft
 from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.sources import SeriesSource, files_in
+from causalmint.tables.cells import Mask
 from causalmint.tables.episodes import minimum_group_size
 from causalmint.tables.files import locate, pinned
 from causalmint.tables.ingest import all_concerns, check_and_add_priors, read_rows, source_of_rows
 from causalmint.tables.questions import AmbiguousInput, asking_all_at_once
 from causalmint.tables.screening import describe_changes, require_unambiguous
-from causalmint.tables.summary import Examined, Summary, dropped_by_choice, examine
+from causalmint.tables.summary import Examined, Summary, Unlearnable, dropped_by_choice, examine
 
 EXAMPLES = ["weather", "weather_direct"]
 """A new workspace builds these until a dataset is added."""
@@ -66,6 +71,16 @@ class Added:
 
     def lines(self) -> list[str]:
         """Return the summary, then the notes with warnings last, and then what was written."""
+        lines = [*self.summary.lines(), f"Model:     {self._describe_model()}"]
+        if self.notes:
+            lines += ["", *sorted(self.notes, key=lambda note: note.startswith("Warning"))]
+        if not self.written:
+            return [*lines, "", "This was a dry run, and changed nothing."]
+        return [*lines, "", f"Wrote {' and '.join(self.written)}. `dvc repro` builds {self.name}."]
+
+    def _describe_model(self) -> str:
+        if self.entry["kind"] == "observed":
+            return "none, since the real rows are released with their known graph"
         model = CausalTimeParams.model_validate(self.entry).model
         clocks = ", ".join(f"{name} ({period:g} steps)" for name, period in model.clocks.items())
         graphs = f"a graph by {model.graph.method}"
@@ -73,15 +88,7 @@ class Added:
             graphs = f"{model.tasks} random graphs"
         if model.same_step:
             graphs += f", {model.same_step:.0%} of the edges within a step"
-        lines = [
-            *self.summary.lines(),
-            f"Model:     {graphs}, {model.lags} lags; clocks: {clocks or 'none'}",
-        ]
-        if self.notes:
-            lines += ["", *sorted(self.notes, key=lambda note: note.startswith("Warning"))]
-        if not self.written:
-            return [*lines, "", "This was a dry run, and changed nothing."]
-        return [*lines, "", f"Wrote {' and '.join(self.written)}. `dvc repro` builds {self.name}."]
+        return f"{graphs}, {model.lags} lags; clocks: {clocks or 'none'}"
 
 
 @dataclass(frozen=True)
@@ -111,13 +118,15 @@ def add_dataset(
 ) -> Added:
     """Examine a source, and write its entry and a datacard.
 
-    `options` are keys of `source`, with paths for the priors, and `within`, `suite` and `unset`.
-    All open questions are raised together.
+    `options` are keys of `source`, with paths for the graphs, and `within`, `suite`, `observed` and
+    `unset`. All open questions are raised together.
     """
     _check_name(workspace, name, replace)
+    _check_kind(workspace, name, options)
+    attempt = _attempt_observed if options.get("observed") else _attempt
     flags = {"replace": replace, "dry_run": dry_run}
     return asking_all_at_once(
-        lambda tried, is_trial: _attempt(workspace, name, paths, tried, dry_run or is_trial),
+        lambda tried, is_trial: attempt(workspace, name, paths, tried, dry_run or is_trial),
         options,
         lambda answered: command_line(f"add {name}", paths, answered | flags),
     )
@@ -184,14 +193,80 @@ def _attempt(
     if not dry_run:
         datacard = draft_datacard(name, len(summary.variables), entry, is_suite)
         written = write_dataset(workspace, name, datacard.encode(), entry, released)
-        Draft(
-            left_out=[each for each in examined.source.drop if each not in source.drop],
-            found=replacing.found_keys(source, examined.source),
-            model=draft["model"],
-            sample=draft["sample"],
-            step_seconds=examined.real.attrs["step_seconds"],
-        ).write(root, name)
+        _record_of_draft(source, examined, draft).write(root, name)
     return Added(name, summary, list(dict.fromkeys(notes)), entry, written)
+
+
+def _attempt_observed(
+    workspace: Workspace, name: str, paths: list[Path], options: dict[str, Any], dry_run: bool
+) -> Added:
+    """Do what `_attempt` does, for a table that is released as it is with its known graph."""
+    root = workspace.root
+    unset = replacing.keys_to_unset(options.get("unset", []))
+    block = source_from_options(root, paths, options)
+    earlier = _earlier_entry(workspace, name)
+    if not earlier and not paths:
+        raise CausalmintError(f'Give a FILE: params.yaml has no table "{name}" to keep one from.')
+    notes = []
+    if earlier:
+        given = block
+        old = earlier.source.model_dump(mode="json", exclude_defaults=True)
+        block = replacing.merged_source(old, given, unset)
+        notes = replacing.describe_kept(old, given, block)
+    if bool(block.get("edges")) == bool(block.get("matrix")):
+        raise CausalmintError(
+            "--observed needs the table's known graph. Give it with one of --edges and --matrix."
+        )
+
+    find = partial(locate, root=root)
+    with _explained_by(list(notes)):
+        source = pinned(parse(TableSource, {"system": name} | block, "The options"), root)
+        examined = _examine(source, root, notes, earlier, unset, unlearnable=lambda _: {})
+        table = examined.table
+        names = examined.real["variable"].values.tolist()
+        assert isinstance(examined.source, TableSource)
+        refuse_people(workspace, name, examined.source, table.labels, names)
+        without_graph = examined.source.without_graph()
+        real = check_and_add_priors(examined.real, table, without_graph, find, notes.append)
+        graph, known = truth_of_table(examined.source, table, real, find, notes.append)
+    draft = {
+        "kind": "observed",
+        "source": examined.source.model_dump(mode="json", exclude_defaults=True),
+        "model": {},
+        "sample": {},
+    }
+    entry = draft
+    if earlier:
+        notes += _describe_new_hashes(earlier.source, source)
+        if "sample" not in unset:
+            entry = draft | {"sample": earlier.entry["sample"]}
+    notes.append(
+        f"The graph has {_describe_edges(graph, names)}. "
+        f"{int((~known).sum()) - len(names):,} ordered pair(s) are open, and are not scored."
+    )
+    for screening in examined.screenings:
+        notes += [change.for_owner for change in describe_changes(screening)]
+    notes.append("Warning: a release of this dataset publishes the table's real values.")
+    summary = Summary.of(table, examined.source, real)
+    released = _datasets_to_release(workspace, name, notes)
+
+    written = []
+    if not dry_run:
+        datacard = draft_observed_datacard(name, len(names))
+        written = write_dataset(workspace, name, datacard.encode(), entry, released)
+        _record_of_draft(source, examined, draft).write(root, name)
+    return Added(name, summary, list(dict.fromkeys(notes)), entry, written)
+
+
+def _record_of_draft(source: SeriesSource, examined: Examined, draft: dict[str, Any]) -> Draft:
+    """Return what `add` chose by itself, given the `source` that the options made."""
+    return Draft(
+        left_out=[each for each in examined.source.drop if each not in source.drop],
+        found=replacing.found_keys(source, examined.source),
+        model=draft["model"],
+        sample=draft["sample"],
+        step_seconds=examined.real.attrs["step_seconds"],
+    )
 
 
 @contextmanager
@@ -221,6 +296,53 @@ def _check_name(workspace: Workspace, name: str, replace: bool) -> None:
         )
 
 
+def _check_kind(workspace: Workspace, name: str, options: dict[str, Any]) -> None:
+    """Refuse what does not go with `--observed`, which must be typed each time that it is meant.
+
+    A datacard that was written for generated data must not pass to the real rows, or the reverse.
+    """
+    earlier = workspace.params.datasets[name].kind if name in workspace.own_entries else None
+    if not options.get("observed"):
+        if options.get("open_pairs"):
+            raise CausalmintError("--open-pairs is for --observed. A generator's graph has none.")
+        if earlier == "observed":
+            raise CausalmintError(
+                f"{name} releases real rows. To replace it, give --observed again.\n"
+                "For generated data, choose another name."
+            )
+        return
+    if earlier not in (None, "observed"):
+        raise CausalmintError(
+            f"{name} is of the kind {earlier}, and its datacard was not written for a release of "
+            "the real rows.\nChoose another name."
+        )
+    for key in ("suite", "coordinates", "distances", "within"):
+        if options.get(key) is not None:
+            raise CausalmintError(
+                f"--{key} is for generated data, and --observed releases the real rows with their "
+                "known graph. Leave out one of the two."
+            )
+
+
+def _examine(
+    source: SeriesSource,
+    root: Path,
+    notes: list[str],
+    earlier: Earlier | None,
+    unset: set[str],
+    unlearnable: Unlearnable,
+) -> Examined:
+    """Return what a source holds, read as any `earlier` entry read it."""
+    table = read_rows(source, partial(locate, root=root), notes.append, keep_text=True)
+    if earlier:
+        before = parse(type(source), earlier.entry["source"], "params.yaml")
+        source = replacing.read_as_before(table, source, before, unset, notes)
+    earlier_source = earlier.source if earlier else None
+    examined = examine(table, source, unlearnable, notes, earlier_source)
+    require_unambiguous(examined.screenings)
+    return examined
+
+
 def _examine_and_draft(
     source: SeriesSource,
     graph: dict[str, Any] | None,
@@ -231,13 +353,7 @@ def _examine_and_draft(
 ) -> tuple[Examined, dict[str, Any]]:
     """Return what a source holds, with its priors, and the entry that suits it."""
     find = partial(locate, root=root)
-    table = read_rows(source, find, notes.append, keep_text=True)
-    if earlier:
-        before = parse(SeriesSource, earlier.entry["source"], "params.yaml")
-        source = replacing.read_as_before(table, source, before, unset, notes)
-    earlier_source = earlier.source if earlier else None
-    examined = examine(table, source, _unhideable, notes, earlier_source)
-    require_unambiguous(examined.screenings)
+    examined = _examine(source, root, notes, earlier, unset, _unhideable)
     with _explained_by(notes):
         real = check_and_add_priors(
             examined.real, examined.table, examined.source, find, notes.append
@@ -286,12 +402,17 @@ def _describe_prior(entry: dict[str, Any], real: xr.Dataset) -> list[str]:
         return []
     names = real["variable"].values.tolist()
     off_diagonal = ~np.eye(len(names), dtype=bool)
-    edges = np.argwhere(prior_graph(graph, real) & off_diagonal)
-    if not len(edges):
+    edges = prior_graph(graph, real) & off_diagonal
+    if not edges.any():
         return ["Warning: the prior has no edge between different variables."]
+    return [f"The prior has {_describe_edges(edges, names)}."]
+
+
+def _describe_edges(graph: Mask, names: list[str]) -> str:
+    """Count the edges of (cause, effect), which has no self-edges, and name the first few."""
+    edges = np.argwhere(graph)
     examples = [f'"{names[cause]}" -> "{names[effect]}"' for cause, effect in edges[:3]]
-    shown = ", ".join(examples)
-    return [f"The prior has {len(edges):,} edge(s) between different variables, such as {shown}."]
+    return f"{len(edges):,} edge(s) between different variables, such as {', '.join(examples)}"
 
 
 def _earlier_entry(workspace: Workspace, name: str) -> Earlier | None:
@@ -301,7 +422,9 @@ def _earlier_entry(workspace: Workspace, name: str) -> Earlier | None:
     be a person's choice. If no draft was saved, one is made from the source as it is now.
     """
     params = workspace.params.datasets.get(name)
-    if not isinstance(params, CausalTimeParams):
+    if not isinstance(params, CausalTimeParams | ObservedParams):
+        return None
+    if not isinstance(params.source, SeriesSource):  # It names a publisher's files.
         return None
     root = workspace.root
     entry = catalogue.resolve_entry(workspace.own_entries[name], f"datasets.{name}")
@@ -312,6 +435,8 @@ def _earlier_entry(workspace: Workspace, name: str) -> Earlier | None:
         asked_for = [each for each in source.drop if each not in saved_draft.left_out]
         chosen = source.model_copy(update={"drop": asked_for})
         return Earlier(entry, chosen, saved_draft.model_dump(), saved_draft.step_seconds)
+    if isinstance(params, ObservedParams):
+        return Earlier(entry, source, None, None)
     try:
         find = partial(locate, root=root)
         table = read_rows(pinned(source, root), find, lambda _: None, keep_text=True)

@@ -24,6 +24,33 @@ show_real_traces: false
 """
 
 
+OBSERVED_DATACARD = """\
+# A draft. This dataset releases the real rows. What you say here goes into the datasheet.
+# `causalmint release` refuses until each line that says "needed" is settled.
+title: "{name}"
+purpose: To test causal discovery on real measurements whose graph is known.
+maintainer: null
+origin:
+  description: Real series of {variables} variables.
+  collection: Not stated.  # how they were measured, and who drew the graph on what evidence
+  credit: Not stated.  # needed, unless the licence waives credit as CC0-1.0 does
+  url: null
+  licence: null  # an SPDX identifier, such as CC-BY-4.0
+  people: null   # needed: false, since rows that describe people are never released
+uses:
+  - Comparing causal-discovery methods on a real system.
+limits:
+  - The graph is a judgement, and has no certificate.
+  - It is one system, and a ranking on it need not hold on another.
+licence_decision: null  # needed if no licence is stated, or it forbids adaptations: why you publish
+"""
+
+
+def draft_observed_datacard(name: str, variables: int) -> str:
+    """Return the text of a datacard for a table that is released as it is."""
+    return OBSERVED_DATACARD.format(name=name, variables=variables)
+
+
 def draft_datacard(name: str, variables: int, entry: dict[str, Any], is_suite: bool) -> str:
     """Return the text of a datacard for an entry of realistic series.
 

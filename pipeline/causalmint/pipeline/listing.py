@@ -82,7 +82,9 @@ class Listing:
         for method in self.methods:
             title = "Methods from other packages"
             if method.task_types:
-                title = f"Methods for {' and '.join(method.task_types)}"
+                *others, last = method.task_types
+                types = f"{', '.join(others)} and {last}" if others else last
+                title = f"Methods for {types}"
             tables.setdefault(title, []).append([method.name, method.role, method.missing or ""])
         for title, rows in tables.items():
             lines += ["", title, *(f"  {line}" for line in aligned(rows))]
@@ -131,9 +133,12 @@ def _dataset_row(
 
 
 def _method_rows() -> Iterator[MethodRow]:
-    """Yield every method once. Types of task that share an evaluator share their methods."""
-    for evaluator in dict.fromkeys(task_type.evaluator for task_type in TASK_TYPES.values()):
-        types = [name for name, each in TASK_TYPES.items() if each.evaluator is evaluator]
+    """Yield every method once. Types of task that share their baselines are listed together."""
+    by_baselines: dict[tuple[str, ...], list[str]] = {}
+    for name, task_type in TASK_TYPES.items():
+        by_baselines.setdefault(tuple(task_type.evaluator.methods), []).append(name)
+    for types in by_baselines.values():
+        evaluator = TASK_TYPES[types[0]].evaluator
         for name, method in evaluator.methods.items():
             yield MethodRow(name, "baseline", types, method.missing("It"))
         for name in evaluator.shortcuts:

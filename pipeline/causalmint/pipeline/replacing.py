@@ -75,7 +75,7 @@ def _draft_path(root: Path, name: str) -> Path:
 
 def keys_to_unset(options: Collection[str]) -> set[str]:
     """Return the keys that `--unset` names, which it may spell as the options are."""
-    known = [*SeriesSource.model_fields, "within", "suite", *TUNED_BLOCKS]
+    known = [*SeriesSource.model_fields, "within", "suite", "open_pairs", *TUNED_BLOCKS]
     known.remove("files")
     keys = {option.lstrip("-").replace("-", "_") for option in options}
     unknown = keys - set(known)

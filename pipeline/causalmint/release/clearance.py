@@ -14,7 +14,7 @@ from causalmint.schema.release import WITHHELD
 from causalmint.schema.sources import files_in
 from causalmint.tables.episodes import FEWEST_PEOPLE
 from causalmint.tasks.graph.documents import SeriesAssessment
-from causalmint.tasks.registry import read_assessment
+from causalmint.tasks.registry import TASK_TYPES, read_assessment
 
 REBUILD = "Build it again under a later release.version, and withdraw any copy that is published."
 
@@ -106,6 +106,12 @@ def is_placeholder(text: str | None) -> bool:
 def _objections_for_people(dataset: Path, is_public: bool) -> Iterator[str]:
     name = dataset.name
     assessment = read_assessment(dataset / ASSESSMENT)
+    if not TASK_TYPES[assessment.form].may_describe_people:
+        yield (
+            f"The source of {name} describes people, and a dataset of the kind {assessment.form} "
+            "releases every row.\nTake it out of release.datasets."
+        )
+        return
     if not isinstance(assessment, SeriesAssessment):
         if not is_public:
             yield (

@@ -24,7 +24,7 @@ CHANGES_SHOWN = 12
 LONGEST_VALUE_SHOWN = 100
 TRUTH_ARRAYS = (
     *("graph", "lagged_graph", "direct_graph", "confounded", "direction", "label"),
-    *("regime_graph", "regime_lagged_graph"),
+    *("regime_graph", "regime_lagged_graph", "known", "in_task"),
 )
 
 
@@ -170,8 +170,11 @@ def _store_changes(name: str, old: xr.Dataset, new: xr.Dataset) -> list[Change]:
     changes += [Change(name, "graphs", f"added {edge}") for edge in sorted(after - before)]
     changes += [Change(name, "graphs", f"removed {edge}") for edge in sorted(before - after)]
     if "length" in old and "length" in new and not old["length"].equals(new["length"]):
-        # Observations have no labels to be aligned by.
-        old, new = old.drop_dims("observation"), new.drop_dims("observation")
+        # Observations and episodes have no labels to be aligned by.
+        unlabelled = ["observation", "episode"]
+        old, new = (each.drop_dims(unlabelled, errors="ignore") for each in (old, new))
+        if "length" not in old:
+            changes.append(Change(name, "values", "the episodes differ, so x was not compared"))
     old, new = xr.align(old, new, join="inner", copy=False)
     arrays = {*old.variables, *new.variables} - {*old.dims}
     for array in sorted(map(str, arrays)):

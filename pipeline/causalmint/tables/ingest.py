@@ -50,15 +50,8 @@ def ingest(source: SeriesSource, locate: Locate) -> xr.Dataset:
     `locate` gives the path of each of the source's files. The attribute `warnings` says what a
     reader of the datasheet should know.
     """
-    table = read_rows(source, locate, say)
-    real, screenings = to_series(table, source_of_rows(source), say)
-    require_unambiguous(screenings)
-    real = check_and_add_priors(real, table, source, locate, say)
-    warnings = [*_declared_omissions(source), *describe_treatments(real)]
-    for screening in screenings:
-        for change in describe_changes(screening):
-            say(change.for_owner)
-            warnings.append(change.for_datasheet)
+    table, real, screenings = read_series(source, locate)
+    warnings = describe_reading(source, real, screenings)
     for concern in all_concerns(real, screenings):
         if concern.may_diverge:
             say(f"Warning: {concern.for_owner}")
@@ -66,6 +59,26 @@ def ingest(source: SeriesSource, locate: Locate) -> xr.Dataset:
     if table.has_multiline_cells:
         warnings.append("Some cells span several lines. If their quotes are strays, rows are lost.")
     return real.assign_attrs(warnings=list(dict.fromkeys(warnings)))
+
+
+def read_series(source: SeriesSource, locate: Locate) -> tuple[Table, xr.Dataset, list[Screening]]:
+    """Return a source's table, its series with any priors, and what was found among its values."""
+    table = read_rows(source, locate, say)
+    real, screenings = to_series(table, source_of_rows(source), say)
+    require_unambiguous(screenings)
+    return table, check_and_add_priors(real, table, source, locate, say), screenings
+
+
+def describe_reading(
+    source: SeriesSource, real: xr.Dataset, screenings: list[Screening]
+) -> list[str]:
+    """Return what was left out of a source or changed in it, and tell its owner the details."""
+    changes = [*_declared_omissions(source), *describe_treatments(real)]
+    for screening in screenings:
+        for change in describe_changes(screening):
+            say(change.for_owner)
+            changes.append(change.for_datasheet)
+    return changes
 
 
 def read_rows(source: SeriesSource, locate: Locate, note: Note, keep_text: bool = False) -> Table:

@@ -43,14 +43,7 @@ def with_priors(
     `private_names` gives for each label.
     """
     real = real.copy()
-    names = names_in_source(real).values()
-    labels = real["entity"].values.tolist()
-    entities = [private_names.get(label, label) for label in labels]
-    variables = [
-        variable.removesuffix(label) + entity
-        for variable, label, entity in zip(names, labels, entities, strict=True)
-    ]
-    dropped = [*source.drop, *(private_names.get(name, name) for name in source.drop)]
+    variables, entities, dropped = names_for_priors(real, source, private_names)
 
     def read(file: File) -> Prior:
         return Prior(locate(file), variables, entities, dropped, note)
@@ -72,6 +65,21 @@ def with_priors(
             note(f"{source.matrix.name}: {np.isnan(matrix).sum():,} gap(s) are not edges.")
         real["matrix"] = PAIR_AXES, abs(matrix) > 0
     return real
+
+
+def names_for_priors(
+    real: xr.Dataset, source: SeriesSource, private_names: dict[str, str]
+) -> tuple[list[str], list[str], list[str]]:
+    """Return the names by which a prior knows the variables, their entities and what is dropped."""
+    names = names_in_source(real).values()
+    labels = real["entity"].values.tolist()
+    entities = [private_names.get(label, label) for label in labels]
+    variables = [
+        variable.removesuffix(label) + entity
+        for variable, label, entity in zip(names, labels, entities, strict=True)
+    ]
+    dropped = [*source.drop, *(private_names.get(name, name) for name in source.drop)]
+    return variables, entities, dropped
 
 
 class Prior(GraphTable):

@@ -89,8 +89,8 @@ class TaskType(ABC):
     """A type of task defines its arrays, certificate, metrics, controls, rows and pages.
 
     A task is one question with one right answer, such as the graph behind some series. There are
-    four types: `series`, `systems`, `pairs`, and that of ACRE's problems. A generator names the
-    type that it makes, and its datasets are then certified, scored and released as that type says.
+    five types: `series`, `systems`, `observed`, `pairs`, and that of ACRE's problems. A generator
+    names its type, and its datasets are then certified, scored and released as that type says.
 
     The folder `templates` beside a subclass holds `report.NAME.html` and `datasheet.NAME.md`. For
     a release's card it holds the section `card.NAME.md`, and the example `row.TRUTH.md`. NAME and
@@ -100,7 +100,7 @@ class TaskType(ABC):
     name: ClassVar[str]
     """What generators call the type, and what assessment.json gives as its `form`."""
     truth: ClassVar[str]
-    """The array that holds the right answers. A loaded dataset is recognised by it."""
+    """The array that holds the right answers."""
     assessment: ClassVar[type[Assessment]]
     """The model of assessment.json."""
     evaluator: ClassVar[type[Evaluator]]
@@ -111,6 +111,8 @@ class TaskType(ABC):
     """What the templates need besides the assessment. A `Report` can overrule them."""
     is_certified: ClassVar[bool] = True
     """Whether the truth is proved against a generator, and not given by people."""
+    may_describe_people: ClassVar[bool] = True
+    """Whether a source about people can be released at all, if it meets the other rules."""
     has_hidden_variables: ClassVar[bool] = False
     """Whether a release can keep values for replay apart from the store."""
     scores_depend_on_rounding: ClassVar[bool] = False
@@ -137,6 +139,10 @@ class TaskType(ABC):
         self, store: xr.Dataset, fields: dict[str, Any], source: xr.Dataset, card: Datacard
     ) -> Report:
         """Complete the assessment from the `fields` that all types share, and draw its figures."""
+
+    def recognises(self, data: xr.Dataset) -> bool:
+        """Say whether a loaded dataset is split and scored as this type's are."""
+        return self.truth in data
 
     def certify(self, store: xr.Dataset, mechanisms: Mechanisms) -> Any:
         """Prove that the store's truth is the one that made its data, and return the certificate.
@@ -209,6 +215,11 @@ class TaskType(ABC):
     def shortcut_warning(self, assessment: Assessment) -> str | None:
         """Warn if a control matches the reference method, and say what to change."""
         return shortcut_warning(assessment.difficulty, self.evaluator.shortcuts)
+
+    @property
+    def row_template(self) -> str:
+        """The template of the example with which a release's card explains a row."""
+        return f"row.{self.truth}.md"
 
     @property
     def template_packages(self) -> tuple[str, ...]:

@@ -12,12 +12,13 @@ from causalmint.errors import CausalmintError
 from causalmint.io.documents import read_json
 from causalmint.tasks.base import Assessment, TaskType
 from causalmint.tasks.blickets.task import BlicketTask
+from causalmint.tasks.graph.observed_task import ObservedTask
 from causalmint.tasks.graph.task import SeriesTask, SystemsTask
 from causalmint.tasks.pairs.task import PairTask
 
 TASK_TYPES: dict[str, TaskType] = {
     task_type.name: task_type
-    for task_type in (SeriesTask(), SystemsTask(), PairTask(), BlicketTask())
+    for task_type in (SeriesTask(), SystemsTask(), ObservedTask(), PairTask(), BlicketTask())
 }
 
 _ASSESSMENTS: Any = reduce(or_, (task_type.assessment for task_type in TASK_TYPES.values()))
@@ -34,13 +35,13 @@ def read_assessment(path: Path) -> Assessment:
 
 
 def task_type_of(data: xr.Dataset) -> TaskType:
-    """Return a type of task that can split and score a dataset, from the truth that it holds.
+    """Return a type of task that can split and score a dataset, from the arrays that it holds.
 
     The dataset's generator is not asked, so a release from a plug-in loads and is scored without
-    that plug-in. Types that hold the same truth are split and scored alike.
+    that plug-in. Types that hold the same arrays are split and scored alike.
     """
     for task_type in TASK_TYPES.values():
-        if task_type.truth in data:
+        if task_type.recognises(data):
             return task_type
     truths = ", ".join(dict.fromkeys(task_type.truth for task_type in TASK_TYPES.values()))
     raise CausalmintError(

@@ -83,7 +83,7 @@ def check_replay(check: Check, dataset: Released, measured: Measurements) -> Non
     """Run the certificate again, and compare the assessment with all that can be measured."""
     figures = dataset.figures
     if measured.certificate is None:
-        check.findings.append("These data were not generated: they have no certificate or replay.")
+        check.findings.append("There is nothing to replay or certify: the data were not generated.")
     else:
         check.findings += measured.certificate.findings()
         _check_certificate(check, figures["certificate"], measured.certificate.model_dump())

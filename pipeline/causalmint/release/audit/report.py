@@ -42,6 +42,8 @@ class Audit:
     """unsealed, unsigned, unchecked, verified or refused."""
     replayed: bool = False
     """Whether replay was asked for, and the audit passed with it."""
+    certified: list[str] = field(default_factory=list)
+    """The datasets that were generated, and so can be replayed."""
     uncertified: list[str] = field(default_factory=list)
     """The datasets that were not generated, and so have no certificate."""
 
@@ -102,12 +104,14 @@ class Audit:
         if not self.passed:
             failed = ", ".join(check.name for check in self.checks if check.faults)
             return f"{self.release} FAILED the audit: {failed}."
+        sentences = [f"{self.release} passed the audit.", ABOUT_SIGNATURE[self.signature]]
         data = "generated data" if self.uncertified else "data"
-        sentences = [
-            f"{self.release} passed the audit.",
-            ABOUT_SIGNATURE[self.signature],
-            f"Its {data} replay." if self.replayed else f"Add --replay to recompute its {data}.",
-        ]
+        if not self.certified:
+            sentences.append("It holds no generated data, so there is nothing to replay.")
+        elif self.replayed:
+            sentences.append(f"Its {data} replay.")
+        else:
+            sentences.append(f"Add --replay to recompute its {data}.")
         if self.uncertified:
             sentences.append(f"These have no certificate or replay: {', '.join(self.uncertified)}.")
         return " ".join([*sentences, "What it could not check is listed above."])

@@ -116,9 +116,9 @@ def _audit_folder(result: Audit, folder: Path, key: Key | None, replay: bool) ->
             "card", lambda check: check_card(check, folder, facts, stores, recipe.release, exact)
         )
     result.replayed = replay and result.passed
-    result.uncertified = [
-        name for name, entry in manifest.datasets.items() if not generator_of(entry.kind).mechanism
-    ]
+    for name, entry in manifest.datasets.items():
+        is_generated = generator_of(entry.kind).mechanism is not None
+        (result.certified if is_generated else result.uncertified).append(name)
 
 
 def _audit_dataset(
@@ -134,7 +134,8 @@ def _audit_dataset(
     if replay:
         from causalmint.release.audit.replay import Measurements, check_replay
 
-        say(f"{dataset.name}: replaying")
+        work = "replaying" if dataset.task_type.is_certified else "measuring its figures again"
+        say(f"{dataset.name}: {work}")
         run("replay", lambda check: check_replay(check, dataset, Measurements(dataset)))
 
 

@@ -18,7 +18,7 @@ from causalmint.evaluation.evaluator import (
     Evaluator,
     MethodInput,
 )
-from causalmint.evaluation.statistics import paired_p_value, summarise
+from causalmint.evaluation.statistics import Floats, paired_p_value, summarise
 from causalmint.methods.registry import SERIES_METHODS
 from causalmint.methods.series.granger import var_granger
 from causalmint.schema.scores import PROTOCOL_VERSION, Level, Protocol, Score
@@ -208,17 +208,10 @@ class GraphEvaluator(Evaluator):
         return best_threshold(scores[scored], self.tasks.graph[scored])
 
     def decide(self, position: int, answer: Answer, threshold: float | None) -> Answer:
-        """Put the graph under a threshold in place of the method's own, and keep that beside it.
-
-        An answer that is nothing but a yes-or-no graph has no threshold, and keeps that graph.
-        """
-        scores = answer["scores"]
-        own = {"own_graph": answer["graph"]} if "graph" in answer else {}
-        if own and np.array_equal(scores, answer["graph"]):
-            return answer | own
+        """Add the graph under a threshold. Without one, the task's own series choose it."""
         if threshold is None:
-            threshold = self._criterion(position).threshold(scores)
-        return answer | own | {"graph": (scores > threshold).astype(float)}
+            return decided(answer, lambda scores: self._criterion(position).threshold(scores))
+        return decided(answer, lambda _: threshold)
 
     @cached_property
     def _criterion(self) -> Callable[[int], PredictionCriterion]:
@@ -297,6 +290,18 @@ class GraphEvaluator(Evaluator):
             if len(by_level) > 1:
                 breakdown[setting] = by_level
         return breakdown or None
+
+
+def decided(answer: Answer, threshold_for: Callable[[Floats], float]) -> Answer:
+    """Put the graph under a threshold in place of the method's own, and keep that beside it.
+
+    An answer that is nothing but a yes-or-no graph has no threshold, and keeps that graph.
+    """
+    scores = answer["scores"]
+    own = {"own_graph": answer["graph"]} if "graph" in answer else {}
+    if own and np.array_equal(scores, answer["graph"]):
+        return answer | own
+    return answer | own | {"graph": (scores > threshold_for(scores)).astype(float)}
 
 
 def _align_graphs(data: xr.Dataset) -> xr.Dataset:

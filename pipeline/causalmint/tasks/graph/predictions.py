@@ -113,7 +113,7 @@ class GraphReader:
         output, used = without_share_used(output)
         if used < 1:
             notes.append(f"The method says that it read {100 * used:.3g}% of the data.")
-        by_task = _split_by_task(output, tasks, all_tasks, notes)
+        by_task = split_by_task(output, tasks, all_tasks, notes)
         if by_task is not None:
             return [self._read_task(by_task.get(task), part, task, notes) for task in tasks]
         if not tools.is_tool_result(output):
@@ -318,7 +318,7 @@ def _combined(readings: dict[str, Answer]) -> Answer | None:
     return answer
 
 
-def _split_by_task(
+def split_by_task(
     output: object, tasks: list[int], all_tasks: list[int], notes: list[str]
 ) -> dict[int, object] | None:
     """Return each task's prediction if `output` is a list or a dict by task, and else None."""

@@ -28,6 +28,7 @@ from causalmint.tasks.graph.documents import (
     SystemsAssessment,
 )
 from causalmint.tasks.graph.evaluator import GraphEvaluator
+from causalmint.tasks.graph.ragged import holds_tables
 
 # A report reads no more of each task of series, so that memory does not grow with the samples.
 MOST_SAMPLES = 512
@@ -71,6 +72,10 @@ class GraphTask(TaskType):
     tags = ("timeseries", "synthetic")
     scores_depend_on_rounding = True
     has_hidden_variables = True
+
+    def recognises(self, data: xr.Dataset) -> bool:
+        """Say whether a dataset holds a graph, other than that of a measured system."""
+        return self.truth in data and not holds_tables(data)
 
     def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:
         """Return the arrays, with the optional ones that the store announces, and the labels."""

@@ -134,8 +134,7 @@ class GraphTasks:
         if missing.any():
             x = filled(x)
         if self.perturbation is not None:
-            noise = np.random.default_rng([self.perturbation, position]).normal(size=x.shape)
-            x = x * (1 + PERTURBATION * noise)
+            x = perturbed(x, self.perturbation, position)
         return x, missing
 
     def observed_series(self, position: int) -> Floats:
@@ -154,6 +153,12 @@ class GraphTasks:
     def _edges(self, name: str) -> NDArray[Any]:
         """Return an array (task, ..., cause, effect) of the store, between observed variables."""
         return np.asarray(self.data[name].values[..., self.observed, :][..., self.observed])
+
+
+def perturbed(x: Floats, seed: int, position: int) -> Floats:
+    """Move each value of the task at `position` by about the last bit of a float32."""
+    noise = np.random.default_rng([seed, position]).normal(size=x.shape)
+    return x * (1 + PERTURBATION * noise)
 
 
 def filled(x: Floats) -> Floats:

@@ -18,7 +18,9 @@ from causalmint.io.documents import parse
 from causalmint.schema.conditions import CLEAN, Applied, GapPattern, Observation
 from causalmint.schema.stores import COUNTERFACTUAL_ARRAYS, TimeSteps
 from causalmint.tasks.graph.conditions.changes import conditions_in
+from causalmint.tasks.graph.conditions.measured import observe_tables
 from causalmint.tasks.graph.conditions.projection import View, derive_truth
+from causalmint.tasks.graph.ragged import holds_tables
 
 ATTRIBUTE = "observation"
 UNOBSERVED = "unobserved"
@@ -55,7 +57,8 @@ def observe(
         ```
 
     Args:
-        data: Realistic series or a dynamical system from `causalmint.load`, or a selection.
+        data: Realistic series, a dynamical system or a measured one from `causalmint.load`, or a
+            selection. In a measured system, a path through hidden variables leaves its pair open.
         noise: Gaussian measurement noise, as a multiple of the standard deviation of each
             variable's changes from one seen step to the next.
         gaps: The share of the values that become NaN.
@@ -193,6 +196,11 @@ def _observe(data: xr.Dataset, observation: Observation, seed: int) -> xr.Datase
             f"This dataset is already observed with {applied.conditions.arguments}.\n"
             "Give all conditions in one call of observe, on the clean dataset."
         )
+    if holds_tables(data):
+        observed, hidden = observe_tables(data, observation, seed)
+        stride = observation.average * observation.subsample
+        seen = View([], [], samples=0, steps=0, hidden=hidden, stride=stride)
+        return observed.assign_attrs(_attributes(data, observation, seed, seen))
     if "task" not in data.dims:
         return _observe(data.expand_dims("task"), observation, seed).squeeze("task")
 
@@ -222,7 +230,7 @@ def _attributes(
     data: xr.Dataset, observation: Observation, seed: int, view: View
 ) -> dict[str, Any]:
     """Return the attributes of the observed dataset, with its steps in the time that they take."""
-    lags = math.ceil((data.sizes["lag"] - 1) / view.stride)
+    lags = math.ceil((data.sizes.get("lag", 1) - 1) / view.stride)
     applied = Applied(conditions=observation, seed=seed, hidden=view.hidden, lags=lags)
     attributes = {**data.attrs, ATTRIBUTE: applied.model_dump(mode="json")}
     caveat = f"The series are observed with {observation.arguments}, which can break the above."
@@ -255,6 +263,8 @@ def _require_series(data: object) -> None:
             f"{data.attrs.get('name')} has no graph. Conditions apply to realistic series and to "
             "dynamical systems."
         )
+    if holds_tables(data):
+        return
     has_arrays = {"x", "lagged_graph", "role", "task"} <= data.variables.keys()
     has_axes = {"sample", "time", "variable", "lag", "cause", "effect"} <= set(data.dims)
     if not (has_arrays and has_axes) or not _has_whole_graph(data):
