@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from causalmint.methods.series.cross_mapping import ccm
     from causalmint.methods.series.cuts_plus import cuts_plus
     from causalmint.methods.series.dynotears import dynotears
+    from causalmint.methods.series.ensemble import ensemble
+    from causalmint.methods.series.geweke import geweke
     from causalmint.methods.series.granger import var_granger
     from causalmint.methods.series.mean_rank import mean_rank
     from causalmint.methods.series.neural_granger import neural_granger
@@ -39,6 +41,8 @@ __all__ = [
     "covariation",
     "cuts_plus",
     "dynotears",
+    "ensemble",
+    "geweke",
     "igci",
     "mean_rank",
     "neural_granger",

@@ -7,9 +7,11 @@ SERIES = "causalmint.methods.series"
 SERIES_METHODS = {
     "var_granger": Method(f"{SERIES}.granger:var_granger"),
     "pairwise_granger": Method(f"{SERIES}.pairwise_granger:pairwise_granger"),
+    "geweke": Method(f"{SERIES}.geweke:geweke"),
     "var_weights": Method(f"{SERIES}.var_weights:var_weights"),
     "partial_correlation": Method(f"{SERIES}.partial_correlation:partial_correlation"),
     "mean_rank": Method(f"{SERIES}.mean_rank:mean_rank"),
+    "ensemble": Method(f"{SERIES}.ensemble:ensemble"),
     "dynotears": Method(f"{SERIES}.dynotears:dynotears"),
     "neural_granger": Method(f"{SERIES}.neural_granger:neural_granger"),
     "cuts_plus": Method(f"{SERIES}.cuts_plus:cuts_plus", package="torch"),

@@ -1,0 +1,1 @@
+"""This layer measures whether scores on generated series predict scores on real systems."""
