@@ -147,7 +147,8 @@ def table_of_frame(frame: pd.DataFrame, name: str, source: SeriesSource, note: N
     """Return the table that a Parquet file of this frame would give. Messages call it `name`."""
     limits.require_table(name, *frame.shape)
     cells = _normalise_binary(_with_index_as_columns(frame), name, note)
-    cells = _drop_empty(stack_tables({name: cells}), note)
+    if cells.size:
+        cells = _drop_empty(stack_tables({name: cells}), note)
     if not cells.size:
         raise CausalmintError(f"There are no values in {name}.")
     if source.transpose:
