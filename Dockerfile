@@ -23,7 +23,7 @@ RUN pip install --no-cache-dir --constraint requirements.lock torch \
 # A wheel in the context, or a git+ URL. By default, the workspace's wheel or else the checkout.
 ARG SOURCE=""
 # With maooam, these are all that a stage or a Dask worker can need. None is under the GPL.
-ARG EXTRAS=dask,dynamics,render
+ARG EXTRAS=dask,dynamics,rdata,render
 COPY . ./
 RUN set -- vendor/causalmint-*.whl \
     && { [ -f "$1" ] || set -- .; } \

@@ -41,6 +41,7 @@ nav:
   - Glossary: glossary.md
   - Compare methods:
       - Choosing a dataset: choosing.md
+      - Real systems: real-systems.md
       - Loading: loading.md
       - Scoring: scoring.md
       - Conditions: conditions.md

@@ -28,6 +28,7 @@ OTHER_KINDS = {  # the first dataset that a line names: its stand-in, and a quic
     "chaotic": ("dynamics", "flows", "var_granger"),
     "tuebingen": ("pairs", "couples", "reci"),
     "acre_": ("acre", "hard", "oracle"),
+    "real_": ("observed", "plant", "var_granger"),
 }
 JOURNEYS = {
     "newcomer": ["README.md", "docs/adding.md"],
@@ -36,6 +37,7 @@ JOURNEYS = {
         f"docs/{page}.md" for page in ("scoring", "bench", "methods", "dynamics", "acre")
     ],
     "observer": ["docs/conditions.md"],
+    "measurer": ["docs/real-systems.md"],
     "builder": ["docs/building.md", "docs/container.md", "CONTRIBUTING.md"],
 }
 
@@ -52,6 +54,8 @@ class Terminal:
         np.savetxt(self.start / "guess.csv", self.names["guess"], delimiter=",")
         (self.start / "mine.py").write_text(MINE)
         toy_table(300).to_csv(self.start / "plant.csv", index=False)
+        (self.start / "edges.csv").write_text("cause,effect\na,b\nb,c\n")
+        (self.start / "open.csv").write_text("cause,effect\na,c\n")
         (self.start / "set-a").mkdir()
         stays = toy_table(400).set_axis(["Time", "pH", "Temp", *"cdef"], axis=1)
         stays = stays.assign(pH=7.3 + (stays["pH"] - 1000) / 100, Temp=37 + stays["Temp"] / 2)
@@ -77,7 +81,7 @@ class Terminal:
 
     def with_stand_ins(self, code):
         for name, (kind, stand_in, method) in OTHER_KINDS.items():
-            release = RELEASES / "1" / kind
+            release = min(RELEASES.glob(f"*/{kind}"))
             code = re.sub(f'release/candidate", "{name}\\w*', f'{release}", "{stand_in}', code)
             code = re.sub(
                 f"release/candidate {name}.*", f"{release} {stand_in} --method {method}", code

@@ -70,7 +70,7 @@ def tools(tmp_path_factory):
     )
     lock = ["--constraint", "requirements.lock"]
     fetch = [*PIP, "wheel", "-q", *lock, "-w", folder / "wheels"]
-    program(REPOSITORY, *fetch, ".[dask,dynamics,render]", "hatchling")
+    program(REPOSITORY, *fetch, ".[dask,dynamics,rdata,render]", "hatchling")
     program(REPOSITORY, *fetch, "--no-deps", *MAOOAM)
     next((folder / "wheels").glob("causalmint-*")).unlink()
     with pytest.MonkeyPatch.context() as patch:

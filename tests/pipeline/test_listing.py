@@ -47,7 +47,8 @@ def test_outside_a_workspace_the_catalogue_is_listed_with_its_needs(tmp_path):
     assert [rows[name]["download"] for name in ("aqi", "sim", "weather")] == [True, True, False]
     assert list(rows["acre_images"]["extras"]) == ["render"]
     assert list(rows["maooam"]["extras"]) == ["maooam"]
-    assert rows["acre_iid"]["extras"] == {}
+    assert list(rows["real_danube"]["extras"]) == ["rdata"]
+    assert rows["acre_iid"]["extras"] == rows["real_elbe"]["extras"] == {}
     dynamics = {name: row["extras"] for name, row in rows.items() if row["kind"] == "dynamics"}
     assert [name for name, extras in dynamics.items() if not extras] == ["lorenz96"]
 

@@ -47,7 +47,8 @@ def test_it_loads_whole_and_scores(release, tmp_path):
         for split in rows:
             if "condition" in rows[split].features:
                 rows[split] = rows[split].filter("clean".__eq__, input_columns="condition")
-        assert sum(rows.num_rows.values()) == data.sizes["task"] * data.sizes.get("sample", 1)
+        rows_per_task = data.sizes.get("sample", data.sizes.get("episode", 1))
+        assert sum(rows.num_rows.values()) == data.sizes["task"] * rows_per_task
         for row in (split[0] for split in rows.values()):
             np.testing.assert_array_equal(row[truth], data[truth].sel(task=row["task"]))
         metric, best = TRUTHS[truth]

@@ -15,6 +15,7 @@ import causalmint
 import patients
 from causalmint.io.documents import write_json, write_yaml
 from causalmint.schema.base import FORMAT_VERSION
+from measured import PLANT, write_plant
 from pair_files import write_pairs
 from systems import MODELS, indices
 from workspaces import REPOSITORY, Workspace, command, seal, toy_params, toy_table
@@ -160,6 +161,8 @@ CATALOGUES = {
         ),
         "networks": system("networks", **NETWORKS),
     },
+    # An audit draws the subgraphs again, so those draws are part of the format.
+    "observed": {"plant": entry("observed", PLANT, sizes=[3, 4], count=2)},
     "pairs": {"couples": entry("pairs", {"folder": {"path": "pairs"}})},
     "acre": {
         **{
@@ -188,6 +191,7 @@ def pin(catalogue, folder, scratch):
         scratch / "toy.csv", index=False
     )
     write_pairs(scratch / "pairs")
+    write_plant(scratch)
     patients.write_files(patients.simulate(20, steps=30), scratch / "ward")
     indices().to_netcdf(scratch / "indices.nc")
     for name in catalogue:

@@ -19,7 +19,7 @@ def run(workspace: Workspace, name: str) -> None:
         store = open_store(work.inputs / layout.STORE, StoreAttributes)
         generator = workspace.generator(name)
         task_type = TASK_TYPES[generator.task_type]
-        card = workspace.datacard(name)
+        card = workspace.cleared_datacard(name)
         model = read_model(work.inputs / layout.MODEL, work.inputs / layout.HIDDEN)
         mechanisms = generator.mechanisms(model, device)
         source = open_store(work.inputs / layout.SOURCE, SourceAttributes)

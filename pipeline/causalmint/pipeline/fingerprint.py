@@ -35,6 +35,7 @@ def run(workspace: Workspace) -> None:
                 "code": code_digest(stage, workspace.kind(name)),
                 "params": stage_params(workspace, stage, name).model_dump(mode="json"),
             }
+        workspace.cleared_datacard(name)  # So people's rows reach no store, which DVC would cache.
         source = workspace.dataset(name).source
         fingerprints[f"{name}.ingest"]["sources"] = checked_hashes(source, name, workspace.root)
     check_build(workspace)

@@ -138,10 +138,13 @@ def _method_rows() -> Iterator[MethodRow]:
     for name, task_type in TASK_TYPES.items():
         by_baselines.setdefault(tuple(task_type.evaluator.methods), []).append(name)
     for types in by_baselines.values():
-        evaluator = TASK_TYPES[types[0]].evaluator
-        for name, method in evaluator.methods.items():
+        evaluators = {each: TASK_TYPES[each].evaluator for each in types}
+        first, *_ = evaluators.values()
+        for name, method in first.methods.items():
             yield MethodRow(name, "baseline", types, method.missing("It"))
-        for name in evaluator.shortcuts:
-            yield MethodRow(name, "control", types)
+        controls = [name for evaluator in evaluators.values() for name in evaluator.shortcuts]
+        for name in dict.fromkeys(controls):
+            having = [each for each in types if name in evaluators[each].shortcuts]
+            yield MethodRow(name, "control", having)
     for name in registered_methods():
         yield MethodRow(name, "entry point", [])

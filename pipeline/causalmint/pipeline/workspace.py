@@ -141,6 +141,14 @@ class Workspace:
             path = catalogue.datacard_path(base)
         return parse(Datacard, read_yaml(path), path)
 
+    def cleared_datacard(self, name: str) -> Datacard:
+        """Return a dataset's datacard, unless its kind must not be built from such a source."""
+        card = self.datacard(name)
+        objection = self.dataset(name).objection_to(name, card)
+        if objection:
+            raise CausalmintError(objection)
+        return card
+
     @cached_property
     def _written_params(self) -> Any:
         if not self.params_path.is_file():

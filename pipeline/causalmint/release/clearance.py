@@ -14,7 +14,7 @@ from causalmint.schema.release import WITHHELD
 from causalmint.schema.sources import files_in
 from causalmint.tables.episodes import FEWEST_PEOPLE
 from causalmint.tasks.graph.documents import SeriesAssessment
-from causalmint.tasks.registry import TASK_TYPES, read_assessment
+from causalmint.tasks.registry import read_assessment
 
 REBUILD = "Build it again under a later release.version, and withdraw any copy that is published."
 
@@ -47,7 +47,10 @@ def objections(release: Path) -> Iterator[str]:
         yield from objections_to_datacard(name, card)
         source_files = files_in(recipe.catalogue[name].source)
         private = [file for file in source_files if file.is_private]
-        if card.origin.people:
+        of_the_kind = recipe.catalogue[name].objection_to(name, card)
+        if of_the_kind:
+            yield of_the_kind
+        elif card.origin.people:
             yield from _objections_for_people(release / name, is_public=not private)
         if any(WITHHELD not in file.name for file in private):
             yield f"{name} gives the names of source files that have no public address.\n{REBUILD}"
@@ -106,12 +109,6 @@ def is_placeholder(text: str | None) -> bool:
 def _objections_for_people(dataset: Path, is_public: bool) -> Iterator[str]:
     name = dataset.name
     assessment = read_assessment(dataset / ASSESSMENT)
-    if not TASK_TYPES[assessment.form].may_describe_people:
-        yield (
-            f"The source of {name} describes people, and a dataset of the kind {assessment.form} "
-            "releases every row.\nTake it out of release.datasets."
-        )
-        return
     if not isinstance(assessment, SeriesAssessment):
         if not is_public:
             yield (

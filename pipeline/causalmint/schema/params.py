@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from causalmint.schema.base import DatasetName, Document, Version
 from causalmint.schema.conditions import Observation
+from causalmint.schema.datacard import Datacard
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -112,6 +113,10 @@ class DatasetParams(Document):
     def roles(self, observed: list[str]) -> dict[str, str]:
         """Return the role of every released variable by name, given the source's variables."""
         return dict.fromkeys(observed, "observed")
+
+    def objection_to(self, name: str, card: Datacard) -> str | None:
+        """Say why the dataset `name` must be neither built nor released with this datacard."""
+        return None
 
     def variants(self, design: bool) -> dict[str, dict[str, object]]:
         """Return what `causalmint ablate` tries, as changes to the keys of `model` by title.

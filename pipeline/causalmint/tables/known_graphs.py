@@ -58,10 +58,11 @@ def _listed_edges(prior: Prior) -> Mask:
     is_square = abs(len(prior.grid) - len(prior.first_row)) <= 1
     if is_square and len(prior.grid) > len(prior.variables) > 2 and not prior.is_list():
         raise CausalmintError(f"{prior.file} looks like a matrix. Give it with --matrix.")
-    for position, column in prior.grid.iloc[1:].items():
+    pairs = prior.grid[prior.grid.isin(prior.spellings).any(axis=1)]
+    for position, column in pairs.items():
         is_doubt = column.str.fullmatch(DOUBT) & ~column.isin(prior.spellings)
-        titled = column.rename(prior.first_row[position])
-        refuse(titled, is_doubt, "casts doubt on the edge in its row", MARK_OPEN)
+        numbered = column.rename(f"column {position + 1}")
+        refuse(numbered, is_doubt, "casts doubt on the edge in its row", MARK_OPEN)
     return np.asarray(prior.listed_weights() > 0)
 
 

@@ -111,8 +111,6 @@ class TaskType(ABC):
     """What the templates need besides the assessment. A `Report` can overrule them."""
     is_certified: ClassVar[bool] = True
     """Whether the truth is proved against a generator, and not given by people."""
-    may_describe_people: ClassVar[bool] = True
-    """Whether a source about people can be released at all, if it meets the other rules."""
     has_hidden_variables: ClassVar[bool] = False
     """Whether a release can keep values for replay apart from the store."""
     scores_depend_on_rounding: ClassVar[bool] = False

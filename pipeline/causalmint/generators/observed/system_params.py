@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from causalmint.generators.interface import Deferred, Generator
 from causalmint.schema.base import Document, Stored, Text
+from causalmint.schema.datacard import Datacard
 from causalmint.schema.params import DatasetParams, Empty, Seed
 from causalmint.schema.sources import File, SeriesSource, files_in
 
@@ -198,6 +199,15 @@ class ObservedParams(DatasetParams):
     ]
     model: Empty
     sample: Subgraphs
+
+    def objection_to(self, name: str, card: Datacard) -> str | None:
+        """Refuse a source about people, however many they are and even if it is public."""
+        if not card.origin.people:
+            return None
+        return (
+            f"The source of {name} describes people, and the kind observed releases every row.\n"
+            "Take it out of release.datasets. Without --observed, `add` drafts a generator instead."
+        )
 
 
 class ObservedModel(Stored):

@@ -35,7 +35,7 @@ ASSUMPTIONS = [
     "no generator made these rows, so nothing can be replayed.",
     "No lag is known. An edge may act within a step or over many, and the graph may have cycles.",
     "Variables may have hidden common causes, and the series need not be stationary.",
-    "Only the pairs where `known` is true are scored. The others are open, as are all self-edges.",
+    "Only the pairs that are marked as known are scored. The others are open, as are self-edges.",
     "Episodes are separate recordings, so no lag reaches from one into the next.",
     "All tasks measure one system and may share rows, so they are not independent.",
 ]

@@ -17,6 +17,7 @@ Order = tuple[str, ...]
 
 PAIR = ("cause", "effect")
 AXES = ("task", "lag", *PAIR)
+UNLABELLED_LAGS = "The lags have no labels"
 OTHER_ORDERS: dict[Order, dict[str, Order]] = {
     PAIR: {},
     ("lag", *PAIR): {"lags come last, as in tigramite": (*PAIR, "lag")},
@@ -98,7 +99,7 @@ def notes_on_lags(array: Floats, longest: int, is_trusted: bool) -> list[str]:
     `longest` is the dataset's longest lag. A trusted array may have any number of lags.
     """
     *_, lags, variables, _ = array.shape
-    reading = f"The lags have no labels, and were read as 0 to {lags - 1}."
+    reading = f"{UNLABELLED_LAGS}, and were read as 0 to {lags - 1}."
     if _has_self_edges_at_lag_zero(array):
         advice = "If the lags start at 1, put a blank lag 0 first."
         if lags == variables:

@@ -8,7 +8,6 @@ import pyarrow as pa
 import xarray as xr
 
 from causalmint.durations import describe_duration
-from causalmint.errors import CausalmintError
 from causalmint.io.parquet import RowGroup, nested_lists, without_sizes
 from causalmint.schema.base import Document, Text
 from causalmint.schema.datacard import Datacard
@@ -65,7 +64,6 @@ class ObservedTask(TaskType):
     evaluator = ObservedEvaluator
     tags = ("timeseries",)
     is_certified = False
-    may_describe_people = False
     scores_depend_on_rounding = True
 
     @property
@@ -103,14 +101,9 @@ class ObservedTask(TaskType):
     def report(
         self, store: xr.Dataset, fields: dict[str, Any], source: xr.Dataset, card: Datacard
     ) -> Report:
-        """Draw the series and the graph of each named set, unless the rows are people's."""
+        """Draw the series and the graph of each named set."""
         from causalmint.tasks.graph.observed_report import draw_sets  # It imports matplotlib.
 
-        if card.origin.people:
-            raise CausalmintError(
-                "Its datacard says that the source describes people, and the kind observed "
-                "releases every row.\nTake it out of release.datasets, and do not push its data."
-            )
         assessment = ObservedAssessment(**fields, source=source.attrs["warnings"])
         sets = [table for table in tables_of(store) if not table.is_subgraph]
         return Report(assessment, draw_sets(sets[:MOST_SETS_DRAWN], MOST_TRACES))

@@ -18,6 +18,7 @@ from causalmint.errors import CausalmintError
 from causalmint.evaluation.evaluator import Answer, Answers
 from causalmint.evaluation.predictions import as_label, read_predictions
 from causalmint.schema.base import nearest
+from causalmint.tasks.graph.axes import UNLABELLED_LAGS
 from causalmint.tasks.graph.predictions import PARTS, GraphReader, split_by_task
 from causalmint.tasks.graph.ragged import ObservedTable
 
@@ -32,7 +33,8 @@ def read_by_task(
 ) -> Answers:
     """Return an answer for each of the `tables`, which are given by their tasks' numbers.
 
-    `variables` are those of the whole dataset. A task without a prediction gets None.
+    `variables` are those of the whole dataset. A task without a prediction gets None. Lags are not
+    scored, so nothing is noted about where they start.
     """
     by_task = _divided(predictions, tables, variables, notes)
     answers: list[Answer | None] = []
@@ -45,10 +47,12 @@ def read_by_task(
         if _is_over_all(prediction, len(variables)):
             own = [variables.index(name) for name in table.variables]
             reader = replace(reader, variables=variables, observed=own)
+        own_notes: list[str] = []
         try:
-            (answer,) = reader.read_all(prediction, [task], [task], notes)
+            (answer,) = reader.read_all(prediction, [task], [task], own_notes)
         except CausalmintError as error:
             raise CausalmintError(f"Task {task}, {table.name}: {error}") from None
+        notes += [note for note in own_notes if not note.startswith(UNLABELLED_LAGS)]
         answers.append(answer)
     return answers
 
