@@ -171,8 +171,10 @@ def as_text(column: pd.Series) -> pd.Series:
     """Return a column as text, in which whole numbers have no .0 and gaps are empty."""
     if is_text(column):
         return column
-    if column.dtype.kind == "f" and (column.dropna().astype(float) % 1 == 0).all():
-        column = column.astype("Int64")
+    if column.dtype.kind == "f":
+        values = column.dropna().astype(float)
+        if ((values % 1 == 0) & (values.abs() < 2**63)).all():
+            column = column.astype("Int64")
     return column.astype("str").fillna("")
 
 
