@@ -7,17 +7,19 @@ from causalmint.errors import CausalmintError
 
 if TYPE_CHECKING:
     from causalmint import methods
+    from causalmint.advising.advice import advise
     from causalmint.evaluation.method import Method
     from causalmint.release.bench import bench
     from causalmint.release.loading import load
     from causalmint.tasks.graph.conditions import observe
     from causalmint.tasks.scoring import score
 
-__all__ = ["CausalmintError", "Method", "bench", "load", "methods", "observe", "score"]
+__all__ = ["CausalmintError", "Method", "advise", "bench", "load", "methods", "observe", "score"]
 
 # Lazy, so that the command line starts fast and the numeric core runs without xarray.
 _MODULES = {
     "Method": "causalmint.evaluation.method",
+    "advise": "causalmint.advising.advice",
     "bench": "causalmint.release.bench",
     "load": "causalmint.release.loading",
     "observe": "causalmint.tasks.graph.conditions",

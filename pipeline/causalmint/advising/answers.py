@@ -1,0 +1,61 @@
+"""A method is asked about one series here, and may have no answer."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from causalmint.errors import CausalmintError
+from causalmint.evaluation.statistics import Flags, Floats
+from causalmint.transfer.panel import scores_of
+
+Function = Callable[[Floats], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """This is what a method says of one series."""
+
+    scores: Floats
+    """The scores (cause, effect)."""
+    own_edges: int | None
+    """How many edges between different variables it finds by its own test, if it has one."""
+
+    def above(self, threshold: float) -> Flags:
+        """Say which pairs (cause, effect) of different variables score above a threshold."""
+        return np.asarray((self.scores > threshold) & pairs_among(len(self.scores)))
+
+
+@dataclass(frozen=True)
+class Failure:
+    """This stands for the answer of a method that could not use a series."""
+
+    reason: str
+
+
+def pairs_among(variables: int) -> Flags:
+    """Return the mask (cause, effect) of the pairs of different variables."""
+    return ~np.eye(variables, dtype=bool)
+
+
+def ask(method: Function, x: Floats) -> Answer | Failure:
+    """Run a method on a series (sample, time, variable) without gaps.
+
+    Too little data, or a singular matrix, stops that method only. Warnings of the libraries, as on
+    convergence, would come once for each twin, and are not shown.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            found = method(x)
+    except (CausalmintError, ValueError, ArithmeticError) as error:
+        reason, _, _ = str(error).partition("\n")
+        return Failure(reason or type(error).__name__)
+    scores = scores_of(found)
+    is_pair = pairs_among(len(scores))
+    if not np.isfinite(scores[is_pair]).all():
+        return Failure("Some of its scores are not finite.")
+    if isinstance(found, Mapping) and "graph" in found:
+        return Answer(scores, int(np.count_nonzero(found["graph"][is_pair])))
+    return Answer(scores, None)
