@@ -151,7 +151,8 @@ def test_the_commands_work(journey, built, hub, repo, tmp_path):
 
 
 def test_every_page_with_commands_is_followed():
-    followed = {page for pages in JOURNEYS.values() for page in pages} | {"docs/new-kind.md"}
+    followed = {page for pages in JOURNEYS.values() for page in pages}
+    followed |= {"docs/new-kind.md", "docs/advise.md"}  # Tests of their own follow these.
     assert {page for page in PAGES if blocks(page)} <= followed
 
 
