@@ -40,7 +40,7 @@ def pinned(kind, name, split=None):
     return causalmint.load(RELEASES / "2" / kind, name, split)
 
 
-@pytest.mark.parametrize("given", [*EACH, MIXED], ids=str)
+@pytest.mark.parametrize("given", [*EACH, MIXED, {"sensor_lag": 1}], ids=str)
 def test_a_selection_gets_the_values_of_the_whole_and_the_data_stay_as_they_were(given):
     data = walks()
     whole = observe(data, **given, seed=3)
@@ -64,6 +64,11 @@ def test_the_values_are_those_that_every_release_was_written_with():
     assert digest.hexdigest()[:16] == "9b273f230ae943ef"
 
 
+def test_the_sensors_are_those_that_every_release_was_written_with():
+    values = observe(walks(), sensor_lag=1.5, seed=3)["x"].values
+    assert hashlib.sha256(values.astype("<f4").tobytes()).hexdigest()[:16] == "3ab422bbcd3d41d3"
+
+
 def test_no_normal_quantile_is_so_near_a_tie_that_another_library_would_round_it_otherwise():
     count = 2**draws.QUANTILE_BITS
     exact = special.ndtri((np.arange(count) + 0.5) / count)
@@ -81,6 +86,29 @@ def test_noise_is_normal_independent_and_in_proportion_to_each_variables_changes
     assert np.abs(np.corrcoef(by_series) - np.eye(len(by_series))).max() < 0.13
     np.testing.assert_allclose(2 * half, whole, atol=2e-4)
     assert not np.allclose(observe(data, noise=1, seed=1)["x"] - data["x"], whole, atol=1)
+
+
+def test_a_sensor_shows_a_pulse_late_and_whole_and_leaves_the_truth():
+    data = walks(tasks=20, steps=150)
+    pulse = xr.zeros_like(data["x"]) + (data["time"] == 5)
+    observed = observe(data.assign(x=pulse), sensor_lag=2)
+    response = observed["x"]
+    assert not response.isel(time=slice(5)).any()
+    np.testing.assert_allclose(response.sum("time"), 1, atol=1e-5)
+    # The centre of a response is late by its delay and its time constant together.
+    lateness = (response * data["time"]).sum("time") - 5
+    assert lateness.mean() == pytest.approx(4, abs=0.4)
+    assert lateness.std("sample").max() < 1e-4
+    assert lateness.std("variable").mean() > 1
+    for truth in ("graph", "lagged_graph"):
+        xr.testing.assert_equal(observed[truth], data[truth])
+
+
+def test_a_gap_stays_one_value_wide_behind_a_slow_sensor():
+    data = walks()
+    is_gap = data["time"].isin([0, 7])
+    observed = observe(data.assign(x=data["x"].where(~is_gap)), sensor_lag=3)
+    assert (observed["x"].isnull() == is_gap).all()
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
@@ -175,6 +203,7 @@ def test_methods_get_what_was_measured_under_the_condition_with_its_gaps_filled(
         ({"gap_pattern": "runs", "hide": []}, "clean", 0),
         ({"noise": 0.5, "gap_pattern": "runs"}, "noise", 0.5),
         ({"gaps": 0.1}, "gaps", 0.1),
+        ({"sensor_lag": 1}, "sensor_lag", 1),
         ({"gaps": 0.1, "gap_pattern": "value"}, "gaps_value", 0.1),
         ({"hide": ["v0", "v1"]}, "hide", 2),
         ({"length": np.int64(9)}, "length", 9),

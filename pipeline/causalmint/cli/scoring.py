@@ -72,7 +72,8 @@ def _read_held(
     multiple=True,
     callback=_read_sweeps,
     help="Tune and run at each level, as in noise=0,0.5,1, and plot the curves. The conditions "
-    "are noise, gaps, gaps_runs, gaps_value, levels, length, hide, subsample and average. "
+    "are noise, gaps, gaps_runs, gaps_value, levels, length, hide, subsample, average and "
+    "sensor_lag. "
     "Repeatable, and each is swept alone.",
 )
 @click.option(

@@ -32,6 +32,8 @@ class Observation(Document):
     """Only every so many steps, one is seen."""
     average: Annotated[int, Field(ge=1)] = 1
     """Each value that is seen is the mean of so many steps."""
+    sensor_lag: Annotated[float, Field(ge=0, le=100)] = 0.0
+    """The mean delay of the sensors, and their mean time constant, in seen steps."""
 
     @property
     def settings(self) -> dict[str, object]:

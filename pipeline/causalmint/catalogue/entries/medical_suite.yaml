@@ -18,4 +18,4 @@ sample:
     - {hide: 4}
     - {subsample: 3}
     - {average: 3}
-    - {hide: 4, average: 3, noise: 0.5}
+    - {sensor_lag: 1, noise: 0.2}

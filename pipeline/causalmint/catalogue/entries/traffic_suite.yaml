@@ -19,4 +19,4 @@ sample:
     - {hide: 3}
     - {subsample: 3}
     - {average: 3}
-    - {hide: 3, average: 3, noise: 0.5}
+    - {sensor_lag: 1, noise: 0.2}

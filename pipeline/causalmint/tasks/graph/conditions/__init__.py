@@ -42,13 +42,14 @@ def observe(
     hide: int | str | Sequence[str] = 0,
     subsample: int = 1,
     average: int = 1,
+    sensor_lag: float = 0.0,
     seed: int = 0,
 ) -> xr.Dataset:
     """Return a dataset of series as it would be observed under some conditions, with its truth.
 
-    The conditions apply in the order `hide`, `average`, `subsample`, `noise`, `levels`, `gaps` and
-    `length`. With one seed, all levels of a condition share their random draws, and a selection of
-    tasks gets the values that it has in the whole.
+    The conditions apply in the order `hide`, `average`, `subsample`, `sensor_lag`, `noise`,
+    `levels`, `gaps` and `length`. With one seed, all levels of a condition share their random
+    draws, and a selection of tasks gets the values that it has in the whole.
 
     Example:
         ```python
@@ -70,7 +71,9 @@ def observe(
         subsample: Only every so many steps, one is seen. `graph` stays the direct edges, and
             `induced_graph` adds the paths through the other steps.
         average: Each value is the mean of so many steps. The truth is as for `subsample`.
-        seed: It decides the noise, the gaps, and which variables are hidden by count.
+        sensor_lag: Each variable is read through a sensor with a delay and a time constant of its
+            own, which are this many seen steps on average. An effect can show before its cause.
+        seed: It decides the noise, the gaps, the sensors, and which variables are hidden by count.
 
     Returns:
         A dataset that `score` and `bench` take. Its attribute `observation` says what was applied.
@@ -88,6 +91,7 @@ def observe(
         "hide": [hide] if isinstance(hide, str) else hide,
         "subsample": subsample,
         "average": average,
+        "sensor_lag": sensor_lag,
     }
     plain = {keyword: _plain(value) for keyword, value in settings.items()}
     return _observe(data, parse(Observation, plain, "observe"), _plain(seed))

@@ -6,8 +6,10 @@ statistic is either one of the values or is rounded.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from causalmint.errors import CausalmintError
@@ -133,6 +135,28 @@ class Measurement(Condition):
         return xr.Variable(array.dims, result)
 
 
+class SensorLag(Measurement):
+    """Each variable is read through a sensor that is late and slow, by amounts of its own."""
+
+    def measure(self, values: Floats, draws: Draws) -> Floats:
+        """Delay the values, and pass them through a first-order lag. Gaps stay where they are.
+
+        The delay and the time constant are each uniform from 0 to twice the level. A sensor starts
+        at its sample's first value, and feels the last value through a gap.
+        """
+        longest = 2 * self.observation.sensor_lag
+        whole, fraction = divmod(longest * draws.for_all_samples("delay"), 1)
+        time_constant = longest * draws.for_all_samples("time constant")
+        memory = time_constant / (1 + time_constant)
+
+        held = pd.DataFrame(values.T).ffill().bfill().to_numpy()
+        steps = np.arange(len(held)) - int(whole)
+        delayed = (1 - fraction) * held[steps.clip(0)] + fraction * held[(steps - 1).clip(0)]
+        # A compiled filter may fuse a product and a sum, and so round otherwise on another CPU.
+        readings = accumulate(delayed, lambda last, felt: felt + memory * (last - felt))
+        return np.where(np.isnan(values), np.nan, np.array(list(readings)).T)
+
+
 class Noise(Measurement):
     """Independent Gaussian noise is added, which does not feed back into the system."""
 
@@ -203,6 +227,7 @@ def conditions_in(observation: Observation, seed: int) -> list[Condition]:
     is_asked_for: dict[type[Condition], object] = {
         Hide: observation.hide,
         Downsample: observation.average * observation.subsample > 1,
+        SensorLag: observation.sensor_lag,
         Noise: observation.noise,
         Levels: observation.levels,
         Gaps: observation.gaps,

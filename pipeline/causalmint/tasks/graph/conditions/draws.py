@@ -38,6 +38,10 @@ class Draws:
         """Return standard normal numbers, each of which is one of 65,536 equally likely ones."""
         return np.asarray(_normal_quantiles()[self._top_bits(purpose, QUANTILE_BITS)])
 
+    def for_all_samples(self, purpose: str) -> float:
+        """Return one uniform number from 0 to under 1, which the task's samples share."""
+        return digest(self.seed, purpose, self.task, self.variable) % 2**53 / 2.0**53
+
     def _top_bits(self, purpose: str, count: int) -> NDArray[np.int64]:
         keys = [(self.seed, purpose, self.task, sample, self.variable) for sample in self.samples]
         bits = np.stack([np.random.PCG64(digest(*key)).random_raw(self.steps) for key in keys])
