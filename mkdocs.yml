@@ -49,6 +49,8 @@ nav:
       - Running methods: bench.md
       - Methods: methods.md
       - Results: results.md
+      - Transfer to real systems: transfer.md
+      - Advice on a table: advise.md
   - Build a benchmark:
       - Adding your own data: adding.md
       - Reading tables: reading.md

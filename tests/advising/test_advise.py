@@ -135,7 +135,7 @@ def test_two_variables_in_ragged_episodes(quick, chain):
 def test_a_long_table_is_scored_whole_and_its_twins_are_said_to_be_shorter(
     quick, chain, monkeypatch
 ):
-    monkeypatch.setattr(study, "MOST_TWIN_STEPS", 200)
+    monkeypatch.setattr(study, "MOST_STEPS", 200)
     advice = causalmint.advise(chain)
     best = advice.edges("var_granger")["score"].max()
     assert best == pytest.approx(causalmint.methods.var_granger(chain)["scores"].max(), rel=1e-4)

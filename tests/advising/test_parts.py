@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from causalmint.advising.parts import block_resample, first_share, spread_part, step_count
+from causalmint.transfer.parts import block_resample, first_share, spread_part, step_count
 
 SHAPES = [(1, 20_000), (3, 1900), (400, 30)]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from causalmint.advising.recommending import recommend, twins_optimism
+from causalmint.advising.recommending import recommend
 from causalmint.errors import CausalmintError
 from causalmint.transfer.record import Record
 
@@ -42,6 +42,5 @@ def test_only_a_method_that_ran_is_chosen_and_never_the_control():
 
 
 def test_the_twins_optimism_is_their_mean_excess_over_the_real_systems():
-    optimism = twins_optimism("one", UNPROVEN)
+    optimism = UNPROVEN.optimism("one")
     assert (optimism.value, optimism.high) == pytest.approx((0.2, 0.2 + 4.303 * 0.1 / 3**0.5), 1e-3)
-    assert twins_optimism("new", UNPROVEN) is None

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from causalmint.advising.answers import Answer, Failure, ask
 from causalmint.advising.findings import edge_stability, find_edges
 from causalmint.advising.trials import judge
 from causalmint.errors import CausalmintError
+from causalmint.transfer.answers import Answer, Failure, ask
 
 CHAIN = np.eye(4, k=1, dtype=bool)
 ALL = np.ones((4, 4), dtype=bool)

@@ -256,7 +256,35 @@ def test_a_partial_correlation_is_that_of_two_regressions_residuals():
     assert found == pytest.approx(abs(np.corrcoef(residuals.T)[0, 1]), rel=1e-5)
 
 
-def test_the_ensemble_is_the_mean_of_its_panel_s_ranks():
+def test_geweke_is_the_log_ratio_of_two_regressions_residuals():
+    (x, *_), _ = linear(np.random.default_rng(0))
+    own = np.c_[x[1:-1, 0], x[:-2, 0], np.ones(len(x) - 2)]
+    both = np.c_[own, x[2:, 3], x[1:-1, 3], x[:-2, 3]]
+    without, full = (np.linalg.lstsq(design, x[2:, 0])[1][0] for design in (own, both))
+    found = methods.geweke(x, lags=2)["scores"][3, 0]
+    assert found == pytest.approx(np.log(without / full), rel=1e-5)
+
+
+def test_the_ensemble_reads_only_the_order_of_each_variable_s_values():
+    x, _ = linear(np.random.default_rng(0))
+    np.testing.assert_allclose(
+        methods.ensemble(np.exp(3 * x))["scores"], summary(methods.ensemble(x))
+    )
+
+
+def test_the_ensemble_finds_pairs_within_a_step_that_granger_cannot():
+    x, graph = within_a_step(np.random.default_rng(0))
+    joined = graph | graph.T  # Nothing that it measures tells their direction.
+    assert auroc(joined, summary(methods.ensemble(x))) == 1
+    assert auroc(joined, summary(methods.var_granger(x))) < 0.75
+
+
+def test_weights_for_other_features_are_refused():
+    with pytest.raises(CausalmintError, match="weights should have a number for each of"):
+        methods.ensemble(noise(80, 3), weights={"var_granger": 1})
+
+
+def test_mean_rank_is_the_mean_of_its_panel_s_ranks():
     x = noise(200, 4)
     panel = ["var_granger", "pairwise_granger", "var_weights", "partial_correlation"]
     ranks = [rankdata(summary(baseline(name)(x, lags=2))) for name in panel]

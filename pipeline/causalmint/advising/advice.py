@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from causalmint.advising import wording
-from causalmint.advising.answers import pairs_among
 from causalmint.advising.findings import Finding
 from causalmint.advising.options import checked_options
 from causalmint.advising.page import notebook_html, page_html, prepare_folder, write_page
@@ -21,6 +20,7 @@ from causalmint.io.figures import can_draw
 from causalmint.io.pages import aligned
 from causalmint.progress import say
 from causalmint.tables.cells import Note
+from causalmint.transfer.answers import pairs_among
 
 EDGES_PRINTED = 15
 LINE_WIDTH = 100

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalmint.advising.answers import Answer, Function, ask, pairs_among
 from causalmint.advising.dependence import dependent_pairs
-from causalmint.advising.parts import BLOCKS, block_resample, step_count
 from causalmint.advising.trials import Trial
 from causalmint.evaluation.statistics import Flags, Floats
 from causalmint.progress import track
 from causalmint.tasks.graph.truth import filled
+from causalmint.transfer.answers import Answer, Function, ask, pairs_among
+from causalmint.transfer.parts import BLOCKS, block_resample, step_count
 
 RESAMPLES = 20
 UNLIKE_RATIO = 1.5

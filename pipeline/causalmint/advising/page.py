@@ -14,6 +14,7 @@ from causalmint.durations import describe_duration
 from causalmint.errors import CausalmintError
 from causalmint.io.figures import as_svg, drawing
 from causalmint.io.pages import render_page
+from causalmint.transfer.report import predictor_table
 
 PACKAGES = ("causalmint.advising",)
 
@@ -28,6 +29,7 @@ def page_html(study: Study) -> str:
     values = {
         "study": study,
         "wording": wording,
+        "predictors": predictor_table(study.record),
         "step": describe_duration(step) if step else None,
         "has_matrix": len(study.series.variables) > MOST_IN_CIRCLE,
         "level": LEVEL,

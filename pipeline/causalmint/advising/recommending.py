@@ -3,13 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-from scipy import stats
-
 from causalmint.errors import CausalmintError
-from causalmint.evaluation.statistics import LEVEL
 from causalmint.evaluation.tables import score_text
-from causalmint.schema.scores import Score
 from causalmint.transfer.record import Record
 
 CONTROL = "correlation"
@@ -65,19 +60,6 @@ def recommend(on_twins: Mapping[str, float], record: Record) -> Recommendation:
         "other real systems."
     )
     return Recommendation(method, reasons)
-
-
-def twins_optimism(method: str, record: Record) -> Score | None:
-    """Return by how much a method's AUROC on twins exceeded that on their real systems.
-
-    It is the mean over the systems, with Student's 95% interval.
-    """
-    if method not in record.methods:
-        return None
-    excess = [record.twins[name][method] - record.real[name][method] for name in record.systems]
-    mean = float(np.mean(excess))
-    margin = float(stats.t.ppf(LEVEL, len(excess) - 1) * stats.sem(excess))
-    return Score(value=mean, low=mean - margin, high=mean + margin)
 
 
 def _describe_lead(method: str, runner_up: str, record: Record) -> str:

@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from causalmint.advising.answers import Answer, Failure, Function, ask
 from causalmint.advising.dependence import dependent_pairs
 from causalmint.advising.findings import Finding, edge_stability, find_edges
-from causalmint.advising.parts import spread_part, step_count
 from causalmint.advising.reading import Series
 from causalmint.advising.recommending import CONTROL, Recommendation, recommend
 from causalmint.advising.trials import run_trials, scores_by_length, twin_count
@@ -16,13 +14,14 @@ from causalmint.evaluation.statistics import Flags, Floats
 from causalmint.progress import say, track
 from causalmint.schema.scores import Score
 from causalmint.tasks.graph.truth import filled
+from causalmint.transfer.answers import Answer, Failure, Function, ask
 from causalmint.transfer.panel import missing_extras, panel
+from causalmint.transfer.parts import spread_part, step_count
 from causalmint.transfer.record import Record, read_record
-from causalmint.transfer.twins import describe_conditions, make_twins
+from causalmint.transfer.twins import MOST_STEPS, describe_conditions, make_twins
 
 MOST_VALUES = 1_200_000
 """The methods read no more of a table than this many steps times variables."""
-MOST_TWIN_STEPS = 5000
 
 Outcome = TypeVar("Outcome")
 
@@ -66,7 +65,7 @@ def run_study(series: Series, seed: int) -> Study:
     methods = panel()
     variables = len(series.variables)
     whole = spread_part(series.x, MOST_VALUES // variables)
-    part = spread_part(whole, MOST_TWIN_STEPS)
+    part = spread_part(whole, MOST_STEPS)
     failures: dict[str, str] = {}
 
     # The table comes first, so that one which no method can use is refused before the long work.

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from causalmint.advising.answers import Answer, Failure, Function, ask, pairs_among
 from causalmint.advising.dependence import dependent_pairs
-from causalmint.advising.parts import first_share, step_count
 from causalmint.evaluation.statistics import (
     Estimate,
     Flags,
@@ -19,14 +17,14 @@ from causalmint.evaluation.statistics import (
 from causalmint.progress import track
 from causalmint.schema.scores import Score
 from causalmint.tasks.graph.metrics import best_threshold
-from causalmint.transfer.panel import auroc
+from causalmint.transfer.answers import Answer, Failure, Function, ask, auroc, pairs_among
+from causalmint.transfer.parts import first_share, step_count
 from causalmint.transfer.twins import Twin
 
 PAIRS_WANTED = 2000
 FEWEST_TWINS = 8
 MOST_TWINS = 24
 MOST_SHORTENED = 12
-CHANCE = 0.5
 SHARES = (1 / 8, 1 / 4, 1 / 2)
 """The twins are cut to these shares of their length, to show what more data bring."""
 
@@ -132,10 +130,7 @@ def _tuned_threshold(
 
 
 def _mean_auroc(answers: Sequence[Answer | Failure], graphs: Sequence[Flags]) -> Score:
-    values = [
-        auroc(answer.scores, graph) if isinstance(answer, Answer) else CHANCE
-        for answer, graph in zip(answers, graphs, strict=True)
-    ]
+    values = [auroc(answer, graph) for answer, graph in zip(answers, graphs, strict=True)]
     pairs = pairs_among(len(graphs[0])).sum()
     return _weighted_score(values, np.full(len(values), pairs))
 

@@ -2,17 +2,11 @@
 
 import numpy as np
 
-from causalmint.advising.recommending import CONTROL, twins_optimism
+from causalmint.advising.recommending import CONTROL
 from causalmint.advising.study import Study
-from causalmint.evaluation.tables import Table, score_text
+from causalmint.evaluation.tables import Table
 from causalmint.schema.scores import Score
-
-NONE = "n/a"
-
-
-def decimals(figure: Score | None) -> str:
-    """Write a figure as in "0.81 [0.76, 0.85]"."""
-    return NONE if figure is None else score_text(figure, 2)
+from causalmint.transfer.report import NONE, decimals
 
 
 def percent(share: Score | None) -> str:
@@ -67,15 +61,6 @@ def edge_table(study: Study) -> Table:
     return rows
 
 
-def predictor_table(study: Study) -> Table:
-    """Return a row for each way of choosing a method, with how it did on the real systems."""
-    rows = [["Choosing by", "Agreement, mean ranking", "Agreement, by system", "AUROC lost"]]
-    for predictor in study.record.predictors():
-        figures = (predictor.agreement, predictor.agreement_by_system, predictor.loss)
-        rows.append([predictor.name, *map(decimals, figures)])
-    return rows
-
-
 def system_table(study: Study) -> Table:
     """Return the recommended method's AUROC on each real system, and on its twins."""
     record = study.record
@@ -110,7 +95,7 @@ def describe_graph(study: Study) -> str:
 def describe_optimism(study: Study) -> str:
     """Say how far the figures on twins overstated those on real systems."""
     method = study.recommendation.method
-    optimism = twins_optimism(method, study.record)
+    optimism = study.record.optimism(method) if method in study.record.methods else None
     if optimism is None:
         return f"{method} has no record on real systems, so its figures on twins are unchecked."
     comparison = f"AUROC on twins less that on the real table was {decimals(optimism)}"

@@ -5,7 +5,7 @@ The commands are grouped by their users. Each imports what is slow to load only 
 
 import click
 
-from causalmint.cli import advising, building, releasing, score, scoring
+from causalmint.cli import advising, building, releasing, score, scoring, transfer
 from causalmint.cli.common import Commands
 
 __all__ = ["main"]
@@ -19,6 +19,7 @@ __all__ = ["main"]
         *releasing.COMMANDS,
         *score.COMMANDS,
         *scoring.COMMANDS,
+        *transfer.COMMANDS,
     ],
 )
 @click.version_option(package_name="causalmint")

@@ -33,7 +33,7 @@ class Examples:
 
 
 def examples_of(twins: Sequence[Twin]) -> list[Examples]:
-    """Return the examples of twins, which take turns at the lags that the ensemble is tuned over."""
+    """Return the examples of twins, which take turns at the lags of the ensemble's grid."""
     return [Examples.of(twin, LAGS[number % len(LAGS)]) for number, twin in enumerate(twins)]
 
 

@@ -12,7 +12,7 @@ from scipy import stats
 from causalmint.evaluation.statistics import DIGITS, LEVEL, Floats
 from causalmint.io.documents import read_json
 from causalmint.schema.base import Stored
-from causalmint.schema.scores import Score as Figure
+from causalmint.schema.scores import Score
 
 RECORD_FILE = Path(__file__).with_suffix(".json")
 ENSEMBLE = "ensemble"
@@ -31,11 +31,11 @@ class Predictor:
     """A predictor is a way to rank the methods for a real system without its graph."""
 
     name: str
-    agreement: Figure | None
+    agreement: Score | None
     """The Spearman correlation of its mean ranking with the mean ranking on real systems."""
-    agreement_by_system: Figure | None
+    agreement_by_system: Score | None
     """The mean over the systems of that correlation, for each system alone."""
-    loss: Figure
+    loss: Score
     """The mean AUROC by which its winner falls short of each system's best method."""
 
 
@@ -67,15 +67,20 @@ class Record(Stored):
         first, *_ = self.real.values()
         return sorted(first, key=lambda method: -self.real_auroc(method).value)
 
-    def real_auroc(self, method: str) -> Figure:
+    def real_auroc(self, method: str) -> Score:
         """Return a method's mean AUROC over the real systems."""
         return _mean(_table(self.real, [method]).ravel(), 0, 1)
 
-    def twin_auroc(self, method: str) -> Figure:
+    def twin_auroc(self, method: str) -> Score:
         """Return a method's mean AUROC over the twins of the real systems."""
         return _mean(_table(self.twins, [method]).ravel(), 0, 1)
 
-    def lead(self, method: str, other: str) -> Figure:
+    def optimism(self, method: str) -> Score:
+        """Return by how much a method's AUROC on twins exceeds that on their real systems."""
+        excess = _table(self.twins, [method]) - _table(self.real, [method])
+        return _mean(excess.ravel(), -1, 1)
+
+    def lead(self, method: str, other: str) -> Score:
         """Return by how much one method beats another on real systems, in mean AUROC."""
         first, second = _table(self.real, [method, other]).T
         return _mean(first - second, -1, 1)
@@ -146,7 +151,7 @@ def _spearman(first: Floats, second: Floats) -> Floats:
     return np.asarray((one * other).sum(axis=1) / np.where(norms > 0, norms, 1))
 
 
-def _pooled_agreement(predicted: Floats, real: Floats) -> Figure:
+def _pooled_agreement(predicted: Floats, real: Floats) -> Score:
     """Correlate the mean rankings, with a percentile bootstrap over the systems."""
     systems = len(real)
     drawn = np.random.default_rng(0).integers(systems, size=(RESAMPLES, systems))
@@ -157,7 +162,7 @@ def _pooled_agreement(predicted: Floats, real: Floats) -> Figure:
     return _figure(value, *np.quantile(resamples, [1 - LEVEL, LEVEL]))
 
 
-def _mean(values: Floats, least: float, most: float) -> Figure:
+def _mean(values: Floats, least: float, most: float) -> Score:
     """Return a mean over the systems, with Student's interval cut to the possible range."""
     if len(values) < FEWEST_SYSTEMS:
         return _figure(values.mean())
@@ -166,6 +171,6 @@ def _mean(values: Floats, least: float, most: float) -> Figure:
     return _figure(values.mean(), *ends)
 
 
-def _figure(value: float, *ends: float) -> Figure:
+def _figure(value: float, *ends: float) -> Score:
     low, high = (round(float(end), DIGITS) for end in ends) if ends else (None, None)
-    return Figure(value=round(float(value), DIGITS), low=low, high=high)
+    return Score(value=round(float(value), DIGITS), low=low, high=high)

@@ -2,7 +2,8 @@
 
 Each variable has noise of its own, which is an autoregression of one column of the table on that
 column's resampled innovations. Its parents and one hidden driver are added to that, each through a
-delay and a first-order lag. The sum is then averaged over steps, and measured with error.
+delay and a first-order lag. The sum is read by a sensor that is late and slow too, is averaged over
+steps, and is measured with error.
 """
 
 import math
@@ -58,6 +59,8 @@ class TwinConditions:
     """The standard deviation of the hidden driver's part, over that of a variable's own noise."""
     error: float = _between(0.015, 1.5)
     """The measurement error, over the standard deviation of a step's change."""
+    sensor_lag: float = _between(0.03, 3)
+    """The delay of a variable's sensor, and its time constant."""
     spread: float = _between(0.7, 2)
     """How far edges and variables differ from the values above, on a logarithmic scale."""
     average: int = _one_of(1, 2, 4)
@@ -129,7 +132,8 @@ class Simulation:
                 weight = sign * conditions.gain * self._variation(0.5)
                 total += weight * self._response_to(self._curved(x[cause]))
             x[effect] = _scaled(total)
-        return self._measured(x.T).reshape(self.table.shape)
+        sensed = np.column_stack([self._sensed(each) for each in x])
+        return self._measured(sensed).reshape(self.table.shape)
 
     def _random_graph(self) -> Flags:
         """Draw edges evenly among those that agree with `order`."""
@@ -169,14 +173,22 @@ class Simulation:
         return _scaled(np.logaddexp(0, 3 * (cause + 0.5 * self.rng.normal())))
 
     def _response_to(self, cause: Floats) -> Floats:
-        """Pass a cause through a delay, which may be part of a step, and a first-order lag."""
-        conditions = self.conditions
-        delay = min(conditions.delay * self._variation(0.7), LONGEST_DELAY) * conditions.average
-        whole, fraction = divmod(delay, 1)
+        """Return how one effect responds to a cause."""
+        delay = self.conditions.delay * self._variation(0.7)
+        return self._lagged(cause, delay, self.conditions.response * self._variation(1))
+
+    def _sensed(self, series: Floats) -> Floats:
+        """Return what a sensor shows of a series. A slow one can show a cause after its effect."""
+        delay, time_constant = (self.conditions.sensor_lag * self._variation(0.7) for _ in range(2))
+        return self._lagged(series, delay, time_constant)
+
+    def _lagged(self, series: Floats, delay: float, time_constant: float) -> Floats:
+        """Pass a series through a delay, which may be part of a step, and a first-order lag."""
+        finer = self.conditions.average
+        whole, fraction = divmod(min(delay, LONGEST_DELAY) * finer, 1)
         taps = np.append(np.zeros(int(whole)), [1 - fraction, fraction])
-        time_constant = min(conditions.response * self._variation(1), LONGEST_RESPONSE)
-        memory = math.exp(-1 / (time_constant * conditions.average))
-        return _scaled(lfilter(taps, [1, -memory], cause))
+        memory = math.exp(-1 / (min(time_constant, LONGEST_RESPONSE) * finer))
+        return _scaled(lfilter(taps, [1, -memory], series))
 
     def _measured(self, x: Floats) -> Floats:
         """Average (time, variable) to the table's step, add error, and give it the marginals."""
@@ -185,7 +197,7 @@ class Simulation:
         errors = [conditions.error * self._variation(0.7) for _ in range(self.variables)]
         x = x + errors * np.diff(x, axis=0).std(axis=0) * self.rng.normal(size=x.shape)
         if not conditions.marginals:
-            return x
+            return np.asarray(x)
         ranks = x.argsort(axis=0).argsort(axis=0)
         return np.take_along_axis(self.table.sorted_values, ranks, axis=0)
 

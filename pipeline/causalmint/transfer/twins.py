@@ -17,6 +17,8 @@ from causalmint.methods.series.ensemble import DIRECTED, log_evidence
 from causalmint.tasks.graph.truth import filled
 from causalmint.transfer.simulation import Simulation, TableDynamics, TwinConditions
 
+MOST_STEPS = 5000
+"""Twins copy no more of a table than this many steps."""
 LAGS = 3
 ROUNDS = 4
 CANDIDATES = 50
@@ -118,6 +120,7 @@ def describe_conditions(twins: Sequence[Twin]) -> list[str]:
         f"constant of {median('response')} steps.",
         f"A cause moves its effect {median('gain')} times as much as the effect's own noise does.",
         f"A hidden driver moves each variable {median('driver')} times as much as its own noise.",
+        f"A sensor is late by {median('sensor_lag')} steps, and about as slow to settle.",
         f"A value is the mean of {median('average')} finer step(s), and its error is "
         f"{median('error')} times a step's usual change.",
     ]

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from causalmint.errors import CausalmintError
 from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.controls import correlation
 from causalmint.methods.preparing import RIDGE, Floats, Found, as_series
@@ -51,6 +52,8 @@ def ensemble(x: ArrayLike, lags: int = 3, weights: Mapping[str, float] | None = 
     """
     features = edge_features(as_series(x), lags)
     weights = shipped_weights() if weights is None else weights
+    if set(weights) != set(features):
+        raise CausalmintError(f"weights should have a number for each of {', '.join(features)}.")
     return {"scores": np.sum([weights[name] * each for name, each in features.items()], axis=0)}
 
 
