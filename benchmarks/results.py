@@ -128,13 +128,13 @@ def tables(release: str, output: Path) -> Iterator[tuple[str, str]]:
         yield name, score_table(frame, datasets, metric, percent_with_interval(metric))
 
 
-def rewrite(name: str, table: str) -> None:
+def rewrite(name: str, table: str, page: Path = PAGE) -> None:
     """Replace the table that follows the comment `<!-- NAME -->` of the page."""
-    before, marker, after = PAGE.read_text().partition(f"<!-- {name} -->\n\n")
+    before, marker, after = page.read_text().partition(f"<!-- {name} -->\n\n")
     if not marker:
-        raise click.ClickException(f"{PAGE.name} has no place for the table {name}.")
+        raise click.ClickException(f"{page.name} has no place for the table {name}.")
     rest = re.sub(r"\A(\|.*\n)*", "", after)
-    PAGE.write_text(f"{before}{marker}{table}\n{rest}")
+    page.write_text(f"{before}{marker}{table}\n{rest}")
 
 
 @click.command(help=__doc__)

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from scipy import stats
 
 import causalmint
 from causalmint.cli import main
-from causalmint.transfer import measuring, panel
+from causalmint.transfer import measuring, panel, twins
 from causalmint.transfer.measuring import Task, mean_aurocs, measure_transfer
 from causalmint.transfer.record import OTHER_SYSTEMS, RANDOM, TWINS, Record, read_record
 from causalmint.transfer.twins import make_twins
@@ -85,6 +84,7 @@ def test_a_method_without_an_answer_is_at_chance_and_open_pairs_are_not_scored()
 def quick_methods(monkeypatch):
     quick = {name: panel.METHODS[name] for name in ("var_granger", "geweke", "ensemble")}
     monkeypatch.setattr(panel, "METHODS", quick)
+    monkeypatch.setattr(twins, "CANDIDATES", 10)
     monkeypatch.setattr(measuring, "TWINS_LEARNT_FROM", 8)
 
 
@@ -93,8 +93,6 @@ def test_a_system_s_own_twins_teach_the_ensemble_nothing_about_it(quick_methods)
     other = plant.assign_coords(system=("task", ["other"] * 5)).assign(x=plant["x"] + 1000)
     suite = causalmint.load(RELEASES / "2" / "causaltime_suite", "switching")
     datasets = {"plant": plant, "other": other, "switching": suite}
-    manifest = SimpleNamespace(version="0.1.0", datasets=datasets)
-    release = SimpleNamespace(manifest=manifest, store=datasets.get)
 
     def honest(x, count, seed):
         return make_twins(x, count, seed, rounds=0)
@@ -105,8 +103,8 @@ def test_a_system_s_own_twins_teach_the_ensemble_nothing_about_it(quick_methods)
             return made
         return [replace(twin, graph=~twin.graph) for twin in made]
 
-    record, _ = measure_transfer(release, 2, make=honest)
-    misled, _ = measure_transfer(release, 2, make=misleading_for_other)
+    record, _ = measure_transfer(datasets, "0.1.0", 2, make=honest)
+    misled, _ = measure_transfer(datasets, "0.1.0", 2, make=misleading_for_other)
     assert misled.real["other"] == record.real["other"]
     assert misled.real["plant"]["ensemble"] < 0.5 < record.real["plant"]["ensemble"]
     assert list(record.suites) == ["switching, clean", "switching, mixed"]

@@ -13,7 +13,8 @@ from causalmint.cli.common import json_option, require_full_install, show_json, 
     type=click.IntRange(1, 200),
     default=12,
     show_default=True,
-    help="How many twins of each real table, and how many graphs of each suite, are scored.",
+    help="How many twins of each real table, and how many graphs of each suite, are scored. "
+    "Those with over 10 variables get fewer, down to 4.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="The seed of the twins.")
 @json_option
@@ -33,7 +34,8 @@ def transfer(release: str | None, count: int, seed: int, as_json: bool) -> None:
         from causalmint.release.loading import open_release
         from causalmint.transfer.measuring import measure_transfer
 
-        record, _ = measure_transfer(open_release(release), count, seed)
+        opened = open_release(release)
+        record, _ = measure_transfer(opened.stores(), opened.manifest.version, count, seed)
     if as_json:
         show_json(report_json(record))
     else:

@@ -93,6 +93,10 @@ class Release:
             raise CausalmintError(f'{self.label} has no dataset "{name}". It has {names}.')
         return open_store(self.checked(f"{name}/{STORE}"), StoreAttributes)
 
+    def stores(self) -> dict[str, xr.Dataset]:
+        """Open every dataset's store, by name."""
+        return {name: self.store(name) for name in self.manifest.datasets}
+
     def checked(self, part: str) -> Path:
         """Return a file or folder of the release, once it is here and matches the manifest."""
         if self.hub:

@@ -11,7 +11,6 @@ from causalmint.errors import CausalmintError
 from causalmint.evaluation.statistics import DIGITS, Flags, Floats
 from causalmint.methods.series.ensemble import ensemble, shipped_weights
 from causalmint.progress import track
-from causalmint.release.loading import Release
 from causalmint.schema.conditions import CLEAN, MIXED
 from causalmint.tasks.graph.conditions import as_published, published
 from causalmint.tasks.graph.ragged import equal_samples, holds_tables, tables_of
@@ -25,6 +24,8 @@ from causalmint.transfer.record import ENSEMBLE, ByMethod, Record
 from causalmint.transfer.twins import MOST_STEPS, Twin, make_twins
 
 TWINS_SCORED = 12
+USUAL_VARIABLES = 10
+FEWEST_SCORED = 4
 TWINS_LEARNT_FROM = 24
 """At least so many twins are made of each table."""
 
@@ -53,7 +54,8 @@ class TwinnedTable:
 
 
 def measure_transfer(
-    release: Release,
+    datasets: Mapping[str, xr.Dataset],
+    version: str,
     count: int = TWINS_SCORED,
     seed: int = 0,
     make: TwinMaker = make_twins,
@@ -61,42 +63,46 @@ def measure_transfer(
     """Return the record of a release, and the ensemble's weights as learnt from all twins.
 
     Args:
-        release: It holds measured systems, and perhaps suites.
+        datasets: The release's datasets by name: measured systems, and perhaps suites.
+        version: The release's version.
         count: How many twins of each real table, and how many graphs of each suite, are scored.
+            Those with over 10 variables get fewer.
         seed: The seed of the twins.
         make: What makes the twins.
     """
-    datasets = {name: release.store(name) for name in release.manifest.datasets}
     tables = _real_tables(datasets)
     if not tables:
         raise CausalmintError(
-            f"{release.label} has no measured system with a known edge and a known non-edge.\n"
+            "The release has no measured system with a known edge and a known non-edge.\n"
             "Add datasets such as real_danube to release.datasets, and run dvc repro."
         )
     systems: dict[str, list[TwinnedTable]] = {}
     for system, x, real in track(tables, "making twins of the real tables"):
         twins = make(x, max(count, TWINS_LEARNT_FROM), seed)
-        twinned = TwinnedTable(real, twins[:count], examples_of(twins))
+        twinned = TwinnedTable(real, twins[: _how_many(count, len(real.graph))], examples_of(twins))
         systems.setdefault(system, []).append(twinned)
 
     on_real = {}
     on_twins = {}
     for system in track(systems, "running the methods on real systems and their twins"):
         others = {name: each for name, each in systems.items() if name != system}
-        methods = panel() | {ENSEMBLE: partial(ensemble, weights=weights_from(others))}
-        twins = [twin for table in systems[system] for twin in table.twins]
+        methods = panel() | {ENSEMBLE: partial(ensemble, weights=_weights_from(others))}
         on_real[system] = mean_aurocs(methods, [table.real for table in systems[system]])
-        on_twins[system] = mean_aurocs(methods, [Task(twin.x, twin.graph) for twin in twins])
+        by_table = [
+            mean_aurocs(methods, [Task(twin.x, twin.graph) for twin in table.twins])
+            for table in systems[system]
+        ]
+        on_twins[system] = _mean_of(by_table)
 
-    weights = weights_from(systems)
+    weights = _weights_from(systems)
     methods = panel() | {ENSEMBLE: partial(ensemble, weights=weights)}
     suites = _suites(datasets)
     on_suites = {}
     for name in track(suites, "running the methods on the suites") if suites else []:
-        on_suites[name] = mean_aurocs(methods, suite_tasks(suites[name](), count))
+        on_suites[name] = mean_aurocs(methods, _suite_tasks(suites[name](), count))
 
     record = Record(
-        release=release.manifest.version,
+        release=version,
         steps=MOST_STEPS,
         twins_each=count,
         seed=seed,
@@ -107,7 +113,7 @@ def measure_transfer(
     return record, weights
 
 
-def weights_from(systems: Mapping[str, Sequence[TwinnedTable]]) -> dict[str, float]:
+def _weights_from(systems: Mapping[str, Sequence[TwinnedTable]]) -> dict[str, float]:
     """Learn the ensemble's weights from some systems' twins. With none, they are those shipped."""
     if not systems:
         return shipped_weights()
@@ -117,18 +123,31 @@ def weights_from(systems: Mapping[str, Sequence[TwinnedTable]]) -> dict[str, flo
 
 def mean_aurocs(methods: Mapping[str, Function], tasks: Iterable[Task]) -> ByMethod:
     """Return each method's mean AUROC over some tasks."""
-    aurocs = [[_auroc(method, task) for method in methods.values()] for task in tasks]
-    means = np.nanmean(aurocs, axis=0).round(DIGITS)
-    return dict(zip(methods, means.tolist(), strict=True))
+    return _mean_of(
+        [{name: _auroc(method, task) for name, method in methods.items()} for task in tasks]
+    )
 
 
-def suite_tasks(data: xr.Dataset, count: int) -> Iterable[Task]:
+def _suite_tasks(data: xr.Dataset, count: int) -> Iterable[Task]:
     """Yield up to `count` of a suite's test graphs, evenly spaced, each with all its steps."""
+    count = _how_many(count, data.sizes["variable"])
     chosen = evenly_spaced(np.flatnonzero(scored_tasks(data)), count)
     tasks = GraphTasks(data.isel(task=chosen), diagonal=False, by="variable")
     for position in range(len(tasks)):
         x, _ = tasks.series(position)
         yield Task(x, tasks.graph[position], tasks.scored[position], tasks.observed.tolist())
+
+
+def _how_many(count: int, variables: int) -> int:
+    """Return how many graphs to score. A wide one takes longer, and has more pairs to go by."""
+    in_proportion = count * (USUAL_VARIABLES / variables) ** 2
+    return min(count, max(round(in_proportion), FEWEST_SCORED))
+
+
+def _mean_of(rows: Sequence[ByMethod]) -> ByMethod:
+    """Return each method's mean. A graph that has no AUROC is passed over."""
+    first, *_ = rows
+    return {name: round(float(np.nanmean([row[name] for row in rows])), DIGITS) for name in first}
 
 
 def _auroc(method: Function, task: Task) -> float:

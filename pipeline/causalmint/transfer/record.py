@@ -47,7 +47,7 @@ class Record(Stored):
     steps: int
     """The most steps of a table that the methods were given."""
     twins_each: int
-    """How many twins of each table were scored."""
+    """The most twins of a table that were scored."""
     seed: int
     real: dict[str, ByMethod]
     """The scores on each real system. The ensemble learnt only from the other systems' twins."""

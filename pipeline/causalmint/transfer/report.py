@@ -45,7 +45,7 @@ def report_lines(record: Record) -> list[str]:
     """Lay out a record for a terminal."""
     protocol = (
         f"Methods ran at their defaults, on up to {record.steps:,} steps of each real table and on "
-        f"{record.twins_each} twins of it."
+        f"up to {record.twins_each} twins of it."
     )
     tables = [*aligned(method_table(record)), "", *aligned(predictor_table(record)), ""]
     return [*tables, protocol, *LEGEND]

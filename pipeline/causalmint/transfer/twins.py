@@ -5,7 +5,8 @@ behaviour is nearest the table's are kept. That needs no truth.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -40,10 +41,11 @@ class Twin:
     conditions: TwinConditions
 
 
-def make_twins(x: Floats, count: int, seed: int, rounds: int = ROUNDS) -> list[Twin]:
+def make_twins(x: Floats, count: int, seed: int, rounds: int = ROUNDS, **held: Any) -> list[Twin]:
     """Return twins of a table (sample, time, variable), whose gaps are NaN.
 
     With no `rounds` of matching, their conditions are drawn without regard to the table.
+    `held` gives some of `TwinConditions` fixed values.
     """
     _, _, variables = x.shape
     if variables < 2:
@@ -54,7 +56,7 @@ def make_twins(x: Floats, count: int, seed: int, rounds: int = ROUNDS) -> list[T
     rng = np.random.default_rng(seed)
 
     def twin_at(point: Floats, number: int) -> Twin:
-        conditions = TwinConditions.at(point)
+        conditions = replace(TwinConditions.at(point), **held)
         simulation = Simulation(dynamics, conditions, np.random.default_rng([seed, number]))
         series = simulation.series()
         if is_gap.any():
