@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.signal import lfilter
 
 from causalmint.generators.causaltime import draft_clocks
+from causalmint.generators.causaltime.core.graphs import edges_at
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.draft import draft_model
 from causalmint.generators.causaltime.draft_suite import as_suite
@@ -154,18 +155,26 @@ def test_a_suite_shows_neither_the_length_nor_the_gaps_of_one_person():
         (TIME % 100 < 20, {"gaps": 0.2, "gap_pattern": "runs"}),
     ],
 )
-def test_a_suite_has_gaps_like_its_source_alone_and_mixed(is_gap, condition):
+def test_a_suite_has_gaps_like_its_source(is_gap, condition):
     conditions = suite(np.where(is_gap[:, None], np.nan, noise(STEPS, 5)))["sample"]["conditions"]
     assert condition in conditions
-    assert condition.items() < conditions[-1].items()
 
 
 def test_a_suite_has_no_condition_that_its_source_cannot_bear():
     def keywords(x):
         return {keyword for each in suite(x)["sample"]["conditions"] for keyword in each}
 
-    assert keywords(noise(10, 30, 3)) == {"noise", "gaps"}
-    assert keywords(noise(STEPS, 5)) == {"noise", "gaps", "hide", "average", "subsample", "length"}
+    assert keywords(noise(10, 30, 3)) == {"noise", "gaps", "sensor_lag"}
+    others = {"hide", "average", "subsample", "length"}
+    assert keywords(noise(STEPS, 5)) == {"noise", "gaps", "sensor_lag", *others}
+
+
+@pytest.mark.parametrize(
+    ("variables", "edges", "same_step"), [(10, 10, 1), (40, 45, 1), (65, 74, 0)]
+)
+def test_a_suite_is_sparse_and_acts_within_a_step_unless_it_is_wide(variables, edges, same_step):
+    params = ModelParams(**suite(noise(100, variables))["model"])
+    assert (edges_at(params.graph.density, variables), params.same_step) == (edges, same_step)
 
 
 @pytest.mark.parametrize(("variables", "tasks"), [(2, 2), (3, 12), (4, 40), (5, 40), (6, 40)])

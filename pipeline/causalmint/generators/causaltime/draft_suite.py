@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from causalmint.generators.causaltime.core.graphs import edges_at
-from causalmint.generators.causaltime.draft import draft_density
+from causalmint.generators.causaltime.draft import WIDE
 from causalmint.generators.causaltime.params import CausalTimeParams, footprint
 from causalmint.tables.episodes import (
     episode_lengths,
@@ -23,7 +23,11 @@ from causalmint.tables.episodes import (
 TASKS = 40
 SPLIT = {"train": 0.25, "validation": 0.25, "test": 0.5}
 MODEL: dict[str, Any] = {"edge_lags": 2, "adaptation": {}}
-GRAPH = {"diversity": 0.5, "temperature": 4.0}
+WITHIN_A_STEP = {"same_step": 1.0, "noise": "independent"}
+"""A suite ranks methods as real systems do only if its edges begin within a step."""
+GRAPH = {"temperature": 4.0}
+PARENTS = 1.15
+"""A graph has so many times the edges of a tree, which is about as sparse as real systems are."""
 GRAPHS_PER_TASK = 10
 """Graphs get more edges until so many exist for each task, since unlikely ones are seldom drawn."""
 
@@ -32,6 +36,8 @@ LENGTH = (30, 2500)
 STEPS = (500, 10_000)
 """The fewest and the most steps of a task."""
 
+MIXED = {"sensor_lag": 1, "noise": 0.2}
+"""Of the mixes that were tried, this one ranks methods most as real systems do."""
 NOISE = (0.5, 1.0)
 GAPS = (0.05, 0.5)
 """A source's own share of gaps is kept between these, and rounded to a multiple of the first."""
@@ -58,6 +64,10 @@ def as_suite(entry: dict[str, Any], real: xr.Dataset) -> dict[str, Any]:
     """Return a suite in place of the entry that was drafted for one graph."""
     variables = real.sizes["variable"]
     model = entry["model"] | {"graph": _random_graphs(variables), **MODEL}
+    if variables <= WIDE:
+        model |= WITHIN_A_STEP
+    if variables == 3:
+        model["same_step"] = 0.5  # Edges within a step form no cycle, which leaves only six graphs.
     model["edge_lags"] = min(model["edge_lags"], model["lags"])
     count, length = _shape(real)
     gaps = _gaps(fitted_part(real, model["lags"]), minimum_group_size(real))
@@ -99,7 +109,7 @@ def describe_suite(params: CausalTimeParams, variables: int) -> list[str]:
 def _random_graphs(variables: int) -> dict[str, Any]:
     """Return the block `graph`, with no more tasks than different graphs can be drawn."""
     pairs = variables * (variables - 1)
-    density = draft_density(variables)
+    density = round(PARENTS / variables, 4)
     edges = edges_at(density, variables)
     while math.comb(pairs, edges) < GRAPHS_PER_TASK * TASKS and edges < pairs // 2:
         edges += 1
@@ -145,17 +155,14 @@ def _gaps(part: xr.Dataset, group_size: int) -> dict[str, Any]:
 def _conditions(
     variables: int, count: int, length: int, gaps: dict[str, Any]
 ) -> list[dict[str, Any]]:
-    """Return each condition that leaves enough to learn from, and last a mix of the mild ones."""
+    """Return each condition that leaves enough to learn from, and last the mixed one."""
     conditions = [*({"noise": level} for level in NOISE), gaps]
-    mixed = {"noise": min(NOISE), **gaps}
     hidden = min(max(round(HIDDEN_SHARE * variables), 1), variables - FEWEST_SEEN)
     if hidden > 0:
         conditions.append({"hide": hidden})
-        mixed["hide"] = hidden
     coarse_length = length // COARSER
     if coarse_length >= SHORTEST_SAMPLE and count * coarse_length >= FEWEST_STEPS_SEEN:
         conditions += [{"average": COARSER}, {"subsample": COARSER}]
-        mixed["average"] = COARSER
     if count * length // SHORTER >= FEWEST_STEPS_SEEN:
         conditions.append({"length": count * length // SHORTER})
-    return [*conditions, mixed]
+    return [*conditions, dict(MIXED)]
