@@ -11,7 +11,7 @@ from causalmint.cli.common import json_option, require_full_install, show_json, 
     "--twins",
     "count",
     type=click.IntRange(1, 200),
-    default=12,
+    default=24,
     show_default=True,
     help="How many twins of each real table, and how many graphs of each suite, are scored. "
     "Those with over 10 variables get fewer, down to 4.",

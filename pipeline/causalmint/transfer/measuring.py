@@ -23,7 +23,7 @@ from causalmint.transfer.parts import spread_part
 from causalmint.transfer.record import ENSEMBLE, ByMethod, Record
 from causalmint.transfer.twins import MOST_STEPS, Twin, make_twins
 
-TWINS_SCORED = 12
+TWINS_SCORED = 24
 USUAL_VARIABLES = 10
 FEWEST_SCORED = 4
 TWINS_LEARNT_FROM = 24
