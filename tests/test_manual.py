@@ -37,7 +37,7 @@ JOURNEYS = {
         f"docs/{page}.md" for page in ("scoring", "bench", "methods", "dynamics", "acre")
     ],
     "observer": ["docs/conditions.md"],
-    "measurer": ["docs/real-systems.md"],
+    "measurer": ["docs/real-systems.md", "docs/transfer.md"],
     "builder": ["docs/building.md", "docs/container.md", "CONTRIBUTING.md"],
 }
 
@@ -89,6 +89,7 @@ class Terminal:
         code = re.sub(r"weather weather_direct.*", "toy toy_direct --method var_granger", code)
         for old, new in {
             "weather": "toy",
+            "transfer release/candidate": f"transfer {RELEASES}/2/observed --twins 2",
             "lab/benchmarks": self.repo,
             "s3://BUCKET/PATH": f"{self.home}/remote",
             "~/": f"{self.home}/",
