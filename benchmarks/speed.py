@@ -16,6 +16,7 @@ import click
 import torch
 from baseline import looped, without_cuda_graphs
 
+from causalmint.devices import choose_device, describe_device
 from causalmint.generators.causaltime import deepshap
 from causalmint.generators.causaltime.core.backbones import Shape
 from causalmint.generators.causaltime.core.draws import fit_start
@@ -30,7 +31,6 @@ from causalmint.generators.causaltime.core.sampling import Sampler
 from causalmint.generators.causaltime.core.training import Schedule, train
 from causalmint.generators.causaltime.core.transition import CausalTime, Noise
 from causalmint.generators.causaltime.core.windows import Windows
-from causalmint.generators.devices import choose_device, describe_device
 from causalmint.io.stores import open_store
 from causalmint.schema.stores import SourceAttributes
 

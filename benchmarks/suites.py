@@ -16,13 +16,13 @@ import click
 import numpy as np
 import xarray as xr
 
+from causalmint.devices import choose_threads
 from causalmint.generators.causaltime.core.fitting import Fit, Fitter
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
 from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.generators.causaltime.model import read_description
 from causalmint.generators.causaltime.params import SampleParams
-from causalmint.generators.devices import choose_threads
 from causalmint.io.stores import Model, open_store, read_model
 from causalmint.schema.stores import SourceAttributes, StoreAttributes
 from causalmint.tasks.graph.certificate import certify_series

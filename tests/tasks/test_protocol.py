@@ -15,9 +15,9 @@ from causalmint.evaluation.statistics import (
     jackknife_weights,
     weighted_mean,
 )
+from causalmint.methods.preparing import filled
 from causalmint.tasks.graph.criterion import PredictionCriterion
 from causalmint.tasks.graph.metrics import best_threshold
-from causalmint.tasks.graph.truth import filled
 from causalmint.tasks.registry import TASK_TYPES
 from causalmint.tasks.scoring import evaluator_for
 from graph_data import EDGE_AXES, autoregressions, lagged_correlation, random_graphs

@@ -13,8 +13,7 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
 from causalmint.evaluation.statistics import Flags, Floats, holm
-from causalmint.methods.preparing import windows
-from causalmint.tasks.graph.truth import filled
+from causalmint.methods.preparing import filled, windows
 
 LEVEL = 0.01
 """This bounds the probability that any pair of independent variables passes."""

@@ -7,8 +7,8 @@ import numpy as np
 from causalmint.advising.dependence import dependent_pairs
 from causalmint.advising.trials import Trial
 from causalmint.evaluation.statistics import Flags, Floats
+from causalmint.methods.preparing import filled
 from causalmint.progress import track
-from causalmint.tasks.graph.truth import filled
 from causalmint.transfer.answers import Answer, Function, ask, pairs_among
 from causalmint.transfer.parts import BLOCKS, block_resample, step_count
 

@@ -11,9 +11,9 @@ from causalmint.advising.recommending import CONTROL, Recommendation, recommend
 from causalmint.advising.trials import run_trials, scores_by_length, twin_count
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.statistics import Flags, Floats
+from causalmint.methods.preparing import filled
 from causalmint.progress import say, track
 from causalmint.schema.scores import Score
-from causalmint.tasks.graph.truth import filled
 from causalmint.transfer.answers import Answer, Failure, Function, ask
 from causalmint.transfer.panel import missing_extras, panel
 from causalmint.transfer.parts import spread_part, step_count

@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
@@ -21,6 +22,40 @@ Found = dict[str, NDArray[Any] | float]
 
 def as_series(x: ArrayLike) -> Floats:
     """Return finite numbers as (sample, time, variable). A table counts as one sample."""
+    series = _as_samples(x)
+    _refuse_gaps(~np.isfinite(series))
+    return series
+
+
+def with_gaps(x: ArrayLike, missing: ArrayLike | None) -> Floats:
+    """Return numbers as (sample, time, variable), with NaN also where `missing` is true."""
+    series = _as_samples(x)
+    if missing is not None:
+        is_missing = np.asarray(missing)
+        if is_missing.dtype != bool or is_missing.shape != np.shape(x):
+            raise CausalmintError(
+                f"missing should hold true or false for each value of x, in the shape "
+                f"{np.shape(x)}, but it holds {is_missing.dtype} in the shape {is_missing.shape}."
+            )
+        series = np.where(is_missing, np.nan, series)
+    _refuse_gaps(np.isinf(series))
+    return series
+
+
+def filled(x: Floats) -> Floats:
+    """Fill each gap in (sample, time, variable) with the last value before it.
+
+    Interpolation would put the future into the past, and so suggest reversed edges. A gap at the
+    start of a sample gets the variable's mean, or 0 if the variable has no value at all.
+    """
+    samples, steps, variables = x.shape
+    means = pd.DataFrame(x.reshape(-1, variables)).mean().fillna(0).to_numpy()
+    by_step = pd.DataFrame(x.swapaxes(0, 1).reshape(steps, -1))
+    held = by_step.ffill().to_numpy().reshape(steps, samples, variables).swapaxes(0, 1)
+    return np.asarray(np.where(np.isnan(held), means, held))
+
+
+def _as_samples(x: ArrayLike) -> Floats:
     try:
         series = np.asarray(x)
         if series.dtype.kind in "cmM":
@@ -36,16 +71,16 @@ def as_series(x: ArrayLike) -> Floats:
             "x should have the axes (sample, time, variable) or (time, variable), none of them "
             f"empty, but its shape is {series.shape}."
         )
-    if series.ndim == 2:
-        series = series[None]
-    is_finite = np.isfinite(series)
-    if not is_finite.all():
-        sample, step, variable = np.argwhere(~is_finite)[0]
+    return series[None] if series.ndim == 2 else series
+
+
+def _refuse_gaps(is_gap: NDArray[np.bool_]) -> None:
+    if is_gap.any():
+        sample, step, variable = np.argwhere(is_gap)[0]
         raise CausalmintError(
             f"x has missing or infinite values, first in sample {sample}, at step {step}, in "
             f"variable {variable}.\nFill the gaps, or cut the series into samples that have none."
         )
-    return series
 
 
 def check_lags(x: Floats, lags: int, fewest: int = 1, extra_steps: int = 0) -> None:

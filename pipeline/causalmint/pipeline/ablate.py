@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from causalmint.devices import choose_device, choose_threads
 from causalmint.errors import CausalmintError
-from causalmint.generators.devices import choose_device, choose_threads
 from causalmint.generators.interface import Generated
 from causalmint.pipeline.ingest import read_source
 from causalmint.pipeline.workspace import Workspace

@@ -1,7 +1,7 @@
 """The stage `assess` certifies a dataset and, only if that succeeds, writes its report."""
 
+from causalmint.devices import choose_device, choose_threads, describe_device
 from causalmint.errors import CausalmintError
-from causalmint.generators.devices import choose_device, choose_threads, describe_device
 from causalmint.io.documents import write_json
 from causalmint.io.stores import open_store, read_model
 from causalmint.pipeline.records import running

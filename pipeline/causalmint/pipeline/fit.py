@@ -1,6 +1,6 @@
 """The stage `fit` makes a dataset's model, data/NAME/model, from its source.zarr."""
 
-from causalmint.generators.devices import choose_device, choose_threads, describe_device
+from causalmint.devices import choose_device, choose_threads, describe_device
 from causalmint.generators.interface import Deferred
 from causalmint.io.documents import parse
 from causalmint.io.stores import Model, open_store, write_model

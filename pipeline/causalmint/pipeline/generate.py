@@ -20,8 +20,8 @@ from uuid import uuid4
 
 import xarray as xr
 
+from causalmint.devices import choose_device, choose_threads, describe_device
 from causalmint.errors import CausalmintError
-from causalmint.generators.devices import choose_device, choose_threads, describe_device
 from causalmint.generators.interface import Generated, generator_of
 from causalmint.io.cluster import connected, result_of
 from causalmint.io.documents import load_json, write_json

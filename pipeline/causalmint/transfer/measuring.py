@@ -9,13 +9,14 @@ import xarray as xr
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.statistics import DIGITS, Flags, Floats
+from causalmint.methods.preparing import filled
 from causalmint.methods.series.ensemble import ensemble, shipped_weights
 from causalmint.progress import track
 from causalmint.schema.conditions import CLEAN, MIXED
 from causalmint.tasks.graph.conditions import as_published, published
 from causalmint.tasks.graph.ragged import equal_samples, holds_tables, tables_of
 from causalmint.tasks.graph.splits import evenly_spaced, scored_tasks
-from causalmint.tasks.graph.truth import GraphTasks, filled
+from causalmint.tasks.graph.truth import GraphTasks
 from causalmint.transfer.answers import Answer, Function, ask, auroc
 from causalmint.transfer.learning import Examples, examples_of, learn_weights
 from causalmint.transfer.panel import panel

@@ -13,9 +13,8 @@ from scipy.stats import rankdata
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.statistics import Flags, Floats
-from causalmint.methods.preparing import RIDGE, standardised
+from causalmint.methods.preparing import RIDGE, filled, standardised
 from causalmint.methods.series.ensemble import DIRECTED, log_evidence
-from causalmint.tasks.graph.truth import filled
 from causalmint.transfer.simulation import Simulation, TableDynamics, TwinConditions
 
 MOST_STEPS = 5000

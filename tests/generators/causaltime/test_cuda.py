@@ -9,11 +9,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import processes
+from causalmint.devices import choose_device
 from causalmint.generators.causaltime.core import bias, refinement, training, transition
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
 from causalmint.generators.causaltime.params import ModelParams, SampleParams
-from causalmint.generators.devices import choose_device
 from workspaces import TOYS, Workspace, contents
 
 BY_LAG = {
@@ -36,7 +36,7 @@ DESIGNS = {
 def test_auto_takes_cuda_where_there_is_one(monkeypatch):
     settings = []
     monkeypatch.setattr(torch, "use_deterministic_algorithms", lambda on, **_: settings.append(on))
-    monkeypatch.setattr("causalmint.generators.devices._try_the_gpu", lambda: None)
+    monkeypatch.setattr("causalmint.devices._try_the_gpu", lambda: None)
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     for available, device in [(False, "cpu"), (True, "cuda")]:
         monkeypatch.setattr(torch.cuda, "is_available", lambda available=available: available)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import (
     Floats,
     Found,
@@ -35,6 +36,7 @@ Singles = NDArray[np.float32]
 
 
 @tuned_over({"lags": LAGS})
+@whatever_the_order
 def neural_granger(
     x: ArrayLike,
     lags: int = 3,

@@ -23,7 +23,7 @@ from causalmint.evaluation.evaluator import (
     MethodInput,
 )
 from causalmint.evaluation.statistics import Floats, paired_p_value, summarise
-from causalmint.methods.preparing import at_most
+from causalmint.methods.preparing import at_most, filled
 from causalmint.methods.registry import SERIES_METHODS
 from causalmint.methods.series.granger import var_granger
 from causalmint.schema.scores import PROTOCOL_VERSION, Level, Protocol, Score
@@ -36,7 +36,7 @@ from causalmint.tasks.graph.metrics import GraphMetrics
 from causalmint.tasks.graph.ragged import ObservedTable, checked, equal_samples, tables_of
 from causalmint.tasks.graph.ragged_predictions import read_by_task, reader_of
 from causalmint.tasks.graph.splits import evenly_spaced
-from causalmint.tasks.graph.truth import GraphTasks, filled, perturbed
+from causalmint.tasks.graph.truth import GraphTasks, perturbed
 
 MOST_ROWS = 10_000
 """A method gets no more rows of a task than this, so that the slow ones end in time."""

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.evaluation.statistics import Flags, Floats
+from causalmint.methods.preparing import filled
 from causalmint.schema.scores import Level
 from causalmint.tasks.graph.conditions import applied_to
 from causalmint.tasks.graph.splits import systems_of
@@ -159,16 +159,3 @@ def perturbed(x: Floats, seed: int, position: int) -> Floats:
     """Move each value of the task at `position` by about the last bit of a float32."""
     noise = np.random.default_rng([seed, position]).normal(size=x.shape)
     return x * (1 + PERTURBATION * noise)
-
-
-def filled(x: Floats) -> Floats:
-    """Fill each gap in (sample, time, variable) with the last value before it.
-
-    Interpolation would put the future into the past, and so suggest reversed edges. A gap at the
-    start of a sample gets the variable's mean, or 0 if the variable has no value at all.
-    """
-    samples, steps, variables = x.shape
-    means = pd.DataFrame(x.reshape(-1, variables)).mean().fillna(0).to_numpy()
-    by_step = pd.DataFrame(x.swapaxes(0, 1).reshape(steps, -1))
-    held = by_step.ffill().to_numpy().reshape(steps, samples, variables).swapaxes(0, 1)
-    return np.asarray(np.where(np.isnan(held), means, held))

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
+from causalmint.devices import choose_device
 from causalmint.errors import CausalmintError
-from causalmint.generators.devices import choose_device
 from causalmint.io.documents import load_json
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
