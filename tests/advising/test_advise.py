@@ -144,6 +144,12 @@ def test_a_long_table_is_scored_whole_and_its_twins_are_said_to_be_shorter(
     assert "The methods read 200 of the 400 steps" in " ".join(causalmint.advise(chain).notices())
 
 
+def test_advice_says_what_its_record_and_two_variables_cannot_show(quick, chain):
+    advice = causalmint.advise(chain[["a", "b"]])
+    assert "may be mutual" in " ".join(advice.notices())
+    assert "expect less on others" in " ".join(advice.lines())
+
+
 def test_a_method_that_cannot_run_is_left_out_and_named(quick, chain):
     quick["pcmci"] = lambda x: causalmint.methods.var_granger(x, lags=500)
     advice = causalmint.advise(chain)

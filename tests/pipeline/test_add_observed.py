@@ -96,7 +96,9 @@ def test_a_doubtful_or_empty_graph_is_refused(desk, edges, message):
     [
         ("plant.csv", {"run": "PatientID"}, 'The column "PatientID"'),
         ("subject_07.csv", {}, 'The name "subject_07.csv"'),
+        ("plant.csv", {"run": "USUBJID"}, 'The column "USUBJID"'),
         ("plant.csv", {"f": "Sex"}, 'The variable "Sex"'),
+        ("plant.csv", {"f": "patient_weight"}, 'The variable "patient_weight"'),
     ],
 )
 def test_a_table_that_looks_like_peoples_is_refused(desk, file, titles, sign):
@@ -105,6 +107,21 @@ def test_a_table_that_looks_like_peoples_is_refused(desk, file, titles, sign):
     assert f"{sign} suggests that the table describes people" in desk.refusal(*arguments)
     write_card(desk, "mine", people=False)
     assert "Wrote params.yaml" in desk.add(*arguments)
+
+
+def test_the_files_of_a_folder_of_people_are_refused(desk):
+    files = {f"patients/{run}.csv": rows[NAMES] for run, rows in plant_table().groupby("run")}
+    desk.write(files)
+    arguments = (*files, "--each-file", "episode", "--observed", "--edges", "edges.csv")
+    assert 'The name "patients" suggests' in desk.refusal(*arguments)
+
+
+def test_an_unfinished_datacard_is_heard(desk):
+    desk.write({"datacards/mine.yaml": "origin: {people: true}\n"})
+    assert "The datacard of mine says" in desk.refusal(*OBSERVED)
+    table = plant_table().rename(columns={"run": "user"})
+    desk.write({"datacards/mine.yaml": "origin: {people: false}\n", "plant.csv": table})
+    assert "Wrote params.yaml" in desk.add("plant.csv", "--episode", "user", *OBSERVED[3:])
 
 
 @pytest.mark.parametrize("dataset", ["mine", "other"])

@@ -11,7 +11,7 @@ from scipy import stats
 import causalmint
 from causalmint.cli import main
 from causalmint.transfer import measuring, panel, twins
-from causalmint.transfer.measuring import Task, mean_aurocs, measure_transfer
+from causalmint.transfer.measuring import TWINS_SCORED, Task, mean_aurocs, measure_transfer
 from causalmint.transfer.record import OTHER_SYSTEMS, RANDOM, TWINS, Record, read_record
 from causalmint.transfer.twins import make_twins
 from pinned import RELEASES
@@ -94,7 +94,10 @@ def test_a_system_s_own_twins_teach_the_ensemble_nothing_about_it(quick_methods)
     suite = causalmint.load(RELEASES / "2" / "causaltime_suite", "switching")
     datasets = {"plant": plant, "other": other, "switching": suite}
 
+    seeds = set()
+
     def honest(x, count, seed):
+        seeds.add(seed)
         return make_twins(x, count, seed, rounds=0)
 
     def misleading_for_other(x, count, seed):
@@ -105,6 +108,7 @@ def test_a_system_s_own_twins_teach_the_ensemble_nothing_about_it(quick_methods)
 
     record, _ = measure_transfer(datasets, "0.1.0", 2, make=honest)
     misled, _ = measure_transfer(datasets, "0.1.0", 2, make=misleading_for_other)
+    assert len(seeds) >= 2  # The two systems do not share their twins' graphs.
     assert misled.real["other"] == record.real["other"]
     assert misled.real["plant"]["ensemble"] < 0.5 < record.real["plant"]["ensemble"]
     assert list(record.suites) == ["switching, clean", "switching, mixed"]
@@ -129,5 +133,6 @@ def test_a_release_without_measured_systems_is_refused():
 def test_the_shipped_record_has_the_whole_panel_and_is_shown_without_a_release():
     record = read_record()
     assert set(record.methods) == {*panel.METHODS, "correlation"}
+    assert (record.twins_each, len(record.systems), len(record.suites)) == (TWINS_SCORED, 7, 8)
     shown = CliRunner().invoke(main, ["transfer"]).output
     assert all(name in shown for name in [*record.methods, *record.systems, *record.suites])

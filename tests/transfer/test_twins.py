@@ -94,9 +94,20 @@ def test_matched_twins_behave_more_like_their_table_than_others_do(few_candidate
     x = near_copies()
 
     def distance(made):
-        return np.mean([np.abs(behaviour(twin.x) - behaviour(x)).mean() for twin in made])
+        return np.mean([np.abs(behaviour(twin.x, 3) - behaviour(x, 3)).mean() for twin in made])
 
     assert distance(make_twins(x, 4, 0)) < 0.7 * distance(make_twins(x, 12, 0, rounds=0))
+
+
+def test_a_short_table_is_matched_at_one_lag_or_else_said_not_to_be(few_candidates):
+    short = make_twins(smooth(1, 30, 10), 4, 0, rounds=1)
+    assert "too few steps" not in describe_conditions(short)[-1]
+    assert 0 < len(examples_of(short)) < 4
+    assert "too few steps" in describe_conditions(make_twins(smooth(1, 12, 10), 2, 0))[-1]
+
+
+def test_twins_of_three_variables_have_up_to_two_edges():
+    assert {twin.graph.sum() for twin in make_twins(smooth(1, 50, 3), 50, 0, rounds=0)} == {1, 2}
 
 
 def test_one_variable_has_no_twin():

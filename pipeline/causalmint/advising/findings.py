@@ -38,8 +38,9 @@ def find_edges(whole: Answer, part: Answer, trial: Trial, dependent: Flags) -> F
     """
     count = int(part.above(trial.threshold).sum())
     is_pair = pairs_among(len(dependent))
-    descending = np.append(np.sort(whole.scores[is_pair])[::-1], -np.inf)
-    kept = whole.above(descending[count]) & dependent
+    descending = np.sort(whole.scores[is_pair])[::-1]
+    highest_left_out = descending[count] if count < len(descending) else -np.inf
+    kept = whole.above(highest_left_out) & dependent
     return Finding(trial, whole.scores, kept, _unlike_twins(part, trial))
 
 

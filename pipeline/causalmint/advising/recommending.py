@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.tables import score_text
-from causalmint.transfer.record import Record
+from causalmint.transfer.record import DESIGNED_IN_VIEW, Record
 
 CONTROL = "correlation"
 """It stands beside the methods, and is never recommended."""
@@ -37,6 +37,7 @@ def recommend(on_twins: Mapping[str, float], record: Record) -> Recommendation:
             f"It has the highest AUROC on this table's twins, {on_twins[twins_winner]:.2f}.",
             f"On {len(record.systems)} real systems, the twins' winner was a better pick than the "
             "winner on the other systems, so the twins decide.",
+            DESIGNED_IN_VIEW,
         ]
         return Recommendation(twins_winner, reasons)
 
@@ -59,7 +60,7 @@ def recommend(on_twins: Mapping[str, float], record: Record) -> Recommendation:
         f"{verdict}, since their winner has not been shown to be a better pick than the winner on "
         "other real systems."
     )
-    return Recommendation(method, reasons)
+    return Recommendation(method, [*reasons, DESIGNED_IN_VIEW])
 
 
 def _describe_lead(method: str, runner_up: str, record: Record) -> str:

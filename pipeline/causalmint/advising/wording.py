@@ -157,6 +157,11 @@ def warnings_on_recommended(study: Study) -> list[str]:
             f"{method} behaves unlike on the twins: {finding.unlike} Its figures on them may not "
             "hold here."
         )
+    if len(study.series.variables) == 2:
+        warnings.append(
+            "With two variables, every twin has one edge, so the scores tell only the stronger "
+            "direction. The effect may be mutual."
+        )
     control = study.findings.get(CONTROL)
     if control and control.trial.auroc.value >= finding.trial.auroc.value:
         warnings.append(f"On the twins, {method} does no better than plain correlation.")

@@ -9,21 +9,36 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from causalmint.errors import CausalmintError
+from causalmint.io.documents import parse, read_yaml
 from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.sources import SeriesSource, files_in
 
 PERSON = re.compile(
     r"\b(patient|subject|participant|person|people|respondent|volunteer|student|pupil|employee"
-    r"|customer|user|athlete|mrn|hadm|(icu ?)?stay)s?(id)?\b"
+    r"|customer|user|athlete|u?subj|mrn|hadm|(icu ?)?stay)s?(id)?\b"
 )
 """This word in the title of a key, or in the names of files, says that each series is someone's."""
-TRAIT = re.compile(r"gender|sex|ethnicity|(date of )?birth( date| year)?|dob")
+TRAIT = re.compile(
+    r"gender|sex|ethnicity|(date of )?birth( date| year)?|dob|(patient|participant|subject) .+"
+)
 """A variable of this name describes a person."""
 REFUSAL = (
     "--observed releases every row, so it is not for people.\n"
     "Without it, `add` drafts a generator, whose release holds none of the rows."
 )
+
+
+class _Origin(BaseModel):
+    people: bool | None = None
+
+
+class _Card(BaseModel):
+    """This is the one key of a datacard that is read here."""
+
+    origin: _Origin = _Origin()
 
 
 def refuse_people(
@@ -52,7 +67,13 @@ def refuse_people(
 
 
 def _describes_people(workspace: Workspace, name: str) -> bool | None:
-    """Return what a dataset's datacard says of people, or None if it is silent or not there."""
+    """Return what a dataset's datacard says of people, or None if it is silent or not there.
+
+    The workspace's own card need not be complete, so that an unfinished one is still heard.
+    """
+    path = workspace.own_datacard_path(name)
+    if path.is_file():
+        return parse(_Card, read_yaml(path), path).origin.people
     with suppress(CausalmintError):
         return workspace.datacard(name).origin.people
     return None
@@ -73,9 +94,12 @@ def _signs_of_people(
     for column in filter(None, [source.episode, source.entity, *source.drop]):
         if PERSON.search(_words(column)):
             yield f'The column "{column}"'
-    for file in [*(file.name for file in source.files), *(Path(file).name for file in files)]:
-        if PERSON.search(_words(file)):
-            yield f'The name "{file}"'
+    names = [*(file.name for file in source.files), *(Path(file).name for file in files)]
+    if len(source.files) > 1:  # One file's folder can be anything, such as /home/user.
+        names += [Path(file.path).parent.name for file in source.files if file.path]
+    for name in names:
+        if PERSON.search(_words(name)):
+            yield f'The name "{name}"'
     for variable in [*variables, *source.drop]:
         if TRAIT.fullmatch(_words(variable)):
             yield f'The variable "{variable}"'

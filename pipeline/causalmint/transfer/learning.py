@@ -1,11 +1,14 @@
 """The ensemble's weights are learnt here, by a logistic regression on twins."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Self
 
 import numpy as np
 
+from causalmint.errors import CausalmintError
 from causalmint.evaluation.method import LAGS
 from causalmint.evaluation.statistics import Flags, Floats
 from causalmint.methods.series.ensemble import edge_features
@@ -33,8 +36,15 @@ class Examples:
 
 
 def examples_of(twins: Sequence[Twin]) -> list[Examples]:
-    """Return the examples of twins, which take turns at the lags of the ensemble's grid."""
-    return [Examples.of(twin, LAGS[number % len(LAGS)]) for number, twin in enumerate(twins)]
+    """Return the examples of twins, which take turns at the lags of the ensemble's grid.
+
+    A twin that is too short for its lags gives none.
+    """
+    examples = []
+    for twin, lags in zip(twins, cycle(LAGS)):
+        with suppress(CausalmintError):
+            examples.append(Examples.of(twin, lags))
+    return examples
 
 
 def learn_weights(

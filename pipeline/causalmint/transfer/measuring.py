@@ -1,5 +1,6 @@
 """The same methods are run here on a release's real systems, on their twins and on its suites."""
 
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -79,7 +80,9 @@ def measure_transfer(
         )
     systems: dict[str, list[TwinnedTable]] = {}
     for system, x, real in track(tables, "making twins of the real tables"):
-        twins = make(x, max(count, TWINS_LEARNT_FROM), seed)
+        # With one seed for all, tables of one width would share their twins' graphs.
+        own_seed = seed + zlib.crc32(x.tobytes())
+        twins = make(x, max(count, TWINS_LEARNT_FROM), own_seed)
         twinned = TwinnedTable(real, twins[: _how_many(count, len(real.graph))], examples_of(twins))
         systems.setdefault(system, []).append(twinned)
 
@@ -116,10 +119,9 @@ def measure_transfer(
 
 def _weights_from(systems: Mapping[str, Sequence[TwinnedTable]]) -> dict[str, float]:
     """Learn the ensemble's weights from some systems' twins. With none, they are those shipped."""
-    if not systems:
-        return shipped_weights()
     groups = [[each for table in tables for each in table.examples] for tables in systems.values()]
-    return learn_weights(groups)
+    groups = list(filter(None, groups))
+    return learn_weights(groups) if groups else shipped_weights()
 
 
 def mean_aurocs(methods: Mapping[str, Function], tasks: Iterable[Task]) -> ByMethod:

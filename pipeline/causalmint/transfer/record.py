@@ -22,6 +22,10 @@ FEWEST_SYSTEMS = 3
 TWINS = "each system's twins"
 OTHER_SYSTEMS = "the other real systems"
 RANDOM = "a random pick"
+DESIGNED_IN_VIEW = (
+    "The twins and the ensemble were designed with the scores on the catalogue's real systems in "
+    "view, so expect less on others."
+)
 
 ByMethod = dict[str, float]
 

@@ -5,7 +5,7 @@ from typing import Any
 from causalmint.evaluation.tables import Table, score_text
 from causalmint.io.pages import aligned
 from causalmint.schema.scores import Score
-from causalmint.transfer.record import ENSEMBLE, Record
+from causalmint.transfer.record import DESIGNED_IN_VIEW, ENSEMBLE, Record
 
 NONE = "n/a"
 LEGEND = [
@@ -13,7 +13,8 @@ LEGEND = [
     "and the mean of each system's own.",
     "The loss is the AUROC by which the predicted winner falls short of a system's best method.",
     f"Neither counts {ENSEMBLE}, which learns from twins. For each system, it learnt from the "
-    "others' twins only.",
+    "others' twins only. With one system it has the shipped weights.",
+    DESIGNED_IN_VIEW,
     "Intervals are at 95%, over the systems. The real graphs are judgement, without a certificate.",
 ]
 

@@ -29,7 +29,7 @@ BURN_IN = 200
 LONGEST_DELAY = 8
 LONGEST_RESPONSE = 200
 MOST_JOINED = 0.6
-"""No graph joins a larger share of the pairs."""
+"""A graph joins at most this share of the pairs, rounded up."""
 
 
 def _between(low: float, high: float) -> Any:
@@ -47,7 +47,7 @@ def _one_of(*choices: object) -> Any:
 class TwinConditions:
     """These say what sort of system a twin is. Times are in steps of the table."""
 
-    parents: float = _between(0.7, 1.6)
+    edge_ratio: float = _between(0.7, 1.6)
     """The number of edges, over that of a tree."""
     gain: float = _between(0.3, 30)
     """The standard deviation of a parent's part in an effect, over that of the effect's noise."""
@@ -138,8 +138,8 @@ class Simulation:
     def _random_graph(self) -> Flags:
         """Draw edges evenly among those that agree with `order`."""
         earlier, later = np.triu_indices(self.variables, 1)
-        wanted = round(self.conditions.parents * (self.variables - 1))
-        edges = max(min(wanted, int(MOST_JOINED * len(earlier))), 1)
+        wanted = round(self.conditions.edge_ratio * (self.variables - 1))
+        edges = min(wanted, math.ceil(MOST_JOINED * len(earlier)))
         chosen = self.rng.choice(len(earlier), edges, replace=False)
         graph = np.zeros((self.variables, self.variables), bool)
         graph[self.order[earlier[chosen]], self.order[later[chosen]]] = True

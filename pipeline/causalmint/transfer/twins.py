@@ -5,6 +5,7 @@ behaviour is nearest the table's are kept. That needs no truth.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -19,11 +20,12 @@ from causalmint.transfer.simulation import Simulation, TableDynamics, TwinCondit
 
 MOST_STEPS = 5000
 """Twins copy no more of a table than this many steps."""
-LAGS = 3
+LAGS = (3, 1)
+"""Behaviour is measured at the first of these lags that the table has enough rows for."""
 ROUNDS = 4
 CANDIDATES = 50
 """At least so many twins are simulated in each round."""
-PARENTS = 10
+SURVIVORS = 10
 """The conditions of so many of the nearest twins are varied in the next round."""
 STEP = 0.2
 """A condition moves by about this share of its range, from one round to the next."""
@@ -38,12 +40,15 @@ class Twin:
     graph: Flags
     """The true graph (cause, effect)."""
     conditions: TwinConditions
+    is_matched: bool
+    """Whether its conditions were chosen to make it behave like the table."""
 
 
 def make_twins(x: Floats, count: int, seed: int, rounds: int = ROUNDS, **held: Any) -> list[Twin]:
     """Return twins of a table (sample, time, variable), whose gaps are NaN.
 
-    With no `rounds` of matching, their conditions are drawn without regard to the table.
+    With no `rounds` of matching, or too few rows for any lags, their conditions are drawn without
+    regard to the table.
     `held` gives some of `TwinConditions` fixed values.
     """
     _, _, variables = x.shape
@@ -53,6 +58,7 @@ def make_twins(x: Floats, count: int, seed: int, rounds: int = ROUNDS, **held: A
     table = filled(x)
     dynamics = TableDynamics(table)
     rng = np.random.default_rng(seed)
+    lags = _lags_that_fit(table) if rounds else None
 
     def twin_at(point: Floats, number: int) -> Twin:
         conditions = replace(TwinConditions.at(point), **held)
@@ -60,30 +66,30 @@ def make_twins(x: Floats, count: int, seed: int, rounds: int = ROUNDS, **held: A
         series = simulation.series()
         if is_gap.any():
             series = filled(np.where(is_gap, np.nan, series))
-        return Twin(series, simulation.graph, conditions)
+        return Twin(series, simulation.graph, conditions, is_matched=lags is not None)
 
     candidates = max(CANDIDATES, 2 * count)
     proposed = rng.random((candidates, len(fields(TwinConditions))))
-    if not rounds:
+    if lags is None:
         return [twin_at(point, number) for number, point in enumerate(proposed[:count])]
 
-    wanted = behaviour(table)
+    wanted = behaviour(table, lags)
     points: list[Floats] = []
     behaviours = []
     for _ in range(rounds):
         for point in proposed:
-            behaviours.append(behaviour(twin_at(point, len(points)).x))
+            behaviours.append(behaviour(twin_at(point, len(points)).x, lags))
             points.append(point)
         scale = np.std(behaviours[:candidates], axis=0) + RIDGE
         distances = np.abs((np.array(behaviours) - wanted) / scale).mean(axis=1)
         nearest = np.argsort(distances, kind="stable")
-        parents = np.array(points)[rng.choice(nearest[:PARENTS], candidates)]
-        proposed = _reflected(parents + STEP * rng.normal(size=parents.shape))
+        survivors = np.array(points)[rng.choice(nearest[:SURVIVORS], candidates)]
+        proposed = _reflected(survivors + STEP * rng.normal(size=survivors.shape))
     # The series are simulated again, so that only those that are kept are ever held at once.
     return [twin_at(points[number], number) for number in rng.permutation(nearest[:count]).tolist()]
 
 
-def behaviour(x: Floats) -> Floats:
+def behaviour(x: Floats, lags: int) -> Floats:
     """Describe how the ensemble's members behave on a table, in numbers that need no truth.
 
     These say how much each member finds, how far it tells an edge from its reverse, how far the
@@ -93,7 +99,7 @@ def behaviour(x: Floats) -> Floats:
     is_pair = ~np.eye(variables, dtype=bool)
     numbers = []
     ranks = []
-    for name, evidence in log_evidence(x, LAGS).items():
+    for name, evidence in log_evidence(x, lags).items():
         strongest_cause = np.where(is_pair, evidence, -np.inf).max(axis=0)
         numbers += [np.median(evidence[is_pair]), strongest_cause.mean()]
         ranks.append(rankdata(evidence[is_pair]))
@@ -116,7 +122,7 @@ def describe_conditions(twins: Sequence[Twin]) -> list[str]:
         value = np.median([getattr(twin.conditions, name) for twin in twins])
         return np.format_float_positional(value, precision=2, fractional=False, trim="-")
 
-    return [
+    sentences = [
         f"An effect begins after {median('delay')} steps, and follows its cause with a time "
         f"constant of {median('response')} steps.",
         f"A cause moves its effect {median('gain')} times as much as the effect's own noise does.",
@@ -125,6 +131,17 @@ def describe_conditions(twins: Sequence[Twin]) -> list[str]:
         f"A value is the mean of {median('average')} finer step(s), and its error is "
         f"{median('error')} times a step's usual change.",
     ]
+    if not all(twin.is_matched for twin in twins):
+        sentences.append("The table has too few steps to match these conditions to it.")
+    return sentences
+
+
+def _lags_that_fit(table: Floats) -> int | None:
+    for lags in LAGS:
+        with suppress(CausalmintError):
+            log_evidence(table, lags)
+            return lags
+    return None
 
 
 def _reflected(points: Floats) -> Floats:

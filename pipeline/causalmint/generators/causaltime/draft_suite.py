@@ -24,7 +24,7 @@ TASKS = 40
 SPLIT = {"train": 0.25, "validation": 0.25, "test": 0.5}
 MODEL: dict[str, Any] = {"edge_lags": 2, "adaptation": {}}
 WITHIN_A_STEP = {"same_step": 1.0, "noise": "independent"}
-"""A suite ranks methods as real systems do only if its edges begin within a step."""
+"""In a trial on seven real systems, these two together ranked the methods most as those do."""
 GRAPH = {"temperature": 4.0}
 PARENTS = 1.15
 """A graph has so many times the edges of a tree, which is about as sparse as real systems are."""
@@ -37,7 +37,7 @@ STEPS = (500, 10_000)
 """The fewest and the most steps of a task."""
 
 MIXED = {"sensor_lag": 1, "noise": 0.2}
-"""Of the mixes that were tried, this one ranks methods most as real systems do."""
+"""Of the mixes in the same trial, this one agreed best."""
 NOISE = (0.5, 1.0)
 GAPS = (0.05, 0.5)
 """A source's own share of gaps is kept between these, and rounded to a multiple of the first."""
