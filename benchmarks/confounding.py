@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import bootstrap, rankdata
 from sklearn.metrics import roc_auc_score
 
-from causalmint.methods.pairs import compression
+from causalmint.methods.pairs.compression import compression
 
 PAIRS = 500
 POINTS = 1000

@@ -205,6 +205,16 @@ def found(*given):
     return find_methods(given, GraphEvaluator.methods, GraphEvaluator.shortcuts, "toy")
 
 
+def test_by_default_a_panel_runs_and_the_rest_are_named(capsys):
+    panel = found()
+    said = capsys.readouterr().err
+    everything = found("var_granger", "all", "tsci", declared)
+    assert {"var_granger", "ensemble"} <= set(panel) < set(everything)
+    rest = set(everything) - set(panel)
+    assert {"tsci", "cuts_plus", "declared"} <= rest
+    assert all(name in said for name in rest - {"declared"})
+
+
 def test_text_fixes_a_setting():
     ((name, method),) = found("var_granger(lags=5)", "correlation").items()
     (settings,) = describe(functions_of(method)).settings

@@ -81,6 +81,20 @@ def test_false_edges_between_confounded_pairs_and_recall_by_strength():
     assert values(scores, "recall_weak", "recall_medium", "recall_strong") == [0, 0.5, 1]
 
 
+def test_pairs_that_are_said_to_be_confounded_are_scored_either_way_round():
+    graph = np.eye(7, k=1, dtype=bool)
+    confounded = np.eye(7, k=5, dtype=bool) | np.eye(7, k=-5, dtype=bool)
+    data = autoregressions(graph[None]).assign(confounded=(EDGE_AXES, confounded[None]))
+    claimed = np.zeros_like(graph)
+    claimed[[5, 2, 2, 2], [0, 4, 5, 6]] = True
+    scores = measured(data, {"graph": graph, "confounded": claimed})
+    assert values(scores, "auroc", "confounded_precision", "confounded_recall") == [1, 0.25, 0.5]
+    with pytest.raises(CausalmintError, match="confounded should hold only true and false"):
+        measured(data, {"graph": graph, "confounded": 0.5 * claimed})
+    with pytest.raises(CausalmintError, match="any of scores, graph, lagged"):
+        measured(data, {"confounded": claimed})
+
+
 def test_a_pair_whose_truth_is_open_is_not_scored():
     data = autoregressions(np.eye(5, k=1, dtype=bool)[None])
     guess = data["graph"].values[0].copy()

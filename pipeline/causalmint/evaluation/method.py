@@ -13,6 +13,8 @@ from causalmint.progress import say
 from causalmint.schema.base import nearest
 
 ENTRY_POINTS = "causalmint.methods"
+ALL = "all"
+"""This name stands for every baseline."""
 LAGS = (1, 2, 4, 8)
 """The baselines are tuned over these numbers of lags, as is a method that gives none."""
 
@@ -43,6 +45,7 @@ class Method:
         fixed: Settings that are given these values, and are not tuned.
         package: A package that it imports, and that not every install of causalmint has.
         extra: The extra of causalmint that brings that package, if the full install does not.
+        is_default: For a baseline, whether `bench` runs it when no method is named.
     """
 
     function: Function | str
@@ -52,6 +55,7 @@ class Method:
     fixed: Mapping[str, object] = field(default_factory=dict)
     package: str | None = None
     extra: str | None = None
+    is_default: bool = True
 
     def missing(self, name: str) -> str | None:
         """Say what must be installed before the method `name` can run, if anything."""
@@ -82,17 +86,21 @@ def find_methods(
     controls: Collection[str],
     dataset: str,
 ) -> dict[str, Method]:
-    """Return the given methods by their names or, if none is given, all baselines that can run.
+    """Return the given methods by their names or, if none is given, the default panel.
 
-    Text is the name of a baseline or of an entry point, or an address `module:function`. Settings
-    may follow it, as in `pcmci(lags=5)`. The controls always run, so their names are passed over.
+    Text is the name of a baseline or of an entry point, `all`, or an address `module:function`.
+    Settings may follow a name, as in `pcmci(lags=5)`. The controls always run, so their names are
+    passed over.
     """
     if not given:
-        return _baselines_that_can_run(baselines, dataset)
+        return _default_panel(baselines, dataset)
     known = {**registered_methods(), **baselines}
     found: dict[str, Method] = {}
     for each in given:
         if isinstance(each, str) and each in controls:
+            continue
+        if isinstance(each, str) and each == ALL:
+            found = _baselines_that_can_run(baselines, dataset) | found
             continue
         method = each if isinstance(each, Method) else Method(each)
         name = method.name or _default_name(method)
@@ -109,6 +117,14 @@ def find_methods(
             )
         found[name] = method
     return found
+
+
+def _default_panel(baselines: Mapping[str, Method], dataset: str) -> dict[str, Method]:
+    panel = {name: method for name, method in baselines.items() if method.is_default}
+    rest = [name for name in baselines if name not in panel]
+    if rest:
+        say(f"{dataset}: these run only if they are named, or as `{ALL}`: {', '.join(rest)}.")
+    return _baselines_that_can_run(panel, dataset)
 
 
 def _baselines_that_can_run(baselines: Mapping[str, Method], dataset: str) -> dict[str, Method]:

@@ -51,6 +51,11 @@ SECTIONS = (
         "Own is by the method's own rule, in place of the tuned threshold.",
     ),
     Section(
+        "Hidden common causes",
+        ("confounded_precision", "confounded_recall"),
+        "These are of the pairs that a method says are confounded.",
+    ),
+    Section(
         "Recall by strength",
         ("recall_weak", "recall_medium", "recall_strong"),
         "The true edges are divided by their certified strength.",

@@ -47,6 +47,7 @@ from causalmint.schema.scores import LeaderboardFile, Level, ObservedLeaderboard
 from causalmint.tasks.graph.conditions import applied_to
 
 LIBRARIES = (
+    "causal-learn",
     "causalmint",
     "causalmint-skinny",
     "lingam",
@@ -107,7 +108,8 @@ def bench(
             may be a dataset from `causalmint.load`, a list of them, or a dict of them by name.
         names: The datasets of the release.
         methods: Each is a `Method`, a function, or a name as the command takes it, such as `pcmci`,
-            `pcmci(lags=5)` or `module:function`. By default, all baselines that can run.
+            `pcmci(lags=5)` or `module:function`. `all` is every baseline that can run. By default,
+            a quick panel of them runs.
         sweep: For each condition of `causalmint.observe`, the levels at which to tune and run the
             methods, as in `{"noise": [0, 0.5, 1]}`. Each condition is swept alone.
         observe: Arguments of `causalmint.observe` that hold throughout, as in `{"average": 3}`.

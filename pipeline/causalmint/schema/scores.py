@@ -34,6 +34,8 @@ METRICS = {
     "precision": Metric("Precision"),
     "recall": Metric("Recall"),
     "confounded_edge_share": Metric("False and confounded", lower_is_better=True),
+    "confounded_precision": Metric("Confounded precision"),
+    "confounded_recall": Metric("Confounded recall"),
     "induced_edge_share": Metric("False and induced", lower_is_better=True),
     "recall_weak": Metric("Weakest third"),
     "recall_medium": Metric("Middle third"),

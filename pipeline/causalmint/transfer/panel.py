@@ -6,9 +6,7 @@ from causalmint.methods.controls import correlation
 from causalmint.methods.registry import SERIES_METHODS
 from causalmint.transfer.answers import Function
 
-LEFT_OUT = ("cuts_plus", "rcd")
-"""These take many times as long as all the others together."""
-METHODS = {name: method for name, method in SERIES_METHODS.items() if name not in LEFT_OUT}
+METHODS = {name: method for name, method in SERIES_METHODS.items() if method.is_default}
 
 
 def panel() -> dict[str, Function]:

@@ -7,5 +7,6 @@ method declares a grid of four settings to be tuned over. It returns a dict with
 - `lagged` (lag, cause, effect), which holds scores for each lag from 0. Lag 0 is zero if the method
   does not look there. An edge that it leaves unoriented scores in both directions.
 - `graph` (cause, effect), which is the method's own yes-or-no decision.
+- `confounded` (cause, effect), the pairs that it takes to have a hidden common cause.
 - `used`, the share of the rows that it read, if it did not read them all.
 """

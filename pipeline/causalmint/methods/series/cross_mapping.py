@@ -63,8 +63,8 @@ def ccm(x: ArrayLike, lags: int = 4, rows: int = 20_000) -> Found:
     for effect in np.flatnonzero(np.ptp(series, axis=(0, 1))):
         delays = best_embedding(chosen[..., effect])
         wanted = targets[:, delays, effect], targets[:, 0]
-        skill = _skill(library[:, delays, effect], library[:, 0], *wanted)
-        small_skill = _skill(small_library[:, delays, effect], small_library[:, 0], *wanted)
+        skill = simplex_skill(library[:, delays, effect], library[:, 0], *wanted)
+        small_skill = simplex_skill(small_library[:, delays, effect], small_library[:, 0], *wanted)
         scores[:, effect] = np.where(skill > small_skill, skill.clip(0), 0)
     return {"scores": scores, **share_used(count, len(all_rows))}
 
@@ -81,7 +81,7 @@ def best_embedding(rows: Floats) -> list[int]:
 
     def skill(delays: list[int]) -> float:
         columns = np.add(delays, 1)
-        return _skill(
+        return simplex_skill(
             library[:, columns], library[:, :1], targets[:, columns], targets[:, :1]
         ).item()
 
@@ -94,7 +94,9 @@ def best_embedding(rows: Floats) -> list[int]:
     return max(candidates, key=skill)
 
 
-def _skill(library: Floats, known: Floats, targets: Floats, actual: Floats) -> Floats:
+def simplex_skill(
+    library: Floats, known: Floats, targets: Floats, actual: Floats, count: int | None = None
+) -> Floats:
     """Return, for each variable, the correlation of its simplex projection with its values.
 
     Args:
@@ -102,9 +104,10 @@ def _skill(library: Floats, known: Floats, targets: Floats, actual: Floats) -> F
         known: The values (row, variable) that go with them.
         targets: Other delay vectors (row, dimension).
         actual: The values (row, variable) that go with those, and are to be estimated.
+        count: The number of neighbours. By default, it is one more than the dimensions.
     """
     _, dimension = library.shape
-    distances, neighbours = KDTree(library).query(targets, dimension + 1)
+    distances, neighbours = KDTree(library).query(targets, count or dimension + 1)
     nearest = distances[:, :1]
     weights = np.exp(-distances / (nearest + 1e-12))
     weights /= weights.sum(axis=1, keepdims=True)

@@ -149,6 +149,8 @@ class GraphMetrics:
         if "own_graph" in parts:
             own = self._decisions(self.stacked(by_seed, "own_graph") > 0)
             estimates |= {f"own_{name}": own[name] for name in ("shd", "false_edge_share")}
+        if "confounded" in parts:
+            estimates |= self._confounding(self.stacked(by_seed, "confounded") > 0)
         return {name: each for name, each in estimates.items() if not np.isnan(each.value)}
 
     def auroc(self, by_seed: Sequence[Answers], among: Flags | None = None) -> Estimate:
@@ -229,6 +231,18 @@ class GraphMetrics:
                     stacked[seed, task] = lagged.min(initial=0)
                     stacked[seed, task, : len(lagged)] = lagged
         return self.tasks.to_level(stacked)
+
+    def _confounding(self, claimed: Flags) -> dict[str, Estimate]:
+        """Score the pairs (seed, task, cause, effect) that are said to share a hidden cause."""
+        truth = self.tasks.confounded
+        if truth is None:
+            return {}
+        claimed = claimed | claimed.mT
+        scored = np.triu(self.tasks.scored | self.tasks.scored.mT, 1)
+        return {
+            "confounded_precision": self.jackknife.share(truth, among=claimed & scored),
+            "confounded_recall": self.jackknife.share(claimed, among=truth & scored),
+        }
 
     def _decisions(self, graph: Flags) -> dict[str, Estimate]:
         """Score a yes-or-no graph (seed, task, cause, effect)."""

@@ -8,6 +8,7 @@ a dict by task. An answer is about the observed variables, in the dataset's orde
 - `graph` (cause, effect), a yes-or-no decision for each pair.
 - `lagged` (lag, cause, effect), the scores at each lag from 0, up to the dataset's longest lag or
   the prediction's, whichever is longer.
+- `confounded` (cause, effect), the pairs that are said to have a hidden common cause.
 
 What could be read in two ways is refused.
 """
@@ -44,7 +45,9 @@ from causalmint.tasks.graph.links import holds_links
 from causalmint.tasks.graph.nodes import NodeMatcher
 from causalmint.tasks.graph.tools import Prediction
 
-PARTS = ("scores", "graph", "lagged")
+RANKING_PARTS = ("scores", "lagged", "graph")
+"""The first of these that is given ranks the edges."""
+PARTS = ("scores", "graph", "lagged", "confounded")
 
 
 @dataclass(frozen=True)
@@ -150,7 +153,7 @@ class GraphReader:
     ) -> list[Answer | None]:
         """Read a dict with any of `PARTS`, each of which may have any form."""
         given = {name: value for name, value in output.items() if value is not None}
-        if not given or set(given) - set(PARTS):
+        if not set(given) & set(RANKING_PARTS) or set(given) - set(PARTS):
             raise _form_error()
         by_part = [self._read(given[name], name, tasks, all_tasks, notes) for name in given]
         return [
@@ -292,7 +295,8 @@ class GraphReader:
 def _form_error() -> CausalmintError:
     return CausalmintError(
         "The predictions should be one array, table or result of a known tool, "
-        f"a dict with any of {', '.join(PARTS)}, or a list with one of these for each task."
+        "a dict with any of scores, graph, lagged and perhaps confounded, "
+        "or a list with one of these for each task."
     )
 
 
@@ -303,18 +307,18 @@ def _over_lags(part: Floats) -> Floats:
 
 def _combined(readings: dict[str, Answer]) -> Answer | None:
     """Make one task's answer from what was read under each of `PARTS` that is given."""
-    if not readings:
+    ranking = next((readings[name] for name in RANKING_PARTS if name in readings), None)
+    if ranking is None:
         return None
-    ranking = next(readings[name] for name in ("scores", "lagged", "graph") if name in readings)
     answer = {name: array for name, array in ranking.items() if name != "graph"}
     if "lagged" in readings:
         if "lagged" not in readings["lagged"]:
             raise CausalmintError("The predictions under lagged should have an axis of lags.")
         answer["lagged"] = readings["lagged"]["lagged"]
-    if "graph" in readings:
-        if "graph" not in readings["graph"]:
-            raise CausalmintError("The predictions' graph should hold only true and false.")
-        answer["graph"] = readings["graph"]["graph"]
+    for name in readings.keys() & {"graph", "confounded"}:
+        if "graph" not in readings[name]:
+            raise CausalmintError(f"The predictions' {name} should hold only true and false.")
+        answer[name] = readings[name]["graph"]
     return answer
 
 

@@ -37,7 +37,7 @@ from causalmint.evaluation.statistics import (
     weighted_mean,
 )
 from causalmint.methods import controls
-from causalmint.methods.pairs import compression
+from causalmint.methods.pairs.compression import compression
 from causalmint.methods.registry import PAIR_METHODS
 from causalmint.schema.scores import PROTOCOL_VERSION, Level, Protocol, Score
 

@@ -1,0 +1,64 @@
+"""Latent PCMCI allows for hidden causes, and so can answer that a pair is confounded."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tigramite.data_processing import DataFrame
+from tigramite.lpcmci import LPCMCI
+
+from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.ordering import whatever_the_order
+from causalmint.methods.preparing import Found, as_series
+from causalmint.methods.series.independence import NO_LINK, PartialCorrelation
+
+CONFOUNDED = "<->"
+NOT_A_CAUSE = "<"
+"""A link that begins with this mark says that its first variable is no ancestor of its second."""
+
+
+@tuned_over({"lags": LAGS})
+@whatever_the_order
+def lpcmci(
+    x: ArrayLike, lags: int = 3, alpha: float = 0.01, conditions: int = 2, subsets: int = 5
+) -> Found:
+    """Find a partial ancestral graph, by partial correlation, with hidden causes allowed (LPCMCI).
+
+    A link with an arrowhead at both ends is a hidden common cause, and no edge. A link whose ends
+    are open counts as an edge each way that time allows. The authors try every conditioning set.
+    That does not end on dense graphs, so the sets are limited. This needs the extra `pcmci`.
+
+    Source: Gerhardus and Runge, "High-recall causal discovery for autocorrelated time series with
+    latent confounders" (2020).
+
+    Args:
+        x: The series, as (sample, time, variable). A sample must be longer than twice the lags.
+        lags: The number of lags.
+        alpha: The significance level of each test.
+        conditions: The most conditions of a test, beside the parents that are already known.
+        subsets: The most conditioning sets of each size to try.
+
+    Returns:
+        The absolute partial correlation in each link's least significant test as `lagged`
+        (lag, cause, effect). Where the cause is ruled out, that is no higher than for a pair
+        without a link. The edges at any lag are `graph`, and the pairs with a hidden common cause
+        are `confounded`, both (cause, effect). Causes are in rows.
+    """
+    series = as_series(x)
+    search = LPCMCI(DataFrame(np.concatenate(series)), PartialCorrelation(series, lags))
+    results = search.run_lpcmci(
+        tau_max=lags,
+        pc_alpha=alpha,
+        max_p_global=conditions,
+        max_p_non_ancestral=conditions,
+        max_q_global=subsets,
+    )
+    links = np.moveaxis(results["graph"], 2, 0)
+    strengths = np.abs(np.moveaxis(results["val_matrix"], 2, 0))
+    strengths[~np.isfinite(strengths)] = 0  # What was never tested is infinite.
+    is_ruled_out = np.strings.startswith(links, NOT_A_CAUSE)
+    strongest_absent = strengths[links == NO_LINK].max(initial=0)
+    is_confounded = (links == CONFOUNDED).any(axis=0)
+    return {
+        "lagged": np.where(is_ruled_out, strengths.clip(max=strongest_absent), strengths),
+        "graph": np.asarray((~is_ruled_out & (links != NO_LINK)).any(axis=0)),
+        "confounded": is_confounded | is_confounded.T,
+    }
