@@ -1,4 +1,4 @@
-"""Run every baseline on the catalogue, and rewrite the tables of docs/results.md.
+"""Run the default panel, `cuts_plus` and `rcd` on the catalogue, and rewrite docs/results.md.
 
 RELEASE must hold the datasets that the page shows. Finished runs are kept in the output folder, so
 this resumes. The sentences around the tables are not rewritten: check that they still hold.
@@ -13,6 +13,7 @@ import pandas as pd
 
 import causalmint
 from causalmint.evaluation.publication import Results
+from causalmint.transfer.panel import METHODS as PANEL
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 DIRECT = ["weather_direct", "aqi_direct", "traffic_direct", "medical_direct"]
@@ -21,6 +22,7 @@ NETWORKS = ["coupled_3", "coupled_5", "coupled_10"]
 CLIMATE = ["enso", "maooam"]
 SANITY_CHECKS = ["chaotic", "chaotic_confounded"]
 """These cannot rank methods, so they have no part in the mean rank."""
+SERIES_METHODS = [*PANEL, "cuts_plus", "rcd"]
 PAIRS = ["tuebingen", "sim", "sim_c", "sim_g", "sim_ln"]
 PROBLEMS = ["acre_iid", "acre_comp", "acre_sys", "acre_hard"]
 AT_CHANCE = ["random", "constant"]
@@ -106,7 +108,8 @@ def tables(release: str, output: Path) -> Iterator[tuple[str, str]]:
 
     def run(title: str, datasets: list[str], **options: str) -> Results:
         click.echo(f"Running {title}.", err=True)
-        return causalmint.bench(release, datasets, output=output, **options)
+        methods = None if datasets in (PAIRS, PROBLEMS) else SERIES_METHODS
+        return causalmint.bench(release, datasets, methods, output=output, **options)
 
     graphs = run("graphs", [*DIRECT, *RESIDUAL, *NETWORKS, *CLIMATE])
     frame = without_chance(graphs)

@@ -35,6 +35,13 @@ def test_a_method_for_pairs_decides_by_the_data_and_not_by_the_order(name):
         assert method(pair[:, ::-1]) == pytest.approx(-method(pair))
 
 
+def test_sloper_follows_a_curve_that_no_single_function_of_slope_does():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 500)
+    pair = np.c_[x, 4 * x**3 - 3 * x + 0.05 * rng.normal(size=500)]
+    assert methods.sloper(pair) > 0.05 > methods.slope(pair)
+
+
 def test_two_variables_explain_each_other_equally_whatever_the_rounding():
     rng = np.random.default_rng(0)
     for _ in range(50):

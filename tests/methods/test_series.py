@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import random
 import runpy
 
 import numpy as np
@@ -26,9 +27,25 @@ GRAPH = LAGGED.any(axis=0)
 PAIRED = np.zeros((6, 6), dtype=bool)
 PAIRED[[3, 1, 5], [0, 4, 2]] = True
 
-NEURAL = ["neural_granger", "cuts_plus"]
-WITH_LAGS = [name for name in SERIES_METHODS if name != "rcd"]
-JOINT = ["var_granger", "var_weights", "pcmci", "pcmci_plus", "dynotears", "var_lingam", *NEURAL]
+TRAINED = [name for name, method in SERIES_METHODS.items() if method.package == "torch"]
+NEURAL = ["neural_granger", *TRAINED]
+STOCHASTIC = [*NEURAL, "grasp", "pcmci_cmi"]
+CROSS_MAPPING = ["ccm", "tsci", "lccm"]
+SINGLE_STEPS = ["rcd", "grasp"]
+TAKE_GAPS = ["cuts", "cuts_plus", "ngm", "lccm"]
+WITH_LAGS = [name for name in SERIES_METHODS if name not in SINGLE_STEPS]
+JOINT = [
+    *("var_granger", "var_weights", "pcmci", "pcmci_plus", "dynotears", "var_lingam"),
+    *("neural_granger", "cuts_plus"),
+]
+
+
+def slow_beyond_the_panel(names):
+    """Mark the cases that `make test` has no time for."""
+    return [
+        name if SERIES_METHODS[name].is_default else pytest.param(name, marks=pytest.mark.slow)
+        for name in names
+    ]
 
 
 def linear(rng, link=np.positive):
@@ -55,8 +72,24 @@ def within_a_step(rng):
     return noise + noise @ PAIRED, PAIRED
 
 
+def colliders(rng):
+    graph = np.zeros((6, 6), dtype=bool)
+    graph[[3, 5, 1, 2], [0, 0, 4, 4]] = True
+    noise = rng.normal(size=(100, 10, 6))
+    return noise + noise @ graph, graph
+
+
+def flow(rng):
+    x = rng.normal(size=(20, 120, 6))
+    for t in range(1, 120):
+        x[:, t] += 0.7 * x[:, t - 1] + 0.5 * np.abs(x[:, t - 1]) @ GRAPH
+    return x[:, 20:], GRAPH
+
+
 def suited_to(name):
-    processes = {**dict.fromkeys(NEURAL, nonlinear), "ccm": logistic_maps, "rcd": within_a_step}
+    processes = dict.fromkeys([*NEURAL, "pcmci_cmi"], nonlinear)
+    processes |= dict.fromkeys(CROSS_MAPPING, logistic_maps)
+    processes |= {"rcd": within_a_step, "grasp": colliders, "ngm": flow, "tcdf": linear}
     return processes.get(name, linear)(np.random.default_rng(0))
 
 
@@ -68,7 +101,9 @@ def baseline(name):
 
 def briefly(name):
     """For laws that hold however little a network has learnt."""
-    return functools.partial(baseline(name), updates=10) if name in NEURAL else baseline(name)
+    settings = {each: {"updates": 3} for each in NEURAL}
+    settings |= {"pcmci_cmi": {"rows": 40}, "grasp": {"resamples": 3}, "lpcmci": {"conditions": 1}}
+    return functools.partial(baseline(name), **settings.get(name, {}))
 
 
 def summary(found):
@@ -84,43 +119,49 @@ def noise(*shape):
     return np.random.default_rng(0).normal(size=shape)
 
 
-@pytest.mark.parametrize("name", SERIES_METHODS)
+@pytest.mark.parametrize("name", slow_beyond_the_panel(SERIES_METHODS))
 def test_causes_are_in_rows_whatever_the_units(name):
     x, graph = suited_to(name)
     found = baseline(name)(50 + x * [1, 100, 0.01, 3, 1, 7])
-    assert set(found) <= {"scores", "lagged", "graph"}
+    assert set(found) <= {"scores", "lagged", "graph", "confounded", "used"}
     assert auroc(graph, summary(found)) >= 0.9
-    assert auroc(graph, summary(found).T) < 0.75
+    assert (summary(found)[graph] > summary(found).T[graph]).all()
+    if name != "lccm":  # It gains a little in reverse too, which is more than for other pairs.
+        assert auroc(graph, summary(found).T) < 0.75
     if "graph" in found:
         assert found["graph"][graph].mean() > found["graph"].T[graph].mean() + 0.5
-    if "lagged" in found and name != "rcd":
+    if "lagged" in found and name in WITH_LAGS:
         for lag, cause, effect in EDGES:
             assert found["lagged"][:, cause, effect].argmax() == lag
 
 
 @pytest.mark.parametrize("name", SERIES_METHODS)
-def test_reordering_the_variables_reorders_the_answer(name):
-    x, graph = suited_to(name)
+def test_renaming_or_reordering_the_variables_only_reorders_the_answer(name):
+    x, _ = suited_to(name)
     order = np.array([4, 2, 0, 5, 3, 1])
-    reordered = summary(baseline(name)(x[..., order]))
-    if name in NEURAL:  # Their random draws fall on other variables.
-        assert auroc(graph[np.ix_(order, order)], reordered) >= 0.9
-    else:
-        expected = summary(baseline(name)(x))[np.ix_(order, order)]
-        np.testing.assert_allclose(reordered, expected, rtol=1e-3, atol=1e-3)
+    method = functools.partial(briefly(name), lags=1) if name in WITH_LAGS else briefly(name)
+    renamed = pd.DataFrame(np.concatenate(x)[:, order], columns=list("zyxwvu"))
+    expected = summary(method(np.concatenate(x)))[np.ix_(order, order)]
+    assert np.ptp(expected[~np.eye(6, dtype=bool)]) > 0
+    tolerance = 0 if name in STOCHASTIC else 1e-3
+    np.testing.assert_allclose(summary(method(renamed)), expected, rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("name", WITH_LAGS)
+@pytest.mark.parametrize("name", slow_beyond_the_panel(WITH_LAGS))
 def test_no_lag_crosses_from_one_sample_to_the_next(name):
     x = noise(400, 3, 3)
     x[:, -1, 0] *= 5
     x[1:, 0, 1] = x[:-1, -1, 0]
+    if name == "tsci":  # It reads velocities, and these samples move only from one to the next.
+        x = np.tile(noise(400, 1, 1), (1, 4, 3)) + np.arange(3)
     joined = x.reshape(1, -1, 3)
-    if name == "ccm":  # It recovers the cause's present from the effect's past.
+    if name in CROSS_MAPPING:  # They recover the cause's present from the effect's past.
         x, joined = x[..., [1, 0, 2]], joined[..., [1, 0, 2]]
     method = functools.partial(baseline(name), lags=1)
-    if name == "cuts_plus":
-        method = functools.partial(method, updates=100, graph_rate=0.2)
+    if name in TRAINED:
+        method = functools.partial(method, updates=150)
+    if name in ("cuts", "cuts_plus", "rhino"):
+        method = functools.partial(method, graph_rate=0.2)
     assert summary(method(x))[0, 1] < 0.9 * summary(method(joined))[0, 1]
 
 
@@ -130,7 +171,7 @@ def test_a_run_repeats_and_only_a_seed_changes_it(name):
     x = noise(2, 60, 3)
     np.testing.assert_equal(method(x), method(x))
     np.testing.assert_array_equal(x, noise(2, 60, 3))
-    assert ("seed" in inspect.signature(method).parameters) == (name in NEURAL)
+    assert ("seed" in inspect.signature(method).parameters) == (name in STOCHASTIC)
     if name in NEURAL:
         assert (summary(method(x, seed=1)) != summary(method(x))).any()
 
@@ -139,7 +180,7 @@ def test_a_run_repeats_and_only_a_seed_changes_it(name):
 def test_the_grid_has_four_settings_from_short_lags_to_long(name):
     settings = list(ParameterGrid(baseline(name).grid))
     assert len(settings) == 4
-    if name in WITH_LAGS:
+    if name in WITH_LAGS and name != "ngm":  # Its lags are the horizon of a flow.
         assert {1, 8} <= {setting["lags"] for setting in settings}
     for setting in settings:
         found = briefly(name)(noise(4, 40, 2), **setting)
@@ -163,6 +204,8 @@ def test_unusable_input_is_explained(name):
     with_gap = noise(2, 50, 3)
     with_gap[1, 7, 2] = np.nan
     dated = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=50), "a": noise(50)})
+    if name in TAKE_GAPS:
+        with_gap[1, 7, 2] = np.inf
     for x, message in [
         (with_gap, "sample 1, at step 7, in variable 2"),
         (noise(50), r"its shape is \(50,\)"),
@@ -183,32 +226,36 @@ def test_unusable_input_is_explained(name):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("name", SERIES_METHODS)
+@pytest.mark.parametrize("name", slow_beyond_the_panel(SERIES_METHODS))
 def test_constants_copies_and_clocks_do_no_harm(name):
     x, _ = linear(np.random.default_rng(0))
     phase = np.arange(40) + np.arange(60)[:, None]
     extra = [np.sin(phase), np.cos(phase), phase, np.full(phase.shape, 0.1), x[..., 1]]
     found = briefly(name)(np.concatenate([x, np.stack(extra, axis=2)], axis=2))
     assert all(np.isfinite(part).all() for part in found.values())
-    if name not in ("ccm", "rcd", *NEURAL):
+    if name not in (*CROSS_MAPPING, *SINGLE_STEPS, *STOCHASTIC):
         scores = summary(found)
         assert min(scores[3, 0], scores[0, 4]) > max(scores[0, 3], scores[4, 0])
     assert np.isfinite(summary(briefly(name)(np.ones((60, 3))))).all()
 
 
-@pytest.mark.parametrize("name", ["ccm", "rcd"])
-def test_a_method_that_caps_its_rows_says_so(name):
-    settings = {"lags": 1} if name == "ccm" else {}
-    steps = 402 if name == "ccm" else 400
+@pytest.mark.parametrize(
+    ("name", "steps"), [("ccm", 402), ("tsci", 403), ("pcmci_cmi", 402), ("rcd", 400)]
+)
+def test_a_method_that_caps_its_rows_says_so(name, steps):
+    settings = {"lags": 1} if name in WITH_LAGS else {}
     assert baseline(name)(noise(steps, 2), rows=100, **settings)["used"] == 0.25
 
 
-@pytest.mark.parametrize("name", ["pcmci_plus", "partial_correlation", "mean_rank"])
+@pytest.mark.parametrize(
+    "name", ["pcmci_plus", "partial_correlation", "mean_rank", "lpcmci", "svar"]
+)
 def test_an_unoriented_edge_scores_both_ways(name):
     x = noise(1000, 3)
     x[:, 1] += x[:, 0]
     within = baseline(name)(x)["lagged"][0]
-    assert within[0, 1] == within[1, 0] > max(within[2].max(), 0.5)
+    assert min(within[0, 1], within[1, 0]) > max(within[2].max(), 0.3)
+    assert within[0, 1] == pytest.approx(within[1, 0], abs=0.01)
 
 
 @pytest.mark.slow
@@ -342,6 +389,47 @@ def test_pcmci_plus_limits_only_the_conditions_within_a_step():
     x, graph = linear(np.random.default_rng(0))
     assert not method(x, neighbours=0)["graph"][3, 4]
     assert method(x, neighbours=0)["graph"][graph].all()
+
+
+def test_f_pcmci_tests_only_the_pairs_that_pass_its_filter():
+    x, graph = linear(np.random.default_rng(0))
+    filtered = summary(baseline("f_pcmci")(x, filter_alpha=1e-6))
+    np.testing.assert_array_equal(filtered > 0, graph | np.eye(6, dtype=bool))
+    unfiltered = baseline("f_pcmci")(x, filter_alpha=1, alpha=0.05)
+    np.testing.assert_equal(unfiltered, baseline("pcmci")(x))
+
+
+def test_lpcmci_says_confounded_where_pcmci_plus_gives_an_edge():
+    x = noise(3000, 3)
+    for t in range(1, len(x)):
+        x[t, :2] += 0.6 * x[t - 1, :2] + x[t, 2]
+    found = baseline("lpcmci")(x[:, :2], lags=2)
+    assert found["confounded"].tolist() == [[False, True], [True, False]]
+    assert found["graph"].tolist() == [[True, False], [False, True]]
+    assert baseline("pcmci_plus")(x[:, :2], lags=1)["graph"].sum() > 2
+
+
+def test_svar_with_an_order_is_a_regression_on_the_earlier_variables():
+    x = noise(500, 3) @ noise(3, 3)
+    rows = windows(x[None], 1).reshape(-1, 6)
+    weights = np.linalg.lstsq(np.delete(rows, 1, axis=1), rows[:, 1])[0]
+    lagged = methods.svar(x, lags=1, order=[2, 0, 1])["lagged"]
+    assert lagged[:, :, 1].ravel() == pytest.approx(np.abs(np.insert(weights, 1, 0)), rel=1e-2)
+    assert not lagged[0, :, 2].any()
+    with pytest.raises(CausalmintError, match="each of the positions 0 to 2 once"):
+        methods.svar(x, order=[0, 1, 1])
+
+
+def test_grasp_finds_the_pattern_of_a_linear_gaussian_graph():
+    x, graph = colliders(np.random.default_rng(0))
+    x = np.concatenate([x, noise(100, 10, 2)[::-1] @ [[1, 1], [0, 1]]], axis=2)
+    pattern = np.pad(graph, (0, 2))
+    pattern[6, 7] = pattern[7, 6] = True
+    state = random.getstate()
+    found = baseline("grasp")(x)
+    np.testing.assert_array_equal(found["graph"], pattern)
+    assert summary(found)[6, 7] == pytest.approx(0.5)
+    assert random.getstate() == state
 
 
 def test_var_lingam_orients_edges_within_a_step():

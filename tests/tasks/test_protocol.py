@@ -89,9 +89,11 @@ def test_pairs_that_are_said_to_be_confounded_are_scored_either_way_round():
     claimed[[5, 2, 2, 2], [0, 4, 5, 6]] = True
     scores = measured(data, {"graph": graph, "confounded": claimed})
     assert values(scores, "auroc", "confounded_precision", "confounded_recall") == [1, 0.25, 0.5]
-    with pytest.raises(CausalmintError, match="confounded should hold only true and false"):
+    with pytest.raises(
+        causalmint.CausalmintError, match="confounded should hold only true and false"
+    ):
         measured(data, {"graph": graph, "confounded": 0.5 * claimed})
-    with pytest.raises(CausalmintError, match="any of scores, graph, lagged"):
+    with pytest.raises(causalmint.CausalmintError, match="any of scores, graph, lagged"):
         measured(data, {"confounded": claimed})
 
 

@@ -64,7 +64,7 @@ def _read_held(
     metavar="NAME",
     multiple=True,
     help="One that ships, or your module:function. 'pcmci(lags=5)' fixes a setting. Repeatable. "
-    "By default, all that ship.",
+    "By default a quick panel runs, and 'all' runs every one that ships.",
 )
 @click.option(
     "--sweep",

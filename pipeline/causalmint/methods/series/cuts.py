@@ -23,7 +23,7 @@ def cuts(
     updates: int = 600,
     batch: int = 128,
     rate: float = 0.02,
-    graph_rate: float = 0.05,
+    graph_rate: float = 0.04,
     seed: int = 0,
     *,
     missing: ArrayLike | None = None,

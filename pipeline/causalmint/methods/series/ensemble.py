@@ -41,6 +41,8 @@ def ensemble(x: ArrayLike, lags: int = 3, weights: Mapping[str, float] | None = 
     The weights are those of a logistic regression on twins: simulations with random graphs that
     behave like measured tables. No graph of a dataset had any part in them.
 
+    Source: ours. docs/transfer.md says how it was learnt and measured.
+
     Args:
         x: The series, as (sample, time, variable).
         lags: The number of lags of each measure.

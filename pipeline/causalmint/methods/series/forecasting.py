@@ -18,6 +18,7 @@ from causalmint.methods.preparing import (
 )
 from causalmint.methods.training import Model
 
+FEWEST_ROWS = 10
 LONGEST_PASS = 2048
 """Outside training, this many rows go through a network at once."""
 
@@ -64,7 +65,7 @@ class Forecaster(Model):
         samples, length, self.variables = x.shape
         self.lags = lags
         self.rows = samples * (length - lags)
-        check_rows(self.rows, lags + 2)
+        check_rows(self.rows, FEWEST_ROWS)
         values = standardised(filled(x)).reshape(-1, self.variables)
         is_measured = ~np.isnan(x).reshape(values.shape)
         steps = np.arange(len(values)).reshape(samples, length)[:, lags:].ravel()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.ordering import whatever_the_order
-from causalmint.methods.preparing import Floats, Found, at_most, check_rows, with_gaps
+from causalmint.methods.preparing import Floats, Found, at_most, with_gaps
 from causalmint.methods.series.cross_mapping import SMALL_LIBRARY, simplex_skill
 from causalmint.methods.series.forecasting import Forecaster, SeparateLinear
 from causalmint.methods.training import train
@@ -57,7 +57,6 @@ def lccm(
     """
     series = with_gaps(x, missing)
     model = train(lambda: Filters(series, lags, hidden), updates, batch, rate, seed)
-    check_rows(model.rows, 2 * NEIGHBOURS)
     states, _ = model.filtered(model.some_rows(MOST_STATES))
     library, targets = np.array_split(states.transpose(0, 1).double().numpy(), 2)
     gains = np.column_stack(

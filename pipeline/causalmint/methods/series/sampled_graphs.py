@@ -39,16 +39,16 @@ class SampledGraphs(Forecaster):
         ]
 
     def drawn(self, logits: Tensor, rows: int) -> Tensor:
-        """Return edges (effect, row, input) of 0 or 1, drawn for each row from (effect, input).
+        """Return edges (effect, row, input), drawn for each row from logits (effect, input).
 
-        Their gradient is that of the relaxed draw. Outside training they are the probabilities.
+        They are not rounded to 0 or 1, since an even function of an input has no gradient by its
+        mask at either. Outside training they are the probabilities.
         """
         by_row = logits[:, None].expand(-1, rows, -1)
         if not self.training:
             return by_row.sigmoid()
         noise = torch.rand(by_row.shape, device=logits.device).logit(1e-6)
-        relaxed = ((by_row + noise) / self.temperature).sigmoid()
-        return relaxed + (relaxed.round() - relaxed).detach()
+        return ((by_row + noise) / self.temperature).sigmoid()
 
 
 class GapFilling(SampledGraphs):
