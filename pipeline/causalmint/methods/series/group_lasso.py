@@ -62,7 +62,7 @@ class GroupLasso(Forecaster):
         (group,) = optimiser.param_groups
         amounts = self.current_penalty * group["lr"] / (squares.sqrt() + group["eps"])
         norms = weights.norm(dim=2, keepdim=True)
-        weights *= (1 - amounts / (norms + group["eps"])).clamp(min=0)
+        weights.mul_((1 - amounts / (norms + group["eps"])).clamp(min=0))
 
     def after_round(self, held_out_loss: float) -> None:
         """Read the norms of the groups."""
