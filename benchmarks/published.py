@@ -78,7 +78,9 @@ PUBLISHED = {
     "scgl": {VAR_128.with_gaps(0.3): 0.66},
 }
 SLOPER = {"tuebingen": 0.711, "sim": 0.58, "sim_g": 0.60, "sim_ln": 0.81}
-FLOW_LAGS = 60
+TSCI = (0.49, 0.045)
+"""The authors' code gives these mean cosines on the first two seeds, each way."""
+FLOW_LAGS = 200
 """The Rössler and Lorenz systems are sampled so finely that an embedding needs this many lags."""
 
 
@@ -101,7 +103,7 @@ def mean_auroc(name: str, case: Case, **options: object) -> float:
 
 def compared(name: str, title: str, ours: float, published: float) -> list[str]:
     """Return a row of the table of published figures."""
-    row = [f"`{name}`", title, f"{ours:.3f}", f"{published:.3f}", f"{ours - published:+.2f}"]
+    row = [f"`{name}`", title, f"{ours:.3f}", f"{published:.3f}", f"{ours - published:+z.2f}"]
     click.echo(" ".join(row), err=True)
     return row
 
@@ -114,8 +116,9 @@ def published_rows(release: str) -> Iterator[list[str]]:
 
     flows = [roessler_lorenz(seed) for seed in SEEDS]
     cosines = np.mean([methods.tsci(x, FLOW_LAGS)["scores"] for x, _ in flows], axis=0)
-    yield compared("tsci", "Rössler to Lorenz, cosine", cosines[0, 1], 1)
-    yield compared("tsci", "The reverse", cosines[1, 0], 0)
+    along, against = TSCI
+    yield compared("tsci", "Rössler to Lorenz, mean cosine", cosines[0, 1], along)
+    yield compared("tsci", "The reverse", cosines[1, 0], against)
 
     frame = causalmint.bench(release, list(SLOPER), "sloper").to_frame()
     accuracies = frame.query("method == 'sloper' and metric == 'weighted_accuracy'")

@@ -19,13 +19,13 @@ from causalmint.methods.preparing import (
     windows,
 )
 
-LARGEST_DIMENSION = 6
+LARGEST_DIMENSION = 12
 DELAY_CORRELATION = 0.5
 """The delay is the first lag at which the autocorrelation is under this."""
 FALSE_SHARE = 0.005
-FALSE_RATIO = 15
-"""A neighbour is false if one more dimension takes it this many times as far away."""
-TRIAL_ROWS = 2000
+FALSE_RATIO = 17
+"""A neighbour is false if one more dimension takes it this many times as far as is usual in one."""
+TRIAL_ROWS = 8000
 NEIGHBOURS_PER_DIMENSION = 3
 LIBRARY_SHARE = 0.8
 
@@ -47,7 +47,7 @@ def tsci(x: ArrayLike, lags: int = 4, rows: int = 20_000) -> Found:
 
     As for the authors, the delay is where the autocorrelation falls under a half, and the dimension
     is the first with hardly any false neighbours. Here the embedding also spans at most `lags`, and
-    has 2 to 6 dimensions. A finely sampled flow needs many more lags than the default.
+    has 2 to 12 dimensions. A finely sampled flow needs many more lags than the default.
 
     Source: Butler, Waxman and Djurić, "Tangent Space Causal Inference" (2024).
 
@@ -66,7 +66,7 @@ def tsci(x: ArrayLike, lags: int = 4, rows: int = 20_000) -> Found:
     all_rows = windows(series, lags + 2)
     chosen = at_most(all_rows, rows)
     count, _, variables = chosen.shape
-    check_rows(count, 2 * NEIGHBOURS_PER_DIMENSION * LARGEST_DIMENSION)
+    check_rows(count, 2 * NEIGHBOURS_PER_DIMENSION * min(lags + 1, LARGEST_DIMENSION))
     embeddings = [_embedding(chosen[..., variable]) for variable in range(variables)]
     scores = np.column_stack([_cosines(effect, embeddings) for effect in embeddings])
     return {"scores": scores, **share_used(count, len(all_rows))}
@@ -93,7 +93,8 @@ def _dimension(vectors: Floats) -> int:
         lower = vectors[:, :dimension]
         distances, nearest = KDTree(lower).query(lower, k=[2])  # The nearest of all is the point.
         further = np.abs(vectors[:, dimension] - vectors[nearest[:, 0], dimension])
-        if np.mean(further > FALSE_RATIO * distances[:, 0]) < FALSE_SHARE:
+        usual = distances[:, 0] / np.sqrt(dimension)
+        if np.mean(np.hypot(distances[:, 0], further) > FALSE_RATIO * usual) < FALSE_SHARE:
             return dimension
     return int(most)
 
