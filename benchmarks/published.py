@@ -143,6 +143,8 @@ def figures(release: str) -> None:
 def cases() -> None:
     """Run every method for series on the VAR and Lorenz-96, and the panel over its whole grid."""
     both = [case("VAR", var), LORENZ]
+    for each, seed in product(both, SEEDS):
+        each.simulate(seed)  # This is cached, and so is not timed.
     rows = []
     for name, method in SERIES_METHODS.items():
         grid = ParameterGrid(getattr(methods, name).grid)
@@ -161,7 +163,7 @@ def cases() -> None:
 
 @main.command()
 def longer() -> None:
-    """Train each network ten times as long, on one draw of series so short that it can overfit."""
+    """Give each network ten times its updates, on one draw so short that it can overfit."""
     both = [case("VAR", var, steps=SHORT_STEPS), case("Lorenz-96", lorenz_96, steps=SHORT_STEPS)]
     rows = []
     for name in SERIES_METHODS:
@@ -171,7 +173,7 @@ def longer() -> None:
             runs = [auroc(name, each, 0, updates=n) for each, n in product(both, lengths)]
             rows.append([f"`{name}`", *(f"{value:.2f}" for value in runs)])
             click.echo(" ".join(rows[-1]), err=True)
-    header = ["Method", "VAR", "Ten times as long", "Lorenz-96", "Ten times as long"]
+    header = ["Method", "VAR", "With ten times", "Lorenz-96", "With ten times"]
     rewrite("longer", markdown(header, rows), PAGE)
 
 

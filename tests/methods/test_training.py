@@ -45,6 +45,11 @@ def test_each_stage_ends_once_the_held_out_loss_stops_falling(slope, updates):
     assert not model.seen[True] & model.seen[False]
 
 
+def test_more_updates_do_not_put_off_the_stop():
+    model = train(lambda: Scripted(slope=1), updates=100_000, batch=50, rate=0.1, seed=0)
+    assert model.updates == 300
+
+
 def test_training_leaves_the_caller_s_random_numbers_and_needs_no_grad_mode():
     state = torch.get_rng_state()
     with torch.no_grad():

@@ -7,7 +7,6 @@ zero. A stage ends early once the held-out loss has stopped falling.
 import math
 import os
 from collections.abc import Callable, Iterator
-from itertools import islice
 from numbers import Integral
 from typing import NamedTuple, TypeVar
 
@@ -21,7 +20,9 @@ from causalmint.schema.params import Runtime
 
 STAGES = 4
 ROUNDS = 6
-"""A stage has at most this many rounds, and the held-out loss is measured after each."""
+"""A stage has this many rounds or more, and the held-out loss is measured after each."""
+SHORT_ROUND = 25
+"""A round has at most so many updates, or an epoch if that is longer, so overfitting is seen."""
 PATIENCE = 2
 """A stage ends after this many rounds in which the held-out loss was not its lowest."""
 BLOCKS = 50
@@ -110,14 +111,16 @@ class _Trainer:
         held_out = rows[is_held_out]
         self.held_out = held_out[:: math.ceil(len(held_out) / MOST_HELD_OUT)]
         self.batches = _shuffled_batches(rows[~is_held_out], batch)
+        self.longest_round = max(SHORT_ROUND, model.rows // batch)
 
     def run(self, updates: int) -> None:
         """Go through the stages. Each begins where it would if none had ended early."""
-        rounds = torch.arange(updates).tensor_split(STAGES * ROUNDS)
-        for stage in range(STAGES):
+        per_stage = max(ROUNDS, math.ceil(updates / STAGES / self.longest_round))
+        rounds = torch.arange(updates).tensor_split(STAGES * per_stage)
+        for first in range(0, len(rounds), per_stage):
             lowest = math.inf
             rounds_without_gain = 0
-            for numbers in filter(len, islice(rounds, stage * ROUNDS, (stage + 1) * ROUNDS)):
+            for numbers in filter(len, rounds[first : first + per_stage]):
                 for update in numbers.tolist():
                     self._update(progress=update / updates)
                 loss = self._end_round()
