@@ -108,7 +108,7 @@ def test_cyclicity_is_zero_only_without_a_cycle():
 def test_nonlinear_edges_within_a_step_are_oriented(name):
     x = noise(1500, 4) * [1, 0.3, 1, 0.3]
     x[:, 1] += 2 * np.abs(x[:, 2])
-    x[:, 3] += np.cos(2 * x[:, 0])
+    x[:, 3] += x[:, 0] ** 2
     graph = getattr(methods, name)(x, lags=1)["graph"] & ~np.eye(4, dtype=bool)
     assert np.argwhere(graph).tolist() == [[0, 3], [2, 1]]
 

@@ -16,6 +16,8 @@ from causalmint.methods.series.forecasting import SeparateLinear
 from causalmint.methods.series.sampled_graphs import SampledGraphs
 from causalmint.methods.training import train
 
+WEIGHT_PRECISION = 1.0
+"""The weights have a Gaussian prior, without which short series are learnt by heart."""
 BINS = 4
 TAIL_BOUND = 3.0
 """Beyond this many of its scales, the noise is Gaussian."""
@@ -48,7 +50,8 @@ def rhino(
     those edges are under NOTEARS' constraint. The prior makes each edge cost `penalty` log(n) / 2.
 
     The authors share f and g, and tell the variables apart by embeddings. Here each effect has its
-    own f, and each parent its own g, which is quicker to learn. The mean and the noise share g.
+    own f, and each parent its own g, which is quicker to learn. The mean and the noise share g,
+    and the weights have a Gaussian prior.
 
     Source: Gong et al., "Rhino: Deep Causal Temporal Relationship Learning with History-dependent
     Noise" (2023).
@@ -124,7 +127,9 @@ class Rhino(SampledGraphs):
         lagged_logits = self.logits[:, self.variables :]
         by_edge = nn.functional.softplus(lagged_logits) - lagged * lagged_logits
         entropy = by_pair.triu(1).sum() + by_edge.sum()
-        divergence = self.edge_cost * probabilities.sum() - entropy
+        layers = [each for each in self.modules() if isinstance(each, SeparateLinear)]
+        squares = torch.stack([layer.weight.square().sum() for layer in layers]).sum()
+        divergence = self.edge_cost * probabilities.sum() - entropy + WEIGHT_PRECISION * squares / 2
         return divergence / self.rows + self.acyclicity.penalty(within_step)
 
     def after_round(self, held_out_loss: float) -> None:
@@ -141,7 +146,7 @@ class Rhino(SampledGraphs):
         choices = self._choices().expand(rows, -1, -1, -1)
         if not self.training:
             return _one_way(choices.softmax(dim=-1))
-        return _one_way(gumbel_softmax(choices, self.temperature, hard=True))
+        return _one_way(gumbel_softmax(choices, self.temperature))
 
 
 def _one_way(choices: Tensor) -> Tensor:
