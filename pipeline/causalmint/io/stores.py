@@ -32,6 +32,7 @@ WEIGHTS = "weights.safetensors"
 SAMPLES_PER_SHARD = 128
 SAMPLES_PER_CHUNK = 16
 VALUES_FOR_OWN_CHUNK = 2**19
+VALUES_READ_AT_ONCE = 2**24
 SMALL_STORE_BYTES = 2**24
 WRITE_CONFIG: Any = {"write_empty_chunks": True}  # Looking for them takes longer than writing.
 CLUTTER_WARNING = f"Object at ({CLUTTER_FILES}|{CLUTTER_FOLDERS}) is not recognized"
@@ -180,10 +181,21 @@ def by_shard(data: Labelled) -> Iterator[Labelled]:
         yield data.isel(sample=slice(first, first + SAMPLES_PER_SHARD))
 
 
+def task_slices(array: xr.Variable) -> list[slice]:
+    """Cut an array (task, ...) into runs of tasks that are small enough to read at once.
+
+    Their length is a power of two, so that few chunks are read twice.
+    """
+    tasks, *rest = array.shape
+    fitting = max(VALUES_READ_AT_ONCE // max(math.prod(rest), 1), 1)
+    length = 2 ** int(math.log2(fitting))
+    return [slice(first, first + length) for first in range(0, tasks, length)]
+
+
 def blocks(array: xr.Variable) -> Iterator[xr.Variable]:
-    """Yield an array's values in C order, in pieces of at most one shard."""
-    if _is_large_by_task(array):
-        yield from (array[task] for task in range(array.sizes["task"]))
+    """Yield an array's values in C order, in pieces that are small enough to read at once."""
+    if array.dims[:1] == ("task",) and "sample" not in array.dims:
+        yield from (array[tasks] for tasks in task_slices(array))
     elif "sample" not in array.dims or array.ndim == 2:
         yield array
     else:

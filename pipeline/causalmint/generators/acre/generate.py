@@ -6,7 +6,7 @@ Each task has random streams of its own, so any part of a dataset can be made, o
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,27 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from causalmint.errors import needs_extra
-from causalmint.generators.acre.params import AcreModel, AcreParams, AcreSampleParams
+from causalmint.generators.acre.panels import Renderer, render_panels
+from causalmint.generators.acre.params import AcreModel, AcreParams, AcreSampleParams, Render
 from causalmint.generators.acre.problems import (
     OBJECTS,
+    Flags,
     Problem,
     RandomStream,
     as_arrays,
     draw_hard,
     draw_original,
 )
-from causalmint.generators.acre.scenes import HEIGHT, WIDTH, arrange_problem
+from causalmint.generators.acre.scenes import (
+    HEIGHT,
+    SMALL_HEIGHT,
+    SMALL_WIDTH,
+    WIDTH,
+    Scene,
+    arrange_problem,
+    describe,
+    in_small_image,
+)
 from causalmint.generators.interface import Claims, Generated, Unchecked, Verdict, unknown_weights
 from causalmint.io.documents import differences, parse
 from causalmint.io.stores import DESCRIPTION, Model
@@ -59,7 +70,12 @@ REGIME_METHODS: dict[Regime, str] = {
     "under which each query has each label a third of the time. No structure of a context occurs "
     "in two splits.",
 }
-RENDERING_METHOD = " Each panel is rendered with Mitsuba 3, with a jittered camera and lamps."
+RENDERING_METHODS: dict[Render, str] = {
+    False: "",
+    True: " Each panel is rendered with Mitsuba 3, with a jittered camera and lamps.",
+    "small": f" Each panel is ray cast at {SMALL_WIDTH} by {SMALL_HEIGHT} pixels, with a jittered "
+    "camera and lamps.",
+}
 
 
 @dataclass(frozen=True)
@@ -96,8 +112,7 @@ def generate(params: AcreSampleParams, model: Model, real: xr.Dataset, device: s
     part_size = PROBLEMS_PER_PART
     if params.render:
         part_size = min(math.ceil(params.count / RENDERED_PARTS), MOST_RENDERED_PER_PART)
-        with needs_extra("render", "sample.render"):
-            from causalmint.generators.acre.rendering import render_problem
+        render = _renderer(params)
 
     def make(parts: range) -> Iterator[xr.Dataset]:
         for part in parts:
@@ -107,8 +122,8 @@ def generate(params: AcreSampleParams, model: Model, real: xr.Dataset, device: s
             if params.render:
                 rendered = []
                 for task, present, lit in zip(tasks, arrays["present"], arrays["lit"], strict=True):
-                    rng = _scene_stream(problems.regime, params.seed, task)
-                    rendered.append(render_problem(present, lit, params.samples_per_pixel, rng))
+                    scenes = _scenes(problems.regime, params, task, present, lit)
+                    rendered.append(render_panels(scenes, render, params.samples_per_pixel))
                 for name in IMAGE_ARRAYS:
                     arrays[name] = np.stack([of_task[name] for of_task in rendered])
             axes = PROBLEM_ARRAYS | IMAGE_ARRAYS
@@ -136,8 +151,9 @@ def claims(params: AcreParams, model: Model, store: xr.Dataset, same_numpy: bool
     verdict = Verdict(unknown_weights(set(model.weights)))
     if sample.render:
         verdict.unchecked += [Unchecked(STORE, name, NOT_RENDERED) for name in ("image", "mask")]
-        if (store.sizes.get("row"), store.sizes.get("column")) != (HEIGHT, WIDTH):
-            verdict.faults.append(f"The images should have {HEIGHT} rows and {WIDTH} columns.")
+        rows, columns = (SMALL_HEIGHT, SMALL_WIDTH) if sample.render == "small" else (HEIGHT, WIDTH)
+        if (store.sizes.get("row"), store.sizes.get("column")) != (rows, columns):
+            verdict.faults.append(f"The images should have {rows} rows and {columns} columns.")
     return Claims(
         assumptions=_assumptions(params.model.regime),
         method=_method(params.model.regime, sample.render),
@@ -154,9 +170,9 @@ def redraw(params: AcreParams, model: Model, store: xr.Dataset) -> Verdict:
         return verdict
     present, lit, stored = (store[name].values for name in ("present", "lit", "scene"))
     for task in range(len(stored)):
-        rng = _scene_stream(params.model.regime, params.sample.seed, task)
-        for panel, scene in enumerate(arrange_problem(present[task], lit[task], rng)):
-            drawn = json.loads(json.dumps(asdict(scene)))
+        scenes = _scenes(params.model.regime, params.sample, task, present[task], lit[task])
+        for panel, scene in enumerate(scenes):
+            drawn = json.loads(json.dumps(describe(scene)))
             for difference in differences(_without_boxes(stored[task, panel]), drawn):
                 if "pixel" in difference.path and difference.is_within(PIXEL_TOLERANCE):
                     continue
@@ -164,8 +180,25 @@ def redraw(params: AcreParams, model: Model, store: xr.Dataset) -> Verdict:
     return verdict
 
 
-def _scene_stream(regime: Regime, seed: int, task: int) -> RandomStream:
-    return RandomStream("scenes", regime, seed, task)
+def _renderer(params: AcreSampleParams) -> Renderer:
+    """Import the renderer that `params` asks for. Both are slow to import."""
+    if params.render == "small":
+        from causalmint.generators.acre.raycasting import render as cast_rays
+
+        return cast_rays
+    with needs_extra("render", "sample.render"):
+        from causalmint.generators.acre.rendering import render
+    return render
+
+
+def _scenes(
+    regime: Regime, params: AcreSampleParams, task: int, present: Flags, lit: Flags
+) -> list[Scene]:
+    """Draw the scenes of a task. They are the same at both sizes, but for the unit of `pixel`."""
+    scenes = arrange_problem(present, lit, RandomStream("scenes", regime, params.seed, task))
+    if params.render == "small":
+        return [in_small_image(scene) for scene in scenes]
+    return scenes
 
 
 def _without_boxes(text: str) -> object:
@@ -177,9 +210,9 @@ def _without_boxes(text: str) -> object:
     return scene
 
 
-def _method(regime: Regime, is_rendered: bool) -> str:
+def _method(regime: Regime, render: Render) -> str:
     text = f"{REGIME_METHODS[regime]} Labels follow from the context by elimination."
-    return text + RENDERING_METHOD if is_rendered else text
+    return text + RENDERING_METHODS[render]
 
 
 def _assumptions(regime: Regime) -> list[str]:

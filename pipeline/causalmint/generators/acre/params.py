@@ -13,7 +13,10 @@ from causalmint.tasks.blickets.arrays import IMAGE_AXES
 # These are bytes for each problem. They are compressed on disk. Images are read a few at a time.
 ARRAYS_ON_DISK = 50
 IMAGES_ON_DISK = 120_000
+SMALL_IMAGES_ON_DISK = 15_000
 IN_MEMORY = 600
+
+Render = bool | Literal["small"]
 
 
 class AcreModelParams(Document):
@@ -30,8 +33,12 @@ class AcreSampleParams(Document):
     """The number of problems."""
     seed: Seed = 0
     split: SplitShares = SplitShares()
-    render: bool = False
-    """Whether each panel gets an image. It needs the extra `render`."""
+    render: Render = False
+    """Whether each panel gets an image.
+
+    With `true` it has 320 by 240 pixels, and needs the extra `render`. With `small` it has 80 by
+    60, needs no extra, and is some hundred times as quick.
+    """
     samples_per_pixel: Literal[4, 8, 16, 64] = 8
     """More samples give smoother edges, and take longer."""
 
@@ -67,7 +74,7 @@ def footprint(params: AcreParams, variables: int) -> Footprint:
     on_disk = ARRAYS_ON_DISK
     if sample.render:
         request += " with images"
-        on_disk += IMAGES_ON_DISK
+        on_disk += SMALL_IMAGES_ON_DISK if sample.render == "small" else IMAGES_ON_DISK
     return Footprint(
         request=request,
         store=sample.count * on_disk,
@@ -87,5 +94,5 @@ GENERATOR = Generator(
     claims=Deferred("causalmint.generators.acre.generate:claims"),
     redraw=Deferred("causalmint.generators.acre.generate:redraw"),
     footprint=footprint,
-    libraries=("mitsuba", "scipy"),
+    libraries=("mitsuba", "numba", "scipy"),
 )

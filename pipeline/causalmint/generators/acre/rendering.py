@@ -1,11 +1,9 @@
-"""Scenes are rendered with Mitsuba 3, with their masks, boxes and descriptions.
+"""Scenes are rendered at full size with Mitsuba 3, each with its mask.
 
 On one machine an image repeats exactly, with any number of threads.
 """
 
-import json
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -14,30 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from causalmint.generators.acre.problems import OBJECTS, Flags, RandomStream
-from causalmint.generators.acre.scenes import (
-    HEIGHT,
-    RADIUS,
-    REACH,
-    WIDTH,
-    PlacedObject,
-    Scene,
-    arrange_problem,
-)
-from causalmint.tasks.blickets.arrays import BACKGROUND, IMAGE_ARRAYS, LIGHT, MACHINE, PALETTE
+from causalmint.generators.acre import looks
+from causalmint.generators.acre.scenes import HEIGHT, WIDTH, PlacedObject, Scene
+from causalmint.tasks.blickets.arrays import BACKGROUND
 
 mi.set_variant("scalar_rgb")
 
-MACHINE_HALF_WIDTH = REACH + 1.2 * RADIUS
-MACHINE_HEIGHT = 0.55
-RIM_WIDTH = 0.3
-RIM_RADIANCE = (1.0, 0.75, 0.12)
-LAMP_IRRADIANCES = (1.7, 0.6, 1.0, 0.6)
-GAMMA = 2.2
 ROUNDNESS = {"cube": (0.14, 0.14), "cylinder": (0.14, 1.0), "sphere": (1.0, 1.0)}
 """A superellipsoid's exponents, from the side and from above. 1 is a circle, and 0 a square."""
-BULGE = {"rubber": 0.0, "metal": 0.7}
-"""Metal is shaded as if it bulged, or a flat face would seldom catch a lamp."""
+BULGE = {"rubber": 0.0, "metal": looks.METAL_BULGE}
 
 Plugin = dict[str, Any]
 """This is Mitsuba's description of a shape, a surface, a lamp or another part of a scene."""
@@ -49,18 +32,6 @@ class _Solid(NamedTuple):
     mask_value: int
     make_shape: Callable[[Plugin], Any]
     surface: Plugin
-
-
-def render_problem(
-    present: Flags, lit: Flags, samples: int, rng: RandomStream
-) -> dict[str, NDArray[Any]]:
-    """Render the panels of one problem, with `samples` for each pixel.
-
-    Returns:
-        The store's arrays `image`, `mask`, `box` and `scene`, with the panel as their first axis.
-    """
-    panels = [_panel_arrays(scene, samples) for scene in arrange_problem(present, lit, rng)]
-    return {name: np.stack([panel[name] for panel in panels]) for name in IMAGE_ARRAYS}
 
 
 def render(scene: Scene, samples: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
@@ -94,28 +65,6 @@ def render(scene: Scene, samples: int) -> tuple[NDArray[np.uint8], NDArray[np.ui
     return image.astype(np.uint8), mask.astype(np.uint8)
 
 
-def _panel_arrays(scene: Scene, samples: int) -> dict[str, NDArray[Any]]:
-    image, mask = render(scene, samples)
-    boxes = [_bounding_box(mask == number) for number in range(len(OBJECTS))]
-    description = asdict(scene)
-    for placed in description["objects"]:
-        placed["box"] = boxes[placed["object"]]
-    machine = np.isin(mask, [MACHINE, LIGHT])
-    description["machine_box"] = None if scene.light == "none" else _bounding_box(machine)
-    text = np.array(json.dumps(description), object)
-    return {"image": image, "mask": mask, "box": np.array(boxes, np.int64), "scene": text}
-
-
-def _bounding_box(pixels: Flags) -> list[int]:
-    """Return left, top, width and height, which are all 0 where there is nothing."""
-    columns = np.flatnonzero(pixels.any(axis=0)).tolist()
-    rows = np.flatnonzero(pixels.any(axis=1)).tolist()
-    if not rows:
-        return [0, 0, 0, 0]
-    left, top = min(columns), min(rows)
-    return [left, top, max(columns) + 1 - left, max(rows) + 1 - top]
-
-
 def _run_mitsuba(
     scene: Scene, integrator: Plugin, sampler: Plugin, things: list[Plugin]
 ) -> NDArray[Any]:
@@ -137,24 +86,19 @@ def _lamps(scene: Scene) -> list[Plugin]:
     """Return four distant lamps. They get equal shares of a pixel's samples, so leave no noise."""
     return [
         {"type": "directional", "direction": [-x, -y, -z], "irradiance": _rgb([irradiance] * 3)}
-        for (x, y, z), irradiance in zip(scene.lamps, LAMP_IRRADIANCES, strict=True)
+        for (x, y, z), irradiance in zip(scene.lamps, looks.LAMP_IRRADIANCES, strict=True)
     ]
 
 
 def _floor_and_machine(light: str) -> list[_Solid]:
-    """Return the floor and any machine, which is a pink table in a rim that glows or is dark."""
-    floor_surface = _matt([0.62, 0.6, 0.55])
-    if light == "none":
-        return [_Solid(BACKGROUND, _slab(60, top=0), floor_surface)]
-    rim_surface = _matt([0.03] * 3)
-    if light == "on":
-        radiance = _rgb(RIM_RADIANCE)
-        rim_surface["emitter"] = {"type": "area", "radiance": radiance, "sampling_weight": 0.0}
-    return [
-        _Solid(BACKGROUND, _slab(60, top=-MACHINE_HEIGHT), floor_surface),
-        _Solid(MACHINE, _slab(MACHINE_HALF_WIDTH, top=0), _matt([0.75, 0.58, 0.63])),
-        _Solid(LIGHT, _slab(MACHINE_HALF_WIDTH + RIM_WIDTH, top=-0.02), rim_surface),
-    ]
+    solids = []
+    for mask_value, slab in looks.slabs(light).items():
+        surface = _matt(slab.colour)
+        if slab.glow:
+            radiance = _rgb(slab.glow)
+            surface["emitter"] = {"type": "area", "radiance": radiance, "sampling_weight": 0.0}
+        solids.append(_Solid(mask_value, _slab(slab.half_width, slab.top), surface))
+    return solids
 
 
 def _slab(half_width: float, top: float) -> Callable[[Plugin], Plugin]:
@@ -163,12 +107,16 @@ def _slab(half_width: float, top: float) -> Callable[[Plugin], Plugin]:
 
 
 def _object(placed: PlacedObject) -> _Solid:
-    colour = (np.array(PALETTE[placed.colour]) / 255) ** GAMMA
-    surface = _matt(colour)
+    surface = _matt(looks.reflectance(placed.colour))
     if placed.material == "metal":
-        sheen = {"type": "roughconductor", "alpha": 0.4, "specular_reflectance": _rgb(colour**0.8)}
-        glints = {"type": "roughconductor", "alpha": 0.09}
-        surface = {"bsdf": _blend(_blend(sheen, glints, 0.12), surface["bsdf"], 0.3)}
+        sheen = {
+            "type": "roughconductor",
+            "alpha": looks.SHEEN_ROUGHNESS,
+            "specular_reflectance": _rgb(looks.sheen(placed.colour)),
+        }
+        glints = {"type": "roughconductor", "alpha": looks.GLINT_ROUGHNESS}
+        gloss = _blend(sheen, glints, looks.GLINT_SHARE)
+        surface = {"bsdf": _blend(gloss, surface["bsdf"], looks.MATT_SHARE)}
     return _Solid(placed.object, partial(_mesh, placed), surface)
 
 

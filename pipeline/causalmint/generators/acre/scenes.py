@@ -3,7 +3,8 @@
 The axis z points up, and is 0 where the objects stand.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,8 @@ from causalmint.methods.blickets.problems import QUERIES
 
 WIDTH = 320
 HEIGHT = 240
+SMALL_WIDTH = 80
+SMALL_HEIGHT = 60
 FIELD_OF_VIEW = 36.0
 CAMERA = (0.0, -10.6, 10.4)
 CAMERA_JITTER = 0.5
@@ -86,11 +89,26 @@ def arrange(objects: list[int], light: str, rng: RandomStream) -> Scene:
     return Scene(light, camera, TARGET, FIELD_OF_VIEW, lamps, placed, seed=rng.between(0, 2**31))
 
 
+def in_small_image(scene: Scene) -> Scene:
+    """Return the same scene, with its objects' centres in the pixels of a small image."""
+    objects = []
+    for placed in scene.objects:
+        pixel = tuple(round(value * SMALL_WIDTH / WIDTH, 3) for value in placed.pixel)
+        objects.append(replace(placed, pixel=pixel))
+    return replace(scene, objects=objects)
+
+
+def describe(scene: Scene) -> dict[str, Any]:
+    """Return a scene's fields, as `dataclasses.asdict` does at many times the cost."""
+    return vars(scene) | {"objects": [dict(vars(placed)) for placed in scene.objects]}
+
+
 def project(camera: Point, points: ArrayLike) -> NDArray[np.float64]:
     """Project points (..., xyz) to (..., column and row), where the first pixel's corner is 0."""
     ahead = np.subtract(TARGET, camera)
-    right = np.cross(ahead, (0, 0, 1))
-    down = np.cross(ahead, right)
+    x, y, z = ahead.tolist()
+    right = (y, -x, 0)
+    down = (z * x, z * y, -x * x - y * y)
     axes = np.array([right, down, ahead])
     seen = np.subtract(points, camera) @ (axes.T / np.linalg.norm(axes, axis=1))
     offset, depth = seen[..., :2], seen[..., 2:]

@@ -8,19 +8,21 @@ logic with the generator, which labels by elimination.
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 from scipy.ndimage import find_objects
 
+from causalmint.io.stores import task_slices
 from causalmint.methods.blickets.enumeration import Flags, oracle
 from causalmint.methods.blickets.problems import (
     CONTEXT,
     INACTIVATED,
     LABELS,
     MOST_OBJECTS,
+    QUERIES,
     UNDETERMINED,
     structure,
 )
@@ -43,12 +45,18 @@ Pixels = NDArray[np.uint8]
 REPLAYED_AT_ONCE = 1000
 KEPT_APART = {"comp": "object", "sys": "number of lit panels", "hard": "structure"}
 """For each regime but `iid`, what may not occur both in training and outside it."""
-FEWEST_PIXELS = 200
+FULL_SIZE_PIXELS = 320 * 240
+LEAST_SHARE_SEEN = 200 / FULL_SIZE_PIXELS
+"""An object must cover this share of its image: 200 pixels at full size, and 13 of a small one."""
 # The median red of the machine's light is above the first when on, and below the second when off.
 ON_ABOVE = 200
 OFF_BELOW = 90
 SHIFTS = np.array([(0, 0), (0, 2), (0, -2), (2, 0), (-2, 0)])
 """An outline is tested where it lies, and moved by these rows and columns."""
+# In a small image an outline has some 40 pixels, and the machine's rim alone can outweigh them. So
+# no pair of pixels counts for more than the first, and the second allows for chance.
+SMALL_MOST_CONTRAST = 150
+SMALL_ALLOWANCE = 1.15
 
 
 class Problems(Protocol):
@@ -64,6 +72,16 @@ class Problems(Protocol):
 
     def draw(self, seed: int, tasks: range, splits: Sequence[str]) -> dict[str, NDArray[Any]]:
         """Return the store's arrays for `tasks`, without images. `splits` covers every task."""
+
+
+class _Panel(NamedTuple):
+    """These are the store's arrays at one task and panel."""
+
+    present: Flags
+    image: Pixels
+    mask: Pixels
+    box: NDArray[np.int64]
+    scene: str
 
 
 def certify_labels(store: xr.Dataset, problems: Problems, seed: int) -> LabelCertificate:
@@ -109,15 +127,18 @@ def certify_images(store: xr.Dataset) -> int:
     """
     check_arrays(store, IMAGE_ARRAYS)
     check_labels(store, IMAGE_AXES)
-    for task in track(range(store.sizes["task"]), "checking images, problems"):
-        problem = store.isel(task=task).load()
-        lights = ["on" if is_lit else "off" for is_lit in problem["lit"].values]
-        lights += ["none"] * problem.sizes["query"]
-        faults = []
-        for panel, light in enumerate(lights):
-            for fault in _image_faults(problem.isel(panel=panel), light):
-                faults.append(f"Task {task}, panel {panel}: {fault}.")
-        fail(faults)
+    traits = list(zip(*(store[trait].values.tolist() for trait in TRAITS), strict=True))
+    lit = store["lit"].values
+    for tasks in track(task_slices(store["image"].variable), "checking images, batches"):
+        arrays = [store[name].variable[tasks].values for name in _Panel._fields]
+        for task, problem in enumerate(zip(*arrays, strict=True), tasks.start):
+            lights = ["on" if is_lit else "off" for is_lit in lit[task]] + ["none"] * QUERIES
+            faults = []
+            for number, light in enumerate(lights):
+                panel = _Panel(*(array[number] for array in problem))
+                for fault in _image_faults(panel, light, traits):
+                    faults.append(f"Task {task}, panel {number}: {fault}.")
+            fail(faults)
     return store.sizes["task"] * store.sizes["panel"]
 
 
@@ -203,11 +224,14 @@ def _split_faults(regime: str, present: Flags, lit: Flags, splits: NDArray[Any])
     ]
 
 
-def _image_faults(panel: xr.Dataset, light: str) -> Iterator[str]:
-    """Compare one panel's image, mask, boxes and description with its objects and its light."""
-    image = panel["image"].values
-    mask = panel["mask"].values
-    objects = np.flatnonzero(panel["present"].values).tolist()
+def _image_faults(panel: _Panel, light: str, traits: list[tuple[str, ...]]) -> Iterator[str]:
+    """Compare one panel's image, mask, boxes and description with its objects and its light.
+
+    `traits` has the shape, material and colour of every object.
+    """
+    image = panel.image
+    mask = panel.mask
+    objects = np.flatnonzero(panel.present).tolist()
     areas = np.bincount(mask.ravel(), minlength=256)
     in_mask = np.flatnonzero(areas[:MACHINE]).tolist()
     if in_mask != objects:
@@ -219,21 +243,21 @@ def _image_faults(panel: xr.Dataset, light: str) -> Iterator[str]:
     if not _outlines_match(image, mask):
         yield "the outlines in the mask are not where the image has them"
     boxes = {number: _bounding_box(mask == number) for number in objects}
-    all_boxes = [boxes.get(number, [0, 0, 0, 0]) for number in range(panel.sizes["object"])]
-    if all_boxes != panel["box"].values.tolist():
+    all_boxes = [boxes.get(number, [0, 0, 0, 0]) for number in range(len(traits))]
+    if all_boxes != panel.box.tolist():
         yield "box does not bound the objects in the mask"
 
     described = []
     for number in objects:
-        shape, material, colour = (panel[trait].values[number] for trait in TRAITS)
+        shape, material, colour = traits[number]
         described.append((number, shape, material, colour, boxes[number], True))
         seen_colour = colour_of(image[mask == number])
-        if areas[number] < FEWEST_PIXELS:
+        if areas[number] < round(LEAST_SHARE_SEEN * mask.size, 1):
             yield f"only {areas[number]} pixels of the object {number} can be seen"
         elif seen_colour != colour:
             yield f"the object {number} looks {seen_colour}, and should be {colour}"
-    machine_box = _bounding_box(np.isin(mask, [MACHINE, LIGHT]))
-    if _read_scene(panel["scene"].item()) != (light, machine_box, described):
+    machine_box = _bounding_box((mask == MACHINE) | (mask == LIGHT))
+    if _read_scene(panel.scene) != (light, machine_box, described):
         yield "scene describes other objects, places or light than the panel has"
 
 
@@ -248,18 +272,29 @@ def _state_of_light(pixels: Pixels) -> str:
 
 def _outlines_match(image: Pixels, mask: Pixels) -> bool:
     """Tell whether the colour changes more across the objects' outlines than a little aside."""
+    height, width = mask.shape
+    is_small = mask.size < FULL_SIZE_PIXELS
+    colours = image.reshape(mask.size, -1)
 
-    def colours_at(places: NDArray[np.int64]) -> NDArray[np.int64]:
-        rows, columns = np.moveaxis(places % mask.shape, -1, 0)
-        return np.asarray(image[rows, columns], np.int64)
+    def colours_at(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.int16]:
+        places = rows % height * width + columns % width
+        return colours.take(places, axis=0).astype(np.int16)
 
     objects = np.minimum(mask, MACHINE)
     contrasts = np.zeros(len(SHIFTS))
-    for step in np.array([(1, 0), (0, 1)]):
-        outline = np.argwhere(objects != np.roll(objects, -step, axis=(0, 1)))
-        places = outline[:, None] + SHIFTS  # The axes are (pixel, shift, row or column).
-        contrasts += np.abs(colours_at(places) - colours_at(places + step)).sum(axis=(0, 2))
+    for axis, (down, right) in enumerate([(1, 0), (0, 1)]):
+        outline = np.flatnonzero(objects != np.roll(objects, -1, axis))
+        rows, columns = np.divmod(outline, width)
+        rows = rows + SHIFTS[:, :1]  # The axes are (shift, pixel).
+        columns = columns + SHIFTS[:, 1:]
+        change = colours_at(rows, columns) - colours_at(rows + down, columns + right)
+        contrast = np.abs(change).sum(axis=2)
+        if is_small:
+            contrast = np.minimum(contrast, SMALL_MOST_CONTRAST)
+        contrasts += contrast.sum(axis=1)
     in_place, *aside = contrasts
+    if is_small:
+        in_place *= SMALL_ALLOWANCE
     return bool(in_place > max(aside))
 
 

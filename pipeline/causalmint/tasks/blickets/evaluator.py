@@ -46,6 +46,8 @@ CONTROLS: dict[str, Learner] = {"majority": majority, "lookup": lookup}
 CONVENTION = "A label is 0 for inactivated, 1 for undetermined and 2 for activated."
 UNANSWERED = -1
 MOST_TUNING_PROBLEMS = 200
+MOST_IMAGE_BYTES = 2**30
+"""Up to this size, the scored images are read at once, which is far quicker than one by one."""
 # Another numbering is suspected if it raises the accuracy by this much, and to at least this much.
 SUSPECT_GAIN = 0.15
 SUSPECT_ACCURACY = 0.5
@@ -142,7 +144,7 @@ class BlicketEvaluator(Evaluator):
         """Return one problem as x(panel, object), and offer its lights and any images."""
         offered: dict[str, object] = {"lit": self.lit[position].copy()}
         if "image" in self.data:
-            offered["images"] = self.data["image"].variable[position].values
+            offered["images"] = self._images[position].values.copy()
         return MethodInput(self.present[position].copy(), offered, _read_one)
 
     def read_all(self, predictions: object, notes: list[str]) -> Answers:
@@ -205,6 +207,12 @@ class BlicketEvaluator(Evaluator):
             return 1.0
         standard_error = max(differences.std() / degrees**0.5, 1e-9)
         return float(2 * stats.t.sf(abs(differences.mean()) / standard_error, degrees))
+
+    @cached_property
+    def _images(self) -> xr.Variable:
+        """The scored problems' images, which are in memory unless they are large."""
+        images = self.data["image"].variable
+        return images.compute() if images.nbytes <= MOST_IMAGE_BYTES else images
 
     def _is_tuned_on(self) -> Flags:
         """Return which of the unscored problems are tuned on."""

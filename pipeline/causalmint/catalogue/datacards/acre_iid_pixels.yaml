@@ -1,0 +1,23 @@
+title: Blicket problems, independent splits, as small images
+purpose: >-
+  To train and test models that see only pixels, on the problems of acre_iid.
+maintainer: null
+origin:
+  description: >-
+    The task of ACRE. No real data are used, and none of its authors' code, scenes or problems.
+  collection: Every problem is drawn by causalmint, from a seed.
+  credit: >-
+    Zhang, Jia, Edmonds, Zhu and Zhu, "ACRE: Abstract Causal REasoning Beyond Covariation", CVPR
+    2021, for the task.
+  url: https://arxiv.org/abs/2103.14232
+  licence: MIT  # causalmint's own, since nothing else goes into it
+  people: false
+uses:
+  - Comparing methods that reason about causes from a few trials, by type of query.
+limits:
+  - A lookup that never sees the lights answers about three quarters of the queries, since the
+    paper's design has this shortcut. Use acre_hard_pixels to show causal reasoning.
+  - The images have 80 by 60 pixels, the size that the paper's models read. They are simpler than
+    the paper's, with no reflections or soft shadows.
+  - The rule is always the same, and a short program solves every problem from the arrays.
+show_real_traces: false
