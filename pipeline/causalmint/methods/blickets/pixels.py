@@ -111,23 +111,25 @@ class Classifier(Model):
 
 
 class PanelEncoder(nn.Module):
-    """This describes each panel by the same convolutions, and tags it with its position."""
+    """This describes each panel by the same convolutions, and tags it with its position.
 
-    tags: Tensor
+    To add a learnt vector for the position is the same as to project a one-hot tag with the rest.
+    """
+
+    positions: Tensor
 
     def __init__(self, channels: int, features: int) -> None:
         super().__init__()
         self.convolutions = nn.Sequential(halving(COLOURS, channels), *later_layers(channels))
-        self.projection = nn.Linear(CELLS * channels + POSITIONS, features)
-        positions = [*range(CONTEXT), *[CONTEXT] * QUERIES]
-        self.register_buffer("tags", torch.eye(POSITIONS)[positions])
+        self.projection = nn.Linear(CELLS * channels, features)
+        self.tags = nn.Embedding(POSITIONS, features)
+        self.register_buffer("positions", torch.arange(CONTEXT + QUERIES).clamp(max=CONTEXT))
 
     def forward(self, panels: Tensor) -> tuple[Tensor, Tensor]:
         """Return the features (problem, panel, feature) of the context, and of the queries."""
         features = self.convolutions(panels.flatten(0, 1)).unflatten(0, (len(panels), -1))
-        tagged = torch.cat([features, self.tags.expand(len(panels), -1, -1)], dim=2)
-        projected = self.projection(tagged)
-        return projected[:, :CONTEXT], projected[:, CONTEXT:]
+        tagged = self.projection(features) + self.tags(self.positions)
+        return tagged[:, :CONTEXT], tagged[:, CONTEXT:]
 
 
 def halving(inputs: int, outputs: int) -> nn.Conv2d:

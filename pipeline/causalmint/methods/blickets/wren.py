@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from causalmint.evaluation.method import tuned_over
 from causalmint.methods.blickets.pixels import (
     DROPOUT,
-    POSITIONS,
     RATES,
     PanelEncoder,
     Predictor,
@@ -37,7 +36,7 @@ def wren(
 
     The authors train for 200 epochs at a rate of 1e-4. Here a few epochs at a higher, falling rate
     fit on one core, and the weights that do best on a held-out tenth of the problems are kept. The
-    layers' widths are our own. The sum is divided by seven, to keep it small at that rate.
+    layers' widths are our own. The sum is normalised, which keeps it small at that rate.
 
     Source: Zhang et al., "ACRE: Abstract Causal REasoning Beyond Covariation" (2021).
     The network is from Barrett et al., "Measuring abstract reasoning in neural networks" (2018).
@@ -72,6 +71,7 @@ class RelationNetwork(nn.Module):
         self.as_second = nn.Linear(hidden, hidden, bias=False)
         self.relation = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU())
         self.perceptron = nn.Sequential(
+            nn.LayerNorm(hidden),
             nn.Linear(hidden, hidden),
             nn.ReLU(),
             nn.Dropout(DROPOUT),
@@ -87,7 +87,7 @@ class RelationNetwork(nn.Module):
         query_first = self._relations(queries, context).sum(dim=2)
         query_second = self._relations(context, queries).sum(dim=1)
         total = of_context[:, None] + query_first + query_second
-        logits: Tensor = self.perceptron(total / POSITIONS)
+        logits: Tensor = self.perceptron(total)
         return logits
 
     def _relations(self, first: Tensor, second: Tensor) -> Tensor:
