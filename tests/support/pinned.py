@@ -171,6 +171,7 @@ CATALOGUES = {
         },
         "images": entry("acre", model={"regime": "iid"}, count=1, render=True, samples_per_pixel=4),
     },
+    "acre_small": {"pixels": entry("acre", model={"regime": "hard"}, count=1, render="small")},
 }
 
 

@@ -164,11 +164,10 @@ def test_shape_material_and_colour_can_be_read_from_the_pixels():
         accuracy = classifier.fit(features[:1300], values[:1300]).score(
             features[1300:], values[1300:]
         )
-        print(trait, accuracy)
-        assert accuracy > 0.85, trait
+        assert accuracy > 0.95, trait
 
 
-@pytest.mark.slow
+@pytest.mark.slowest
 def test_workers_cast_the_same_bytes(tmp_path):
     here = create(tmp_path / "here", "hard", count=3, render="small")
     for stage in ("ingest", "fit", "generate"):
