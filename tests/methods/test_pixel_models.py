@@ -17,14 +17,17 @@ TINY = {"channels": 4, "hidden": 8, "updates": 2}
 each = pytest.mark.parametrize("name", MODELS)
 
 
-def noise(count=4):
+def problems(images, labels):
     """Return problems that have nothing but images and labels."""
-    rng = np.random.default_rng(0)
-    images = rng.integers(256, size=(count, 10, 60, 80, 3), dtype=np.uint8)
-    labels = rng.integers(3, size=(count, 4))
     return xr.Dataset(
         {"image": (IMAGE_ARRAYS["image"], images), "label": (("task", "query"), labels)}
     )
+
+
+def noise(count=4):
+    rng = np.random.default_rng(0)
+    images = rng.integers(256, size=(count, 10, 60, 80, 3), dtype=np.uint8)
+    return problems(images, rng.integers(3, size=(count, 4)))
 
 
 def logits(predictor, images):
@@ -99,21 +102,28 @@ def test_the_weights_with_the_lowest_held_out_loss_are_kept(monkeypatch):
 
 
 @pytest.mark.slow
-@each
-def test_it_learns_a_planted_rule_from_rendered_pixels(name):
+@pytest.mark.parametrize(("name", "updates"), [("cnn_mlp", 130), ("cnn_lstm", 160), ("wren", 400)])
+def test_it_learns_a_planted_rule_from_rendered_pixels(name, updates):
     """The label is 2 if the last context panel is lit, or else whether the query has many objects.
 
-    Either half of the rule alone answers at most 72% of the queries.
+    Either half of the rule alone answers at most 72% of the queries. Each panel of a training
+    problem comes from another of 60 problems, so that little rendering gives many.
     """
-    data = made("iid", 140, "small")
-    has_many = data["present"].values[:, 6:].sum(axis=2) > 1
-    planted = np.where(data["lit"].values[:, 5:], 2, has_many)
-    training = data.assign(label=(("task", "query"), planted)).isel(task=slice(100))
-    settings = {"channels": 8, "hidden": 32, "updates": 160, "batch": 8, "rate": 5e-3}
+    data = made("iid", 100, "small")
+    images = data["image"].values
+    has_many = data["present"].values.sum(axis=2) > 1
+    is_lit = data["lit"].values[:, 5]
+
+    def labels(sources):
+        return np.where(is_lit[sources[:, 5:6]], 2, has_many[sources, range(10)][:, 6:])
+
+    sources = np.random.default_rng(0).integers(60, size=(300, 10))
+    training = problems(images[sources, range(10)], labels(sources))
+    settings = {"channels": 8, "hidden": 64, "updates": updates, "batch": 8, "rate": 3e-3}
     predictor = getattr(methods, name)(training, **settings)
-    answers = [predictor(None, images) for images in data["image"].values[100:]]
-    print(name, (answers == planted[100:]).mean())
-    assert (answers == planted[100:]).mean() > 0.8
+    unseen = np.arange(60, 100)[:, None].repeat(10, axis=1)
+    answers = [predictor(None, panels) for panels in images[60:]]
+    assert (answers == labels(unseen)).mean() > 0.8
 
 
 @pytest.mark.slow

@@ -143,6 +143,13 @@ def test_a_method_cannot_change_the_images_that_the_next_one_gets(data, most, mo
     np.testing.assert_array_equal(scored.method_input(0).offered["images"], expected)
 
 
+def test_the_splits_are_found_in_any_order_of_the_problems(data):
+    for order, training in {(0, 1, 2, 3, 4): [0, 1, 2], (0, 4, 2, 3, 1): [0, 2, 1]}.items():
+        scored = evaluator_for(data.isel(task=list(order)))
+        assert scored.protocol.tasks == [4]
+        np.testing.assert_array_equal(scored.training()["image"], data["image"][training])
+
+
 @pytest.mark.slow
 def test_shape_material_and_colour_can_be_read_from_the_pixels():
     """A linear classifier reads a patch about each object. Chance is 1/3, 1/2 and 1/8."""

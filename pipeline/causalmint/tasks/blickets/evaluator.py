@@ -88,9 +88,9 @@ class BlicketEvaluator(Evaluator):
 
     def __init__(self, data: xr.Dataset, is_scored: Flags) -> None:
         splits = np.atleast_1d(data["split"].values)
-        self.data = data.isel(task=is_scored)
-        self.unscored = data.isel(task=~is_scored)
-        self.training_problems = data.isel(task=~is_scored & (splits == "train"))
+        self.data = _tasks_where(data, is_scored)
+        self.unscored = _tasks_where(data, ~is_scored)
+        self.training_problems = _tasks_where(data, ~is_scored & (splits == "train"))
         self.present = self.data["present"].values
         self.lit = self.data["lit"].values
         self.labels = self.data["label"].values
@@ -229,6 +229,14 @@ class BlicketEvaluator(Evaluator):
             accuracy = right / asked
         problems = int(is_counted.any(axis=1).sum())
         return summarise(Estimate(accuracy, problems, trials=float(is_counted.sum())))
+
+
+def _tasks_where(data: xr.Dataset, is_wanted: Flags) -> xr.Dataset:
+    """Select some problems, as a slice if they are neighbours, which Zarr reads far sooner."""
+    positions = np.flatnonzero(is_wanted)
+    if len(positions) and (np.diff(positions) == 1).all():
+        return data.isel(task=slice(positions[0], positions[-1] + 1))
+    return data.isel(task=is_wanted)
 
 
 def _labels_of(answers: Answers) -> Labels:
