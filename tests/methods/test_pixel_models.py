@@ -101,8 +101,14 @@ def test_the_weights_with_the_lowest_held_out_loss_are_kept(monkeypatch):
     assert float(kept) == pytest.approx(min(losses), abs=1e-4)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("name", "updates"), [("cnn_mlp", 130), ("cnn_lstm", 160), ("wren", 400)])
+@pytest.mark.parametrize(
+    ("name", "updates"),
+    [
+        pytest.param("cnn_mlp", 130, marks=pytest.mark.slow),
+        pytest.param("cnn_lstm", 160, marks=pytest.mark.slow),
+        pytest.param("wren", 400, marks=pytest.mark.slowest),
+    ],
+)
 def test_it_learns_a_planted_rule_from_rendered_pixels(name, updates):
     """The label is 2 if the last context panel is lit, or else whether the query has many objects.
 
@@ -123,7 +129,7 @@ def test_it_learns_a_planted_rule_from_rendered_pixels(name, updates):
     predictor = getattr(methods, name)(training, **settings)
     unseen = np.arange(60, 100)[:, None].repeat(10, axis=1)
     answers = [predictor(None, panels) for panels in images[60:]]
-    assert (answers == labels(unseen)).mean() > 0.8
+    assert (answers == labels(unseen)).mean() > 0.85
 
 
 @pytest.mark.slow

@@ -99,7 +99,8 @@ def _camera(scene: Scene) -> Floats:
 
 def _solids(scene: Scene) -> NDArray[Any]:
     """Return a record for the floor, for each part of any machine, and for each object."""
-    solids = []
+    solids: list[tuple[object, ...]] = []
+    place: tuple[object, ...]
     for mask_value, slab in looks.slabs(scene.light).items():
         place = ((0, 0, slab.top - 1), slab.half_width, 1, 1, 0)
         solids.append((mask_value, SLAB, *place, slab.colour, BLACK, slab.glow or BLACK, False))

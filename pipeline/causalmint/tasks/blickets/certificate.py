@@ -278,7 +278,7 @@ def _outlines_match(image: Pixels, mask: Pixels) -> bool:
 
     def colours_at(rows: NDArray[np.intp], columns: NDArray[np.intp]) -> NDArray[np.int16]:
         places = rows % height * width + columns % width
-        return colours.take(places, axis=0).astype(np.int16)
+        return np.asarray(colours.take(places, axis=0), np.int16)
 
     objects = np.minimum(mask, MACHINE)
     contrasts = np.zeros(len(SHIFTS))
