@@ -12,9 +12,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from causalmint.errors import CausalmintError
 
 if TYPE_CHECKING:
-    from causalmint.methods.blickets.cnn_lstm import cnn_lstm
-    from causalmint.methods.blickets.cnn_mlp import cnn_mlp
-    from causalmint.methods.blickets.wren import wren
     from causalmint.methods.pairs.anm import anm
     from causalmint.methods.pairs.compression import compression
     from causalmint.methods.pairs.igci import igci
@@ -52,10 +49,13 @@ if TYPE_CHECKING:
     from causalmint.methods.series.var_lingam import var_lingam
     from causalmint.methods.series.var_weights import var_weights
 
+    cnn_lstm: Callable[..., Any]
+    cnn_mlp: Callable[..., Any]
     covariation: Callable[..., Any]
     ns_opt: Callable[..., Any]
     oracle: Callable[..., Any]
     pc: Callable[..., Any]
+    wren: Callable[..., Any]
 
 __all__ = [
     "anm",
