@@ -11,21 +11,23 @@ from causalmint.progress import say
 FEW_VARIABLES = 64
 
 
-def choose_device(wanted: str) -> str:
-    """Return `cpu` or `cuda` for the value of `runtime.device`.
+def choose_device(wanted: str, variable: str | None = None) -> str:
+    """Return `cpu` or `cuda` for the value of `runtime.device`, or of an environment `variable`.
 
     A GPU counts only if torch can compute on it. Where it cannot, `auto` takes the CPU and says
     why, and `cuda` is an error.
     """
     if wanted == "cpu":
         return "cpu"
+    setting = variable or "runtime.device"
+    remedy = f"{setting} to auto or cpu{'' if variable else ' in params.yaml'}"
     if not torch.cuda.is_available():
         if wanted == "auto":
             return "cpu"
         build = "was built without CUDA" if torch.version.cuda is None else "cannot reach a driver"
         raise CausalmintError(
-            f"runtime.device is cuda, but no GPU is available: torch {torch.__version__} {build}.\n"
-            "Set runtime.device to auto or cpu in params.yaml."
+            f"{setting} is cuda, but no GPU is available: torch {torch.__version__} {build}.\n"
+            f"Set {remedy}."
         )
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS reads it on first use.
     failure = _try_the_gpu()
@@ -35,9 +37,9 @@ def choose_device(wanted: str) -> str:
             say(f"Using the CPU, because {problem}")
             return "cpu"
         raise CausalmintError(
-            f"runtime.device is cuda, but {problem}\n"
+            f"{setting} is cuda, but {problem}\n"
             "Install a build of torch that supports the GPU, choose another with "
-            "CUDA_VISIBLE_DEVICES, or set runtime.device to auto or cpu in params.yaml."
+            f"CUDA_VISIBLE_DEVICES, or set {remedy}."
         )
     # It only warns, because torch lists cumsum, which cuts the windows, as non-deterministic.
     torch.use_deterministic_algorithms(True, warn_only=True)

@@ -8,12 +8,13 @@ import runpy
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from scipy.stats import f, rankdata
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import ParameterGrid
 
 from causalmint import CausalmintError, methods
-from causalmint.methods.preparing import windows
+from causalmint.methods.preparing import filled, windows
 from causalmint.methods.registry import SERIES_METHODS
 from causalmint.methods.series.cross_mapping import best_embedding
 from causalmint.methods.series.neural_granger import Networks
@@ -252,7 +253,7 @@ def test_a_method_that_caps_its_rows_says_so(name, steps):
 )
 def test_an_unoriented_edge_scores_both_ways(name):
     x = noise(1000, 3)
-    x[:, 1] += x[:, 0]
+    x[:, 1] = lfilter([1], [1, -0.9], x[:, 1] + x[:, 0]) if name == "svar" else x[:, 1] + x[:, 0]
     within = baseline(name)(x)["lagged"][0]
     assert min(within[0, 1], within[1, 0]) > max(within[2].max(), 0.3)
     assert within[0, 1] == pytest.approx(within[1, 0], abs=0.01)
@@ -264,6 +265,21 @@ def test_it_finds_the_var_of_the_neural_granger_paper(name):
     x, graph = runpy.run_path(REPOSITORY / "benchmarks/cases.py")["var"](seed=0)
     for lags in (1, 8):
         assert auroc(graph, summary(baseline(name)(x, lags=lags))) >= 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["cuts", "cuts_plus", "rhino", "tcdf", "nts_notears", "pcmci_cmi"])
+def test_short_independent_series_give_a_nearly_empty_graph(name):
+    x = lfilter([1], [1, -0.8], noise(400, 5), axis=0)
+    graph = baseline(name)(x, lags=2)["graph"]
+    assert graph.diagonal().all()
+    assert graph[~np.eye(5, dtype=bool)].sum() <= 2
+
+
+def test_a_constant_stays_constant_when_its_first_values_are_filled():
+    x = np.full((1, 50, 3), [0.1, 0.3, 7.7])
+    x[:, :3] = np.nan
+    assert not np.ptp(filled(x), axis=1).any()
 
 
 def test_a_window_lies_within_one_sample():

@@ -57,14 +57,24 @@ def test_training_leaves_the_caller_s_random_numbers_and_needs_no_grad_mode():
     assert torch.equal(torch.get_rng_state(), state)
 
 
-@pytest.mark.parametrize("settings", [{"updates": 0}, {"batch": 2.5}])
-def test_counts_that_are_not_whole_and_positive_are_refused(settings):
-    with pytest.raises(CausalmintError, match="should be a whole number of 1 or more"):
-        methods.clstm(noise(40, 2), **settings)
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("updates", 0), ("hidden", 2.5), ("seed", None), ("rate", np.nan), ("penalty", -1)],
+)
+def test_a_setting_that_is_no_fitting_number_is_refused(name, value):
+    with pytest.raises(CausalmintError, match=f"{name} should be a"):
+        methods.clstm(noise(40, 2), **{name: value})
 
 
-def test_a_misspelt_device_is_refused(monkeypatch):
-    monkeypatch.setenv("CAUSALMINT_DEVICE", "gpu")
+def test_a_loss_that_is_not_finite_is_an_error():
+    with pytest.raises(CausalmintError, match="diverged"):
+        train(lambda: Scripted(np.inf), updates=1, batch=50, rate=0.1, seed=0)
+
+
+@pytest.mark.parametrize("device", ["gpu", "cuda"])
+def test_a_misspelt_or_absent_device_is_refused_by_its_variable(device, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("CAUSALMINT_DEVICE", device)
     with pytest.raises(CausalmintError, match="CAUSALMINT_DEVICE"):
         methods.clstm(noise(40, 2))
 
@@ -135,7 +145,7 @@ def test_a_step_mixes_no_devices(name, monkeypatch):
         loss = model.loss(torch.arange(5, device=device)) + model.penalty()
         raise MovedError(loss.device.type)
 
-    monkeypatch.setattr(training, "choose_device", lambda wanted: "meta")
+    monkeypatch.setattr(training, "choose_device", lambda *wanted: "meta")
     monkeypatch.setattr(training, "_Trainer", step)
     x = noise(40, 3)
     if name in TAKE_GAPS:

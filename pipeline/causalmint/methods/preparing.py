@@ -1,6 +1,5 @@
 """Data are prepared here for the methods: checked, scaled, and regressed on their past."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from causalmint.errors import CausalmintError
+from causalmint.methods.checking import check_count
 
 RIDGE = 1e-8
 """This is added to the diagonal of covariances, as clocks and residual series can be collinear."""
@@ -49,7 +49,9 @@ def filled(x: Floats) -> Floats:
     start of a sample gets the variable's mean, or 0 if the variable has no value at all.
     """
     samples, steps, variables = x.shape
-    means = pd.DataFrame(x.reshape(-1, variables)).mean().fillna(0).to_numpy()
+    rows = pd.DataFrame(x.reshape(-1, variables))
+    # Rounding can put the mean of a constant beside it, which would then seem to vary.
+    means = rows.mean().clip(rows.min(), rows.max()).fillna(0).to_numpy()
     by_step = pd.DataFrame(x.swapaxes(0, 1).reshape(steps, -1))
     held = by_step.ffill().to_numpy().reshape(steps, samples, variables).swapaxes(0, 1)
     return np.asarray(np.where(np.isnan(held), means, held))
@@ -88,8 +90,7 @@ def check_lags(x: Floats, lags: int, fewest: int = 1, extra_steps: int = 0) -> N
 
     `extra_steps` is how much further back than its lags a method looks.
     """
-    if not isinstance(lags, Integral) or lags < fewest:
-        raise CausalmintError(f"lags should be a whole number of {fewest} or more, not {lags!r}.")
+    check_count("lags", lags, fewest)
     _, steps, _ = x.shape
     needed = lags + extra_steps + 1
     if steps < needed:

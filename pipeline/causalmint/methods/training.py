@@ -7,7 +7,6 @@ zero. A stage ends early once the held-out loss has stopped falling.
 import math
 import os
 from collections.abc import Callable, Iterator
-from numbers import Integral
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -82,14 +81,13 @@ def train(build: Callable[[], M], updates: int, batch: int, rate: float, seed: i
         rate: The initial learning rate.
         seed: The seed of the initial weights, the batches, and whatever the model draws.
     """
-    for name, value in {"updates": updates, "batch": batch}.items():
-        if not isinstance(value, Integral) or value < 1:
-            raise CausalmintError(f"{name} should be a whole number of 1 or more, not {value!r}.")
     wanted = {"device": os.getenv(DEVICE_VARIABLE) or "auto"}
-    device = choose_device(parse(Runtime, wanted, DEVICE_VARIABLE).device)
+    device = choose_device(parse(Runtime, wanted, DEVICE_VARIABLE).device, DEVICE_VARIABLE)
     gpus = range(torch.cuda.device_count()) if device == "cuda" else []
     with torch.random.fork_rng(gpus), torch.enable_grad():
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(int(seed))
+        if gpus:
+            torch.cuda.manual_seed_all(seed)
         model = build().to(device)
         _Trainer(model, device, batch, rate).run(updates)
     return model.cpu().eval().requires_grad_(False)
@@ -145,6 +143,8 @@ class _Trainer:
         self.model.eval()
         total = sum(self.model.loss(rows) * len(rows) for rows in self.held_out.split(self.batch))
         loss = float(total) / len(self.held_out)
+        if not math.isfinite(loss):
+            raise CausalmintError("Training diverged: the loss is not finite. Give a lower rate.")
         self.model.after_round(loss)
         self.model.train()
         return loss

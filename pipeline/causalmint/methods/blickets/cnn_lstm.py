@@ -7,12 +7,14 @@ from torch import Tensor, nn
 from causalmint.evaluation.method import tuned_over
 from causalmint.methods.blickets.pixels import RATES, PanelEncoder, Predictor, learn
 from causalmint.methods.blickets.problems import LABELS, QUERIES
+from causalmint.methods.checking import with_checked_settings
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
 @tuned_over({"rate": RATES})
+@with_checked_settings
 def cnn_lstm(
     training: "xr.Dataset",
     channels: int = 16,

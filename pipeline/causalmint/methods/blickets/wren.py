@@ -13,12 +13,14 @@ from causalmint.methods.blickets.pixels import (
     learn,
 )
 from causalmint.methods.blickets.problems import LABELS
+from causalmint.methods.checking import with_checked_settings
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
 @tuned_over({"rate": RATES})
+@with_checked_settings
 def wren(
     training: "xr.Dataset",
     channels: int = 16,

@@ -6,14 +6,18 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Floats, Found, from_lag_zero, with_gaps
 from causalmint.methods.series.forecasting import SeparateLinear
 from causalmint.methods.series.sampled_graphs import GapFilling
 from causalmint.methods.training import train
 
+WEIGHT_PRECISION = 5.0
+
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def cuts(
     x: ArrayLike,
@@ -36,7 +40,7 @@ def cuts(
 
     The authors alternate between the networks and the probabilities, and in a last phase also train
     on the filled values. Here one pass updates both, and only measured values are targets. The
-    networks are smaller, and the penalty falls with the rows as BIC's does.
+    networks are smaller and have a ridge, and the penalty falls with the rows as BIC's does.
 
     Source: Cheng et al., "CUTS: Neural Causal Discovery from Irregular Time-Series Data" (2023).
 
@@ -97,5 +101,5 @@ class MaskedPerceptrons(GapFilling):
         return prediction
 
     def penalty(self) -> Tensor:
-        """Return the cost of the expected edges."""
-        return self.edge_cost * self.logits.sigmoid().sum()
+        """Return the cost of the expected edges and of the weights."""
+        return self.edge_cost * self.logits.sigmoid().sum() + self.weight_prior(WEIGHT_PRECISION)

@@ -6,17 +6,21 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Floats, Found, with_gaps
 from causalmint.methods.series.forecasting import SeparateLinear
 from causalmint.methods.series.sampled_graphs import GapFilling
 from causalmint.methods.training import train
 
+WEIGHT_PRECISION = 15.0
+"""The ridge rises to this, since at the start it would keep the network linear."""
 COARSE = 0.25
 """By this progress, each cause has its own probability."""
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def cuts_plus(
     x: ArrayLike,
@@ -42,7 +46,7 @@ def cuts_plus(
 
     The authors alternate between the network and the probabilities, and tune a constant penalty.
     Here one pass updates both, and the penalty falls with the rows as BIC's does. The network is
-    smaller, and is trained for less time.
+    smaller, has a ridge, and is trained for less time.
 
     Source: Cheng et al., "CUTS+: High-dimensional Causal Discovery from Irregular Time-series"
     (2024).
@@ -110,8 +114,9 @@ class MessagePassing(GapFilling):
         return prediction
 
     def penalty(self) -> Tensor:
-        """Return the cost of the expected edges."""
-        return self.edge_cost * self._shared_in_groups().sigmoid().sum()
+        """Return the cost of the expected edges and of the weights."""
+        edges = self._shared_in_groups().sigmoid().sum()
+        return self.edge_cost * edges + self.weight_prior(self.progress * WEIGHT_PRECISION)
 
     def after_update(self, optimiser: torch.optim.Adam) -> None:
         """Halve the groups when that is due."""

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn.functional import elu
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Floats, Found, as_series
 from causalmint.methods.series.forecasting import SeparateLinear
@@ -19,6 +20,7 @@ OUTPUT_PENALTY = 0.1
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def esru(
     x: ArrayLike,

@@ -7,6 +7,7 @@ from tigramite.data_processing import DataFrame
 from tigramite.pcmci import PCMCI
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.preparing import Found, as_series
 from causalmint.methods.series.granger import var_granger
 from causalmint.methods.series.independence import PartialCorrelation, read_results
@@ -15,6 +16,7 @@ POSSIBLE_EDGE = "-?>"
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 def f_pcmci(x: ArrayLike, lags: int = 3, filter_alpha: float = 0.01, alpha: float = 0.01) -> Found:
     """Run PCMCI on the pairs whose transfer entropy is significant (F-PCMCI).
 

@@ -9,6 +9,7 @@ from causallearn.search.PermutationBased import GRaSP
 from numpy.typing import ArrayLike
 
 from causalmint.evaluation.method import tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import (
     Floats,
@@ -26,6 +27,7 @@ ARROWHEAD = 1
 
 
 @tuned_over({"penalty": (0.5, 2.0, 8.0, 32.0)})
+@with_checked_settings
 @whatever_the_order
 def grasp(
     x: ArrayLike, penalty: float = 2.0, depth: int = 3, resamples: int = 10, seed: int = 0

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Floats, Found, at_most, with_gaps
 from causalmint.methods.series.cross_mapping import SMALL_LIBRARY, simplex_skill
@@ -17,6 +18,7 @@ MOST_STATES = 4000
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def lccm(
     x: ArrayLike,

@@ -6,6 +6,7 @@ from tigramite.data_processing import DataFrame
 from tigramite.lpcmci import LPCMCI
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Found, as_series
 from causalmint.methods.series.independence import NO_LINK, PartialCorrelation
@@ -16,6 +17,7 @@ NOT_A_CAUSE = "<"
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def lpcmci(
     x: ArrayLike, lags: int = 3, alpha: float = 0.01, conditions: int = 2, subsets: int = 5

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import elu
 
 from causalmint.evaluation.method import tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Floats, Found, with_gaps
 from causalmint.methods.series.group_lasso import FixedNormOutput, GroupLasso
@@ -17,6 +18,7 @@ FASTEST_DECAY = 0.3
 
 
 @tuned_over({"lags": (1, 2), "penalty": (0.3, 1.0)})
+@with_checked_settings
 @whatever_the_order
 def ngm(
     x: ArrayLike,

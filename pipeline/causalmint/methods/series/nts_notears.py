@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Floats, Found, as_series
 from causalmint.methods.series.acyclicity import Acyclicity
@@ -13,6 +14,7 @@ from causalmint.methods.training import train
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def nts_notears(
     x: ArrayLike,

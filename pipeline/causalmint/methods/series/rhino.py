@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gumbel_softmax, leaky_relu
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Floats, Found, as_series
 from causalmint.methods.series.acyclicity import Acyclicity
@@ -16,8 +17,7 @@ from causalmint.methods.series.forecasting import SeparateLinear
 from causalmint.methods.series.sampled_graphs import SampledGraphs
 from causalmint.methods.training import train
 
-WEIGHT_PRECISION = 1.0
-"""The weights have a Gaussian prior, without which short series are learnt by heart."""
+WEIGHT_PRECISION = 3.0
 BINS = 4
 TAIL_BOUND = 3.0
 """Beyond this many of its scales, the noise is Gaussian."""
@@ -27,6 +27,7 @@ IDENTITY_SLOPE = math.log(math.e - 1)
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def rhino(
     x: ArrayLike,
@@ -127,10 +128,9 @@ class Rhino(SampledGraphs):
         lagged_logits = self.logits[:, self.variables :]
         by_edge = nn.functional.softplus(lagged_logits) - lagged * lagged_logits
         entropy = by_pair.triu(1).sum() + by_edge.sum()
-        layers = [each for each in self.modules() if isinstance(each, SeparateLinear)]
-        squares = torch.stack([layer.weight.square().sum() for layer in layers]).sum()
-        divergence = self.edge_cost * probabilities.sum() - entropy + WEIGHT_PRECISION * squares / 2
-        return divergence / self.rows + self.acyclicity.penalty(within_step)
+        divergence = self.edge_cost * probabilities.sum() - entropy
+        constraint = self.acyclicity.penalty(within_step)
+        return divergence / self.rows + self.weight_prior(WEIGHT_PRECISION) + constraint
 
     def after_round(self, held_out_loss: float) -> None:
         """Tighten the constraint."""

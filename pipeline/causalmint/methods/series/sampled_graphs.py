@@ -38,6 +38,15 @@ class SampledGraphs(Forecaster):
             Schedule([self.logits], lambda progress: self.graph_rate * progress),
         ]
 
+    def weight_prior(self, precision: float) -> Tensor:
+        """Return a Gaussian prior's cost of the weights, for each row.
+
+        Without it, a short series is learnt by heart, and every input then seems to be needed.
+        """
+        weights = [each for name, each in self.named_parameters() if "weight" in name]
+        squares = torch.cat([each.flatten() for each in weights]).square().sum()
+        return precision * squares / (2 * self.rows)
+
     def drawn(self, logits: Tensor, rows: int) -> Tensor:
         """Return edges (effect, row, input), drawn for each row from logits (effect, input).
 

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Floats, Found, as_series
 from causalmint.methods.series.forecasting import Forecaster, SeparateLinear
@@ -18,6 +19,7 @@ INITIAL_SINGULAR_VALUE = 0.1
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def scgl(
     x: ArrayLike,

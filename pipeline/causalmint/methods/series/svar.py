@@ -38,14 +38,17 @@ def svar(x: ArrayLike, lags: int = 3, order: Sequence[int] | None = None) -> Fou
         order: The positions of all variables, with causes before their effects within a step.
 
     Returns:
-        The absolute structural weights as `lagged` (lag, cause, effect), with B at lag 0. Causes
-        are in rows.
+        The absolute structural weights as `lagged` (lag, cause, effect), with B at lag 0. Without
+        an order, B has the geometric mean of both ways. Causes are in rows.
     """
     weights, residuals, _ = autoregression(*past_and_present(as_series(x), lags))
     errors = covariance(residuals, ridge=DETERMINISTIC**2)
     whitening = _symmetric_whitening(errors) if order is None else _recursive(errors, order)
     structural = whitening / whitening.diagonal()  # This is I - B.
     within_step = np.eye(len(structural)) - structural
+    if order is None:
+        # Each way differs only by the errors' sizes, by which a slow effect would seem the cause.
+        within_step = np.sqrt(np.abs(within_step * within_step.T))
     return {"lagged": np.abs(np.concatenate([within_step[None], weights @ structural]))}
 
 
@@ -59,7 +62,8 @@ def _symmetric_whitening(errors: Floats) -> Floats:
 
 def _recursive(errors: Floats, order: Sequence[int]) -> Floats:
     """Return (error, shock), where each shock is made of its own error and the earlier ones."""
-    if sorted(order) != list(range(len(errors))):
+    positions = np.atleast_1d(np.asarray(order))
+    if positions.dtype.kind not in "iu" or sorted(positions) != list(range(len(errors))):
         raise CausalmintError(
             f"order should have each of the positions 0 to {len(errors) - 1} once, not {order!r}."
         )

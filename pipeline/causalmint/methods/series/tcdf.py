@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Floats, Found, as_series
 from causalmint.methods.series.forecasting import Forecaster
@@ -16,6 +17,7 @@ INITIAL_SLOPE = 0.25
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def tcdf(
     x: ArrayLike,
@@ -31,6 +33,7 @@ def tcdf(
     Others are read from lag 0, and the effect itself from lag 1. The candidates are the causes
     whose attention has risen, and lies above the largest gap between such attentions. One is kept
     if shuffling it loses more than the share `importance` of what the network has learnt.
+    None is kept where that is no more than chance, and every variable is taken to cause itself.
 
     This is the authors' default, with no hidden layer and so no dilation. They train on all rows at
     once for a fixed time, and predict the value where we predict its innovation.
@@ -56,12 +59,13 @@ def tcdf(
     model = train(lambda: AttentiveConvolutions(series, lags), updates, batch, rate, seed)
     attention = model.attention.T.clamp(min=0)
     scores = model.with_persistence(attention)
-    taps = (model.kernels * model.is_read).abs().transpose(0, 2).transpose(0, 1)
+    taps = (model.kernels * model.is_read).abs().permute(1, 2, 0)  # (lag, cause, effect)
     lagged = model.without_constants(attention * taps / taps.amax(dim=0))
     np.fill_diagonal(lagged[1], scores.diagonal())
     is_candidate = np.column_stack([_above_largest_gap(column) for column in attention.numpy().T])
     is_important = model.without_constants(model.shares_lost(seed)) > importance
-    return {"scores": scores, "lagged": lagged, "graph": is_candidate & is_important}
+    graph = (is_candidate & is_important) | np.diag(model.varies)
+    return {"scores": scores, "lagged": lagged, "graph": graph}
 
 
 class AttentiveConvolutions(Forecaster):
@@ -104,7 +108,8 @@ class AttentiveConvolutions(Forecaster):
         order = torch.randperm(len(window), generator=torch.Generator().manual_seed(seed))
         shuffled_errors = errors[:, :, None] - contributions + contributions[order]
         lost = (shuffled_errors.square() - errors[:, :, None].square()).mean(dim=0)
-        return torch.where(gain > 0, lost.T / gain, 0)
+        by_chance = 2 * (self.lags + 1) * self.variables / len(window)  # This is Akaike's penalty.
+        return torch.where(gain > by_chance, lost.T / gain, 0)
 
 
 def _above_largest_gap(attention: Floats) -> NDArray[np.bool_]:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.preparing import (
     RIDGE,
     Floats,
@@ -38,6 +39,7 @@ class Embedding(NamedTuple):
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 def tsci(x: ArrayLike, lags: int = 4, rows: int = 20_000) -> Found:
     """Score an edge by how well the effect's velocity, cross-mapped, points along the cause's.
 
