@@ -1,8 +1,7 @@
 """Run methods on the suites and along each condition, and rewrite that part of docs/results.md.
 
-RELEASE must hold the four suites, `coupled_hard`, `lorenz96` and the seven measured systems.
-Finished runs are kept in the output folder, so this resumes. The sentences around the tables are
-not rewritten.
+RELEASE must hold the four suites, `coupled_hard` and `lorenz96`. Finished runs are kept in the
+output folder, so this resumes. The sentences around the tables are not rewritten.
 """
 
 from collections.abc import Iterator
@@ -16,15 +15,11 @@ from causalmint.evaluation.publication import Results
 
 SUITES = ["weather_suite", "traffic_suite", "aqi_suite", "medical_suite"]
 SYSTEMS = ["coupled_hard", "lorenz96"]
-REAL = [
-    *("real_elbe", "real_danube", "real_petshop", "real_lathe"),
-    *("real_tclab", "real_groundwater", "real_solar"),
-]
 METHODS = [
     *("var_granger", "pairwise_granger", "var_weights", "partial_correlation", "mean_rank"),
     *("pcmci", "pcmci_plus", "var_lingam", "neural_granger", "geweke", "ensemble"),
 ]
-"""Four baselines are left out, to keep the run short."""
+"""This is the default panel without `dynotears` and `ccm`, to keep the run short."""
 SWEPT = "weather_suite"
 SWEEP = {
     "noise": [0, 0.5, 1, 2],
@@ -70,9 +65,6 @@ def tables(release: str, output: Path) -> Iterator[tuple[str, str]]:
     results = causalmint.bench(release, SYSTEMS, METHODS, output=output)
     frame = without_chance(results)
     yield "hard systems", score_table(frame, SYSTEMS, "auroc", three_metrics)
-
-    frame = without_chance(causalmint.bench(release, REAL, METHODS, output=output))
-    yield "real systems", score_table(frame, REAL, "auroc", three_metrics)
 
     curves = causalmint.bench(release, [SWEPT], METHODS, sweep=SWEEP, output=output)
     click.echo("\n".join(curves.lines()), err=True)

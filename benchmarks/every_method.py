@@ -10,7 +10,6 @@ from pathlib import Path
 
 import click
 import numpy as np
-from conditions import REAL
 from results import PAGE, markdown, rewrite
 
 import causalmint
@@ -20,6 +19,10 @@ from causalmint.tasks.graph.splits import scored_tasks
 TABLE = "every method"
 SUITE = "weather_suite"
 NETWORKS = "coupled_hard"
+REAL = [
+    *("real_elbe", "real_danube", "real_petshop", "real_lathe"),
+    *("real_tclab", "real_groundwater", "real_solar"),
+]
 HEADER = ["Method", f"`{SUITE}`", f"`{NETWORKS}`", "Real systems", "Unanswered", "CPU seconds"]
 
 
