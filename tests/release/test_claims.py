@@ -45,6 +45,10 @@ CANNOT_BE_CHECKED = {
     },
     "dynamics": {MODEL: "formulas"},
     "acre": {STORE: "image|mask"},
+    "observed": {
+        STORE: "x|length|start|step|step_seconds|variable|graph|known",
+        ASSESSMENT: "source",
+    },
     "pairs": {STORE: "x|length|weight|direction|task"},
 }
 # These are held exactly only where this very version wrote them, as in test_audit.py.

@@ -85,7 +85,9 @@ def test_a_refusal_through_xet_is_a_message_and_leaves_no_tag(hub, repo, xet, no
     assert client.published_versions(repo) == []
 
 
-@pytest.fixture(scope="module", params=own_kinds())
+@pytest.fixture(
+    scope="module", params=[kind for kind in own_kinds() if (RELEASES / "1" / kind).exists()]
+)
 def rewritten(request, tmp_path_factory):
     """A release of format 1, and a copy with only its card and the Parquet files of today."""
     old, new = RELEASES / "1" / request.param, tmp_path_factory.mktemp("rewritten")

@@ -18,6 +18,7 @@ from pinned import RELEASES
 FOLDERS = {
     "series": RELEASES / "2/causaltime/direct",
     "systems": RELEASES / "2/dynamics/flows",
+    "observed": RELEASES / "2/observed/plant",
     "pairs": RELEASES / "2/pairs/couples",
     "blickets": RELEASES / "2/acre/comp",
 }

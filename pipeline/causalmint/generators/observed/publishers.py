@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalmint.errors import CausalmintError
+from causalmint.errors import CausalmintError, needs_extra
 from causalmint.generators.observed import system_params as params
 from causalmint.tables.cells import listed
 from causalmint.tables.files import members
@@ -181,13 +181,8 @@ def _even_step(table: pd.DataFrame, path: Path) -> float:
 
 
 def _read_r_file(path: Path) -> Any:
-    try:
+    with needs_extra("rdata", f"The R file {path.name}"):
         import rdata
-    except ModuleNotFoundError:
-        raise CausalmintError(
-            f"{path.name} is an R file, and reading it needs an extra: "
-            "pip install 'causalmint[rdata]'"
-        ) from None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Missing constructor")  # A tibble is read as a table.
         return rdata.read_rda(path)
