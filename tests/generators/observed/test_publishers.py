@@ -157,7 +157,7 @@ def test_each_gauge_of_the_r_file_is_dated_from_its_own_start(read, tmp_path, mo
     with pytest.raises(CausalmintError, match='no day for "Inn_2"'):
         read({}, recording | {"starts": {"Donau_1": "1959-12-30"}})
     monkeypatch.setitem(sys.modules, "rdata", None)
-    with pytest.raises(CausalmintError, match=r"causalmint\[rdata\]"):
+    with pytest.raises(CausalmintError, match=r"pip install .\.\[rdata\]"):
         read({}, recording)
 
 
