@@ -138,19 +138,15 @@ def _attempt(
     """Add a dataset with exactly these options, and stop at the first thing that is ambiguous."""
     root = workspace.root
     unset = replacing.keys_to_unset(options.get("unset", []))
-    block = source_from_options(root, paths, options)
+    given = source_from_options(root, paths, options)
     earlier = _earlier_entry(workspace, name)
     if not earlier and not paths:
         raise CausalmintError(f'Give a FILE: params.yaml has no series "{name}" to keep one from.')
     is_suite = bool(options.get("suite"))
-    kept = []
+    block, kept = _with_earlier_source(given, earlier, unset)
     if earlier:
-        given = block
-        old = earlier.source.model_dump(mode="json", exclude_defaults=True)
-        block = replacing.merged_source(old, given, unset)
         old_graph = earlier.entry["model"].get("graph", {})
         options = replacing.graph_options(old_graph, block, options, unset)
-        kept = replacing.describe_kept(old, given, block)
         if earlier.is_suite and not is_suite and "suite" not in unset:
             is_suite = True
             kept.append("Kept --suite. `--unset suite` drafts one graph instead.")
@@ -203,16 +199,11 @@ def _attempt_observed(
     """Do what `_attempt` does, for a table that is released as it is with its known graph."""
     root = workspace.root
     unset = replacing.keys_to_unset(options.get("unset", []))
-    block = source_from_options(root, paths, options)
+    given = source_from_options(root, paths, options)
     earlier = _earlier_entry(workspace, name)
     if not earlier and not paths:
         raise CausalmintError(f'Give a FILE: params.yaml has no table "{name}" to keep one from.')
-    notes = []
-    if earlier:
-        given = block
-        old = earlier.source.model_dump(mode="json", exclude_defaults=True)
-        block = replacing.merged_source(old, given, unset)
-        notes = replacing.describe_kept(old, given, block)
+    block, notes = _with_earlier_source(given, earlier, unset)
     if bool(block.get("edges")) == bool(block.get("matrix")):
         raise CausalmintError(
             "--observed needs the table's known graph. Give it with one of --edges and --matrix."
@@ -256,6 +247,17 @@ def _attempt_observed(
         written = write_dataset(workspace, name, datacard.encode(), entry, released)
         _record_of_draft(source, examined, draft).write(root, name)
     return Added(name, summary, list(dict.fromkeys(notes)), entry, written)
+
+
+def _with_earlier_source(
+    given: dict[str, Any], earlier: Earlier | None, unset: set[str]
+) -> tuple[dict[str, Any], list[str]]:
+    """Complete a block `source` from the entry that it replaces, and say what was kept."""
+    if not earlier:
+        return given, []
+    old = earlier.source.model_dump(mode="json", exclude_defaults=True)
+    block = replacing.merged_source(old, given, unset)
+    return block, replacing.describe_kept(old, given, block)
 
 
 def _record_of_draft(source: SeriesSource, examined: Examined, draft: dict[str, Any]) -> Draft:

@@ -21,6 +21,8 @@ BASIS_BITS = math.log2(len(BASES))
 PARAMETER_DIGITS = 4
 LOCAL_RANGE = 5.0
 FEWEST_LOCAL_POINTS = 3
+LEAST_NORM = TINY**0.25
+"""A constant column is given this norm, whose square is still far from underflow."""
 
 
 class GlobalFunction(NamedTuple):
@@ -91,7 +93,7 @@ def _regression_bits(inputs: Floats, outputs: Floats, resolution: float) -> floa
     centred = inputs - means
     # The normal equations are quick for many rows, and with unit columns they are accurate enough.
     gram = centred.T @ centred
-    sizes = np.sqrt(gram.diagonal()) + TINY**0.25
+    sizes = np.sqrt(gram.diagonal()) + LEAST_NORM
     scaled, *_ = np.linalg.lstsq(gram / np.outer(sizes, sizes), outputs @ centred / sizes)
     weights = scaled / sizes
     intercept = outputs.mean() - means @ weights

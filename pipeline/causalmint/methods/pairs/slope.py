@@ -1,8 +1,6 @@
 """SLOPE describes an effect by one basis function of its cause, and by local regressions."""
 
-import math
-
-from causalmint.methods.pairs.description_length import BASES, GlobalFunction, saving
+from causalmint.methods.pairs.description_length import BASES, BASIS_BITS, GlobalFunction, saving
 from causalmint.methods.preparing import Floats
 
 
@@ -30,4 +28,4 @@ def slope(x: Floats) -> float:
 
 def _single_functions(cause: Floats) -> list[GlobalFunction]:
     """Return each basis function alone."""
-    return [GlobalFunction(basis(cause)[:, None], math.log2(len(BASES))) for basis in BASES]
+    return [GlobalFunction(basis(cause)[:, None], BASIS_BITS) for basis in BASES]

@@ -19,8 +19,6 @@ from causalmint.methods.preparing import (
 from causalmint.methods.training import Model
 
 FEWEST_ROWS = 10
-LONGEST_PASS = 2048
-"""Outside training, this many rows go through a network at once."""
 
 
 class SeparateLinear(nn.Module):
@@ -101,13 +99,10 @@ class Forecaster(Model):
 
     def innovations(self, window: Tensor) -> Tensor:
         """Return the innovations (row, variable) at lag 0 of a window."""
-        return (window[:, 0] - self.linear_forecast(window)) / self.deviation
+        from_last_value = self.intercept + self.persistence * window[:, 1]
+        return (window[:, 0] - from_last_value) / self.deviation
 
-    def linear_forecast(self, window: Tensor) -> Tensor:
-        """Return what each variable's last value predicts, as (row, variable)."""
-        return self.intercept + self.persistence * window[:, 1]
-
-    def some_rows(self, most: int = LONGEST_PASS) -> Tensor:
+    def some_rows(self, most: int) -> Tensor:
         """Return the numbers of at most so many rows, evenly spaced."""
         return torch.linspace(0, self.rows - 1, min(self.rows, most), dtype=torch.float64).long()
 

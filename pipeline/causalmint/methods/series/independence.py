@@ -1,10 +1,11 @@
-"""PCMCI and PCMCI+ share a test of conditional independence, and a way to read their results."""
+"""The PCMCI methods share a test of conditional independence, and a way to read their results."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dpotrf
 from scipy.special import stdtr
 from tigramite.independence_tests.parcorr import ParCorr
@@ -27,9 +28,7 @@ class PartialCorrelation(ParCorr):  # type: ignore[misc]
 
     def __init__(self, x: Floats, lags: int) -> None:
         super().__init__()
-        check_lags(x, lags)
-        check_lags(x, lags, extra_steps=lags)  # A cause's own parents lie that much further back.
-        rows = windows(x, 2 * lags)
+        rows = rows_for_tests(x, lags)
         self.rows, _, self.variables = rows.shape
         check_rows(self.rows, FEWEST_ROWS)
         self.covariance = covariance(rows)
@@ -55,10 +54,22 @@ class PartialCorrelation(ParCorr):  # type: ignore[misc]
         return correlation, p_value, p_value <= alpha_or_thres
 
 
+def rows_for_tests(x: Floats, lags: int) -> Floats:
+    """Return rows (row, lag, variable) of twice the lags, since a cause's parents are read too."""
+    check_lags(x, lags)
+    check_lags(x, lags, extra_steps=lags)
+    return windows(x, 2 * lags)
+
+
+def links_and_strengths(results: Mapping[str, Any]) -> tuple[NDArray[np.str_], Floats]:
+    """Return tigramite's links and absolute statistics as (lag, cause, effect)."""
+    links = np.moveaxis(results["graph"], 2, 0)
+    return links, np.abs(np.moveaxis(results["val_matrix"], 2, 0))
+
+
 def read_results(results: Mapping[str, Any]) -> Found:
     """Return `lagged` and `graph` from tigramite's arrays, which are (cause, effect, lag)."""
-    links = np.moveaxis(results["graph"], 2, 0)
-    strengths = np.abs(np.moveaxis(results["val_matrix"], 2, 0))
+    links, strengths = links_and_strengths(results)
     is_absent = np.isin(links, [NO_LINK, REVERSED_LINK])
     return {
         "lagged": np.where(links == REVERSED_LINK, 0, strengths),

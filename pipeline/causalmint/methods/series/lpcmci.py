@@ -9,7 +9,7 @@ from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Found, as_series
-from causalmint.methods.series.independence import NO_LINK, PartialCorrelation
+from causalmint.methods.series.independence import NO_LINK, PartialCorrelation, links_and_strengths
 
 CONFOUNDED = "<->"
 NOT_A_CAUSE = "<"
@@ -53,8 +53,7 @@ def lpcmci(
         max_p_non_ancestral=conditions,
         max_q_global=subsets,
     )
-    links = np.moveaxis(results["graph"], 2, 0)
-    strengths = np.abs(np.moveaxis(results["val_matrix"], 2, 0))
+    links, strengths = links_and_strengths(results)
     strengths[~np.isfinite(strengths)] = 0  # What was never tested is infinite.
     is_ruled_out = np.strings.startswith(links, NOT_A_CAUSE)
     strongest_absent = strengths[links == NO_LINK].max(initial=0)

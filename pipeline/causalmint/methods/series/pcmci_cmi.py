@@ -9,17 +9,8 @@ from tigramite.pcmci import PCMCI
 from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
-from causalmint.methods.preparing import (
-    Floats,
-    Found,
-    as_series,
-    at_most,
-    check_lags,
-    check_rows,
-    share_used,
-    windows,
-)
-from causalmint.methods.series.independence import Nodes, read_results
+from causalmint.methods.preparing import Floats, Found, as_series, at_most, check_rows, share_used
+from causalmint.methods.series.independence import Nodes, read_results, rows_for_tests
 
 NEIGHBOURS = 10
 
@@ -58,9 +49,7 @@ def pcmci_cmi(
         as `graph` (cause, effect), and the share of rows `used`. Causes are in rows.
     """
     series = as_series(x)
-    check_lags(series, lags)
-    check_lags(series, lags, extra_steps=lags)  # A cause's own parents lie that much further back.
-    all_rows = windows(series, 2 * lags)
+    all_rows = rows_for_tests(series, lags)
     chosen = at_most(all_rows, rows)
     check_rows(len(chosen), 2 * NEIGHBOURS)
     nats = min(threshold / np.sqrt(len(chosen)), 1)  # tigramite takes no higher level.

@@ -14,6 +14,8 @@ from causalmint.methods.training import train
 
 INITIAL_ATTENTION = 1.0
 INITIAL_SLOPE = 0.25
+MOST_SHUFFLED = 2048
+"""A candidate's importance is measured on at most this many rows."""
 
 
 @tuned_over({"lags": LAGS})
@@ -100,7 +102,7 @@ class AttentiveConvolutions(Forecaster):
 
     def shares_lost(self, seed: int) -> Tensor:
         """Return the share of the gain from training that a shuffle loses, as (cause, effect)."""
-        window = self.window(self.some_rows())
+        window = self.window(self.some_rows(MOST_SHUFFLED))
         targets = self.innovations(window)
         errors = self(window).T - targets
         gain = (targets.square() - errors.square()).mean(dim=0)
