@@ -42,7 +42,9 @@ def row_of(release: str, name: str, output: Path) -> list[str]:
     aurocs = []
     unanswered = []
     for datasets, conditions in [([SUITE], "clean"), ([NETWORKS], None), (REAL, None)]:
-        results = causalmint.bench(release, datasets, name, conditions=conditions, output=output)
+        results = causalmint.bench(
+            release, datasets, name, conditions=conditions, output=output, hindsight=False
+        )
         frame = results.to_frame().query("metric == 'auroc'")
         own = frame[frame["method"] == name]
         aurocs.append(f"{own['value'].mean():.2f}")

@@ -21,14 +21,14 @@ from graph_data import autoregressions, lagged_correlation, random_graphs, suite
 BY_LAG = Method(lagged_correlation, {"lag": [1, 2, 3, 4]})
 
 
-def entry_of(method, evaluator):
+def entry_of(method, evaluator, **options):
     """Do all that `bench` does for a method, in this process."""
     functions = functions_of(method)
 
     def run(job):
         return run_method(functions[job.point], job.evaluator.method_input(job.position), job.seed)
 
-    experiment = Experiment("mine", describe(functions), evaluator)
+    experiment = Experiment("mine", describe(functions), evaluator, **options)
     (entry,) = run_experiments([experiment], lambda jobs: list(map(run, jobs)))
     return entry
 
@@ -52,6 +52,23 @@ def test_the_right_lag_and_a_good_threshold_are_found(data):
     assert result.scores["recall"].value > 0.9
     assert result.scores["false_edge_share"].value < 0.2
     assert any("lag=3" in row for row in score_table(leaderboard))
+
+
+@pytest.mark.parametrize(("name", "saves_runs"), [("other tasks", True), ("one graph", False)])
+def test_leaving_out_hindsight_changes_no_choice(name, saves_runs):
+    calls = []
+
+    def counted(x, lag):
+        calls.append(lag)
+        return lagged_correlation(x, lag)
+
+    method = Method(counted, BY_LAG.grid)
+    whole = entry_of(method, evaluator_for(DATASETS[name]))
+    calls_with_hindsight = len(calls)
+    calls.clear()
+    short = entry_of(method, evaluator_for(DATASETS[name]), hindsight=False)
+    assert short.tuning == whole.tuning.model_copy(update={"hindsight_gain": None})
+    assert (len(calls) < calls_with_hindsight) == saves_runs
 
 
 def with_other_test_truth(data):

@@ -115,6 +115,11 @@ def _read_held(
     help="For the leaderboard, and the finished runs.",
 )
 @click.option("--afresh", is_flag=True, help="Repeat the runs that are finished.")
+@click.option(
+    "--hindsight/--no-hindsight",
+    default=True,
+    help="Report the gain in hindsight, as by default. Leaving it out saves runs.",
+)
 @diagonal_option
 @by_option
 @json_option

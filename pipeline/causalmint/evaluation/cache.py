@@ -136,6 +136,8 @@ def _source_files(modules: list[ModuleType]) -> set[Path]:
         if path in files or not path.is_file() or module.__name__ == "__main__":
             continue
         files.add(path)
+        if _is_ours(module):  # A baseline keeps what it has learnt beside its code.
+            files.update(filter(Path.is_file, [path.with_suffix(".json")]))
         if _may_be_edited(module):
             waiting += filter(_may_be_edited, _imported_by(module, path))
     return files

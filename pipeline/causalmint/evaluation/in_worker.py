@@ -3,6 +3,7 @@
 Every process imports this module, so it imports little itself.
 """
 
+import sys
 import traceback
 from functools import cache, lru_cache
 
@@ -14,7 +15,7 @@ from causalmint.evaluation.evaluator import MethodInput, Run, call_with_offered,
 from causalmint.evaluation.method import Function
 from causalmint.evaluation.settings import Description, describe, functions_of
 
-_print_first_traceback = cache(traceback.print_exc)  # Later calls do nothing.
+_print_exc_once = cache(traceback.print_exc)  # Later calls do nothing.
 _unpickled_predictor = lru_cache(maxsize=1)(cloudpickle.loads)
 
 
@@ -55,6 +56,12 @@ def train(method: bytes, point: int, training: object, seed: int) -> bytes | Run
 def run_predictor(predictor: bytes, given: MethodInput, seed: int) -> Run:
     """Run what `train` returned."""
     return run_method(_unpickled_predictor(predictor), given, seed, _print_first_traceback)
+
+
+def _print_first_traceback() -> None:
+    """Show where a method first failed, unless causalmint refused its input and has said why."""
+    if not isinstance(sys.exception(), CausalmintError):
+        _print_exc_once()
 
 
 @cache

@@ -47,7 +47,9 @@ class Experiment:
     description: Description
     evaluator: Evaluator
     settings_only: bool = False
-    """Whether to leave out the threshold and the gain in hindsight, which cost further runs."""
+    """Whether to leave out the threshold, which can cost further runs."""
+    hindsight: bool = True
+    """Whether to measure the gain in hindsight, for which every setting runs on scored tasks."""
 
     def __post_init__(self) -> None:
         self.runs: dict[Job, Run] = {}
@@ -63,7 +65,7 @@ class Experiment:
         for point in self.points:
             if self.tuning:
                 jobs += _probe_jobs(self.tuning, point)
-            if len(self.points) > 1 and not (self.tuning and self.settings_only):
+            if len(self.points) > 1 and (self.hindsight or not self.tuning):
                 jobs += _probe_jobs(self.evaluator, point)
         return jobs
 
@@ -139,7 +141,7 @@ class Experiment:
         return replace(run, answer=self.evaluator.decide(job.position, run.answer, threshold))
 
     def _hindsight_gain(self) -> float | None:
-        if len(self.points) == 1 or self.settings_only:
+        if len(self.points) == 1 or not self.hindsight:
             return None
         values = [
             self.evaluator.ranking_value(self._answers(self.evaluator, point))
@@ -188,7 +190,9 @@ def tune_in_process(name: str, method: Method, evaluator: Evaluator) -> Entry:
         given = job.evaluator.method_input(job.position)
         return replace(run_method(functions[job.point], given, job.seed), seconds=None)
 
-    experiment = Experiment(name, describe(functions), evaluator, settings_only=True)
+    experiment = Experiment(
+        name, describe(functions), evaluator, settings_only=True, hindsight=False
+    )
     (entry,) = run_experiments([experiment], lambda jobs: list(map(run, jobs)))
     return entry
 

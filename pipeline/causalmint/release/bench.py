@@ -88,6 +88,7 @@ def bench(
     jobs: int | None = None,
     output: str | PathLike[str] | None = "leaderboard",
     afresh: bool = False,
+    hindsight: bool = True,
     diagonal: bool = False,
     by: Level = "variable",
     cluster: str | None = None,
@@ -120,6 +121,8 @@ def bench(
         jobs: How many runs go on at once. By default, as many as there are cores.
         output: The folder for the leaderboard and the finished runs. With None, nothing is written.
         afresh: Whether to repeat the runs that are finished.
+        hindsight: Whether to report what the scored tasks' own best setting would gain. Without
+            that, a dataset with tasks to tune on takes about a third fewer runs.
         diagonal: Whether to score self-edges too.
         by: `variable` or, for dynamical systems, `node`.
         cluster: A Dask cluster to run on: `local`, `local:WORKERS` or a scheduler's address. By
@@ -153,7 +156,7 @@ def bench(
             if len(batch) < len(plan.cases):
                 last = len(boards) + len(batch)
                 say(f"Leaderboards {len(boards) + 1} to {last} of {len(plan.cases)} are next.")
-            boards += _run_batch(scheduler, loaded, chosen, batch, options=[diagonal, by])
+            boards += _run_batch(scheduler, loaded, chosen, batch, [diagonal, by], hindsight)
     if scheduler.cache_hits:
         count = len(scheduler.cache_hits)
         say(f"{count} run(s) are taken from {folder}. --afresh, or afresh=True, repeats them.")
@@ -189,16 +192,17 @@ def _run_batch(
     chosen: Mapping[str, Mapping[str, Method]],
     batch: Mapping[Case, Evaluator],
     options: object,
+    hindsight: bool,
 ) -> list[ObservedLeaderboard]:
     """Return the leaderboard of each case. `chosen` holds the methods of each dataset."""
     entries: dict[Case, list[Entry]] = {case: [] for case in batch}
     for method in loaded:
         having = {case: batch[case] for case in batch if method.name in chosen[case.dataset]}
         if all(_is_baseline(method.name, chosen[case.dataset][method.name]) for case in having):
-            by_case = _run(scheduler, method, having, context=None)
+            by_case = _run(scheduler, method, having, hindsight, context=None)
         else:
             # It may answer by node, so its runs are kept only for the same options.
-            by_case = _run(scheduler, method, having, context=options)
+            by_case = _run(scheduler, method, having, hindsight, context=options)
             by_case = {case: _warned(by_case[case], having[case]) for case in having}
         for case, entry in by_case.items():
             entries[case].append(entry)
@@ -231,13 +235,20 @@ def _is_baseline(name: str, method: Method) -> bool:
 
 
 def _run(
-    scheduler: Scheduler, method: Loaded, evaluators: Mapping[Case, Evaluator], context: object
+    scheduler: Scheduler,
+    method: Loaded,
+    evaluators: Mapping[Case, Evaluator],
+    hindsight: bool,
+    context: object,
 ) -> dict[Case, Entry]:
     """Tune and run one method, and return its entry by case.
 
     `context` is whatever else changes how its output is read, and so is part of the cache's key.
     """
-    experiments = [Experiment(method.name, method.description, e) for e in evaluators.values()]
+    experiments = [
+        Experiment(method.name, method.description, evaluator, hindsight=hindsight)
+        for evaluator in evaluators.values()
+    ]
     runner = partial(scheduler.run, method, context)
     return dict(zip(evaluators, run_experiments(experiments, runner), strict=True))
 
