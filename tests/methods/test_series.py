@@ -248,6 +248,18 @@ def test_a_method_that_caps_its_rows_says_so(name, steps):
     assert baseline(name)(noise(steps, 2), rows=100, **settings)["used"] == 0.25
 
 
+def test_so_does_lccm_of_its_states():
+    assert briefly("lccm")(noise(8001, 2), lags=1)["used"] == 0.5
+
+
+@pytest.mark.parametrize("name", SERIES_METHODS)
+def test_a_negative_setting_is_refused_by_name(name):
+    parameters = inspect.signature(baseline(name)).parameters.values()
+    for setting in (each.name for each in parameters if isinstance(each.default, int | float)):
+        with pytest.raises(CausalmintError, match=f"{setting} should be a"):
+            baseline(name)(noise(60, 2), **{setting: -1})
+
+
 @pytest.mark.parametrize(
     "name", ["pcmci_plus", "partial_correlation", "mean_rank", "lpcmci", "svar"]
 )
@@ -423,6 +435,39 @@ def test_lpcmci_says_confounded_where_pcmci_plus_gives_an_edge():
     assert found["confounded"].tolist() == [[False, True], [True, False]]
     assert found["graph"].tolist() == [[True, False], [False, True]]
     assert baseline("pcmci_plus")(x[:, :2], lags=1)["graph"].sum() > 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_index_changes_nothing_in_tigramites_lpcmci(seed, monkeypatch):
+    method = baseline("lpcmci")
+    from tigramite.lpcmci import LPCMCI
+
+    from causalmint.methods.series import indexed_lpcmci, lpcmci
+
+    rng = np.random.default_rng(seed)
+    within, lagged = (rng.random((2, 7, 7)) < 0.3) * rng.uniform(0.2, 0.4, (2, 7, 7))
+    x = rng.normal(size=(1000, 7))
+    for t in range(1, len(x)):
+        x[t] = (x[t] + 0.6 * x[t - 1] @ lagged) @ (np.eye(7) + np.triu(within, 1))
+    monkeypatch.setattr(indexed_lpcmci, "PATH_RULES", ())
+    ours = method(x[:, 2:], lags=2)
+    monkeypatch.setattr(lpcmci, "IndexedLPCMCI", LPCMCI)
+    np.testing.assert_equal(ours, method(x[:, 2:], lags=2))
+    assert ours["graph"].sum() > 3
+
+
+@pytest.mark.parametrize("conditions", [0, 1, 3])
+def test_the_conditional_information_is_tigramites(conditions):
+    baseline("pcmci_cmi")
+    from tigramite.independence_tests.cmiknn import CMIknn
+
+    from causalmint.methods.series.pcmci_cmi import NEIGHBOURS, conditional_information
+
+    columns = np.abs(noise(2 + conditions, 5) @ noise(5, 300))
+    roles = np.arange(len(columns)).clip(max=2)
+    expected = CMIknn(knn=NEIGHBOURS, workers=1).get_dependence_measure(columns, roles)
+    ranks = columns.argsort().argsort().astype(np.int16)
+    assert conditional_information(*ranks) == pytest.approx(expected)
 
 
 def test_svar_with_an_order_is_a_regression_on_the_earlier_variables():

@@ -5,11 +5,13 @@ import math
 from collections.abc import Callable
 from functools import wraps
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
 
 from causalmint.errors import CausalmintError
 
 F = TypeVar("F", bound=Callable[..., Any])
+FromZero = Annotated[int, "0 or more"]
+"""A count that may be 0 has this annotation."""
 
 
 def with_checked_settings(method: F) -> F:
@@ -20,8 +22,10 @@ def with_checked_settings(method: F) -> F:
     def checked(*arguments: Any, **settings: Any) -> Any:
         for name, value in signature.bind(*arguments, **settings).arguments.items():
             annotation = signature.parameters[name].annotation
-            if annotation is int:
-                check_count(name, value, fewest=0 if name == "seed" else 1)
+            if annotation is FromZero or name == "seed":
+                check_count(name, value, fewest=0)
+            elif annotation is int:
+                check_count(name, value)
             elif annotation is float and not _is_size(value):
                 raise CausalmintError(f"{name} should be a number of 0 or more, not {value!r}.")
         return method(*arguments, **settings)

@@ -1,6 +1,6 @@
 """Data are prepared here for the methods: checked, scaled, and regressed on their past."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -186,21 +186,34 @@ def autoregression(past: Floats, present: Floats) -> tuple[Floats, Floats, Float
     return weights.reshape(*past.shape[1:], -1), residuals, inverse_gram
 
 
-def innovations(past: Floats, present: Floats) -> tuple[Floats, Floats]:
-    """Return what each variable's last value does not predict linearly, scaled to unit variance.
+class LastValueFit(NamedTuple):
+    """This is the regression of each variable on its own last value. What it leaves is innovation.
 
-    A network would otherwise spend its effort on persistence, and no one penalty would suit both
-    slow and fast series. Earlier values are left in: in a smooth flow they would take the velocity
-    away, which is what the causes act on.
-
-    Returns:
-        The innovations (row, variable), and the weight of each last value in the same units.
+    A network that predicts the innovation spends no effort on persistence, and one penalty then
+    suits both slow and fast series. Earlier values are left in: in a smooth flow they would take
+    the velocity away, which is what the causes act on.
     """
-    last = past[:, 0]
-    weights = (last * present).mean(axis=0) / (last.var(axis=0) + RIDGE)
-    residuals = present - weights * last
-    deviation = residuals.std(axis=0).clip(min=DETERMINISTIC)
-    return residuals / deviation, weights / deviation
+
+    intercept: Floats
+    persistence: Floats
+    """The weight of the last value."""
+    deviation: Floats
+    """The standard deviation of the innovation."""
+
+
+def fit_last_value(last: Floats, present: Floats, is_measured: ArrayLike = True) -> LastValueFit:
+    """Regress each variable in (row, variable) on its last value, where it was measured."""
+    counted = np.broadcast_to(is_measured, present.shape)
+    shares = counted / counted.sum(axis=0).clip(min=1)
+
+    def mean(values: Floats) -> Floats:
+        return np.asarray((shares * values).sum(axis=0))
+
+    centred = last - mean(last)
+    persistence = mean(centred * present) / (mean(centred**2) + RIDGE)
+    intercept = mean(present - persistence * last)
+    variance = mean((present - intercept - persistence * last) ** 2)
+    return LastValueFit(intercept, persistence, np.sqrt(variance).clip(min=DETERMINISTIC))
 
 
 def from_lag_zero(effects: Floats) -> Floats:

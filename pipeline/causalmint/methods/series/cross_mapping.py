@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.preparing import (
     Floats,
     Found,
@@ -26,6 +27,7 @@ TRIAL_TARGETS = 400
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 def ccm(x: ArrayLike, lags: int = 4, rows: int = 20_000) -> Found:
     """Score an edge by how well the effect's delay embedding recovers the cause (CCM).
 

@@ -6,6 +6,7 @@ from scipy.linalg import expm
 from scipy.optimize import Bounds, minimize
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.preparing import (
     Floats,
     Found,
@@ -19,6 +20,7 @@ LARGEST_RHO = 1e12
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 def dynotears(x: ArrayLike, lags: int = 3, iterations: int = 200, threshold: float = 0.05) -> Found:
     """Fit a structural vector autoregression by the lasso, under a smooth acyclicity constraint.
 

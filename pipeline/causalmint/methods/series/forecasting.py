@@ -8,12 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from causalmint.methods.preparing import (
-    DETERMINISTIC,
-    RIDGE,
     Floats,
     check_lags,
     check_rows,
     filled,
+    fit_last_value,
     standardised,
 )
 from causalmint.methods.training import Model
@@ -39,9 +38,8 @@ class SeparateLinear(nn.Module):
 class Forecaster(Model):
     """This holds standardised series, and predicts each variable's innovation.
 
-    An innovation is what the variable's last value does not explain linearly, at unit variance. A
-    network would otherwise spend its effort on persistence, and no one penalty would suit both slow
-    and fast series. A gap holds the last value before it, and is never a target.
+    An innovation is what the variable's last value does not explain linearly, at unit variance.
+    A gap holds the last value before it, and is never a target.
     """
 
     values: Tensor
@@ -69,8 +67,8 @@ class Forecaster(Model):
         steps = np.arange(len(values)).reshape(samples, length)[:, lags:].ravel()
         self.varies = values.any(axis=0)
 
-        regression = _on_last_value(values[steps - 1], values[steps], is_measured[steps])
-        for name, array in {"values": values, **regression}.items():
+        regression = fit_last_value(values[steps - 1], values[steps], is_measured[steps])
+        for name, array in {"values": values, **regression._asdict()}.items():
             self.register_buffer(name, torch.tensor(array, dtype=torch.float32))
         self.register_buffer("is_measured", torch.tensor(is_measured))
         self.register_buffer("steps", torch.tensor(steps))
@@ -114,18 +112,3 @@ class Forecaster(Model):
     def without_constants(self, scores: Tensor) -> Floats:
         """Return (..., cause, effect) with no edge at a constant, wherever its weights drifted."""
         return np.asarray(scores.double().numpy() * np.outer(self.varies, self.varies))
-
-
-def _on_last_value(last: Floats, present: Floats, is_measured: Floats) -> dict[str, Floats]:
-    """Regress each variable in (row, variable) on its last value, where it was measured."""
-    shares = is_measured / is_measured.sum(axis=0).clip(min=1)
-
-    def mean(values: Floats) -> Floats:
-        return np.asarray((shares * values).sum(axis=0))
-
-    centred = last - mean(last)
-    persistence = mean(centred * present) / (mean(centred**2) + RIDGE)
-    intercept = mean(present - persistence * last)
-    variance = mean((present - intercept - persistence * last) ** 2)
-    deviation = np.sqrt(variance).clip(min=DETERMINISTIC)
-    return {"intercept": intercept, "persistence": persistence, "deviation": deviation}

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.preparing import (
     Floats,
     Found,
@@ -16,6 +17,7 @@ from causalmint.methods.preparing import (
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 def var_granger(x: ArrayLike, lags: int = 3, false_discoveries: float = 0.05) -> Found:
     """Test whether a cause's past helps to predict an effect, given the past of all the others.
 

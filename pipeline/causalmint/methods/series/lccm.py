@@ -8,7 +8,7 @@ from torch import Tensor
 from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
-from causalmint.methods.preparing import Floats, Found, at_most, with_gaps
+from causalmint.methods.preparing import Floats, Found, at_most, share_used, with_gaps
 from causalmint.methods.series.cross_mapping import SMALL_LIBRARY, simplex_skill
 from causalmint.methods.series.forecasting import Forecaster, SeparateLinear
 from causalmint.methods.training import train
@@ -55,7 +55,7 @@ def lccm(
 
     Returns:
         The gain as `scores` (cause, effect) with causes in rows, or 0 if it is negative. Every
-        variable is taken to cause itself.
+        variable is taken to cause itself. `used` is the share of the states that are cross-mapped.
     """
     series = with_gaps(x, missing)
     model = train(lambda: Filters(series, lags, hidden), updates, batch, rate, seed)
@@ -69,7 +69,8 @@ def lccm(
         ]
     )
     np.fill_diagonal(gains, 1)
-    return {"scores": model.without_constants(torch.tensor(gains).clamp(min=0))}
+    scores = model.without_constants(torch.tensor(gains).clamp(min=0))
+    return {"scores": scores} | share_used(MOST_STATES, model.rows)
 
 
 def _skill(library: Floats, targets: Floats, effect: int) -> Floats:

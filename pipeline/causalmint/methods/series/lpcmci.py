@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from tigramite.data_processing import DataFrame
-from tigramite.lpcmci import LPCMCI
 
 from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Found, as_series
 from causalmint.methods.series.independence import NO_LINK, PartialCorrelation, links_and_strengths
+from causalmint.methods.series.indexed_lpcmci import IndexedLPCMCI
 
 CONFOUNDED = "<->"
 NOT_A_CAUSE = "<"
@@ -25,8 +25,9 @@ def lpcmci(
     """Find a partial ancestral graph, by partial correlation, with hidden causes allowed (LPCMCI).
 
     A link with an arrowhead at both ends is a hidden common cause, and no edge. A link whose ends
-    are open counts as an edge each way that time allows. The authors try every conditioning set.
-    That does not end on dense graphs, so the sets are limited. This needs the extra `pcmci`.
+    are open counts as an edge each way that time allows. The authors try every conditioning set,
+    and their rules R9 and R10 every path. Neither ends on dense graphs. So the sets are limited and
+    those two rules are left out, which can leave an end open. This needs the extra `pcmci`.
 
     Source: Gerhardus and Runge, "High-recall causal discovery for autocorrelated time series with
     latent confounders" (2020).
@@ -45,7 +46,7 @@ def lpcmci(
         are `confounded`, both (cause, effect). Causes are in rows.
     """
     series = as_series(x)
-    search = LPCMCI(DataFrame(np.concatenate(series)), PartialCorrelation(series, lags))
+    search = IndexedLPCMCI(DataFrame(np.concatenate(series)), PartialCorrelation(series, lags))
     results = search.run_lpcmci(
         tau_max=lags,
         pc_alpha=alpha,

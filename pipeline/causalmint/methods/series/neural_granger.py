@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import (
     Floats,
     Found,
     as_series,
     check_rows,
+    fit_last_value,
     from_lag_zero,
-    innovations,
     past_and_present,
 )
 
@@ -36,6 +37,7 @@ Singles = NDArray[np.float32]
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 @whatever_the_order
 def neural_granger(
     x: ArrayLike,
@@ -82,11 +84,13 @@ def neural_granger(
     past, present = past_and_present(as_series(x), lags)
     rows, _, variables = past.shape
     check_rows(rows, lags + 2)
-    unexplained, persistence = innovations(past, present)
+    last = past[:, 0]
+    fit = fit_last_value(last, present)
+    innovations = (present - fit.persistence * last) / fit.deviation  # The rows are centred.
     whitening = _whitening(past)
     whitened = past.transpose(2, 0, 1) @ whitening
     inputs = whitened.swapaxes(0, 1).reshape(rows, -1).astype(np.float32)
-    targets = unexplained.astype(np.float32)
+    targets = innovations.astype(np.float32)
 
     rng = np.random.default_rng(seed)
     networks = Networks(variables, lags, hidden, rng)
@@ -116,7 +120,7 @@ def neural_granger(
             by_cause += np.linalg.norm(by_lag, axis=2) / len(readings)
 
     # What was taken out linearly is each variable's effect on itself at lag 1.
-    on_itself = np.diag(np.abs(persistence))
+    on_itself = np.diag(np.abs(fit.persistence) / fit.deviation)
     lagged = by_cause.swapaxes(0, 1)
     lagged[0] += on_itself
     varies = targets.any(axis=0)  # Nothing explains a constant, wherever its weights drifted.

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.preparing import (
     Found,
     as_series,
@@ -19,6 +20,7 @@ from causalmint.methods.series.granger import discoveries
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 def pairwise_granger(x: ArrayLike, lags: int = 3, false_discoveries: float = 0.05) -> Found:
     """Test whether a cause's past helps to predict an effect, given only the effect's own past.
 

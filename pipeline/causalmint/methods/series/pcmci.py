@@ -6,11 +6,13 @@ from tigramite.data_processing import DataFrame
 from tigramite.pcmci import PCMCI
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.preparing import Found, as_series
 from causalmint.methods.series.independence import PartialCorrelation, read_results
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 def pcmci(x: ArrayLike, lags: int = 3, alpha: float = 0.05) -> Found:
     """Test each lagged edge given the parents of both of its ends, by partial correlation (PCMCI).
 

@@ -8,16 +8,18 @@ from tigramite.data_processing import DataFrame
 from tigramite.pcmci import PCMCI
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import FromZero, with_checked_settings
 from causalmint.methods.preparing import Floats, Found, as_series
 from causalmint.methods.series.independence import PartialCorrelation, read_results
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 def pcmci_plus(
     x: ArrayLike,
     lags: int = 3,
     alpha: float = 0.01,
-    neighbours: int = 3,
+    neighbours: FromZero = 3,
     subsets: int = 5,
     colliders: str = "none",
 ) -> Found:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaincc
 
 from causalmint.evaluation.method import tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.preparing import (
     Floats,
     Found,
@@ -24,6 +25,7 @@ LARGEST_RANK = 30
 
 
 @tuned_over({"rows": (500, 2000), "alpha": (0.01, 1e-6)})
+@with_checked_settings
 def rcd(x: ArrayLike, rows: int = 2000, alpha: float = 0.01, explanatory: int = 1) -> Found:
     """Find linear effects within a step, allowing for hidden confounders (RCD).
 

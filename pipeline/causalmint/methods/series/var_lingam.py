@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from causalmint.evaluation.method import LAGS, tuned_over
+from causalmint.methods.checking import with_checked_settings
 from causalmint.methods.preparing import (
     RIDGE,
     Floats,
@@ -23,6 +24,7 @@ GAMMA = 0.37457
 
 
 @tuned_over({"lags": LAGS})
+@with_checked_settings
 def var_lingam(x: ArrayLike, lags: int = 3, threshold: float = 0.05) -> Found:
     """Orient the effects within a step by the non-Gaussian residuals of an autoregression.
 
