@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -16,7 +17,9 @@ import pytest
 import causalmint
 import graph_data
 from causalmint import CausalmintError, Method
+from causalmint.evaluation import in_worker
 from causalmint.evaluation.cache import code_digest
+from causalmint.evaluation.evaluator import MethodInput
 from causalmint.evaluation.publication import Results
 from causalmint.schema.scores import LeaderboardFile
 from graph_data import autoregressions, lagged_correlation, random_graphs, suite
@@ -232,6 +235,28 @@ def test_a_change_in_a_module_that_a_method_imports_changes_its_digest(tmp_path,
         assert code_digest(mine) != before
     finally:
         del sys.modules["space"], sys.modules["space.outer"], sys.modules["space.inner"]
+
+
+def test_a_baselines_learnt_weights_are_in_its_digest(tmp_path, monkeypatch):
+    from causalmint.methods.series import ensemble
+
+    monkeypatch.setattr(ensemble, "__file__", shutil.copy(ensemble.__file__, tmp_path))
+    (tmp_path / "ensemble.json").write_text("{}")
+    before = code_digest(ensemble.ensemble)
+    (tmp_path / "ensemble.json").write_text('{"geweke": 1}')
+    assert code_digest(ensemble.ensemble) != before
+
+
+@pytest.mark.parametrize(("error", "is_shown"), [(CausalmintError, False), (KeyError, True)])
+def test_only_an_unexpected_error_prints_its_traceback(error, is_shown, capsys):
+    def fails(x):
+        raise error("too short")
+
+    in_worker._print_exc_once.cache_clear()
+    given = MethodInput(np.zeros(1), {}, None)
+    run = in_worker.run_setting(cloudpickle.dumps(Method(fails)), 0, given, seed=0)
+    assert "too short" in run.problem
+    assert ("Traceback" in capsys.readouterr().err) == is_shown
 
 
 @pytest.mark.slow
