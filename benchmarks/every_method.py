@@ -7,6 +7,7 @@ methods run, which takes CPU hours. The page is written after each, and the othe
 import time
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -37,13 +38,13 @@ def cpu_seconds(release: str, name: str) -> float:
     return time.process_time() - start
 
 
-def row_of(release: str, name: str, output: Path) -> list[str]:
+def row_of(release: str, name: str, **options: Any) -> list[str]:
     """Tune and run one method, and return its cells."""
     aurocs = []
     unanswered = []
     for datasets, conditions in [([SUITE], "clean"), ([NETWORKS], None), (REAL, None)]:
         results = causalmint.bench(
-            release, datasets, name, conditions=conditions, output=output, hindsight=False
+            release, datasets, name, conditions=conditions, hindsight=False, **options
         )
         frame = results.to_frame().query("metric == 'auroc'")
         own = frame[frame["method"] == name]
@@ -65,11 +66,12 @@ def rows_on_the_page() -> dict[str, list[str]]:
 @click.argument("release")
 @click.argument("names", nargs=-1, type=click.Choice(list(SERIES_METHODS)))
 @click.option("--output", type=click.Path(path_type=Path), default="leaderboard", show_default=True)
-def main(release: str, names: tuple[str, ...], output: Path) -> None:
+@click.option("--time-limit", type=float, default=600, show_default=True, help="For each run.")
+def main(release: str, names: tuple[str, ...], **options: Any) -> None:
     """Put the best on real systems first."""
     real = HEADER.index("Real systems")
     for name in names or SERIES_METHODS:
-        row = row_of(release, name, output)
+        row = row_of(release, name, **options)
         rows = rows_on_the_page() | {f"`{name}`": row}
         ranked = sorted(rows.values(), key=lambda cells: -float(cells[real]))
         rewrite(TABLE, markdown(HEADER, ranked))
