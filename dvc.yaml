@@ -69,14 +69,20 @@ stages:
         - data/${item}/model
         - data/${item}/store.zarr
         - data/${item}/hidden.zarr
+      # They persist so that, after an edit to the datacard, the stage need only render again.
       outs:
-        - data/${item}/assessment.json
-        - data/${item}/report.html
-        - data/${item}/records/assess.json
+        - data/${item}/assessment.json:
+            persist: true
+        - data/${item}/report.html:
+            persist: true
+        - data/${item}/records/assess.json:
+            persist: true
       metrics:
-        - data/${item}/metrics.json
+        - data/${item}/metrics.json:
+            persist: true
       plots:
-        - data/${item}/plots
+        - data/${item}/plots:
+            persist: true
 
   package:
     cmd: causalmint stage package
@@ -86,4 +92,6 @@ stages:
     params:
       - release
     outs:
-      - release/candidate
+      # The next candidate takes from it the data that have not changed.
+      - release/candidate:
+          persist: true

@@ -16,14 +16,15 @@ import click
 import numpy as np
 import xarray as xr
 
-from causalmint.devices import choose_threads
 from causalmint.generators.causaltime.core.fitting import Fit, Fitter
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
 from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.generators.causaltime.model import read_description
 from causalmint.generators.causaltime.params import SampleParams
+from causalmint.generators.interface import generator_of
 from causalmint.io.stores import Model, open_store, read_model
+from causalmint.pipeline.hardware import set_up
 from causalmint.schema.stores import SourceAttributes, StoreAttributes
 from causalmint.tasks.graph.certificate import certify_series
 from causalmint.tasks.graph.fidelity import Comparison, measure_fidelity
@@ -79,7 +80,7 @@ def main(data: Path, graphs: int, save: Path | None) -> None:
     real = open_store(data / "source.zarr", SourceAttributes).load()
     store = open_store(data / "store.zarr", StoreAttributes)
     variables = real.sizes["variable"]
-    choose_threads("cpu", variables)
+    set_up(generator_of("causaltime"), "cpu", variables)
     sample = SampleParams(count=store.sizes["sample"], length=store.sizes["time"])
     params = read_description(read_model(data / "model")).params
     params = params.model_copy(update={"graph": params.graph.model_copy(update={"tasks": graphs})})

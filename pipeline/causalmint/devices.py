@@ -8,8 +8,6 @@ import torch
 from causalmint.errors import CausalmintError
 from causalmint.progress import say
 
-FEW_VARIABLES = 64
-
 
 def choose_device(wanted: str, variable: str | None = None) -> str:
     """Return `cpu` or `cuda` for the value of `runtime.device`, or of an environment `variable`.
@@ -42,7 +40,8 @@ def choose_device(wanted: str, variable: str | None = None) -> str:
             f"CUDA_VISIBLE_DEVICES, or set {remedy}."
         )
     # It only warns, because torch lists cumsum, which cuts the windows, as non-deterministic.
-    torch.use_deterministic_algorithms(True, warn_only=True)
+    # `use_deterministic_algorithms` does the same, but also imports all of torch's compiler.
+    torch.set_deterministic_debug_mode("warn")
     torch.backends.cudnn.benchmark = False
     torch.set_float32_matmul_precision("highest")  # TF32 would not replay on a CPU.
     return "cuda"
@@ -63,12 +62,6 @@ def _try_the_gpu() -> str | None:
         first_line, _, _ = str(error).strip().partition("\n")
         return first_line or type(error).__name__
     return None
-
-
-def choose_threads(device: str, variables: int) -> None:
-    """Use one thread for few variables, whose operations are too small to share out."""
-    if device == "cpu" and variables <= FEW_VARIABLES and "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(1)
 
 
 def describe_device(device: str) -> str:

@@ -194,9 +194,11 @@ def test_what_is_built_is_not_refused(copy, has):
 
 
 def test_the_room_of_replaced_outputs_and_of_finished_parts_counts(copy, has):
-    has(disk=0)
     copy.set("datasets.toy.sample.seed", 1)
+    has(disk=150_000)  # The store and the candidate take 193 kB, and the old store gives 98.
     copy.run("fingerprint")
+    has(disk=0)
+    assert "has room for" in copy.error("fingerprint")  # The old candidate stays until the end.
     resources.check_generate(Opened(copy.root), "toy")
     (copy.root / "data/toy/store.zarr").rename(copy.root / "aside")
     assert "has room for" in copy.error("generate", "toy")

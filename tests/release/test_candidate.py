@@ -62,6 +62,7 @@ def test_datasets_does_not_return_an_older_build_from_its_cache(copy, tmp_path):
 def test_a_large_split_is_spread_over_files_in_order(copy, tmp_path, monkeypatch):
     monkeypatch.setattr(splits, "ROW_GROUP_BYTES", 1500)
     monkeypatch.setattr(splits, "ROW_GROUPS_PER_FILE", 8)
+    shutil.rmtree(copy.candidate)
     copy.run("package")
     assert (copy.candidate / "toy/train-00001.parquet").exists()
     expected = causalmint.load(copy.candidate, "toy", "train")["x"][0]

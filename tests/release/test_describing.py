@@ -8,8 +8,15 @@ import pytest
 
 import causalmint
 from causalmint.io.documents import load_json
+from causalmint.io.hashing import hash_json
 from causalmint.release.cards import hub_identifier
-from causalmint.release.versions import Step, needed_step, next_version, step_between
+from causalmint.release.versions import (
+    Step,
+    changes_between,
+    needed_step,
+    next_version,
+    step_between,
+)
 from causalmint.schema.release import DatasetEntry
 from workspaces import command, toy_table
 
@@ -64,6 +71,40 @@ def test_version_steps_compare_numbers():
     assert step_between("1.10.0", "1.9.9") == step_between("1.0.0", "1.0.0") == Step.none
 
 
+def step_for(old, new, since="1.0.0"):
+    return needed_step(changes_between(since, old, "9.0.0", new))
+
+
+def holding(**arrays):
+    digests = {name: digit * 64 for name, digit in arrays.items()}
+    return {
+        "toy": DatasetEntry(kind="causaltime", content_digest=hash_json(digests), arrays=digests)
+    }
+
+
+@pytest.mark.parametrize(
+    ("new", "step", "reason"),
+    [
+        (holding(x="1", graph="2"), Step.patch, "every dataset has the same values"),
+        (holding(x="1", graph="2", twin="3"), Step.minor, "in toy, the array twin was added"),
+        (holding(x="1", graph="2", known="3"), Step.minor, "changes the scores of bench"),
+        (holding(x="4", graph="2", twin="3"), Step.major, "toy has other values or splits"),
+        (holding(x="1"), Step.major, "toy has other values or splits"),
+    ],
+)
+def test_an_added_array_is_a_minor_step_and_before_1_so_is_a_break(new, step, reason):
+    old = holding(x="1", graph="2")
+    needed, said = step_for(old, new)
+    assert (needed, said.endswith(reason)) == (step, True)
+    assert step_for(old, new, since="0.9.0") == (min(step, Step.minor), said)
+
+
+def test_an_entry_that_lists_no_arrays_counts_as_changed_by_any():
+    old = {"toy": holding(x="1")["toy"].model_copy(update={"arrays": None})}
+    assert step_for(old, holding(x="1"))[0] == Step.patch
+    assert step_for(old, holding(x="1", twin="3"))[0] == Step.major
+
+
 NOISE = {"noise": 0.5}
 HIDE = {"hide": ["a", "b"]}
 
@@ -88,14 +129,14 @@ def published_under(*settings, seed=0):
     ],
 )
 def test_published_conditions_decide_the_step_where_the_arrays_are_the_same(new, step, reason):
-    needed, said = needed_step(published_under(NOISE, HIDE), new)
+    needed, said = step_for(published_under(NOISE, HIDE), new)
     assert needed == step
     assert reason in said
 
 
 def test_a_dataset_without_conditions_has_no_such_key_in_the_manifest(built):
     entry = load_json(built.candidate / "manifest.json")["datasets"]["toy"]
-    assert list(entry) == ["kind", "content_digest"]
+    assert list(entry) == ["kind", "content_digest", "arrays"]
 
 
 def diff(old, new, *options):
@@ -115,7 +156,7 @@ def test_diff_gives_the_step_for_no_change_a_note_an_addition_and_a_removal(buil
     ]
     copy.set("release.datasets", ["toy"])
     copy.run("package")
-    assert "major version step: toy_direct was removed" in diff(built, copy)
+    assert "minor version step: toy_direct was removed" in diff(built, copy)
     assert "which is too small" in diff(built, copy)
     assert diff(copy, built, "--json")["needed"] == "minor"
 
@@ -130,7 +171,7 @@ def test_diff_shows_params_sources_code_graphs_values_and_fidelity(built, copy, 
         copy.run(stage, "toy_direct")
     copy.run("package")
     difference = diff(built, copy, "--json")
-    assert difference["needed"] == "major"
+    assert difference["needed"] == "minor"
     assert {change["dataset"] for change in difference["changes"]} == {"toy_direct"}
     text = diff(built, copy)
     old, new = (causalmint.load(w.candidate, "toy_direct") for w in (built, copy))

@@ -93,7 +93,7 @@ def redo_pages(release):
         (release / name / "DATASHEET.md").write_text(render_datasheet(facts, recipe.release))
         report = facts.task_type.render_report_text(facts.assessment, facts.store, facts.card)
         (release / name / "report.html").write_text(report)
-    (release / "README.md").write_text(render_card(datasets, recipe.release))
+    (release / "README.md").write_text(render_card(datasets, recipe.release, recipe.history))
     described = describe_release(release, datasets, stores, recipe.release)
     write_json(release / "croissant.json", described)
 

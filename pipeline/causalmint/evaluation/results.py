@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, combinations
 
 import numpy as np
+import scipy
 from pydantic import JsonValue
-from scipy.stats import rankdata, wilcoxon
 
 from causalmint.evaluation.evaluator import SEEDS, Answers, Evaluation, Evaluator, Run, run_method
 from causalmint.evaluation.statistics import (
@@ -110,7 +110,9 @@ def _mean_ranks(metric: str, by_dataset: Mapping[str, Sequence[Leaderboard]]) ->
     methods = [result.method for result in results]
     by_condition = [_values(methods, conditions) for conditions in by_dataset.values()]
     mean_values = np.column_stack([each.mean(axis=1) for each in by_condition])
-    ranks = np.column_stack([rankdata(-each, axis=0).mean(axis=1) for each in by_condition])
+    ranks = np.column_stack(
+        [scipy.stats.rankdata(-each, axis=0).mean(axis=1) for each in by_condition]
+    )
     values = dict(zip(methods, mean_values, strict=True))
     scores = {name: mean_rank(row, len(values)) for name, row in zip(values, ranks, strict=True)}
     scores = dict(sorted(scores.items(), key=lambda item: item[1].value))
@@ -118,10 +120,10 @@ def _mean_ranks(metric: str, by_dataset: Mapping[str, Sequence[Leaderboard]]) ->
     def p_value(better: str, worse: str) -> float:
         differences = values[better] - values[worse]
         untied = differences[differences != 0]
-        signed_ranks = np.sign(untied) * rankdata(np.abs(untied))
+        signed_ranks = np.sign(untied) * scipy.stats.rankdata(np.abs(untied))
         if signed_ranks.sum() <= 0:  # The two alone do not stand in the order of their mean ranks.
             return 1.0
-        return float(wilcoxon(untied, method="exact").pvalue)
+        return float(scipy.stats.wilcoxon(untied, method="exact").pvalue)
 
     controls = [result.method for result in results if result.control]
     best_first = {name: -score.value for name, score in scores.items()}

@@ -9,8 +9,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtr, stdtrit
 
 from causalmint.schema.scores import Score
 
@@ -117,10 +117,10 @@ def confidence_interval(estimate: Estimate) -> tuple[float, float]:
     """
     proportion = estimate.value
     variance = jackknife_variance(estimate.mean_replicates)
-    z = float(ndtri(LEVEL))
+    z = float(scipy.special.ndtri(LEVEL))
     size = estimate.most_trials
     if variance > ROUNDING and 0 < proportion < 1:
-        t = float(stdtrit(estimate.degrees, LEVEL))
+        t = float(scipy.special.stdtrit(estimate.degrees, LEVEL))
         size = min(size, proportion * (1 - proportion) / variance * (z / t) ** 2)
     centre = (proportion * size + z**2 / 2) / (size + z**2)
     half_width = z * math.sqrt(centre * (1 - centre) / (size + z**2))
@@ -137,7 +137,7 @@ def paired_p_value(first: Estimate, second: Estimate) -> float:
         return 1.0
     differences = first.mean_replicates - second.mean_replicates
     error = max(math.sqrt(jackknife_variance(differences)), 1 / first.most_trials)
-    return float(2 * stdtr(first.degrees, -abs(differences[0]) / error))
+    return float(2 * scipy.special.stdtr(first.degrees, -abs(differences[0]) / error))
 
 
 def ranking_metrics(scores: Floats, truth: Flags, weights: Floats) -> tuple[Floats, Floats]:

@@ -130,6 +130,7 @@ def series_generator(
         claims=process.claims,
         footprint=_footprint,
         libraries=("scipy", *libraries),
+        uses_torch=False,
     )
 
 

@@ -194,6 +194,8 @@ class Generator:
     """`footprint(entry, variables)` gives the sizes by which too large a request is refused."""
     libraries: tuple[str, ...] = ()
     """The packages that it computes with, whose versions the stages record."""
+    uses_torch: bool = True
+    """If not, its `device` is always `cpu`, and its stages save the time to import torch."""
 
     def mechanisms(self, model: "Model", device: str) -> Callable[[int], Any] | None:
         """Return a function that gives each task's mechanism, if the generator has any."""

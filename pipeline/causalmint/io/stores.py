@@ -210,7 +210,14 @@ def content_digest(data: xr.Dataset) -> str:
 
     Attributes, chunks and compression do not count.
     """
-    return hash_json({str(name): _summary(array) for name, array in data.variables.items()})
+    digest, _ = digests(data)
+    return digest
+
+
+def digests(data: xr.Dataset) -> tuple[str, dict[str, str]]:
+    """Return the content digest, and a digest of each array by its name, from one reading."""
+    summaries = {str(name): _summary(array) for name, array in data.variables.items()}
+    return hash_json(summaries), {name: hash_json(summaries[name]) for name in sorted(summaries)}
 
 
 def _summary(array: xr.Variable) -> dict[str, Any]:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from causalmint.devices import choose_device, choose_threads
+from causalmint.devices import choose_device
 from causalmint.errors import CausalmintError
 from causalmint.generators.interface import Generated
+from causalmint.pipeline.hardware import set_up
 from causalmint.pipeline.ingest import read_source
 from causalmint.pipeline.workspace import Workspace
 from causalmint.progress import say
@@ -62,7 +63,7 @@ def ablate(workspace: Workspace, name: str, design: bool) -> Ablation:
         raise CausalmintError(f"{name} has no generator to ablate.")
     device = choose_device(workspace.runtime.device)
     real, _ = read_source(workspace, name)
-    choose_threads(device, real.sizes["variable"])
+    set_up(workspace.generator(name), device, real.sizes["variable"])
 
     ablation = Ablation(list(variants))
     for title, changes in variants.items():

@@ -10,6 +10,7 @@ refused here: a source that has changed, and a request beyond the disk or memory
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
 from causalmint.errors import CausalmintError
@@ -28,11 +29,15 @@ FOLDER = ".fingerprints"
 
 def run(workspace: Workspace) -> None:
     """Check the workspace, and write a fingerprint for each stage of each listed dataset."""
-    fingerprints: dict[str, dict[str, Any]] = {"package": {"code": code_digest("package")}}
+    earlier = {number: seal.manifest for number, seal in workspace.earlier_seals().items()}
+    fingerprints: dict[str, dict[str, Any]] = {
+        "package": {"code": code_digest("package"), "earlier_versions": earlier}
+    }
+    digest_of = cache(code_digest)  # Datasets of one kind run the same code.
     for name in workspace.params.release.datasets:
         for stage in CONTRACTS:
             fingerprints[f"{name}.{stage}"] = {
-                "code": code_digest(stage, workspace.kind(name)),
+                "code": digest_of(stage, workspace.kind(name)),
                 "params": stage_params(workspace, stage, name).model_dump(mode="json"),
             }
         workspace.cleared_datacard(name)  # So people's rows reach no store, which DVC would cache.

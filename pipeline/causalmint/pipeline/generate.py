@@ -20,7 +20,6 @@ from uuid import uuid4
 
 import xarray as xr
 
-from causalmint.devices import choose_device, choose_threads, describe_device
 from causalmint.errors import CausalmintError
 from causalmint.generators.interface import Generated, generator_of
 from causalmint.io.cluster import connected, result_of
@@ -28,6 +27,7 @@ from causalmint.io.documents import load_json, write_json
 from causalmint.io.hashing import hash_json
 from causalmint.io.stores import Model, PartWriter, open_store, read_model, write_store
 from causalmint.pipeline.digests import code_digest
+from causalmint.pipeline.hardware import device_for, set_up
 from causalmint.pipeline.records import running
 from causalmint.pipeline.workspace import Workspace
 from causalmint.progress import say, track
@@ -84,10 +84,10 @@ class GenerationJob:
 
     def start(self) -> tuple[Generated, str]:
         """Return the dataset, ready to make its parts, and a description of the device used."""
-        device = choose_device(self.device)
-        choose_threads(device, self.real.sizes.get("variable", 0))
-        generated = generator_of(self.kind).generate(self.params, self.model, self.real, device)
-        return generated, describe_device(device)
+        generator = generator_of(self.kind)
+        device = device_for(generator, self.device)
+        description = set_up(generator, device, self.real.sizes.get("variable", 0))
+        return generator.generate(self.params, self.model, self.real, device), description
 
 
 class PartialStores:

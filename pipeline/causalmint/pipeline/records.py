@@ -71,7 +71,7 @@ def running(workspace: Workspace, stage: Stage, name: str) -> Iterator[Work]:
     kind = workspace.kind(name)
     code = code_digest(stage, kind)
     package = package_of(kind)
-    libraries = library_versions(package, *contract.libraries, *generator_of(kind).libraries)
+    libraries = _libraries(stage, kind)
     with scratch(workspace.root, name) as folder:
         old_outputs = [data / output for output in contract.outputs]
         _discard([_record_path(data, stage), *old_outputs], folder)
@@ -126,6 +126,36 @@ def has_run(workspace: Workspace, stage: Stage, name: str) -> bool:
         return False
 
 
+def has_run_this_code(workspace: Workspace, stage: Stage, name: str) -> bool:
+    """Say whether a stage has finished with the parameters and the code that it has now."""
+    if not has_run(workspace, stage, name):
+        return False
+    record = read_json(StageRecord, _record_path(workspace.data(name), stage))
+    return record.code_digest == code_digest(stage, workspace.kind(name))
+
+
+def intact_record(workspace: Workspace, stage: Stage, name: str) -> StageRecord | None:
+    """Return a stage's last record, if nothing but the stage's parameters can have changed since.
+
+    Its code, libraries and image must be the present ones, and its inputs and outputs as they were.
+    """
+    contract = CONTRACTS[stage]
+    data = workspace.data(name)
+    kind = workspace.kind(name)
+    try:
+        record = read_json(StageRecord, _record_path(data, stage))
+        is_intact = (
+            record.code_digest == code_digest(stage, kind)
+            and record.libraries == _libraries(stage, kind)
+            and record.image == workspace.image
+            and record.outputs == _hashes(data, contract.outputs)
+            and record.inputs == _hashes(data, contract.inputs)
+        )
+    except (CausalmintError, OSError):
+        return None
+    return record if is_intact else None
+
+
 def library_versions(*libraries: str) -> dict[str, str]:
     """Return the versions of causalmint, numpy, xarray and these, as far as they are installed."""
     found = {}
@@ -146,6 +176,11 @@ def stage_params(workspace: Workspace, stage: Stage, name: str) -> Document:
         return workspace.datacard(name)
     block: Document = getattr(workspace.dataset(name), BLOCKS[stage])
     return block
+
+
+def _libraries(stage: Stage, kind: str) -> dict[str, str]:
+    own = (package_of(kind), *generator_of(kind).libraries)
+    return library_versions(*own, *CONTRACTS[stage].libraries)
 
 
 def _discard(paths: list[Path], folder: Path) -> None:

@@ -30,6 +30,10 @@ OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUPS = Path("/sys/fs/cgroup")
 DEFAULT_CACHE_TYPES = "reflink,copy"  # These are DVC's.
 FEWEST_VARIABLES = 2
+STAGE_BYTES = 2e9
+"""A stage of the catalogue takes up to so much memory."""
+MEMORY_MARGIN = 2
+"""A footprint errs low, so builds that share the memory are each allowed this multiple of it."""
 UNCHANGED = "Nothing was changed."
 
 Footprints = Mapping[str, Footprint]
@@ -65,9 +69,8 @@ def check_build(workspace: Workspace) -> None:
     if not names:
         return
     root = workspace.root
-    freed = 0
-    for name in names:
-        freed += _freed_by_generate(workspace, name) + _size(workspace.candidate / name)
+    # The old candidate frees nothing, since it stays until the new one is whole.
+    freed = sum(_freed_by_generate(workspace, name) for name in names)
     cache = _dvc_cache(root)
     shortage = _find_shortage(workspace, names, _demands(root, cache, freed, is_linked=False))
     # DVC is slow to say whether it links, so it is asked only if copies do not fit.
@@ -102,7 +105,7 @@ def check_published_conditions(workspace: Workspace, name: str) -> None:
         return
     from causalmint.tasks.graph.conditions import check_conditions  # Importing xarray is slow.
 
-    observed = _ingested_variables(workspace, name)
+    observed = ingested_variables(workspace, name)
     if not observed:  # The stage itself says what is wrong with its input.
         return
     roles = entry.roles(observed)
@@ -110,6 +113,16 @@ def check_published_conditions(workspace: Workspace, name: str) -> None:
     check_conditions(
         entry.conditions(), list(roles), list(roles.values()), sample["count"], sample["length"]
     )
+
+
+def builds_that_fit(workspace: Workspace, variables: Mapping[str, int]) -> int:
+    """Return how many of these datasets, with so many variables each, fit in memory at once."""
+    peaks = [
+        _footprint(workspace, name, count).memory
+        for name, count in variables.items()
+        if _has_footprint(workspace, name)
+    ]
+    return int(machine_memory() // (STAGE_BYTES + MEMORY_MARGIN * max(peaks, default=0)))
 
 
 def machine_memory() -> int:
@@ -212,7 +225,7 @@ def _find_shortage(workspace: Workspace, names: list[str], demands: Sequence[Dem
     footprints = {}
     unread = []
     for name in names:
-        variables = _ingested_variables(workspace, name)
+        variables = ingested_variables(workspace, name)
         footprints[name] = _footprint(workspace, name, len(variables) or FEWEST_VARIABLES)
         if not variables and footprints[name] != widest[name]:
             unread.append(name)
@@ -282,7 +295,7 @@ def _is_built(workspace: Workspace, name: str) -> bool:
     return has_store and all(has_run(workspace, stage, name) for stage in BLOCKS)
 
 
-def _ingested_variables(workspace: Workspace, name: str) -> list[str]:
+def ingested_variables(workspace: Workspace, name: str) -> list[str]:
     """Return the variables that `ingest` found, which are none if it has yet to run."""
     from causalmint.io.stores import open_store  # Importing xarray is slow.
 

@@ -5,6 +5,7 @@ built in a scratch folder under a lock, and are moved into place only when they 
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,10 +20,10 @@ from causalmint.errors import CausalmintError
 from causalmint.generators.interface import Generator, generator_of, parse_params
 from causalmint.io.documents import parse, read_yaml
 from causalmint.pipeline import catalogue
-from causalmint.schema.base import Document, Sha256, nearest
+from causalmint.schema.base import VERSION_PATTERN, Document, Sha256, nearest, version_key
 from causalmint.schema.datacard import Datacard
 from causalmint.schema.params import DatasetParams, Params, Runtime
-from causalmint.schema.release import Image
+from causalmint.schema.release import Image, Seal
 
 RUNTIME_VARIABLES = {f"CAUSALMINT_{key.upper()}": key for key in Runtime.model_fields}
 """Each of these environment variables overrides the key of `runtime` that it is named after."""
@@ -89,6 +90,19 @@ class Workspace:
     def candidate(self) -> Path:
         """The folder in which the stage `package` puts the next release."""
         return self.root / "release" / "candidate"
+
+    def earlier_seals(self) -> dict[str, Seal]:
+        """Return the seal of each version before `release.version` whose pointer is here."""
+        present = version_key(self.params.release.version)
+        seals = {}
+        for path in sorted(self.root.glob("release/*.dvc")):
+            if not re.fullmatch(VERSION_PATTERN, path.stem) or version_key(path.stem) >= present:
+                continue
+            pointer = read_yaml(path)
+            # A release that stopped in `dvc add` has left a pointer without a seal.
+            if isinstance(pointer, dict) and pointer.get("meta"):
+                seals[path.stem] = parse(Seal, pointer["meta"], path, ("meta",))
+        return seals
 
     def data(self, name: str) -> Path:
         """Return the folder that holds the outputs of a dataset's stages."""

@@ -19,7 +19,7 @@ from causalmint.io.parquet import IMAGES
 from causalmint.release.splits import row_schema, split_files
 from causalmint.schema.datacard import Datacard
 from causalmint.schema.params import ReleaseParams
-from causalmint.schema.release import SourceFile
+from causalmint.schema.release import History, SourceFile
 from causalmint.schema.stores import StoreAttributes
 from causalmint.tasks.base import Assessment, TaskType
 from causalmint.tasks.registry import TASK_TYPES
@@ -114,7 +114,7 @@ def render_datasheet(facts: Facts, release: ReleaseParams) -> str:
     return _render(template, vars(facts) | values | {"release": release})
 
 
-def render_card(datasets: dict[str, Facts], release: ReleaseParams) -> str:
+def render_card(datasets: dict[str, Facts], release: ReleaseParams, history: History | None) -> str:
     """Return a release's README.md, which has a section for each type of task in it."""
     by_task_type = {}
     tags = ["causal-discovery"]
@@ -130,6 +130,7 @@ def render_card(datasets: dict[str, Facts], release: ReleaseParams) -> str:
         "by_task_type": by_task_type,
         "has_conditions": any(each and each.conditions for each in samplings),
         "release": release,
+        "history": history,
         "licences": sorted(licences),
         "tags": [*dict.fromkeys(tags), "causalmint"],
     }

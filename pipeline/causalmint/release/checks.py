@@ -20,9 +20,11 @@ from causalmint.release.history import GITIGNORE, Version, all_seals, seal_of
 from causalmint.release.hub.client import published_versions
 from causalmint.release.loading import open_release
 from causalmint.release.manifest import read_manifest
+from causalmint.release.package import history_up_to
 from causalmint.release.recipe import Recipe
 from causalmint.release.remote import stale_stages
 from causalmint.release.signing import notes_of, read_provenance, signature_fault
+from causalmint.schema.base import version_key
 from causalmint.schema.layout import MANIFEST, PROVENANCE
 from causalmint.schema.release import Seal
 
@@ -120,12 +122,13 @@ def require_step(workspace: Workspace) -> str:
         number = _latest_before(release.version, published_versions(release.hub_repo))
         if number:
             earlier.append((number, open_release(f"{release.hub_repo}@{number}").manifest.datasets))
-    earlier.sort(key=lambda pair: versions.version_key(pair[0]))
+    earlier.sort(key=lambda pair: version_key(pair[0]))
 
     new = read_manifest(workspace.candidate).datasets
     summary = "The first release."
     for number, old in earlier:
-        needed, reason = versions.needed_step(old, new)
+        changes = versions.changes_between(number, old, release.version, new)
+        needed, reason = versions.needed_step(changes)
         taken = versions.step_between(number, release.version)
         if taken < needed:
             raise CausalmintError(
@@ -140,7 +143,7 @@ def require_step(workspace: Workspace) -> str:
 
 def _latest_before(version: str, numbers: list[str]) -> str | None:
     earlier = [number for number in numbers if versions.step_between(number, version)]
-    return max(earlier, key=versions.version_key, default=None)
+    return max(earlier, key=version_key, default=None)
 
 
 def _refuse(reasons: list[str]) -> None:
@@ -149,9 +152,11 @@ def _refuse(reasons: list[str]) -> None:
 
 
 def _require_fresh(workspace: Workspace) -> None:
-    read_manifest(workspace.candidate)  # This says what to do if there is no candidate.
+    manifest = read_manifest(workspace.candidate)  # This says what to do if there is no candidate.
     recipe = Recipe.read(workspace.candidate / "recipe")
     reasons = list(_changed_inputs(workspace, recipe))
+    if not reasons and recipe.history != history_up_to(workspace, manifest.datasets):
+        reasons = ["its card lists other earlier versions than are sealed here"]
     if not reasons:
         reasons = list(_changed_code(workspace, recipe))
     if not reasons:

@@ -12,6 +12,7 @@ from causalmint.release.loading import Release
 from causalmint.release.recipe import Recipe
 from causalmint.release.versions import (
     Step,
+    changes_between,
     condition_changes,
     has_same_arrays,
     needed_step,
@@ -111,7 +112,9 @@ def compare(old: Release, new: Release) -> Difference:
             for file in sorted(before.files | after.files)
             if before.files.get(file) != after.files.get(file)
         ]
-    needed, reason = needed_step(before.datasets, after.datasets)
+    needed, reason = needed_step(
+        changes_between(before.version, before.datasets, after.version, after.datasets)
+    )
     taken = step_between(before.version, after.version)
     if before == after:
         needed = Step.none

@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
+import xarray as xr
+
 from causalmint.errors import CausalmintError
 from causalmint.io.documents import read_json, write_json
 from causalmint.io.hashing import files_under, hash_file
+from causalmint.io.stores import digests
 from causalmint.schema.layout import MANIFEST
 from causalmint.schema.release import DatasetEntry, FileEntry, Manifest, PublishedConditions
 from causalmint.schema.stores import StoreAttributes
@@ -16,13 +19,17 @@ UNLISTED = re.compile(
 """What the manifest cannot list, and what the Hub, git and the Hub's download command add."""
 
 
-def dataset_entry(store: StoreAttributes, content_digest: str) -> DatasetEntry:
-    """Return what a manifest says of the store that has these attributes and this digest."""
+def dataset_entry(store: xr.Dataset) -> DatasetEntry:
+    """Return what a manifest says of a store, all of which is read for that."""
+    attributes = StoreAttributes.model_validate(store.attrs)
     conditions = None
-    sampling = store.sampling
+    sampling = attributes.sampling
     if sampling and sampling.conditions:
         conditions = PublishedConditions(seed=sampling.seed, settings=sampling.conditions)
-    return DatasetEntry(kind=store.kind, content_digest=content_digest, conditions=conditions)
+    digest, arrays = digests(store)
+    return DatasetEntry(
+        kind=attributes.kind, content_digest=digest, conditions=conditions, arrays=arrays
+    )
 
 
 def write_manifest(release: Path, version: str, datasets: dict[str, DatasetEntry]) -> None:
@@ -67,6 +74,12 @@ def file_faults(release: Path, manifest: Manifest, part: str = "") -> dict[str, 
                 f"and the manifest has {listed.size:,} with {listed.sha256}"
             )
     return dict(sorted(faults.items()))
+
+
+def is_as_listed(release: Path, manifest: Manifest, name: str) -> bool:
+    """Say whether the manifest lists this file, and it is there, unchanged and no symbolic link."""
+    path = release / name
+    return path.is_file() and not path.is_symlink() and _entry(path) == manifest.files.get(name)
 
 
 def _entry(path: Path) -> FileEntry:

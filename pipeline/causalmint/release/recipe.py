@@ -22,8 +22,9 @@ from causalmint.generators.interface import (
 from causalmint.io.documents import parse, read_json, read_yaml
 from causalmint.schema.base import DATASET_NAME
 from causalmint.schema.datacard import Datacard
+from causalmint.schema.layout import HISTORY
 from causalmint.schema.params import DatasetParams, ReleaseParams
-from causalmint.schema.release import STAGES, SourceFile, Stage, StageRecord
+from causalmint.schema.release import STAGES, History, SourceFile, Stage, StageRecord
 
 DATASET_STAGES: list[Stage] = [stage for stage in STAGES if stage != "package"]
 
@@ -41,6 +42,8 @@ class Recipe:
     records: dict[str, dict[Stage, StageRecord]]
     package: StageRecord
     release: ReleaseParams
+    history: History | None
+    """The changes since earlier versions, if there were any such versions."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -61,7 +64,8 @@ class Recipe:
                 for stage in DATASET_STAGES
             }
         package = read_json(StageRecord, folder / "stages" / "package.json")
-        return cls(params, parsed.datasets, cards, records, package, parsed.release)
+        history = read_json(History, folder / HISTORY) if (folder / HISTORY).exists() else None
+        return cls(params, parsed.datasets, cards, records, package, parsed.release, history)
 
     def sources(self, name: str) -> list[SourceFile]:
         """Return the source files from which a dataset was made."""

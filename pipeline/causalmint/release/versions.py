@@ -1,17 +1,21 @@
 """The numbers of versions follow semantic versioning.
 
-After a patch step every dataset has the same values, a minor step adds datasets or published
-conditions, and a major step changes or removes some.
+After a patch step every dataset has the same values. A minor step adds datasets, arrays or
+published conditions. A major step changes or removes some, as a minor one may before 1.0.0.
 """
 
 import re
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
-from causalmint.schema.base import VERSION_PATTERN
+from causalmint.schema.base import VERSION_PATTERN, version_key
 from causalmint.schema.conditions import Observation
-from causalmint.schema.release import DatasetEntry
+from causalmint.schema.release import DatasetEntry, History, VersionChanges
+
+CHANGES_SCORES = ("induced_graph", "known", "measured")
+"""Where a store has one of these arrays, methods are given other data or have another truth."""
 
 Datasets = Mapping[str, DatasetEntry]
 
@@ -25,16 +29,11 @@ class Step(IntEnum):
     major = 3
 
 
-class ConditionChange(NamedTuple):
-    """This says what became of one published condition, and which step that needs."""
+class Change(NamedTuple):
+    """This says what became of a dataset or a part of one, and which step that needs."""
 
     step: Step
     what: str
-
-
-def version_key(version: str) -> list[int]:
-    """Return the major, minor and patch numbers, by which versions are ordered."""
-    return [int(part) for part in version.split(".")]
 
 
 def versions_in(tags: Iterable[str]) -> list[str]:
@@ -62,24 +61,43 @@ def next_version(version: str, step: Step) -> str:
     return f"{major}.{minor}.{patch + 1}"
 
 
-def needed_step(old: Datasets, new: Datasets) -> tuple[Step, str]:
-    """Return the smallest step that the datasets' entries allow, and the reason for it."""
-    breaks = []
-    additions = [f"{name} was added" for name in new if name not in old]
+def changes_between(since: str, old: Datasets, version: str, new: Datasets) -> VersionChanges:
+    """Return what was broken and what was added, from the datasets' entries in two versions."""
+    changes = [Change(Step.minor, f"{name} was added") for name in new if name not in old]
     for name in old:
         if name not in new:
-            breaks.append(f"{name} was removed")
-        elif not has_same_arrays(old[name], new[name]):
-            breaks.append(f"{name} has other values or splits")
+            changes.append(Change(Step.major, f"{name} was removed"))
+        elif not _keeps_its_arrays(old[name], new[name]):
+            changes.append(Change(Step.major, f"{name} has other values or splits"))
         else:
-            for change in condition_changes(old[name], new[name]):
-                reasons = breaks if change.step == Step.major else additions
-                reasons.append(f"in {name}, {change.what}")
-    if breaks:
-        return Step.major, "; ".join(breaks + additions)
-    if additions:
-        return Step.minor, "; ".join(additions)
+            within = _added_arrays(old[name], new[name]) + condition_changes(old[name], new[name])
+            changes += [Change(step, f"in {name}, {what}") for step, what in within]
+    return VersionChanges(
+        version=version,
+        since=since,
+        breaking=[what for step, what in changes if step == Step.major],
+        added=[what for step, what in changes if step == Step.minor],
+    )
+
+
+def needed_step(changes: VersionChanges) -> tuple[Step, str]:
+    """Return the smallest step that these changes allow, and the reason for it."""
+    reason = "; ".join(changes.breaking + changes.added)
+    major, _, _ = version_key(changes.since)
+    if changes.breaking and major > 0:
+        return Step.major, reason
+    if reason:
+        return Step.minor, reason
     return Step.patch, "every dataset has the same values"
+
+
+def history_of(versions: Mapping[str, Datasets]) -> History | None:
+    """Return the changes from each of these versions to the next, unless there is only one."""
+    steps = [
+        changes_between(since, versions[since], version, versions[version])
+        for since, version in pairwise(sorted(versions, key=version_key))
+    ]
+    return History(versions=steps[::-1]) if steps else None
 
 
 def has_same_arrays(old: DatasetEntry, new: DatasetEntry) -> bool:
@@ -87,7 +105,7 @@ def has_same_arrays(old: DatasetEntry, new: DatasetEntry) -> bool:
     return old.kind == new.kind and old.content_digest == new.content_digest
 
 
-def condition_changes(old: DatasetEntry, new: DatasetEntry) -> list[ConditionChange]:
+def condition_changes(old: DatasetEntry, new: DatasetEntry) -> list[Change]:
     """Return the published conditions that were removed, changed or added.
 
     Conditions are matched as a user finds them, by name and level, so their order does not count.
@@ -96,13 +114,30 @@ def condition_changes(old: DatasetEntry, new: DatasetEntry) -> list[ConditionCha
     changes = []
     for label, settings in before.items():
         if label not in after:
-            changes.append(ConditionChange(Step.major, f"the condition {label} was removed"))
+            changes.append(Change(Step.major, f"the condition {label} was removed"))
         elif settings != after[label]:
             what = f"the condition {label} was changed from ({settings}) to ({after[label]})"
-            changes.append(ConditionChange(Step.major, what))
+            changes.append(Change(Step.major, what))
     for label in after:
         if label not in before:
-            changes.append(ConditionChange(Step.minor, f"the condition {label} was added"))
+            changes.append(Change(Step.minor, f"the condition {label} was added"))
+    return changes
+
+
+def _keeps_its_arrays(old: DatasetEntry, new: DatasetEntry) -> bool:
+    """Say whether every old array is there unchanged. An entry of format 1 does not list them."""
+    if old.arrays is None or new.arrays is None:
+        return has_same_arrays(old, new)
+    return old.kind == new.kind and old.arrays.items() <= new.arrays.items()
+
+
+def _added_arrays(old: DatasetEntry, new: DatasetEntry) -> list[Change]:
+    if old.arrays is None or new.arrays is None:
+        return []
+    changes = []
+    for name in sorted(new.arrays.keys() - old.arrays.keys()):
+        warning = ", which changes the scores of bench" if name in CHANGES_SCORES else ""
+        changes.append(Change(Step.minor, f"the array {name} was added{warning}"))
     return changes
 
 

@@ -23,6 +23,11 @@ DatasetName = Annotated[str, Field(pattern=f"^{DATASET_NAME}$"), AfterValidator(
 Version = Annotated[str, Field(pattern=f"^{VERSION_PATTERN}$")]
 
 
+def version_key(version: str) -> list[int]:
+    """Return the major, minor and patch numbers, by which versions are ordered."""
+    return [int(part) for part in version.split(".")]
+
+
 def nearest(word: str, choices: list[str]) -> str:
     """Return the choice that is spelt most like `word`, whatever the case of its letters."""
     by_lower_case = {choice.lower(): choice for choice in choices}

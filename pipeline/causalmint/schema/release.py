@@ -59,10 +59,12 @@ class DatasetEntry(Document):
     """The digest of the decoded arrays, which does not change with compression or chunking."""
     conditions: PublishedConditions | None = None
     """The conditions under which it is also published, which the digest does not cover."""
+    arrays: dict[Text, Sha256] | None = None
+    """The digest of each array, which tells one that was added from one that was changed."""
 
     @model_serializer(mode="wrap")
-    def _without_absent_conditions(self, serialize: SerializerFunctionWrapHandler) -> Any:
-        """Write no key for a dataset that has none, since a reader refuses an unknown key."""
+    def _without_absent_keys(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        """Write no key that has no value, since a reader refuses an unknown key."""
         return {key: value for key, value in serialize(self).items() if value is not None}
 
 
@@ -127,6 +129,22 @@ class Seal(Stored):
     manifest: Sha256
     provenance: Sha256
     datasets: dict[DatasetName, DatasetEntry]
+
+
+class VersionChanges(Document):
+    """This says how the datasets of one version differ from those of the version before it."""
+
+    version: Version
+    since: Version
+    breaking: list[Text]
+    """What was removed or has other values, so that scores do not carry over."""
+    added: list[Text]
+
+
+class History(Stored):
+    """recipe/history.json lists the changes up to this version, the newest first."""
+
+    versions: Annotated[list[VersionChanges], Field(min_length=1)]
 
 
 class HubCommit(Stored):

@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import scipy.io
+import scipy
 import xarray as xr
 from numpy.typing import NDArray
 

@@ -6,7 +6,7 @@ which type they have. `causalmint.tasks.registry` lists the types.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -72,8 +72,6 @@ class Report:
     assessment: Assessment
     svgs: dict[str, bytes]
     """The figures, by name."""
-    page_values: Mapping[str, object] = field(default_factory=dict)
-    """What else the page's template needs to describe the figures."""
 
 
 class Approximate(NamedTuple):
@@ -108,7 +106,7 @@ class TaskType(ABC):
     tags: ClassVar[tuple[str, ...]] = ()
     """The tags that a release with such a dataset gets on the Hugging Face Hub."""
     page_values: ClassVar[Mapping[str, object]] = {}
-    """What the templates need besides the assessment. A `Report` can overrule them."""
+    """What the templates need besides the assessment. `caption_values` can overrule them."""
     is_certified: ClassVar[bool] = True
     """Whether the truth is proved against a generator, and not given by people."""
     has_hidden_variables: ClassVar[bool] = False
@@ -233,9 +231,16 @@ class TaskType(ABC):
         warning = {"shortcut_warning": self.shortcut_warning(assessment)}
         return {**dict(assessment), **self.page_values, **documents, **warning}
 
-    def render_report(self, report: Report, store: StoreAttributes, card: Datacard) -> str:
+    def caption_values(self, store: xr.Dataset, source: xr.Dataset) -> dict[str, object]:
+        """Return what the report needs to describe its figures, and only the data can tell."""
+        return {}
+
+    def render_report(
+        self, report: Report, store: xr.Dataset, source: xr.Dataset, card: Datacard
+    ) -> str:
         """Return report.html, with its figures inside it."""
-        values = self.template_values(report.assessment, store, card) | dict(report.page_values)
+        values = self.template_values(report.assessment, StoreAttributes(**store.attrs), card)
+        values |= self.caption_values(store, source)
         return render_page(self.template_packages, f"report.{self.name}.html", report.svgs, values)
 
     def render_report_text(

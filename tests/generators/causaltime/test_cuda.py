@@ -35,13 +35,13 @@ DESIGNS = {
 
 def test_auto_takes_cuda_where_there_is_one(monkeypatch):
     settings = []
-    monkeypatch.setattr(torch, "use_deterministic_algorithms", lambda on, **_: settings.append(on))
+    monkeypatch.setattr(torch, "set_deterministic_debug_mode", settings.append)
     monkeypatch.setattr("causalmint.devices._try_the_gpu", lambda: None)
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     for available, device in [(False, "cpu"), (True, "cuda")]:
         monkeypatch.setattr(torch.cuda, "is_available", lambda available=available: available)
         assert (choose_device("auto"), choose_device("cpu")) == (device, "cpu")
-    assert settings == [True]
+    assert settings == ["warn"]
 
 
 class Tape(TorchDispatchMode):

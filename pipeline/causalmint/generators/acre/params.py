@@ -95,4 +95,5 @@ GENERATOR = Generator(
     redraw=Deferred("causalmint.generators.acre.generate:redraw"),
     footprint=footprint,
     libraries=("mitsuba", "numba", "scipy"),
+    uses_torch=False,
 )

@@ -459,4 +459,5 @@ GENERATOR = Generator(
     redraw=Deferred("causalmint.generators.dynamics.audit:redraw"),
     footprint=footprint,
     libraries=("XRO", "dysts", "numba", "qgs"),
+    uses_torch=False,
 )

@@ -38,4 +38,5 @@ GENERATOR = Generator(
     ingest=Deferred("causalmint.generators.observed.pairs:ingest"),
     generate=Deferred("causalmint.generators.observed.pairs:generate"),
     claims=Deferred("causalmint.generators.observed.pairs:claims"),
+    uses_torch=False,
 )

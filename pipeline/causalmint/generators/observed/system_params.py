@@ -224,4 +224,5 @@ GENERATOR = Generator(
     ingest=Deferred("causalmint.generators.observed.system_source:ingest"),
     generate=Deferred("causalmint.generators.observed.systems:generate"),
     claims=Deferred("causalmint.generators.observed.systems:claims"),
+    uses_torch=False,
 )

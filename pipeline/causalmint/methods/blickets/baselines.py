@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable
 from itertools import combinations
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import chdtrc
 
 from causalmint.methods.blickets.enumeration import Flags
 from causalmint.methods.blickets.problems import CONTEXT, LABELS, QUERIES, structure
@@ -140,4 +140,4 @@ def _g_test(one: Flags, other: Flags, given: Flags) -> float:
     totals = counts.sum((1, 2), keepdims=True)
     observed_over_expected = (counts * totals)[seen] / margins[seen]
     g_statistic = 2 * counts[seen] @ np.log(observed_over_expected)
-    return float(chdtrc(degrees, g_statistic))
+    return float(scipy.special.chdtrc(degrees, g_statistic))

@@ -1,8 +1,8 @@
 """Granger causality is tested in one vector autoregression on all variables."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from causalmint.evaluation.method import LAGS, tuned_over
 from causalmint.methods.checking import with_checked_settings
@@ -58,6 +58,6 @@ def discoveries(
     f_statistics: Floats, lags: int, degrees: ArrayLike, rate: float
 ) -> NDArray[np.bool_]:
     """Return the F statistics that are significant at a false discovery rate, as a mask."""
-    p_values = stats.f.sf(f_statistics, lags, degrees)
-    adjusted = stats.false_discovery_control(p_values.ravel())
+    p_values = scipy.stats.f.sf(f_statistics, lags, degrees)
+    adjusted = scipy.stats.false_discovery_control(p_values.ravel())
     return np.asarray(np.reshape(adjusted, p_values.shape) < rate)

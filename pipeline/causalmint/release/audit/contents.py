@@ -29,7 +29,6 @@ from causalmint.io.stores import (
     DESCRIPTION,
     WEIGHTS,
     Model,
-    content_digest,
     is_text,
     load_if_small,
     open_store,
@@ -58,7 +57,7 @@ ARRAY_KEYS = {
     *("zarr_format", "node_type", "attributes", "shape", "data_type", "dimension_names"),
     *("chunk_grid", "chunk_key_encoding", "fill_value", "codecs", "storage_transformers"),
 }
-FROM_THE_SOURCE = ("source", "fidelity", "disclosure")
+FROM_THE_SOURCE = ("source", "fidelity", "long_windows", "disclosure")
 NO_CLAIMS = "The generator has no `claims` to say what these should be."
 
 _current_digest = cache(code_digest)
@@ -152,14 +151,17 @@ def check_schemas(check: Check, folder: Path, recipe: Recipe, read: dict[str, Re
 def check_values(check: Check, folder: Path, dataset: Released, entry: DatasetEntry) -> None:
     """Check the manifest's entry, and that the Parquet files hold the store's values."""
     load_if_small(dataset.store)
-    digest = content_digest(dataset.store)
+    measured = dataset_entry(dataset.store)
+    digest = measured.content_digest
     stated = {"the manifest": entry.content_digest, ASSESSMENT: dataset.assessment.content_digest}
     check.faults += [
         f"The arrays of {STORE} have the digest {digest}, and {place} has {other}."
         for place, other in stated.items()
         if other != digest
     ]
-    conditions = dataset_entry(dataset.facts.store, digest).conditions
+    if entry.content_digest == digest and entry.arrays not in (None, measured.arrays):
+        check.faults.append(f"The digests of the arrays in {MANIFEST} are not those of {STORE}.")
+    conditions = measured.conditions
     if entry.conditions != conditions:
         check.faults.append(
             f"The conditions in {MANIFEST}, or their seed, are not those of {STORE}."

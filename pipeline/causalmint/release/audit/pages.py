@@ -25,6 +25,7 @@ from causalmint.release.cards import (
     render_card,
     render_datasheet,
 )
+from causalmint.release.recipe import Recipe
 from causalmint.schema.layout import CARD, CROISSANT, REPORT
 from causalmint.schema.params import ReleaseParams
 
@@ -73,11 +74,13 @@ def check_card(
     folder: Path,
     datasets: dict[str, Facts],
     stores: dict[str, xr.Dataset],
-    release: ReleaseParams,
+    recipe: Recipe,
     exact: bool,
 ) -> None:
     """Check the card and the Croissant file. `exact` says that this version wrote them."""
-    _, header, body = HEADER_FENCE.split(render_card(datasets, release), maxsplit=2)
+    release = recipe.release
+    card = render_card(datasets, release, recipe.history)
+    _, header, body = HEADER_FENCE.split(card, maxsplit=2)
     # The header is read as the Hub's own client reads it.
     stated_header = metadata_load(folder / CARD) or {}
     check_header(check, stated_header, YAML(typ="safe").load(header), exact)

@@ -38,6 +38,7 @@ from causalmint.schema.layout import (
     CARD,
     CROISSANT,
     HIDDEN,
+    HISTORY,
     MANIFEST,
     MODEL,
     PROVENANCE,
@@ -55,6 +56,7 @@ DATASET_FILES = (ASSESSMENT, REPORT, DATASHEET, f"{MODEL}/{DESCRIPTION}", f"{MOD
 MUST_READ: dict[Stage, set[str]] = {"fit": {SOURCE}, "generate": {MODEL}, "assess": {MODEL, STORE}}
 SOURCES_SHOWN = 5
 NEEDS_REPLAY = "Add --replay to check these."
+NEEDS_EARLIER = "These need the earlier versions, with which `causalmint diff` compares."
 OF_THE_BUILD = "Only those who built it can vouch for these."
 UNCHECKED_IN_RECIPE = [
     Unchecked("recipe/params.yaml", "", NEEDS_SOURCE, "how the source was read"),
@@ -112,9 +114,7 @@ def _audit_folder(result: Audit, folder: Path, key: Key | None, replay: bool) ->
         facts = {name: dataset.facts for name, dataset in read.items()}
         stores = {name: dataset.store for name, dataset in read.items()}
         exact = ran_this_code(recipe.package)
-        result.run(
-            "card", lambda check: check_card(check, folder, facts, stores, recipe.release, exact)
-        )
+        result.run("card", lambda check: check_card(check, folder, facts, stores, recipe, exact))
     result.replayed = replay and result.passed
     for name, entry in manifest.datasets.items():
         is_generated = generator_of(entry.kind).mechanism is not None
@@ -163,6 +163,7 @@ def _check_files(check: Check, folder: Path) -> None:
 def _layout_faults(manifest: Manifest) -> list[str]:
     """Name each listed file that no check would read. The files of a store are checked with it."""
     known = {CARD, CROISSANT, "recipe/params.yaml", "recipe/stages/package.json"}
+    known.add(f"recipe/{HISTORY}")
     stores = []
     for name in manifest.datasets:
         known |= {f"{name}/{file}" for file in DATASET_FILES}
@@ -228,6 +229,8 @@ def _check_recipe(check: Check, folder: Path, recipe: Recipe) -> None:
     if recipe.package.stage != "package" or recipe.package.params != recipe.params["release"]:
         check.faults.append("package did not run with the recipe's params.")
     check.unchecked += UNCHECKED_IN_RECIPE
+    if recipe.history:
+        check.unchecked.append(Unchecked(f"recipe/{HISTORY}", "", NEEDS_EARLIER))
 
 
 def check_lineage(check: Check, folder: Path, recipe: Recipe, store: xr.Dataset) -> None:

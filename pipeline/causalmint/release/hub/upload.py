@@ -45,8 +45,7 @@ from causalmint.release.hub.client import (
     published_versions,
     with_retries,
 )
-from causalmint.release.versions import version_key
-from causalmint.schema.base import VERSION_PATTERN
+from causalmint.schema.base import VERSION_PATTERN, version_key
 from causalmint.schema.layout import CARD
 from causalmint.schema.params import SPLITS
 from causalmint.schema.release import HubCommit

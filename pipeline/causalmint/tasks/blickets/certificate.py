@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import scipy
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.ndimage import find_objects
 
 from causalmint.io.stores import task_slices
 from causalmint.methods.blickets.enumeration import Flags, oracle
@@ -302,7 +302,7 @@ def _bounding_box(is_inside: Flags) -> list[int] | None:
     """Return the left, top, width and height of some pixels, or None if there are none."""
     if not is_inside.any():
         return None
-    [(rows, columns)] = find_objects(is_inside.astype(np.uint8))
+    [(rows, columns)] = scipy.ndimage.find_objects(is_inside.astype(np.uint8))
     return [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start]
 
 

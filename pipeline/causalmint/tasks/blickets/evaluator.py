@@ -13,9 +13,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 import xarray as xr
 from numpy.typing import NDArray
-from scipy import stats
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.evaluator import (
@@ -206,7 +206,7 @@ class BlicketEvaluator(Evaluator):
         if not degrees:
             return 1.0
         standard_error = max(differences.std() / degrees**0.5, 1e-9)
-        return float(2 * stats.t.sf(abs(differences.mean()) / standard_error, degrees))
+        return float(2 * scipy.stats.t.sf(abs(differences.mean()) / standard_error, degrees))
 
     @cached_property
     def _images(self) -> xr.Variable:

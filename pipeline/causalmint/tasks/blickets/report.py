@@ -30,6 +30,7 @@ from causalmint.methods.blickets.problems import CONTEXT, LABELS, MOST_OBJECTS, 
 from causalmint.tasks.base import Report
 from causalmint.tasks.blickets.arrays import PALETTE, TRAITS
 from causalmint.tasks.blickets.documents import BlicketsAssessment, Shortcuts, share_of
+from causalmint.tasks.blickets.task import example_problems
 
 FEWEST_PROBLEMS = 25
 MOST_PROBLEMS = 20_000
@@ -43,16 +44,14 @@ BACKGROUNDS = {"lit": "#ffe98a", "dark": "#c4c8cf"}
 
 
 def report_on_problems(store: xr.Dataset, fields: dict[str, Any]) -> Report:
-    """Measure the shortcuts, and draw the first, the middle and the last problem."""
+    """Measure the shortcuts, and draw a few problems."""
     assessment = BlicketsAssessment(**fields, shortcuts=measure_shortcuts(store))
-    count = store.sizes["task"]
-    examples = {task: store["split"].values[task] for task in (0, count // 2, count - 1)}
     with drawing():
         svgs = {}
-        for task in examples:
+        for task in example_problems(store):
             svgs[f"problem_{task}"] = as_svg(_plot_problem(store.isel(task=task)))
         svgs["shares"] = as_svg(_plot_shares(assessment))
-    return Report(assessment, svgs, {"examples": examples})
+    return Report(assessment, svgs)
 
 
 def measure_shortcuts(store: xr.Dataset) -> Shortcuts | None:

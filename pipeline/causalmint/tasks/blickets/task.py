@@ -103,6 +103,16 @@ class BlicketTask(TaskType):
 
         return report_on_problems(store, fields)
 
+    def caption_values(self, store: xr.Dataset, source: xr.Dataset) -> dict[str, object]:
+        """Return the split of each problem that is drawn."""
+        return {"examples": {task: store["split"].values[task] for task in example_problems(store)}}
+
+
+def example_problems(store: xr.Dataset) -> list[int]:
+    """Return the problems that a report draws: the first, the middle and the last."""
+    count = store.sizes["task"]
+    return sorted({0, count // 2, count - 1})
+
 
 def _problem_rows(data: xr.Dataset, tasks: slice) -> pa.Table:
     """Return the rows of some problems. Each repeats the traits of all objects."""

@@ -15,8 +15,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 import xarray as xr
-from scipy.sparse.csgraph import connected_components, csgraph_from_dense, shortest_path
 
 from causalmint.errors import CausalmintError
 from causalmint.io.stores import by_shard
@@ -299,7 +299,7 @@ def _measure_effects(claimed: Edges, first_probes: Probes, all_probes: Probes) -
 
 def _check_acyclic(same_step: Edges, names: list[str]) -> None:
     """Check that no variable depends on itself within a step, or any values of it would replay."""
-    _, component = connected_components(same_step, connection="strong")
+    _, component = scipy.sparse.csgraph.connected_components(same_step, connection="strong")
     is_on_cycle = same_step.diagonal() | (np.bincount(component)[component] > 1)
     on_cycles = np.flatnonzero(is_on_cycle)
     fail([f'"{names[variable]}" depends on itself within a step.' for variable in on_cycles])
@@ -471,7 +471,8 @@ def _replayed(steps: Steps, regimes: list[Regime]) -> Values:
 def _shortest_delays(lagged_graph: Edges) -> Floats:
     """Return the fewest steps (cause, effect) along any path, or infinity where there is none."""
     shortest_lags = np.where(lagged_graph.any(axis=0), lagged_graph.argmax(axis=0), np.inf)
-    return np.asarray(shortest_path(csgraph_from_dense(shortest_lags, null_value=np.inf)))
+    graph = scipy.sparse.csgraph.csgraph_from_dense(shortest_lags, null_value=np.inf)
+    return np.asarray(scipy.sparse.csgraph.shortest_path(graph))
 
 
 def _replay_counterfactuals(

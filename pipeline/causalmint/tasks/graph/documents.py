@@ -99,6 +99,19 @@ class Fidelity(Document):
     """Each classifier's |AUROC - 0.5|. The discriminative score is the larger."""
 
 
+class LongWindows(Document):
+    """This says how far long windows are from real ones, which shows cycles and slow drift."""
+
+    window: int
+    """The number of steps in each window."""
+    windows: int
+    """The number of real windows, and of generated ones. The floor has half as many."""
+    discriminative: Distance
+    """|AUROC - 0.5| of boosted trees on each variable's level and its variance at each scale."""
+    spectrum: Distance
+    """The mean absolute difference in power at each frequency, in decibels."""
+
+
 class Contents(Document):
     """This counts what a store of series holds."""
 
@@ -179,6 +192,8 @@ class SeriesAssessment(Assessment):
     certificate: Certificate
     fidelity: Fidelity | None
     """This is null where there are too few windows to compare."""
+    long_windows: LongWindows | None = None
+    """This is null where there are too few such windows, and in an assessment from before them."""
     disclosure: Disclosure | None = None
     """This is null where the source has too few episodes to hold some out, and in format 1."""
 
@@ -194,6 +209,11 @@ class SeriesAssessment(Assessment):
             for name, distance in self.fidelity.distances.items():
                 figures[name] = distance.value
                 figures[f"{name}_floor"] = distance.floor
+        if self.long_windows:
+            for measure in ("discriminative", "spectrum"):
+                distance = getattr(self.long_windows, measure)
+                figures[f"long_{measure}"] = distance.value
+                figures[f"long_{measure}_floor"] = distance.floor
         if self.disclosure:
             attacks = self.disclosure.attacks.values()
             figures["disclosure_auroc"] = max(attack.auroc for attack in attacks)

@@ -5,6 +5,7 @@ taken between the two sets. On each, 0 is a perfect match. Each is also taken be
 the real windows. That is its floor, which shows what sampling error alone gives.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -52,11 +53,17 @@ class Windows:
     """The episode or sample that each window is from."""
 
     @classmethod
-    def cut(cls, series: Floats) -> Self:
-        """Cut up (run, time, variable). A window needs half as many values as the fullest."""
+    def cut(cls, series: Floats, length: int) -> Self:
+        """Cut up (run, time, variable). A window needs half as many values as the fullest.
+
+        Windows start a prime number of steps apart. Otherwise the real ones could all meet a cycle
+        at a few phases, and be told from a perfect generator's by that.
+        """
         runs, steps, variables = series.shape
-        per_run = steps // WINDOW
-        values = series[:, : per_run * WINDOW].reshape(runs * per_run, WINDOW, variables)
+        stride = next(number for number in itertools.count(length) if _is_prime(number))
+        starts = np.arange(0, steps - length + 1, stride)
+        per_run = len(starts)
+        values = series[:, starts[:, None] + np.arange(length)].reshape(-1, length, variables)
         run, position = np.indices((runs, per_run)).reshape(2, -1)
         blocks = run * per_run + position // WINDOWS_PER_BLOCK
         counts = np.isfinite(values).sum(axis=(1, 2))
@@ -85,17 +92,19 @@ class Comparison:
     generated: Windows
 
     @classmethod
-    def of(cls, real: Floats, generated: Floats) -> Self | None:
+    def of(
+        cls, real: Floats, generated: Floats, length: int = WINDOW, fewest: int = FEWEST_WINDOWS
+    ) -> Self | None:
         """Draw equally many windows from two arrays (run, time, variable), or None if too few.
 
         Both are standardised by the real data. Rounding and gaps would give the real windows away,
         so both get uniform jitter as wide as the real data's resolution, and the generated windows
         get the real ones' gaps.
         """
-        real_windows = Windows.cut(real)
-        generated_windows = Windows.cut(generated)
+        real_windows = Windows.cut(real, length)
+        generated_windows = Windows.cut(generated, length)
         count = min(MOST_WINDOWS, len(real_windows), len(generated_windows))
-        if count < FEWEST_WINDOWS:
+        if count < fewest:
             return None
         rng = np.random.default_rng(0)
         real_windows = real_windows.take(rng.permutation(len(real_windows))[:count])
@@ -119,15 +128,16 @@ class Comparison:
         is_second = self.real.folds(2) == 1
         return self.real.take(~is_second), self.real.take(is_second)
 
+    def with_floor(self, measure: Callable[[Windows, Windows], float]) -> Distance:
+        """Take a measure between the real and the generated windows, and between the halves."""
+        value = measure(self.real, self.generated)
+        floor = measure(*self.halves())
+        return Distance(value=round(value, 4), floor=round(floor, 4))
+
 
 def measure_fidelity(comparison: Comparison) -> Fidelity:
     """Take every measure with its floor. The discriminative score is the stronger classifier's."""
-
-    def with_floor(measure: Callable[[Windows, Windows], float]) -> Distance:
-        value = measure(comparison.real, comparison.generated)
-        floor = measure(*comparison.halves())
-        return Distance(value=round(value, 4), floor=round(floor, 4))
-
+    with_floor = comparison.with_floor
     classifiers = track([lstm_classifier, tree_classifier], "measuring fidelity, classifiers")
     lstm, trees = (with_floor(partial(discriminative, classifier)) for classifier in classifiers)
     stronger = Distance(value=max(lstm.value, trees.value), floor=max(lstm.floor, trees.floor))
@@ -146,12 +156,18 @@ def measure_fidelity(comparison: Comparison) -> Fidelity:
     )
 
 
-def discriminative(classifier: Classifier, one: Windows, other: Windows) -> float:
+def discriminative(
+    classifier: Classifier,
+    one: Windows,
+    other: Windows,
+    describe: Callable[[Floats], Floats] | None = None,
+) -> float:
     """Return the discriminative score, |AUROC - 0.5|, of telling the two sets apart.
 
-    The AUROC is the mean over three folds, each of blocks that the classifier never saw.
+    The AUROC is the mean over three folds, each of blocks that the classifier never saw. It gets
+    what `describe` makes of the windows: by default, their levels and changes at each step.
     """
-    channels = _channels(np.concatenate([one.values, other.values]))
+    channels = (describe or _channels)(np.concatenate([one.values, other.values]))
     labels = np.repeat([False, True], [len(one), len(other)])
     folds = np.concatenate([one.folds(FOLDS), other.folds(FOLDS)])
     aurocs = []
@@ -168,9 +184,13 @@ def tree_classifier(train: Floats, labels: NDArray[np.bool_], test: Floats) -> F
     def features(channels: Floats) -> Floats:
         return np.hstack([channels[:, -1], channels.mean(axis=1), channels.std(axis=1)])
 
+    return boosted_trees(features(train), labels, features(test))
+
+
+def boosted_trees(train: Floats, labels: NDArray[np.bool_], test: Floats) -> Floats:
+    """Score the test rows (window, feature) by gradient-boosted trees."""
     trees = HistGradientBoostingClassifier(max_bins=32, early_stopping=False, random_state=0)
-    trees.fit(features(train), labels)
-    return np.asarray(trees.decision_function(features(test)))
+    return np.asarray(trees.fit(train, labels).decision_function(test))
 
 
 def lstm_classifier(train: Floats, labels: NDArray[np.bool_], test: Floats) -> Floats:
@@ -295,6 +315,10 @@ def values_by_variable(series: Floats) -> list[Floats]:
     """Return each variable's values in (run, time, variable), without the gaps."""
     columns = series.reshape(-1, series.shape[2]).T
     return [column[np.isfinite(column)] for column in columns]
+
+
+def _is_prime(number: int) -> bool:
+    return all(number % divisor for divisor in range(2, number))
 
 
 def _correlation_differences(one: Windows, other: Windows) -> Floats:

@@ -26,6 +26,8 @@ from sklearn.metrics import euclidean_distances
 
 from causalmint.io.figures import BLUE, ORANGE, WIDTH
 from causalmint.tasks.graph.fidelity import Comparison, Floats, flatten, values_by_variable
+from causalmint.tasks.graph.long_windows import spectrum
+from causalmint.tasks.graph.task import MOST_PANELS
 
 Subjects = NDArray[np.int64]
 
@@ -38,8 +40,10 @@ MOST_POINTS = 400
 FEWEST_POINTS = 5
 PERPLEXITY = 30
 LONGEST_LAG = 24
+SPECTRUM_STEPS = (256, 128, 64, 32, 16)
+FEWEST_SPECTRA = 25
+FREQUENCY = "cycles a step"
 BINS = 40
-MOST_PANELS = 12
 MOST_LABELS = 40
 LONGEST_LABEL = 24
 TRACED_VARIABLES = 4
@@ -106,6 +110,36 @@ def autocorrelations(
         table[GENERATED] = _autocorrelation(generated, lag)
         tables.append(table)
     return pd.concat(tables, ignore_index=True)
+
+
+def spectra(
+    real: Floats, generated: Floats, names: list[str], subjects: Subjects, group_size: int
+) -> pd.DataFrame | None:
+    """Return the real and generated power in decibels, with a row for each variable and frequency.
+
+    The windows are the longest that both sides have enough of, and there may be none. The real
+    value is NaN where one subject gives more than 1 / `group_size` of the values behind it.
+    """
+    candidates = (Comparison.of(real, generated, steps, FEWEST_SPECTRA) for steps in SPECTRUM_STEPS)
+    comparison = next(filter(None, candidates), None)
+    if comparison is None:
+        return None
+    real_windows = comparison.real.values
+    if group_size > 1:
+        real_windows = _clip_to_generated(real_windows, comparison.generated.values)
+    measured = pd.DataFrame(np.isfinite(real_windows).sum(axis=1))
+    by_subject = measured.groupby(subjects[comparison.real.runs]).sum()
+    is_shown = group_size * by_subject.max() <= by_subject.sum()
+    frequencies, real_power = spectrum(real_windows)
+    _, generated_power = spectrum(comparison.generated.values)
+    return pd.DataFrame(
+        {
+            "variable": np.tile(names, len(frequencies)),
+            FREQUENCY: frequencies.repeat(len(names)),
+            REAL: np.where(is_shown, real_power, np.nan).ravel(),
+            GENERATED: generated_power.ravel(),
+        }
+    )
 
 
 def marginals(

@@ -21,6 +21,7 @@ from causalmint.tasks.graph import series_figures
 from causalmint.tasks.graph.disclosure import check_disclosure, measure_disclosure
 from causalmint.tasks.graph.documents import SeriesAssessment, SourceSummary
 from causalmint.tasks.graph.fidelity import Comparison, Floats, measure_fidelity
+from causalmint.tasks.graph.long_windows import measure_long_windows
 from causalmint.tasks.graph.task import samples_read
 
 
@@ -47,8 +48,10 @@ def report_on_series(
             check_disclosure(disclosure)
         comparison = Comparison.of(real, generated)
         fidelity = measure_fidelity(comparison) if comparison else None
+        long_windows = measure_long_windows(real, generated)
         points = series_figures.embeddings(comparison, subjects, group_size) if comparison else {}
         by_lag = series_figures.autocorrelations(real, generated, names, subjects, group_size)
+        by_frequency = series_figures.spectra(real, generated, names, subjects, group_size)
         by_value = series_figures.marginals(real, generated, names, subjects, group_size)
         correlations = correlation(first_task["x"].values.astype(np.float64))
 
@@ -60,6 +63,9 @@ def report_on_series(
             "marginals": series_figures.plot_curves(by_value, "value", "share at or under"),
             "autocorrelation": series_figures.plot_curves(by_lag, "lag", "autocorrelation"),
         }
+        if by_frequency is not None:
+            along = series_figures.FREQUENCY
+            figures["spectra"] = series_figures.plot_curves(by_frequency, along, "power, in dB")
         if "latitude" in source.coords:
             places = {axis: ("variable", source[axis].values) for axis in ("latitude", "longitude")}
             figures["map"] = series_figures.plot_map(first_task.assign_coords(places))
@@ -67,10 +73,13 @@ def report_on_series(
             figures["embedding"] = series_figures.plot_embeddings(points)
         svgs = {name: as_svg(figure) for name, figure in figures.items()}
     assessment = SeriesAssessment(
-        **fields, source=_summarise_source(source), fidelity=fidelity, disclosure=disclosure
+        **fields,
+        source=_summarise_source(source),
+        fidelity=fidelity,
+        long_windows=long_windows,
+        disclosure=disclosure,
     )
-    page_values = {"most_panels": series_figures.MOST_PANELS, "group_size": group_size}
-    return Report(assessment, svgs, page_values)
+    return Report(assessment, svgs)
 
 
 def _observed_part(store: xr.Dataset) -> tuple[xr.Dataset, Floats]:

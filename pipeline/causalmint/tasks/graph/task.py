@@ -5,7 +5,6 @@ intervenes on, which is a transition function or the right-hand sides of equatio
 reports.
 """
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -17,6 +16,7 @@ from causalmint.io.parquet import RowGroup
 from causalmint.schema.datacard import Datacard
 from causalmint.schema.params import SPLITS
 from causalmint.schema.stores import Sampling, StoreAttributes, TimeSteps
+from causalmint.tables.episodes import minimum_group_size
 from causalmint.tasks.base import Assessment, Mechanisms, Report, Shapes, TaskType
 from causalmint.tasks.graph import rows
 from causalmint.tasks.graph.certificate import certify_equations, certify_series, certify_tasks
@@ -34,6 +34,8 @@ from causalmint.tasks.graph.ragged import holds_tables
 MOST_SAMPLES = 512
 MOST_VALUES = 4_000_000
 
+MOST_PANELS = 12
+"""A figure in a report on series shows at most so many variables."""
 BY_STEP = ("task", "sample", "time", "variable")
 BY_SAMPLE = ("task", "sample")
 BY_EDGE = ("task", "cause", "effect")
@@ -113,7 +115,7 @@ class SeriesTask(GraphTask):
     assessment = SeriesAssessment
     page_values: ClassVar[Mapping[str, object]] = {
         "measures": MEASURES,
-        "most_panels": math.inf,
+        "most_panels": MOST_PANELS,
         "group_size": 1,
     }
 
@@ -149,6 +151,10 @@ class SeriesTask(GraphTask):
         from causalmint.tasks.graph.series_report import report_on_series  # It imports torch.
 
         return report_on_series(store, fields, source, card)
+
+    def caption_values(self, store: xr.Dataset, source: xr.Dataset) -> dict[str, object]:
+        """Return the fewest subjects that a real point of a figure rests on."""
+        return {"group_size": minimum_group_size(source)}
 
 
 class SystemsTask(GraphTask):

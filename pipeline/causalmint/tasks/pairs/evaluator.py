@@ -14,8 +14,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 import xarray as xr
-from scipy.stats import binomtest
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.evaluator import (
@@ -149,7 +149,8 @@ class PairEvaluator(Evaluator):
         """
         wins = int((one.evidence > other.evidence).sum())
         discordant = int((one.evidence != other.evidence).sum())
-        return float(binomtest(wins, discordant).pvalue) if discordant else 1.0
+        lower_tail = scipy.special.bdtr(min(wins, discordant - wins), discordant, 0.5)
+        return min(2 * float(lower_tail), 1.0)
 
     def _accuracy(self, correct: Floats, weight: Floats) -> Score:
         """Return the weighted mean of (seed, pair). Unequal weights count as fewer trials."""

@@ -1,6 +1,5 @@
 """Cause-effect pairs are a type of task whose directions people have judged."""
 
-import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -14,6 +13,8 @@ from causalmint.schema.datacard import Datacard
 from causalmint.tasks.base import Assessment, Report, Shapes, TaskType
 from causalmint.tasks.pairs.evaluator import PairEvaluator
 
+MOST_PANELS = 108
+"""A report draws at most so many pairs."""
 ARRAYS: Shapes = {
     "x": (("observation", "variable"), "float64"),
     "length": (("task",), "int64"),
@@ -53,7 +54,7 @@ class PairTask(TaskType):
     truth = "direction"
     assessment = PairsAssessment
     evaluator = PairEvaluator
-    page_values: ClassVar[Mapping[str, object]] = {"most_panels": math.inf}
+    page_values: ClassVar[Mapping[str, object]] = {"most_panels": MOST_PANELS}
     is_certified = False
 
     def shapes(self, store: xr.Dataset) -> tuple[Shapes, Shapes]:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from causalmint.evaluation.statistics import Floats
 
@@ -57,5 +57,5 @@ def digest(*labels: object) -> int:
 def _normal_quantiles() -> Floats:
     """Return the quantiles, rounded so that the last bits of SciPy's do not count."""
     count = 2**QUANTILE_BITS
-    exact = ndtri((np.arange(count) + 0.5) / count)
+    exact = scipy.special.ndtri((np.arange(count) + 0.5) / count)
     return np.asarray(np.round(exact / QUANTILE_SPACING) * QUANTILE_SPACING)
