@@ -17,8 +17,7 @@ WHEEL := $(wildcard vendor/causalmint-*.whl)
 
 repro: $(INSTALLED)  ## build release/candidate from params.yaml
 	@git rev-parse --git-dir >/dev/null 2>&1 || .venv/bin/dvc config --local core.no_scm true
-	@.venv/bin/causalmint stage fingerprint  # a mistake in `release` would stop DVC less clearly
-	.venv/bin/dvc repro
+	.venv/bin/causalmint repro
 
 image:
 	$(ENGINE) build --tag '$(IMAGE)' $(BUILD_ARGS) .

@@ -12,7 +12,7 @@ SECONDS_BETWEEN_LINES = 5.0
 
 def say(message: str) -> None:
     """Write a line on standard error, which leaves standard output to a command's result."""
-    print(message, file=sys.stderr, flush=True)
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)  # Threads must not split a line.
 
 
 def track(items: Collection[T], label: str) -> Iterator[T]:

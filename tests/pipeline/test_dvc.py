@@ -38,7 +38,10 @@ def reproduced(tmp_path_factory):
     workspace.set("datasets.toy_direct.source.files", absolute)
     workspace.put_in_git()
     every_stage = {f"{stage}@{name}" for stage in STAGES for name in TOYS} | {"package"}
-    assert repro(workspace) == every_stage
+    output = program(workspace.root, "causalmint", "repro", "--jobs=2")
+    ran = re.findall(r"Running stage '(.+)'", output)
+    assert sorted(stage for stage in ran if stage != "fingerprint") == sorted(every_stage)
+    assert "[toy] Running stage 'fit@toy'" in output
     return workspace
 
 

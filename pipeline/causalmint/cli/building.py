@@ -1,6 +1,8 @@
 """With these commands a maintainer makes a workspace, fills it with datasets, and builds them."""
 
+import atexit
 import csv
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,8 @@ import click
 from causalmint.cli.common import FILE, json_option, require_full_install, show
 
 DATASET_STAGES = ("ingest", "fit", "generate", "assess")
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""At Python's default, a short stage spends much of its time searching its imports for garbage."""
 SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 TREATMENTS = ("increments", "differences", "detrend", "keep")
 
@@ -246,6 +250,8 @@ def stage(stage: str, name: str | None, handoff_file: Path | None) -> None:
     if stage not in DATASET_STAGES and name is not None:
         raise click.UsageError(f"{stage} covers all of release.datasets, and takes no NAME.")
     require_full_install("torch")
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Otherwise every imported module is searched once more at exit.
     from causalmint.io.documents import read_json
     from causalmint.pipeline.container import run_stage
     from causalmint.pipeline.workspace import Handoff, Workspace
@@ -253,6 +259,21 @@ def stage(stage: str, name: str | None, handoff_file: Path | None) -> None:
     handoff = read_json(Handoff, handoff_file) if handoff_file else None
     status = run_stage(Workspace(Path(), handoff), stage, name)
     click.get_current_context().exit(status)
+
+
+@click.command()
+@click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    help="Datasets at once. By default, as many as the cores and the memory allow.",
+)
+def repro(jobs: int | None) -> None:
+    """Do what `dvc repro` does, but build several datasets at once."""
+    require_full_install("dvc")
+    from causalmint.pipeline.repro import repro
+    from causalmint.pipeline.workspace import Workspace
+
+    repro(Workspace(Path()), jobs)
 
 
 @click.command()
@@ -271,4 +292,4 @@ def ablate(name: str, design: bool, as_json: bool) -> None:
     show(ablate(Workspace(Path()), name, design), as_json)
 
 
-COMMANDS = [init, list_all, copy, add, stage, ablate]
+COMMANDS = [init, list_all, copy, add, repro, stage, ablate]
