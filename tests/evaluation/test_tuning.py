@@ -54,8 +54,19 @@ def test_the_right_lag_and_a_good_threshold_are_found(data):
     assert any("lag=3" in row for row in score_table(leaderboard))
 
 
-@pytest.mark.parametrize(("name", "saves_runs"), [("other tasks", True), ("one graph", False)])
-def test_leaving_out_hindsight_changes_no_choice(name, saves_runs):
+def with_empty_unscored_graphs(data):
+    return data.assign(graph=data["graph"] & (data["split"] == "test"))
+
+
+@pytest.mark.parametrize(
+    ("data", "saves_runs"),
+    [
+        (DATASETS["other tasks"], True),
+        (DATASETS["one graph"], False),
+        (with_empty_unscored_graphs(DATASETS["other tasks"]), False),
+    ],
+)
+def test_leaving_out_hindsight_changes_no_choice(data, saves_runs):
     calls = []
 
     def counted(x, lag):
@@ -63,10 +74,10 @@ def test_leaving_out_hindsight_changes_no_choice(name, saves_runs):
         return lagged_correlation(x, lag)
 
     method = Method(counted, BY_LAG.grid)
-    whole = entry_of(method, evaluator_for(DATASETS[name]))
+    whole = entry_of(method, evaluator_for(data))
     calls_with_hindsight = len(calls)
     calls.clear()
-    short = entry_of(method, evaluator_for(DATASETS[name]), hindsight=False)
+    short = entry_of(method, evaluator_for(data), hindsight=False)
     assert short.tuning == whole.tuning.model_copy(update={"hindsight_gain": None})
     assert (len(calls) < calls_with_hindsight) == saves_runs
 

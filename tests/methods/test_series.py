@@ -255,7 +255,7 @@ def test_so_does_lccm_of_its_states():
 @pytest.mark.parametrize("name", SERIES_METHODS)
 def test_a_negative_setting_is_refused_by_name(name):
     parameters = inspect.signature(baseline(name)).parameters.values()
-    for setting in (each.name for each in parameters if isinstance(each.default, int | float)):
+    for setting in (each.name for each in parameters if type(each.default) in (int, float)):
         with pytest.raises(CausalmintError, match=f"{setting} should be a"):
             baseline(name)(noise(60, 2), **{setting: -1})
 
@@ -442,16 +442,15 @@ def test_the_index_changes_nothing_in_tigramites_lpcmci(seed, monkeypatch):
     method = baseline("lpcmci")
     from tigramite.lpcmci import LPCMCI
 
-    from causalmint.methods.series import indexed_lpcmci, lpcmci
+    from causalmint.methods.series import lpcmci
 
     rng = np.random.default_rng(seed)
     within, lagged = (rng.random((2, 7, 7)) < 0.3) * rng.uniform(0.2, 0.4, (2, 7, 7))
     x = rng.normal(size=(1000, 7))
     for t in range(1, len(x)):
         x[t] = (x[t] + 0.6 * x[t - 1] @ lagged) @ (np.eye(7) + np.triu(within, 1))
-    monkeypatch.setattr(indexed_lpcmci, "PATH_RULES", ())
-    ours = method(x[:, 2:], lags=2)
-    monkeypatch.setattr(lpcmci, "IndexedLPCMCI", LPCMCI)
+    ours = method(x[:, 2:], lags=2, path_rules=True)
+    monkeypatch.setattr(lpcmci, "IndexedLPCMCI", lambda *arguments, **_: LPCMCI(*arguments))
     np.testing.assert_equal(ours, method(x[:, 2:], lags=2))
     assert ours["graph"].sum() > 3
 

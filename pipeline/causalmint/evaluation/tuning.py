@@ -46,31 +46,30 @@ class Experiment:
     name: str
     description: Description
     evaluator: Evaluator
-    settings_only: bool = False
-    """Whether to leave out the threshold, which can cost further runs."""
+    is_brief: bool = False
+    """Whether to tune no threshold, and try nothing else if the tasks to tune on cannot choose."""
     hindsight: bool = True
     """Whether to measure the gain in hindsight, for which every setting runs on scored tasks."""
 
     def __post_init__(self) -> None:
         self.runs: dict[Job, Run] = {}
         self.points = range(len(self.description.settings))
-        self.tunes_threshold = self.evaluator.has_thresholds and not self.settings_only
+        self.tunes_threshold = self.evaluator.has_thresholds and not self.is_brief
         self.tuning = None
         if len(self.points) > 1 or self.tunes_threshold:
             self.tuning = self.evaluator.for_tuning(spare_half=self.description.is_learnt)
 
     def jobs_for_tuning(self) -> list[Job]:
-        """Return the jobs that try every setting, with the first seed."""
-        jobs = []
-        for point in self.points:
-            if self.tuning:
-                jobs += _probe_jobs(self.tuning, point)
-            if len(self.points) > 1 and (self.hindsight or not self.tuning):
-                jobs += _probe_jobs(self.evaluator, point)
-        return jobs
+        """Return the jobs that try every setting on the tasks to tune on, with the first seed."""
+        return self._every_setting(self.tuning) if self.tuning else []
+
+    def jobs_for_probing(self) -> list[Job]:
+        """Return those that try every setting on some scored tasks, once tuning has been done."""
+        is_needed = self.hindsight or self._is_chosen_without_truth
+        return self._every_setting(self.evaluator) if len(self.points) > 1 and is_needed else []
 
     def jobs_for_scoring(self) -> list[Job]:
-        """Return the jobs of the chosen setting, once those for tuning have been done."""
+        """Return the jobs of the chosen setting, once all others have been done."""
         return [job for by_task in self._scored_jobs() for job in by_task]
 
     def entry(self) -> Entry:
@@ -93,13 +92,8 @@ class Experiment:
     @cached_property
     def merits(self) -> list[float] | None:
         """The merit of each setting, or None if nothing but the scored truth could choose one."""
-        if self.tuning:
-            tuning = self.tuning
-            merits = [tuning.ranking_value(self._answers(tuning, point)) for point in self.points]
-            if not np.isnan(merits).any():
-                return merits
-        if any(job not in self.runs for job in _probe_jobs(self.evaluator, point=0)):
-            return None
+        if not self._is_chosen_without_truth:
+            return self._merits_in_tuning
         judged = [
             self.evaluator.merit_without_truth(self._answers(self.evaluator, point))
             for point in self.points
@@ -116,6 +110,23 @@ class Experiment:
         }
         merits = self.merits or [0.0] * len(self.points)
         return max(self.points, key=lambda point: (point in answered, merits[point]))
+
+    @cached_property
+    def _merits_in_tuning(self) -> list[float] | None:
+        """The score of each setting on the tasks to tune on, if there are any that give one."""
+        tuning = self.tuning
+        if not tuning:
+            return None
+        merits = [tuning.ranking_value(self._answers(tuning, point)) for point in self.points]
+        return None if np.isnan(merits).any() else merits
+
+    @property
+    def _is_chosen_without_truth(self) -> bool:
+        """Whether the criterion that needs no truth must choose, from runs on the scored tasks."""
+        return not self.tuning or (self._merits_in_tuning is None and not self.is_brief)
+
+    def _every_setting(self, evaluator: Evaluator) -> list[Job]:
+        return [job for point in self.points for job in _probe_jobs(evaluator, point)]
 
     def _chooses(self, job: Job) -> bool:
         """Say whether a job is among those by which the setting is chosen."""
@@ -162,14 +173,15 @@ class Experiment:
                 f"It was tuned over {tried} settings, and a baseline over {BASELINE_SETTINGS}."
             )
         failures = [run for job, run in self.runs.items() if run.problem and self._chooses(job)]
-        if failures and tried > 1 and not self.settings_only:
+        if failures and tried > 1 and not self.is_brief:
             warnings.append(f"{len(failures)} run(s) failed in tuning. {failures[0].problem}")
         return warnings
 
 
 def run_experiments(experiments: Sequence[Experiment], runner: Runner) -> list[Entry]:
     """Tune and run one method on any number of datasets, and return its entry for each."""
-    for next_jobs in (Experiment.jobs_for_tuning, Experiment.jobs_for_scoring):
+    phases = (Experiment.jobs_for_tuning, Experiment.jobs_for_probing, Experiment.jobs_for_scoring)
+    for next_jobs in phases:
         waiting = [
             (experiment, job)
             for experiment in experiments
@@ -190,9 +202,7 @@ def tune_in_process(name: str, method: Method, evaluator: Evaluator) -> Entry:
         given = job.evaluator.method_input(job.position)
         return replace(run_method(functions[job.point], given, job.seed), seconds=None)
 
-    experiment = Experiment(
-        name, describe(functions), evaluator, settings_only=True, hindsight=False
-    )
+    experiment = Experiment(name, describe(functions), evaluator, is_brief=True, hindsight=False)
     (entry,) = run_experiments([experiment], lambda jobs: list(map(run, jobs)))
     return entry
 

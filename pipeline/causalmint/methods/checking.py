@@ -35,7 +35,7 @@ def with_checked_settings(method: F) -> F:
 
 def check_count(name: str, value: object, fewest: int = 1) -> None:
     """Refuse a setting that is no whole number, or is too small."""
-    if not isinstance(value, Integral) or int(value) < fewest:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < fewest:
         raise CausalmintError(
             f"{name} should be a whole number of {fewest} or more, not {value!r}."
         )

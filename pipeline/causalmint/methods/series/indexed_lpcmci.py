@@ -1,7 +1,9 @@
 """tigramite's LPCMCI spends nearly all of its time in searching its own graph, and not in tests.
 
-The subclass here indexes the graph, and leaves out two rules whose cost is exponential. A node is a
-variable and a lag. A pattern is a link such as `o->`, in which `*` stands for any mark.
+The subclass here indexes the graph, and can leave out two rules whose cost is exponential. It
+overrides private methods, so tigramite is held to one minor version.
+
+A node is a variable and a lag. A pattern is a link such as `o->`, where `*` stands for any mark.
 """
 
 from collections.abc import Collection
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 from tigramite.lpcmci import LPCMCI
 
 PATH_RULES = ("ER-09", "ER-10")
-"""These list all paths of some kind between two nodes. They only turn circles into tails."""
+"""These list all paths of some kind between two nodes. They are the authors' R9 and R10."""
 ANY_LINK = "***"
 
 Node = tuple[int, int]
@@ -22,16 +24,18 @@ Links = NDArray[np.str_]
 
 
 class IndexedLPCMCI(LPCMCI):  # type: ignore[misc]
-    """This gives the result of tigramite's class without `PATH_RULES`, several times as fast."""
+    """With `path_rules`, this gives the result of tigramite's class, about three times as fast."""
 
-    def __init__(self, *arguments: Any) -> None:
+    def __init__(self, *arguments: Any, path_rules: bool) -> None:
         super().__init__(*arguments)
+        self._skipped_rules = () if path_rules else PATH_RULES
         self._match_link = cache(super()._match_link)
         self._links = np.empty(0, dtype=str)
+        self._neighbours = cache(self._search_neighbours)
 
     def _apply_rule(self, rule: str, only_lagged: bool) -> list[Any]:
         """Return what a rule would orient."""
-        return [] if rule in PATH_RULES else list(super()._apply_rule(rule, only_lagged))
+        return [] if rule in self._skipped_rules else list(super()._apply_rule(rule, only_lagged))
 
     def _dict2graph(self) -> Links:
         """Return the present links, and start a new index if they have changed."""
@@ -44,7 +48,10 @@ class IndexedLPCMCI(LPCMCI):  # type: ignore[misc]
     def _find_adj(
         self, graph: Links, node: Node, pattern: str, exclude: Collection[Node] = ()
     ) -> list[Node]:
-        """Return the nodes that a link of this pattern joins to `node`, whatever their lags."""
+        """Return the nodes that a link of this pattern joins to `node`, whatever their lags.
+
+        Every caller has just had `graph` from `_dict2graph`, so the index is of that graph.
+        """
         variable, lag = node
         shifted = ((other, lag + offset) for other, offset in self._neighbours(variable, pattern))
         return [each for each in shifted if each not in exclude]

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from tigramite.data_processing import DataFrame
 
 from causalmint.evaluation.method import LAGS, tuned_over
-from causalmint.methods.checking import with_checked_settings
+from causalmint.methods.checking import FromZero, with_checked_settings
 from causalmint.methods.ordering import whatever_the_order
 from causalmint.methods.preparing import Found, as_series
 from causalmint.methods.series.independence import NO_LINK, PartialCorrelation, links_and_strengths
@@ -20,14 +20,20 @@ NOT_A_CAUSE = "<"
 @with_checked_settings
 @whatever_the_order
 def lpcmci(
-    x: ArrayLike, lags: int = 3, alpha: float = 0.01, conditions: int = 2, subsets: int = 5
+    x: ArrayLike,
+    lags: int = 3,
+    alpha: float = 0.01,
+    conditions: FromZero = 2,
+    subsets: int = 5,
+    path_rules: bool = False,
 ) -> Found:
     """Find a partial ancestral graph, by partial correlation, with hidden causes allowed (LPCMCI).
 
     A link with an arrowhead at both ends is a hidden common cause, and no edge. A link whose ends
     are open counts as an edge each way that time allows. The authors try every conditioning set,
     and their rules R9 and R10 every path. Neither ends on dense graphs. So the sets are limited and
-    those two rules are left out, which can leave an end open. This needs the extra `pcmci`.
+    those two rules are left out. Later tests are conditioned on the ancestors that the rules find,
+    so that can change any part of the answer. This needs the extra `pcmci`.
 
     Source: Gerhardus and Runge, "High-recall causal discovery for autocorrelated time series with
     latent confounders" (2020).
@@ -38,6 +44,7 @@ def lpcmci(
         alpha: The significance level of each test.
         conditions: The most conditions of a test, beside the parents that are already known.
         subsets: The most conditioning sets of each size to try.
+        path_rules: Whether to apply R9 and R10 after all, which a small or sparse graph can afford.
 
     Returns:
         The absolute partial correlation in each link's least significant test as `lagged`
@@ -46,7 +53,8 @@ def lpcmci(
         are `confounded`, both (cause, effect). Causes are in rows.
     """
     series = as_series(x)
-    search = IndexedLPCMCI(DataFrame(np.concatenate(series)), PartialCorrelation(series, lags))
+    test = PartialCorrelation(series, lags)
+    search = IndexedLPCMCI(DataFrame(np.concatenate(series)), test, path_rules=path_rules)
     results = search.run_lpcmci(
         tau_max=lags,
         pc_alpha=alpha,

@@ -77,15 +77,16 @@ def pcmci_cmi(
 class MutualInformation(CMIknn):  # type: ignore[misc]
     """This is tigramite's test, on rows (row, lag, variable) that never span two samples.
 
-    Each column is ranked once. Its estimate then comes from plain tables of distances, which are
-    several times as fast as tigramite's trees on a few hundred rows.
+    Each column is ranked once. The information then comes from plain tables of distances, which
+    are several times as fast as tigramite's trees on a few hundred rows.
     """
 
     def __init__(self, rows: Floats, seed: int) -> None:
         super().__init__(significance="fixed_thres")
         tie_breaks = np.random.default_rng(seed).random(rows.shape)
         ranks = np.lexsort([tie_breaks, rows], axis=0).argsort(axis=0)
-        self.ranks = ranks.astype(np.min_scalar_type(-len(rows))).T.copy()  # (variable, lag, row)
+        smallest_signed = np.min_scalar_type(-len(rows))  # Ranks are subtracted.
+        self.ranks = ranks.astype(smallest_signed).T.copy()  # (variable, lag, row)
         self.varies = np.ptp(rows, axis=0).T > 0
 
     def run_test(
