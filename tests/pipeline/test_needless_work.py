@@ -9,6 +9,7 @@ import pytest
 from causalmint.errors import CausalmintError
 from causalmint.release import package
 from causalmint.tasks.base import TaskType
+from forging import edit_json
 from pinned import CATALOGUES, write_pairs
 from workspaces import STAGES, contents
 
@@ -61,6 +62,13 @@ def test_nor_under_other_code_or_libraries(unassessable, monkeypatch, name, valu
     assert "assessed again" in unassessable.error("assess", "toy")
 
 
+def test_nor_from_another_image(unassessable):
+    unassessable.set("title", "Another", CARD)
+    image = {"name": "other", "digest": "sha256:0"}
+    edit_json(unassessable.root / "data/toy/records/assess.json", lambda r: r.update(image=image))
+    assert "assessed again" in unassessable.error("assess", "toy")
+
+
 def test_nor_when_the_stage_is_forced(unassessable):
     assert "assessed again" in unassessable.error("assess", "toy")
 
@@ -106,6 +114,13 @@ def test_but_no_damaged_data(built, copy, written, file, again):
     copy.run("package")
     assert written == again
     assert contents(copy.candidate) == contents(built.candidate)
+
+
+def test_nor_a_symbolic_link(copy, written, tmp_path):
+    (copy.candidate / SHARD).rename(tmp_path / "cached")
+    (copy.candidate / SHARD).symlink_to(tmp_path / "cached")
+    copy.run("package")
+    assert written == ["toy"]
 
 
 def test_nor_data_from_other_code(copy, written, monkeypatch):

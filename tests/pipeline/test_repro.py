@@ -46,8 +46,17 @@ def test_one_such_dataset_or_one_job_is_left_to_dvc(copy, calls):
     assert calls == [[], []]
 
 
-@pytest.mark.parametrize(("key", "value"), [("device", "cuda"), ("cluster", "local")])
-def test_so_is_all_work_for_a_gpu_or_a_cluster(outdated, calls, key, value):
+def test_new_code_makes_a_dataset_out_of_date(copy, calls, monkeypatch):
+    monkeypatch.setattr("causalmint.pipeline.records.code_digest", lambda *_: "f" * 64)
+    run(copy)
+    assert len(calls) == 4
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("device", "cuda"), ("device", "auto"), ("cluster", "local")]
+)
+def test_work_for_a_gpu_or_a_cluster_is_left_to_dvc(outdated, calls, monkeypatch, key, value):
+    monkeypatch.setattr(repro.shutil, "which", lambda name: name == "nvidia-smi")
     outdated.set(f"runtime.{key}", value)
     run(outdated)
     assert calls == [[]]

@@ -99,6 +99,11 @@ def test_an_added_array_is_a_minor_step_and_before_1_so_is_a_break(new, step, re
     assert step_for(old, new, since="0.9.0") == (min(step, Step.minor), said)
 
 
+def test_the_same_arrays_of_another_kind_are_a_break():
+    other = {"toy": holding(x="1")["toy"].model_copy(update={"kind": "dynamics"})}
+    assert step_for(holding(x="1"), other)[0] == Step.major
+
+
 def test_an_entry_that_lists_no_arrays_counts_as_changed_by_any():
     old = {"toy": holding(x="1")["toy"].model_copy(update={"arrays": None})}
     assert step_for(old, holding(x="1"))[0] == Step.patch

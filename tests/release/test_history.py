@@ -7,6 +7,7 @@ from causalmint.io.documents import load_json, write_yaml
 from causalmint.pipeline.workspace import Workspace
 from causalmint.release import checks
 from causalmint.release.audit.run import audit
+from causalmint.release.manifest import read_manifest
 from forging import edit_json, redo_hashes, replace
 
 
@@ -54,6 +55,15 @@ def test_an_audit_holds_the_card_to_the_history(third):
 def test_an_audit_checks_the_digest_of_each_array(copy):
     edit_json(copy.candidate / "manifest.json", lambda each: without_strength(each["datasets"]))
     assert "The digests of the arrays in manifest.json are not" in faults(copy.candidate)
+
+
+def test_a_version_that_the_card_cannot_list_is_named(copy, monkeypatch, capsys):
+    monkeypatch.setattr(checks, "all_seals", lambda _: {"0.0.1": read_manifest(copy.candidate)})
+    checks.require_step(Workspace(copy.root))
+    assert "this branch lacks 0.0.1" in capsys.readouterr().err
+    pretend_sealed(copy, "0.0.1")
+    checks.require_step(Workspace(copy.root))
+    assert not capsys.readouterr().err
 
 
 def test_a_version_that_is_sealed_later_makes_the_candidate_stale(copy):

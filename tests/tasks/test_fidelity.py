@@ -70,16 +70,44 @@ def test_long_windows_notice_a_missing_cycle_and_nothing_in_a_faithful_copy():
     assert measure_long_windows(real, series(200, 31)) is None
 
 
-def test_a_spectrum_peaks_at_its_cycle_and_never_shows_one_subject():
-    names = ["a", "b", "c"]
-    real = with_cycle(series(30, 64, seed=1), 8)
-    real[4:, :, 2] = np.nan
-    generated = with_cycle(series(40, 70), 4)
-    table = spectra(real, generated, names, np.arange(30), group_size=5)
-    peaks = table[table["variable"] == "a"].set_index(FREQUENCY)[["real", "generated"]].idxmax()
-    assert peaks.tolist() == [1 / 8, 1 / 4]
-    assert table.groupby("variable")["real"].count().tolist() == [32, 32, 0]
-    assert spectra(real, generated[:, :15], names, np.arange(30), group_size=5) is None
+def spectra_by_variable(real, generated, group_size=5):
+    table = spectra(real, generated, ["a", "b", "c"], np.arange(len(real)), group_size)
+    return table.pivot(index=FREQUENCY, columns="variable")
+
+
+def test_a_spectrum_peaks_at_its_cycle_and_is_empty_for_what_was_not_measured():
+    real = with_cycle(series(100, 64, seed=1), 8)
+    real[:, :, 2] = np.nan
+    real[0, 10:12, 2] = [0, 1]  # This gives it a scale.
+    real[0, :, :2] = np.nan
+    table = spectra_by_variable(real, with_cycle(series(100, 70), 4))
+    assert (table["real", "a"].idxmax(), table["generated", "a"].idxmax()) == (1 / 8, 1 / 4)
+    assert table.count().tolist() == [32, 32, 0, 32, 32, 0]
+    assert spectra(real, series(100, 15), ["a", "b", "c"], np.arange(100), 5) is None
+
+
+def test_no_point_of_a_spectrum_is_that_of_one_subject():
+    real = series(100, 64, seed=1)
+    real[1:, 1:, 2] = np.nan  # Only the first subject has more than one value of c.
+    real[0, :, 0] = 3 * np.cos(np.pi * np.arange(64) / 2)  # And only it has this cycle in a.
+    table = spectra_by_variable(real, series(100, 64))["real"]
+    assert table["c"].count() == 0
+    assert np.isnan(table["a"][1 / 4])
+    assert table["a"].count() > 25
+    assert spectra_by_variable(real, series(100, 64), group_size=1)["real"].notna().all(axis=None)
+
+
+def test_a_few_extreme_subjects_do_not_decide_a_spectrum():
+    real = series(100, 64, seed=1)
+    real[:20] *= 100
+    table = spectra_by_variable(real, series(100, 64))
+    assert (table["real"] - table["generated"]).mean(axis=None) < 15  # It would be over 30.
+
+
+def test_a_spectrum_takes_shorter_windows_where_few_subjects_have_long_ones():
+    real = series(104, 2000, seed=1)
+    real[4:, 100:] = np.nan
+    assert spectra_by_variable(real, series(100, 300))["real"].count().tolist() > [8] * 3
 
 
 def test_no_block_is_on_both_sides_of_a_split():

@@ -10,7 +10,7 @@ from causalmint.generators.interface import generator_of, own_kinds, params_docu
 from causalmint.io.documents import write_json
 from causalmint.pipeline import catalogue
 from causalmint.schema.datacard import Datacard
-from causalmint.schema.release import HubCommit, Manifest, Seal, StageRecord, Statement
+from causalmint.schema.release import History, HubCommit, Manifest, Seal, StageRecord, Statement
 from causalmint.schema.scores import LeaderboardFile
 from causalmint.schema.stores import SourceAttributes, StoreAttributes
 from causalmint.tasks.registry import AssessmentFile
@@ -27,6 +27,7 @@ def schemas() -> dict[str, dict[str, Any]]:
         "leaderboard": LeaderboardFile,
         "record": StageRecord,
         "manifest": Manifest,
+        "history": History,
         "statement": Statement,
         "seal": Seal,
         "hub-commit": HubCommit,

@@ -17,7 +17,7 @@ import loky
 from causalmint.errors import CausalmintError
 from causalmint.pipeline import fingerprint
 from causalmint.pipeline.hardware import FEW_VARIABLES
-from causalmint.pipeline.records import has_run_this_code
+from causalmint.pipeline.records import CONTRACTS, has_run_this_code
 from causalmint.pipeline.resources import builds_that_fit, ingested_variables
 from causalmint.pipeline.tools import QUIET
 from causalmint.pipeline.workspace import Workspace
@@ -36,17 +36,18 @@ def repro(workspace: Workspace, jobs: int | None) -> None:
     outdated = [
         name
         for name in workspace.params.release.datasets
-        if not all(has_run_this_code(workspace, stage, name) for stage in LONG_STAGES)
+        if not all(has_run_this_code(workspace, stage, name) for stage in CONTRACTS)
     ]
-    if len(outdated) > 1 and (jobs or _default_jobs(workspace)) > 1:
+    most_jobs = jobs or _default_jobs(workspace)
+    if len(outdated) > 1 and most_jobs > 1:
         # This also runs any stage of the user's own that prepares a source.
         _dvc_repro(workspace.root, [f"ingest@{name}" for name in outdated])
         counts = {name: len(ingested_variables(workspace, name)) for name in outdated}
         # A wider dataset uses every core by itself.
         narrow = {name: count for name, count in counts.items() if count <= FEW_VARIABLES}
-        jobs = jobs or min(_default_jobs(workspace), builds_that_fit(workspace, narrow))
-        if len(narrow) > 1 and jobs > 1:
-            _build_at_once(workspace.root, list(narrow), jobs)
+        at_once = jobs or min(most_jobs, builds_that_fit(workspace, narrow))
+        if len(narrow) > 1 and at_once > 1:
+            _build_at_once(workspace.root, list(narrow), at_once)
     _dvc_repro(workspace.root, [])
 
 

@@ -14,6 +14,7 @@ from causalmint.pipeline.init import package_files
 from causalmint.pipeline.records import as_published
 from causalmint.pipeline.tools import ask_git, git, has_git_identity
 from causalmint.pipeline.workspace import Workspace
+from causalmint.progress import say
 from causalmint.release import clearance, versions
 from causalmint.release.audit.run import audit
 from causalmint.release.history import GITIGNORE, Version, all_seals, seal_of
@@ -138,6 +139,8 @@ def require_step(workspace: Workspace) -> str:
                 "`dvc repro`."
             )
         summary = f"Since {number}: {reason}."
+        if number not in workspace.earlier_seals():
+            say(f"Warning: this branch lacks {number}, so the card's changes leave it out.")
     return summary
 
 

@@ -23,7 +23,7 @@ class EarlierCandidate:
     manifest: Manifest
 
     @classmethod
-    def made_as(cls, record: StageRecord, folder: Path) -> Self | None:
+    def read_if_usable(cls, folder: Path, record: StageRecord) -> Self | None:
         """Return the candidate in `folder`, if it was packaged in the environment of `record`."""
         try:
             manifest = read_manifest(folder)

@@ -40,7 +40,7 @@ def run(workspace: Workspace) -> None:
     """Build the candidate in a scratch folder, and move it into place once it is whole."""
     release = workspace.params.release
     record = _own_record(workspace)
-    earlier = EarlierCandidate.made_as(record, workspace.candidate)
+    earlier = EarlierCandidate.read_if_usable(workspace.candidate, record)
     with scratch(workspace.root, ".package") as folder:
         built = folder / "candidate"
         (built / "recipe" / "datacards").mkdir(parents=True)
@@ -49,8 +49,10 @@ def run(workspace: Workspace) -> None:
         for name in track(release.datasets, "packaging"):
             with locked(workspace.root, name):  # What was checked must be what is copied.
                 records = checked_records(workspace, name)
-                kept = earlier and earlier.link_data(name, records["generate"], built)
-                entries[name] = kept or _add_data(workspace.data(name), built / name)
+                entry = earlier.link_data(name, records["generate"], built) if earlier else None
+                if entry is None:
+                    entry = _add_data(workspace.data(name), built / name)
+                entries[name] = entry
                 datasets[name] = _add_documents(workspace, name, records, built)
         history = history_up_to(workspace, entries)
         _write_recipe(workspace, entries, record, built / "recipe")

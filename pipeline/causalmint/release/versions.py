@@ -14,7 +14,7 @@ from causalmint.schema.base import VERSION_PATTERN, version_key
 from causalmint.schema.conditions import Observation
 from causalmint.schema.release import DatasetEntry, History, VersionChanges
 
-CHANGES_SCORES = ("induced_graph", "known", "measured")
+CHANGES_SCORES = ("direct_graph", "induced_graph", "known", "measured")
 """Where a store has one of these arrays, methods are given other data or have another truth."""
 
 Datasets = Mapping[str, DatasetEntry]
@@ -125,7 +125,7 @@ def condition_changes(old: DatasetEntry, new: DatasetEntry) -> list[Change]:
 
 
 def _keeps_its_arrays(old: DatasetEntry, new: DatasetEntry) -> bool:
-    """Say whether every old array is there unchanged. An entry of format 1 does not list them."""
+    """Say whether every old array is there unchanged. An early entry does not list them."""
     if old.arrays is None or new.arrays is None:
         return has_same_arrays(old, new)
     return old.kind == new.kind and old.arrays.items() <= new.arrays.items()

@@ -58,17 +58,23 @@ def wavelet_features(windows: Floats) -> Floats:
 
 def spectral_distance(one: Windows, other: Windows) -> float:
     """Return the mean absolute difference between the two spectra, in decibels."""
-    (_, first), (_, second) = spectrum(one.values), spectrum(other.values)
+    first = in_decibels(periodograms(one.values).mean(axis=0))
+    second = in_decibels(periodograms(other.values).mean(axis=0))
     return float(np.abs(first - second).mean())
 
 
-def spectrum(windows: Floats) -> tuple[Floats, Floats]:
-    """Return the frequencies above 0 in cycles a step, and the power (frequency, variable) in dB.
+def periodograms(windows: Floats) -> Floats:
+    """Return the power (window, frequency, variable) at 1, 2 and more cycles a window.
 
-    This is the mean periodogram of (window, step, variable) under a Hann taper (Welch, 1967).
+    The windows (window, step, variable) get a Hann taper, so the mean is the spectrum of Welch.
     """
-    frequencies, power = periodogram(_without_gaps(windows), window="hann", axis=1)
-    return frequencies[1:], 10 * np.log10(power.mean(axis=0)[1:] + SMALLEST_VARIANCE)
+    _, power = periodogram(_without_gaps(windows), window="hann", axis=1)
+    return np.asarray(power[:, 1:])
+
+
+def in_decibels(power: Floats) -> Floats:
+    """Return a power in decibels."""
+    return 10 * np.log10(power + SMALLEST_VARIANCE)
 
 
 def _without_gaps(windows: Floats) -> Floats:

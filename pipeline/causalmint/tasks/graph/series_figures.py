@@ -26,7 +26,7 @@ from sklearn.metrics import euclidean_distances
 
 from causalmint.io.figures import BLUE, ORANGE, WIDTH
 from causalmint.tasks.graph.fidelity import Comparison, Floats, flatten, values_by_variable
-from causalmint.tasks.graph.long_windows import spectrum
+from causalmint.tasks.graph.long_windows import SMALLEST_VARIANCE, in_decibels, periodograms
 from causalmint.tasks.graph.task import MOST_PANELS
 
 Subjects = NDArray[np.int64]
@@ -117,29 +117,45 @@ def spectra(
 ) -> pd.DataFrame | None:
     """Return the real and generated power in decibels, with a row for each variable and frequency.
 
-    The windows are the longest that both sides have enough of, and there may be none. The real
-    value is NaN where one subject gives more than 1 / `group_size` of the values behind it.
+    The windows are the longest that both sides have enough of, and for which half of the real
+    values can be shown. Failing that they are the shortest, and there may be none.
     """
-    candidates = (Comparison.of(real, generated, steps, FEWEST_SPECTRA) for steps in SPECTRUM_STEPS)
-    comparison = next(filter(None, candidates), None)
-    if comparison is None:
-        return None
-    real_windows = comparison.real.values
+    table = None
+    for steps in SPECTRUM_STEPS:
+        comparison = Comparison.of(real, generated, steps, FEWEST_SPECTRA)
+        if comparison is None:
+            continue
+        table = _spectra_of(comparison, names, subjects, group_size)
+        if 2 * table[REAL].count() >= table[GENERATED].count():
+            break
+    return table
+
+
+def _spectra_of(
+    comparison: Comparison, names: list[str], subjects: Subjects, group_size: int
+) -> pd.DataFrame:
+    """Return the spectra, with NaN for a variable that has no power, as if it was not measured.
+
+    The real value is also NaN where one subject gives more than 1 / `group_size` of the power.
+    """
+    real = comparison.real.values
+    generated = comparison.generated.values
     if group_size > 1:
-        real_windows = _clip_to_generated(real_windows, comparison.generated.values)
-    measured = pd.DataFrame(np.isfinite(real_windows).sum(axis=1))
-    by_subject = measured.groupby(subjects[comparison.real.runs]).sum()
+        real = _clip_to_generated(real, generated)
+    count, steps, _ = real.shape
+    frequencies = np.arange(1, steps // 2 + 1) / steps
+    rows = pd.MultiIndex.from_product([frequencies, names], names=[FREQUENCY, "variable"])
+    table = rows.to_frame(index=False)
+    by_window = pd.DataFrame(periodograms(real).reshape(count, -1))
+    by_subject = by_window.groupby(subjects[comparison.real.runs]).sum()
     is_shown = group_size * by_subject.max() <= by_subject.sum()
-    frequencies, real_power = spectrum(real_windows)
-    _, generated_power = spectrum(comparison.generated.values)
-    return pd.DataFrame(
-        {
-            "variable": np.tile(names, len(frequencies)),
-            FREQUENCY: frequencies.repeat(len(names)),
-            REAL: np.where(is_shown, real_power, np.nan).ravel(),
-            GENERATED: generated_power.ravel(),
-        }
-    )
+    powers = {
+        REAL: by_window.mean().where(is_shown).to_numpy(),
+        GENERATED: periodograms(generated).mean(axis=0).ravel(),
+    }
+    for origin, power in powers.items():
+        table[origin] = np.where(power > SMALLEST_VARIANCE, in_decibels(power), np.nan)
+    return table
 
 
 def marginals(
