@@ -41,7 +41,7 @@ CANNOT_BE_CHECKED = {
     "causaltime": {
         STORE: "warmup|step_seconds",
         MODEL: "held_out_error|importance|explainer",
-        ASSESSMENT: "source|fidelity|disclosure",
+        ASSESSMENT: "source|fidelity|long_windows|disclosure",
     },
     "dynamics": {MODEL: "formulas"},
     "acre": {STORE: "image|mask"},
@@ -292,7 +292,7 @@ def is_admitted(alteration, result, kind):
 def cases():
     for release in PINNED:
         version, kind = int(release.parent.name), release.name
-        slow_kinds = ("acre_small", "causaltime_suite", "dynamics_rings")
+        slow_kinds = ("acre_small", "causaltime_later", "causaltime_suite", "dynamics_rings")
         is_quick = version == NEWEST and kind not in slow_kinds
         marks = [] if is_quick else [pytest.mark.slow]
         yield pytest.param(release, InMemory, id=f"{version}-{kind}", marks=marks)

@@ -14,6 +14,7 @@ import numpy as np
 import causalmint
 import patients
 from causalmint.io.documents import write_json, write_yaml
+from causalmint.release.history import seal_of
 from causalmint.schema.base import FORMAT_VERSION
 from measured import PLANT, write_plant
 from pair_files import write_pairs
@@ -100,6 +101,7 @@ OSCILLATORS = {
     "noise": [0.05],
 }
 RINGS = {"variables": 6, "forcing": [8.0], "interval": 0.02, "noise": [0.0, 0.05], "graphs": 1}
+ONE_EDGE = {"method": "deepshap", "density": 0.5}
 # A folder's name begins with its kind.
 CATALOGUES = {
     "causaltime": {
@@ -135,6 +137,16 @@ CATALOGUES = {
             counterfactual={},
             measured={"noise": 0.1},
             conditions=CONDITIONS,
+        ),
+    },
+    # It has long windows, and follows an earlier version.
+    "causaltime_later": {
+        "long": entry(
+            "causaltime",
+            {"files": [{"path": "long.csv"}], "time": "time", "drop": ["c", "d", "e", "f"]},
+            toy_params("direct", "independent")["model"] | network("mlp") | {"graph": ONE_EDGE},
+            count=100,
+            length=32,
         ),
     },
     "dynamics": {
@@ -191,6 +203,11 @@ def pin(catalogue, folder, scratch):
     table.assign(c=table["c"].round(), d=table["d"].clip(0)).to_csv(
         scratch / "toy.csv", index=False
     )
+    toy_table(4000).to_csv(scratch / "long.csv", index=False)
+    if folder.name.endswith("_later"):
+        earlier = seal_of(RELEASES / "1/pairs").model_dump()
+        (scratch / "release").mkdir()
+        write_yaml(scratch / "release/0.0.1.dvc", {"meta": earlier})
     write_pairs(scratch / "pairs")
     write_plant(scratch)
     patients.write_files(patients.simulate(20, steps=30), scratch / "ward")

@@ -47,7 +47,7 @@ def facts_in(folder):
 
 
 def card_of(facts):
-    return render_card({facts.assessment.name: facts}, RELEASE)
+    return render_card({facts.assessment.name: facts}, RELEASE, history=None)
 
 
 @pytest.mark.parametrize("task_type", TASK_TYPES)

@@ -19,7 +19,8 @@ from causalmint.tasks.graph.fidelity import (
 )
 
 LONG_WINDOW = 32
-"""The number of steps in a long window. It is a power of two, for the wavelets."""
+"""The number of steps in a long window."""
+SCALES = (1, 2, 4, 8)
 SMALLEST_VARIANCE = 1e-9
 """This is added before a logarithm is taken. The real series have variance 1."""
 
@@ -41,19 +42,23 @@ def measure_long_windows(real: Floats, generated: Floats) -> LongWindows | None:
 def wavelet_features(windows: Floats) -> Floats:
     """Describe each of (window, step, variable) by its levels, and its variances at each scale.
 
-    The variance at a scale is that of the Haar wavelet: the mean squared difference between the
-    means of neighbouring blocks of 1, 2, 4 and more steps. Each feature is also averaged over the
-    variables, which shows whether they are calm together.
+    The variance at a scale is that of the Haar wavelet with maximal overlap (Percival, 1995): the
+    mean squared difference between the means of neighbouring blocks of so many steps. The last is
+    the variance of what all scales leave. Each feature's mean and spread over the variables are
+    features too, and show whether the variables are calm together.
     """
-    means = _without_gaps(windows)
-    by_scale = []
-    while means.shape[1] > 1:
-        earlier, later = means[:, ::2], means[:, 1::2]
-        by_scale.append(np.log(np.square(later - earlier).mean(axis=1) + SMALLEST_VARIANCE))
-        means = (earlier + later) / 2
-    from_scale_to_scale = np.diff(by_scale, axis=0)
-    features = [means.squeeze(axis=1), *by_scale, *from_scale_to_scale]
-    return np.hstack([*features, *(each.mean(axis=1, keepdims=True) for each in features)])
+    block_means = _without_gaps(windows)
+    variances = []
+    for scale in SCALES:
+        earlier = block_means[:, :-scale]
+        later = block_means[:, scale:]
+        variances.append(np.square(later - earlier).mean(axis=1))
+        block_means = (earlier + later) / 2
+    variances.append(block_means.var(axis=1))
+    by_scale = in_decibels(np.stack(variances, axis=1))
+    level = block_means.mean(axis=1, keepdims=True)
+    own = np.concatenate([level, by_scale, np.diff(by_scale, axis=1)], axis=1)
+    return np.hstack([own.reshape(len(own), -1), own.mean(axis=2), own.std(axis=2)])
 
 
 def spectral_distance(one: Windows, other: Windows) -> float:
