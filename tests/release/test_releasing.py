@@ -306,7 +306,7 @@ def test_other_code_no_identity_or_the_wrong_half_of_a_key(ready, key, monkeypat
 
 def test_a_candidate_that_fails_its_certificate(ready, monkeypatch):
     monkeypatch.setattr(
-        "causalmint.tasks.graph.certificate._replayed", lambda steps, _: steps.windows[:, :, -1] + 1
+        "causalmint.tasks.graph.replay._replayed", lambda steps, _: steps.windows[:, :, -1] + 1
     )
     assert "The certificate failed" in release(ready, passes=False)
     assert not (ready.root / "release/0.1.0").exists()

@@ -15,7 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from causalmint.errors import CausalmintError
 from causalmint.schema.sources import SeriesSource
 from causalmint.tables import limits
-from causalmint.tables.arrays import EPISODE, read_arrays, read_netcdf
+from causalmint.tables.arrays import EPISODE, read_arrays
+from causalmint.tables.netcdf import read_netcdf
 from causalmint.tables.questions import AmbiguousInput
 
 INPUTS = Path(__file__).parents[1] / "inputs"

@@ -15,7 +15,7 @@ import causalmint
 import processes
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.conditions import projection
-from causalmint.tasks.graph.mechanisms import latent_projection
+from causalmint.tasks.graph.hidden_paths import latent_projection
 from lagged_data import with_lagged_graphs
 
 VIEWS = [

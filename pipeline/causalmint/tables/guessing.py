@@ -42,7 +42,7 @@ from causalmint.tables.codes import Integers
 from causalmint.tables.files import ARRAYS, format_of
 from causalmint.tables.ingest import source_of_rows
 from causalmint.tables.questions import AmbiguousInput, Options, Question
-from causalmint.tables.reading import Table, month_columns, named_steps, unpivoted
+from causalmint.tables.reading import Table
 from causalmint.tables.series import Rows, decimal_mark, file_numbers, require_few_variables
 from causalmint.tables.time_columns import (
     UNIX_TIMES,
@@ -82,6 +82,7 @@ from causalmint.tables.times import (
     time_column,
     usual_interval,
 )
+from causalmint.tables.unpivoting import month_columns, named_steps, unpivoted
 
 Guess = dict[str, Any]
 """These are keys of a source, with the values that were found for them."""

@@ -6,12 +6,11 @@ No column has a role yet, and text is not yet checked to hold numbers or times.
 """
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
-from itertools import dropwhile, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,15 +23,13 @@ from causalmint.io.hashing import is_clutter
 from causalmint.progress import track
 from causalmint.schema.sources import File, FileLayout, SeriesSource
 from causalmint.tables import limits, text
-from causalmint.tables.arrays import read_arrays, read_netcdf
+from causalmint.tables.arrays import read_arrays
 from causalmint.tables.cells import (
     Note,
     as_text,
     bad_lines_error,
     is_text,
-    kind_of_cell,
     listed,
-    looks_numeric,
     reading_as,
     row_location,
 )
@@ -55,8 +52,9 @@ from causalmint.tables.layout import (
     find_layout,
     starts_other_table,
 )
+from causalmint.tables.netcdf import read_netcdf
 from causalmint.tables.questions import AmbiguousInput, Question
-from causalmint.tables.time_formats import period_number
+from causalmint.tables.unpivoting import unpivoted
 
 Locate = Callable[[File], Path]
 """This returns the path of a file's entry, as `files.locate` does within a workspace."""
@@ -67,9 +65,6 @@ FOOTER_CELLS = 300
 """This many cells are turned into text at once, in the search for a footer."""
 FIRST_COLUMN = 0
 """Columns are labelled by their positions until they get their names."""
-MONTHS = 12
-STEP_DECORATION = re.compile(r" \[.*\]$|^[XYF](?=\d{4}$)")
-"""This finds what surrounds a time in a column's name, as in "1960 [YR1960]" or "X1960"."""
 
 
 @dataclass(frozen=True)
@@ -572,64 +567,3 @@ def _distinct_names(names: list[str], file: str, note: Note) -> list[str]:
             note(f'{file} has the name "{name}" again in column {number}, which is "{own_name}".')
         distinct.append(own_name)
     return distinct
-
-
-# Tables whose steps are columns
-
-
-def unpivoted(cells: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each cell of the steps' columns, with its "time" or "month" and "value".
-
-    The steps are the columns of months, or else those that times name, or else all from the
-    first column with numbers. The other columns are repeated.
-    """
-    months = month_columns(cells)
-    if months:
-        steps = {name: str(number) for number, name in enumerate(months, 1)}
-    else:
-        steps = named_steps(cells) or _steps_in_order(cells)
-    labels = cells.drop(columns=list(steps))
-    if labels.empty:
-        labels = labels.assign(variable=[f"row_{line}" for _, line in cells.index])
-    added = {
-        "month" if months else "time": np.tile(list(steps.values()), len(cells)),
-        "value": cells[list(steps)].to_numpy(object).ravel(),
-    }
-    taken = [name for name in added if name in labels]
-    if taken:
-        raise CausalmintError(f"To be transposed, a table must have no column {listed(taken)}.")
-    long = labels.iloc[np.arange(len(cells)).repeat(len(steps))]
-    columns = {name: pd.array(values, "str").fillna("") for name, values in added.items()}
-    return long.assign(**columns)
-
-
-def month_columns(cells: pd.DataFrame) -> list[str]:
-    """Return the twelve columns from January to December, if the table has a row for each year."""
-    names = list(cells)
-    for start in range(1, len(names) - MONTHS + 1):
-        months = names[start : start + MONTHS]
-        numbers = (period_number(name, "month") for name in months)
-        if names[start].isalpha() and list(numbers) == list(range(MONTHS)):
-            return months
-    if names != [f"column_{number}" for number in range(1, MONTHS + 2)]:
-        return []
-    first, *months = names  # Without a header, there must be a year and twelve other columns.
-    are_years = as_text(cells[first]).str.fullmatch(r"[12]\d{3}").all()
-    return months if are_years else []
-
-
-def named_steps(cells: pd.DataFrame) -> dict[str, str]:
-    """Return, by column, the time or number that names it, as in "1960" or "1960 [YR1960]"."""
-    labels = {name: STEP_DECORATION.sub("", name) for name in cells}
-    return {name: label for name, label in labels.items() if kind_of_cell(label) != "word"}
-
-
-def _steps_in_order(cells: pd.DataFrame) -> dict[str, str]:
-    """Return a label for each column, from the first that holds a number.
-
-    A name such as "FY2019" is kept, since it may show that the newest step is first.
-    """
-    names = dropwhile(lambda name: not looks_numeric(as_text(cells[name])).any(), cells)
-    return {
-        name: str(step) if name.startswith("column_") else name for step, name in enumerate(names)
-    }

@@ -16,7 +16,7 @@ from causalmint.generators.dynamics.kernels import right_sides
 from causalmint.generators.dynamics.networks import balanced, draw_network, grow_tree
 from causalmint.generators.dynamics.params import Coupled
 from causalmint.methods.controls import node_order
-from causalmint.tasks.graph.mechanisms import latent_projection
+from causalmint.tasks.graph.hidden_paths import latent_projection
 from causalmint.tasks.graph.task import SystemsTask
 from systems import COUPLED, made
 

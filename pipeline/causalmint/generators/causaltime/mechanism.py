@@ -18,7 +18,8 @@ from causalmint.generators.causaltime.model import unpack, unpack_gaps
 from causalmint.generators.causaltime.params import variable_roles
 from causalmint.io.stores import Model
 from causalmint.schema.stores import Sampling
-from causalmint.tasks.graph.mechanisms import Edges, Values, latent_projection
+from causalmint.tasks.graph.hidden_paths import Edges, latent_projection
+from causalmint.tasks.graph.mechanisms import Values
 
 HIDDEN_AXES = ("sample", "step", "hidden_variable")
 

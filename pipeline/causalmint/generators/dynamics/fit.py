@@ -18,7 +18,7 @@ from causalmint.generators.interface import no_source
 from causalmint.io.stores import Model
 from causalmint.progress import say
 from causalmint.schema.sources import File
-from causalmint.tasks.graph.mechanisms import latent_projection
+from causalmint.tasks.graph.hidden_paths import latent_projection
 
 FEWEST_YEARS = 20
 

@@ -20,12 +20,8 @@ from causalmint.generators.interface import Generated
 from causalmint.io.documents import parse
 from causalmint.io.stores import DESCRIPTION, Model
 from causalmint.schema.stores import Sampling
-from causalmint.tasks.graph.mechanisms import (
-    EquationProbes,
-    latent_projection,
-    series_coordinates,
-    through_hidden,
-)
+from causalmint.tasks.graph.hidden_paths import latent_projection, through_hidden
+from causalmint.tasks.graph.mechanisms import EquationProbes, series_coordinates
 
 MOST_TASKS_IN_A_PART = 32
 MOST_VALUES_IN_A_PART = 2**24

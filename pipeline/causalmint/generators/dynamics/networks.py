@@ -12,7 +12,7 @@ from causalmint.generators.dynamics.params import (
     Coupled,
     GridPoint,
 )
-from causalmint.tasks.graph.mechanisms import through_hidden
+from causalmint.tasks.graph.hidden_paths import through_hidden
 
 
 class Edge(NamedTuple):

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, starmap
-from typing import Any, NamedTuple, Protocol, Self, cast
+from typing import NamedTuple, Protocol, Self, cast
 
 import numpy as np
 import xarray as xr
@@ -21,10 +21,10 @@ from causalmint.errors import CausalmintError
 from causalmint.progress import track
 from causalmint.schema.params import Split
 from causalmint.schema.stores import Sampling
+from causalmint.tasks.graph.hidden_paths import Edges, share_a_cause, through_hidden
 
 Values = NDArray[np.float32]
 Floats = NDArray[np.float64]
-Edges = NDArray[np.bool_]
 
 PROBES = 128
 SAMPLES_PROBED = 128
@@ -214,6 +214,11 @@ def hidden_count(mechanism: Mechanism | Equations) -> int:
     return len(mechanism.scale) - len(mechanism.variables)
 
 
+def names_with_hidden(mechanism: Mechanism | Equations) -> list[str]:
+    """Return a name for each variable, with any hidden ones last."""
+    return mechanism.variables + [f"hidden {number}" for number in range(hidden_count(mechanism))]
+
+
 class Regime(NamedTuple):
     """This is a stretch of time, and the mechanism that a store says was at work in it."""
 
@@ -353,10 +358,10 @@ class Probes:
             noise[:, position] *= -1
             moved.append(self._effect_size(self.windows, noise) != 0)
         if edges is None:
-            return _share_a_cause(np.array(moved))
+            return share_a_cause(np.array(moved))
         shown = len(self.mechanism.variables)
         with_inputs = np.pad(np.vstack([edges, *moved]), [(0, 0), (0, len(moved))])
-        return _share_a_cause(through_hidden(with_inputs, shown)[shown:, :shown])
+        return share_a_cause(through_hidden(with_inputs, shown)[shown:, :shown])
 
     @cached_property
     def _baseline(self) -> Values:
@@ -426,51 +431,6 @@ class EquationProbes:
 
     def _change(self, windows: Floats) -> Floats:
         return self.equations.right_sides(windows) - self._baseline
-
-
-def latent_projection(lagged: Edges, observed: int) -> dict[str, Edges]:
-    """Return the latent projection of `lagged` (lag, cause, effect) onto its first variables.
-
-    A path whose inner variables are all hidden is an edge, at the sum of its lags. Two observed
-    variables are confounded if such paths reach both from one hidden variable. The keys are the
-    names of a store's arrays, and `direct_graph` leaves such paths out.
-    """
-    lags, variables, _ = lagged.shape
-    direct = np.asarray(lagged.any(axis=0))
-    summary = through_hidden(direct, observed)
-    # The graph is unrolled over time, with a node for each (step, variable).
-    by_lag = [np.kron(np.eye(lags, k=lag, dtype=bool), lagged[lag]) for lag in range(lags)]
-    is_hidden = np.tile(np.arange(variables) >= observed, lags)
-    paths = _closure(np.any(by_lag, axis=0), np.flatnonzero(is_hidden))
-    from_first_step = paths[:observed].reshape(observed, lags, variables)
-    return {
-        "graph": summary[:observed, :observed],
-        "direct_graph": direct[:observed, :observed],
-        "lagged_graph": from_first_step.swapaxes(0, 1)[..., :observed],
-        "confounded": _share_a_cause(summary[observed:, :observed]),
-    }
-
-
-def through_hidden(edges: NDArray[Any], observed: int) -> NDArray[Any]:
-    """Add to `edges` (cause, effect) the paths through the variables after the observed ones.
-
-    Of strengths, a path has that of its weakest edge, and a pair has that of its strongest path.
-    """
-    return _closure(edges, np.arange(observed, len(edges)))
-
-
-def _closure(edges: NDArray[Any], inner: NDArray[np.intp]) -> NDArray[Any]:
-    """Run Warshall's algorithm for the transitive closure, through the `inner` nodes alone."""
-    for node in inner:
-        through_node = np.minimum(edges[:, node, None], edges[node])
-        edges = np.maximum(edges, through_node)
-    return edges
-
-
-def _share_a_cause(edges: Edges) -> Edges:
-    """Return the pairs of different effects that have a cause in common in (cause, effect)."""
-    shared = edges.T @ edges
-    return np.asarray(shared & ~np.eye(len(shared), dtype=bool))
 
 
 def _choose_probes(

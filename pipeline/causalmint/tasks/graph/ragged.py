@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.evaluation.statistics import Flags, Floats
-from causalmint.tasks.graph.mechanisms import through_hidden
+from causalmint.tasks.graph.hidden_paths import through_hidden
 
 LAGS = 8
 """This is the longest lag in the baselines' grids. A sample's first steps serve only as a past."""

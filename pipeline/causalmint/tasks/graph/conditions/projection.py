@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from causalmint.tasks.graph.mechanisms import Edges, through_hidden
+from causalmint.tasks.graph.hidden_paths import Edges, through_hidden
 
 PAIR = ("cause", "effect")
 AXES = {
