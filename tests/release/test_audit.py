@@ -42,7 +42,7 @@ def test_a_whole_release_passes_and_shows_its_lineage(sealed, key, built):
     model, store = (hash_path(sealed / "toy" / part)[:8] for part in ("model", "store.zarr"))
     assert f"model {model} -> store.zarr {store}" in output
     assert "from git commit c0ffee" in output
-    assert "{toy,toy_direct}/assessment.json: source, fidelity, disclosure" in output
+    assert "{toy,toy_direct}/assessment.json: source, fidelity, long_windows, disclosure" in output
     assert "Another version wrote" not in output
     assert "Add --replay" not in output
     assert "warmup" not in output

@@ -191,8 +191,9 @@ def test_the_pointers_seal_and_diff_know_the_conditions(release, tmp_path):
     (folder / "provenance.json").unlink()
     said = command("diff", release, folder).stdout
     assert f"{SUITE}: conditions\n  the condition noise=0.5 was removed" in said
-    assert "needs a major version step" in said
-    assert "needs a minor version step" in command("diff", folder, release).stdout
+    reason = f"needs a minor version step: in {SUITE}, the condition noise=0.5 was"
+    assert f"{reason} removed" in said  # It is before 1.0.0.
+    assert f"{reason} added" in command("diff", folder, release).stdout
 
 
 def test_an_audit_holds_the_manifests_conditions_to_the_store(built):

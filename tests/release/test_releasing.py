@@ -330,8 +330,8 @@ def test_a_sealed_version_never_changes_and_the_next_takes_the_step_it_needs(rea
     assert "0.1.0 is already used for other content" in release(ready, passes=False)
     assert contents(folder) == sealed
     shutil.rmtree(folder)  # as in a fresh clone
-    rebuild(ready, version="0.2.0")
-    assert "needs a major one: toy_direct was removed" in release(ready, passes=False)
+    rebuild(ready, version="0.1.1")
+    assert "needs a minor one: toy_direct was removed" in release(ready, passes=False)
     rebuild(ready, version="0.0.9")
     assert "0.1.0 is already sealed, and 0.0.9 is before it" in release(ready, passes=False)
 
@@ -345,7 +345,7 @@ def test_what_another_workspace_published_counts_too(ready, hub, repo, tmp_path)
     assert "already published with other content" in release(ready, passes=False)
     assert not program(ready.root, "git", "tag")
     rebuild(ready, version="0.1.1", datasets=["toy"])
-    assert "Set release.version to 1.0.0" in release(ready, passes=False)
+    assert "Set release.version to 0.2.0" in release(ready, passes=False)
 
 
 @pytest.mark.slowest
