@@ -56,7 +56,7 @@ def test_new_code_makes_a_dataset_out_of_date(copy, calls, monkeypatch):
     ("key", "value"), [("device", "cuda"), ("device", "auto"), ("cluster", "local")]
 )
 def test_work_for_a_gpu_or_a_cluster_is_left_to_dvc(outdated, calls, monkeypatch, key, value):
-    monkeypatch.setattr(repro.shutil, "which", lambda name: name == "nvidia-smi")
+    monkeypatch.setattr("shutil.which", {"nvidia-smi": "nvidia-smi"}.get)
     outdated.set(f"runtime.{key}", value)
     run(outdated)
     assert calls == [[]]

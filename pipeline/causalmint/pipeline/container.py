@@ -17,6 +17,7 @@ from causalmint.io.documents import write_json
 from causalmint.io.hashing import hash_file, hash_json, hash_path
 from causalmint.pipeline import catalogue
 from causalmint.pipeline.digests import STAGE_MODULES, code_digest
+from causalmint.pipeline.hardware import expects_gpu
 from causalmint.pipeline.resources import check_generate
 from causalmint.pipeline.tools import ToolFailed, run_tool
 from causalmint.pipeline.workspace import Handoff, Workspace, scratch
@@ -116,8 +117,7 @@ def _run_in_container(image: str, workspace: Workspace, stage: str, name: str | 
     root = workspace.root
     device = workspace.runtime.device
     engine = choose_engine(workspace.runtime.engine, image)
-    has_gpu = device == "cuda" or (device == "auto" and shutil.which("nvidia-smi") is not None)
-    gpu = has_gpu and stage in GPU_STAGES
+    gpu = expects_gpu(device) and stage in GPU_STAGES
     with scratch(root, f"{name or ''}.container") as folder:
         handoff = Handoff(
             image=identify_image(engine, image, root),

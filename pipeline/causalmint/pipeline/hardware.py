@@ -1,6 +1,7 @@
 """A stage computes on the device that is asked for, if its generator can, and records which."""
 
 import os
+import shutil
 
 import numpy as np
 
@@ -8,6 +9,11 @@ from causalmint.generators.interface import Generator
 
 FEW_VARIABLES = 64
 """Up to so many, operations are too small to share out, so torch gets one thread on a CPU."""
+
+
+def expects_gpu(wanted: str) -> bool:
+    """Say, without importing torch, whether the value `wanted` of `runtime.device` means a GPU."""
+    return wanted == "cuda" or (wanted == "auto" and shutil.which("nvidia-smi") is not None)
 
 
 def device_for(generator: Generator, wanted: str) -> str:

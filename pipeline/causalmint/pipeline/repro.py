@@ -5,7 +5,6 @@ a DVC of its own. A plain `dvc repro` comes last, and does whatever is left.
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -16,7 +15,7 @@ import loky
 
 from causalmint.errors import CausalmintError
 from causalmint.pipeline import fingerprint
-from causalmint.pipeline.hardware import FEW_VARIABLES
+from causalmint.pipeline.hardware import FEW_VARIABLES, expects_gpu
 from causalmint.pipeline.records import CONTRACTS, has_run_this_code
 from causalmint.pipeline.resources import builds_that_fit, ingested_variables
 from causalmint.pipeline.tools import QUIET
@@ -53,8 +52,7 @@ def repro(workspace: Workspace, jobs: int | None) -> None:
 
 def _default_jobs(workspace: Workspace) -> int:
     runtime = workspace.runtime
-    has_gpu = runtime.device == "cuda" or (runtime.device == "auto" and shutil.which("nvidia-smi"))
-    return 1 if has_gpu or runtime.cluster else int(loky.cpu_count())
+    return 1 if expects_gpu(runtime.device) or runtime.cluster else int(loky.cpu_count())
 
 
 def _build_at_once(root: Path, names: list[str], jobs: int) -> None:
