@@ -252,6 +252,11 @@ def test_so_does_lccm_of_its_states():
     assert briefly("lccm")(noise(8001, 2), lags=1)["used"] == 0.5
 
 
+def test_a_truth_value_is_no_count():
+    with pytest.raises(CausalmintError, match="lags should be a whole number"):
+        methods.var_granger(noise(60, 2), lags=True)
+
+
 @pytest.mark.parametrize("name", SERIES_METHODS)
 def test_a_negative_setting_is_refused_by_name(name):
     parameters = inspect.signature(baseline(name)).parameters.values()

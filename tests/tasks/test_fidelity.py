@@ -107,7 +107,7 @@ def test_a_few_extreme_subjects_do_not_decide_a_spectrum():
 def test_a_spectrum_takes_shorter_windows_where_few_subjects_have_long_ones():
     real = series(104, 2000, seed=1)
     real[4:, 100:] = np.nan
-    assert spectra_by_variable(real, series(100, 300))["real"].count().tolist() > [8] * 3
+    assert spectra_by_variable(real, series(100, 300))["real"].count().min() > 8
 
 
 def test_no_block_is_on_both_sides_of_a_split():
