@@ -16,7 +16,8 @@ UNREFINED = {"updates": 0, "settling": 0}
 def source(x):
     """Return `x` (time, variable) as a source of one episode."""
     names = processes.NAMES[: x.shape[1]]
-    return xr.Dataset({"x": (("episode", "time", "variable"), x[None])}, {"variable": names})
+    coordinates = {"variable": names, "origin": ("episode", [0.0])}
+    return xr.Dataset({"x": (("episode", "time", "variable"), x[None])}, coordinates)
 
 
 def build(x, count=128, **model):

@@ -27,6 +27,7 @@ def clocked(tmp_path_factory):
     workspace.set("datasets.toy.model.graph", {"method": "distance_table", "within": 2})
     for name in TOYS:
         workspace.set(f"datasets.{name}.model.clocks", {"week": 168, "day": 24})
+        workspace.set(f"datasets.{name}.model.harmonics", {"day": 2})
         workspace.set(f"datasets.{name}.model.training.epochs", 6)
         for stage in ("ingest", "fit", "generate"):
             workspace.run(stage, name)

@@ -9,6 +9,7 @@ from scipy.stats import johnsonsu, norm
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.backbones import Shape
+from causalmint.generators.causaltime.core.clocks import clock_rotation, clock_values
 from causalmint.generators.causaltime.core.draws import Draws, Stream
 from causalmint.generators.causaltime.core.graphs import (
     distance_graph,
@@ -17,7 +18,7 @@ from causalmint.generators.causaltime.core.graphs import (
 from causalmint.generators.causaltime.core.marginals import fit_marginals
 from causalmint.generators.causaltime.core.network import Network, Prediction, Predictor
 from causalmint.generators.causaltime.core.training import likelihood_loss, sampled_windows
-from causalmint.generators.causaltime.core.windows import Windows, clock_rotation, clock_values
+from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.model import unpack
 from causalmint.generators.causaltime.params import ModelParams, RandomGraphs
 from causalmint.generators.causaltime.structure import GraphChooser

@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 import processes
 from causalmint.devices import choose_device
-from causalmint.generators.causaltime.core import bias, refinement, training, transition
+from causalmint.generators.causaltime.core import bias, critics, refinement, training, transition
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
 from causalmint.generators.causaltime.params import ModelParams, SampleParams
@@ -95,11 +95,13 @@ def test_what_is_captured_on_cuda_gives_the_same_when_replayed_blindly(design, m
         {"x": (("episode", "time", "variable"), processes.simulate(300)[None])},
         {"variable": processes.NAMES, "origin": ("episode", [0.0])},
     )
-    monkeypatch.setattr(bias, "CORRECTION_STEPS", 6)
+    monkeypatch.setattr(bias, "STEPS_PER_ROUND", 6)
+    monkeypatch.setattr(critics, "FEWEST_LONG_STRETCHES", 1)
     monkeypatch.setattr("causalmint.generators.causaltime.deepshap.ROUNDS", 1)
     params = ModelParams(
         lags=2,
         clocks={"day": 24},
+        harmonics={"day": 3},
         training={"epochs": 1, "batch_size": 32},
         refinement={"updates": 4, "settling": 1},
         **{"mode": "residual"} | DESIGNS[design],

@@ -43,7 +43,11 @@ def clocks_of(cycle, step=None):
     """Return the clocks of a source whose last variable has this cycle(..., time)."""
     x = noise(*np.shape(cycle), 3)
     x[..., -1] += cycle
-    return draft_model(source(x, step), None)["clocks"]
+    return cycles_of(source(x, step))
+
+
+def cycles_of(real):
+    return {name: n for name, n in draft_model(real, None)["clocks"].items() if name != "drift"}
 
 
 @pytest.mark.parametrize(
@@ -66,7 +70,7 @@ def test_a_cycle_gets_its_clock(cycle, step, clocks):
 
 @pytest.mark.parametrize("weights", [(0.9,), (1,), (1.9, -0.96)])
 def test_slow_series_and_oscillators_that_keep_no_time_get_no_clock(weights):
-    assert draft_model(source(noise(STEPS, 10, weights=weights), 3600), None)["clocks"] == {}
+    assert cycles_of(source(noise(STEPS, 10, weights=weights), 3600)) == {}
 
 
 def test_a_cycle_is_found_though_it_is_longer_than_what_is_searched_step_by_step(monkeypatch):

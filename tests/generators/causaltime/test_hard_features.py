@@ -22,6 +22,7 @@ from causalmint.generators.causaltime.generate import generate
 from causalmint.generators.causaltime.mechanism import GeneratorMechanism, mechanism
 from causalmint.generators.causaltime.params import CausalTimeParams, ModelParams, SampleParams
 from causalmint.generators.causaltime.replay import redraw
+from causalmint.generators.causaltime.structure import GraphChooser
 from causalmint.tasks.graph.certificate import certify_series
 from fitting import UNREFINED, source
 
@@ -229,6 +230,20 @@ def test_a_cause_that_another_makes_redundant_is_held_back():
     assert growing.signal()[3, 2] == 1
     growing.add(0, 2)
     assert growing.signal()[3, 2] < 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sum_is_joined_to_its_parts_within_the_step_whatever_their_importance(seed):
+    x = np.random.default_rng(seed).normal(size=(1000, 5))
+    x[:, 4] = x[:, 2] + x[:, 3] + 0.01 * x[:, 4]
+    importance = np.full((5, 5), 0.01)
+    importance[:2, :2] = 1
+    params = ModelParams(lags=2, same_step=0.5, graph={"method": "deepshap", "density": 0.2})
+    chooser = GraphChooser(params, Windows.of(torch.tensor(x[None]), lags=2))
+    graph = chooser.strongest(params.graph, importance)
+    causes, effects = np.nonzero(graph[0])
+    assert (len(set(effects)), {*causes, *effects}) == (1, {2, 3, 4})
+    assert graph[1:, [0, 1], [1, 0]].all()
 
 
 def test_paths_within_a_step_are_short_and_close_no_cycle():

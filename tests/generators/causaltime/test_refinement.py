@@ -9,7 +9,11 @@ from scipy.signal import lfilter
 from scipy.stats import skew
 
 import processes
-from causalmint.generators.causaltime.core.bias import correct_bias, nudge
+from causalmint.generators.causaltime.core import critics
+from causalmint.generators.causaltime.core.bias import correct_bias
+from causalmint.generators.causaltime.core.marginals import fit_marginals
+from causalmint.generators.causaltime.core.network import LOG_SCALE
+from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.model import unpack
 from causalmint.generators.causaltime.source import real_windows
 from fitting import UNREFINED, build, source
@@ -31,10 +35,8 @@ def test_the_critic_teaches_variables_to_be_volatile_together():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("correct", "rounds", "model"), [(correct_bias, 6, {}), (nudge, 2, {"edge_lags": 1})]
-)
-def test_bias_correction_removes_a_bias_that_only_long_runs_show(correct, rounds, model):
+@pytest.mark.parametrize("model", [{}, {"edge_lags": 1}])
+def test_bias_correction_removes_a_bias_that_only_long_runs_show(model):
     x = lfilter([1], [1, -0.98], np.random.default_rng(0).normal(size=(4000, 2)), axis=0)
     generator, description = unpack(build(x, transform="standard", **model)[1])
     windows = real_windows(source(x), generator.marginals, description.params)
@@ -46,8 +48,61 @@ def test_bias_correction_removes_a_bias_that_only_long_runs_show(correct, rounds
         return abs(float(run[:, 200:, 0].mean()) - x[:, 0].mean()) / x[:, 0].std()
 
     assert drift() > 0.5
-    correct(generator, windows, (), rounds)
+    correct_bias(generator, windows, (), rounds=2)
     assert drift() < 0.2
+
+
+@pytest.mark.parametrize("mode", ["direct", "residual"])
+def test_white_noise_that_is_too_narrow_is_widened_and_stays_white(mode):
+    x = np.random.default_rng(0).normal(size=(1500, 3))
+    generator, description = unpack(build(x, 8, transform="standard", mode=mode)[1])
+    windows = real_windows(source(x), generator.marginals, description.params)
+    generator.predictor.causal.linear.bias[0, LOG_SCALE] -= 0.3
+
+    def run():
+        start = windows.before(windows.rows()[::10])
+        return generator.run(start, torch.randn(len(start), 40, generator.noise.draws))[..., 0]
+
+    assert run().std() < 0.8
+    correct_bias(generator, windows, (), rounds=2)
+    after = run()
+    assert after.std() == pytest.approx(1, abs=0.07)
+    assert abs(np.corrcoef(after[:, 1:].flatten(), after[:, :-1].flatten())[0, 1]) < 0.12
+
+
+@pytest.mark.slow
+def test_the_long_critic_brings_power_to_what_is_slower_than_the_lags(monkeypatch):
+    """One lag cannot see the slow part through the noise, so the likelihood forgets it too soon."""
+    slow, fast = np.random.default_rng(0).normal(size=(2, 6000, 2))
+    x = 0.3 * lfilter([1], [1, -0.95], slow, axis=0) + fast
+    refinement = {"updates": 200, "learning_rate": 0.005, "settling": 0}
+
+    def spread_of_means():
+        data, _ = build(x, 512, lags=1, transform="standard", refinement=refinement)
+        return float(data["x"].mean("time").std())
+
+    with_it = spread_of_means()
+    monkeypatch.setattr(critics, "FEWEST_LONG_STRETCHES", 1000)
+    assert spread_of_means() + 0.02 < with_it < x.reshape(-1, 30, 2).mean(axis=1).std()
+
+
+@pytest.mark.parametrize(
+    ("lengths", "count"), [([2100], 2), ([2000], 1), ([200] * 15, 2), ([2100] + [20] * 110, 1)]
+)
+def test_there_is_a_long_critic_only_if_many_steps_and_most_are_in_long_episodes(lengths, count):
+    x = np.random.default_rng(0).normal(size=(len(lengths), max(lengths), 2))
+    x[np.arange(max(lengths)) >= np.array(lengths)[:, None]] = np.nan
+    marginals = fit_marginals(x, ["standard"] * 2)
+    real = Windows.of(marginals.encode(torch.tensor(x)), lags=2)
+    assert len(critics.untrained_critics(real, marginals)) == count
+
+
+def test_the_critics_see_the_sources_units():
+    x = np.random.default_rng(0).lognormal(size=(1, 500, 2))
+    marginals = fit_marginals(x, ["normal_scores"] * 2)
+    real = Windows.of(marginals.encode(torch.tensor(x)), lags=2)
+    seen = critics.SourceUnits(real, marginals)(real.filled.T).T.numpy()
+    np.testing.assert_allclose(seen - seen[0], (x[0] - x[0, 0]) / x[0].std(0, ddof=1), atol=1e-4)
 
 
 @pytest.mark.slow

@@ -118,7 +118,7 @@ def _hidden_faults(params: CausalTimeParams, model: Model) -> list[str]:
 
 def _unchecked(description: CausalTimeModel, sampling: Sampling) -> list[Unchecked]:
     """List what an audit cannot check without the source."""
-    of_the_fit = ("held_out_error", "importance", "explainer")
+    of_the_fit = ("held_out_error", "importance", "explainer", "same_step_by_regression")
     unchecked = [
         Unchecked(MODEL_WEIGHTS, "", NEEDS_SOURCE, "that they were fitted as the recipe says"),
         *(Unchecked(MODEL_JSON, name, NEEDS_SOURCE) for name in of_the_fit),
@@ -162,7 +162,10 @@ def _describe_graph(model: CausalTimeModel, edges: int) -> str:
     match model.params.graph:
         case DeepShapGraph(diversity=diversity):
             discount = ", less a discount for causes that resemble each other" if diversity else ""
-            return f"keeps {chosen}, by their importance to shap's {model.explainer}{discount}"
+            rule = f"by their importance to shap's {model.explainer}{discount}"
+            if model.same_step_by_regression:
+                rule = f"those within a step by what they add to a regression, and the rest {rule}"
+            return f"keeps {chosen}, {rule}"
         case RandomGraphs(tasks=tasks, diversity=diversity):
             discount = ", and in some less a discount for resembling causes" if diversity else ""
             return (

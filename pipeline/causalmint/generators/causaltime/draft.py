@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from causalmint.generators.causaltime.draft_clocks import draft_clocks
+from causalmint.generators.causaltime.draft_drift import DRIFT, cycle_harmonics, drift_clock
 from causalmint.generators.causaltime.draft_rows import Floats
 from causalmint.generators.causaltime.draft_same_step import instantaneous_share
 from causalmint.tables.episodes import episode_lengths, fitted_part
@@ -41,10 +42,10 @@ def draft_model(real: xr.Dataset, graph: dict[str, Any] | None) -> dict[str, Any
         "lags": lags,
         "transform": "normal_scores",
         "transforms": dict.fromkeys(unbounded, "standard"),
-        "clocks": clocks,
+        **_with_harmonics_and_drift(real, lags, clocks),
         "network": {"backbone": "mlp", "hidden": 8 if wide else hidden},
         "training": _training(training_windows, wide),
-        "refinement": {"updates": 100, "settling": 2} if wide else {"updates": 400, "settling": 8},
+        "refinement": {"updates": 100 if wide else 400, "settling": 2},
         "seed": 0,
     }
 
@@ -59,6 +60,18 @@ def draft_lags(real: xr.Dataset) -> int:
 def draft_density(variables: int) -> float:
     """Return the share of the possible edges that a graph of this size should have."""
     return min(0.2, round(MOST_PARENTS / (variables - 1), 3))
+
+
+def _with_harmonics_and_drift(
+    real: xr.Dataset, lags: int, cycles: dict[str, float]
+) -> dict[str, Any]:
+    """Return the keys `clocks` and `harmonics`, given the clocks of the source's cycles."""
+    harmonics = cycle_harmonics(real, cycles)
+    drift = drift_clock(real, lags, cycles)
+    if drift is None:
+        return {"clocks": cycles, "harmonics": harmonics}
+    period, highest = drift
+    return {"clocks": cycles | {DRIFT: period}, "harmonics": harmonics | {DRIFT: highest}}
 
 
 def _within_a_step(part: xr.Dataset, lags: int, periods: list[float]) -> dict[str, Any]:

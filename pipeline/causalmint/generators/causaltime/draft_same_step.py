@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtri
 
-from causalmint.generators.causaltime.core.windows import clock_values
+from causalmint.generators.causaltime.core.clocks import clock_values
 from causalmint.generators.causaltime.draft_rows import Floats, Rows
 from causalmint.generators.causaltime.source import clock_times
 

@@ -12,6 +12,7 @@ import xarray as xr
 
 from causalmint.generators.causaltime.core.graphs import edges_at
 from causalmint.generators.causaltime.draft import WIDE
+from causalmint.generators.causaltime.draft_drift import DRIFT
 from causalmint.generators.causaltime.params import CausalTimeParams, footprint
 from causalmint.tables.episodes import (
     episode_lengths,
@@ -64,6 +65,9 @@ def as_suite(entry: dict[str, Any], real: xr.Dataset) -> dict[str, Any]:
     """Return a suite in place of the entry that was drafted for one graph."""
     variables = real.sizes["variable"]
     model = entry["model"] | {"graph": _random_graphs(variables), **MODEL}
+    # The trial of `WITHIN_A_STEP` had neither drift nor harmonics.
+    model["clocks"] = {name: period for name, period in model["clocks"].items() if name != DRIFT}
+    model.pop("harmonics", None)
     if variables <= WIDE:
         model |= WITHIN_A_STEP
     if variables == 3:

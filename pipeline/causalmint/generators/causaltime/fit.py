@@ -10,7 +10,7 @@ import xarray as xr
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.draws import fit_gaps, fit_start
 from causalmint.generators.causaltime.core.drivers import Drivers, estimate_drivers
-from causalmint.generators.causaltime.core.fitting import Fit, Fitter
+from causalmint.generators.causaltime.core.fitting import Fit, Fitter, Refinement
 from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
 from causalmint.generators.causaltime.core.training import Schedule
 from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows
@@ -24,6 +24,7 @@ from causalmint.generators.causaltime.params import (
 )
 from causalmint.generators.causaltime.source import (
     learnable_part,
+    longest_sharp_period,
     prior_graph,
     real_windows,
     variable_index,
@@ -44,10 +45,11 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     torch.manual_seed(params.seed)
     names = real["variable"].values.tolist()
     _check_variables(params, names)
+    _check_harmonics(params, real)
     observed = _Source.of(learnable_part(real, params.lags), params, minimum_group_size(real))
     drivers = estimate_drivers(observed.windows, params.drivers)
     source = observed.with_drivers(drivers)
-    start = fit_start(source.windows)
+    start = fit_start(source.windows, params.highest_harmonics)
     gaps = fit_gaps(observed.windows, observed.subjects, observed.min_subjects)
     fitters = source.regime_fitters(device)
 
@@ -82,6 +84,7 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
         held_out_error=[round(fmean(each.error for each in regimes), 4) for regimes in tasks],
         importance=None if importance is None else importance.round(6).tolist(),
         explainer=explainer,
+        same_step_by_regression=isinstance(params.graph, DeepShapGraph) and params.same_step > 0,
     )
     generators = [[_ablated(each, params).generator for each in regimes] for regimes in tasks]
     return pack(generators, start, gaps, description)
@@ -97,6 +100,18 @@ def _check_variables(params: ModelParams, names: list[str]) -> None:
             f"model.drivers is {params.drivers}, and {len(names)} variables bear at most "
             f"{len(names) // 2}, since each driver is estimated from two or more. Lower it."
         )
+
+
+def _check_harmonics(params: ModelParams, real: xr.Dataset) -> None:
+    """Refuse harmonics that could follow single episodes, and warn of those without a clock."""
+    for name, highest in params.harmonics.items():
+        if name not in params.clocks:
+            say(f'Warning: model.harmonics names "{name}", which is no clock, and so is not used.')
+        elif highest > 1 and params.clocks[name] > longest_sharp_period(real):
+            raise CausalmintError(
+                f'The period of the clock "{name}" is longer than most episodes, so its harmonics '
+                "could show a single one.\nRemove it from model.harmonics."
+            )
 
 
 @dataclass(frozen=True)
@@ -146,8 +161,7 @@ class _Source:
             params.noise,
             self.windows.largest_step(self.subjects, self.min_subjects),
             params.periods,
-            critic_updates=params.refinement.updates,
-            correction_rounds=params.refinement.settling,
+            Refinement(**params.refinement.model_dump()),
             drivers=self.drivers,
         )
 
@@ -209,11 +223,8 @@ def _fit_by_lag(
     if params.adaptation:
         say("fitting what all graphs share")
         shared = source.fitter(device).fit_lagged_generator(torch.tensor(common))
-        refinement = params.adaptation.refinement
-        fitters = [
-            fitter.briefly(params.adaptation.updates, refinement.updates, refinement.settling)
-            for fitter in fitters
-        ]
+        refinement = Refinement(**params.adaptation.refinement.model_dump())
+        fitters = [fitter.briefly(params.adaptation.updates, refinement) for fitter in fitters]
     tasks = []
     for task, by_regime in enumerate(graphs):
         fits = []

@@ -26,6 +26,7 @@ def network_shape(params: ModelParams, variables: int) -> Shape:
         variables,
         params.lags,
         clocks=2 * len(params.clocks),
+        harmonics=params.highest_harmonics,
         gaussian=params.noise_shape == "gaussian",
         **params.network.model_dump(),
     )
@@ -90,7 +91,7 @@ def unpack_start(model: Model) -> Start:
         )
     params = description.params
     shape = network_shape(params, len(description.variables) + params.drivers)
-    return _load(Start(shape.variables, shape.clocks), model, "start.")
+    return _load(Start(shape.variables, shape.clocks, shape.harmonics), model, "start.")
 
 
 def _load(part: Part, model: Model, prefix: str) -> Part:

@@ -126,7 +126,9 @@ class RefinementParams(Document):
     """The block `model.refinement` sets the steps that make whole runs look real."""
 
     updates: Annotated[int, Field(ge=0)] = 400
-    """The updates against a critic of generated runs. 0 keeps the fit by likelihood."""
+    """The updates against critics of generated runs. 0 keeps the fit by likelihood."""
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.001
+    """The peak of the generator's schedule in those updates."""
     settling: Annotated[int, Field(ge=0)] = 8
     """The rounds of bias correction, which bring long runs to the source's means and variances."""
 
@@ -176,6 +178,8 @@ class ModelParams(Document):
     """Whether a variable that has discrete levels stays close to them."""
     clocks: dict[Text, Annotated[float, Field(ge=3, le=1e8)]] = Field(default_factory=dict)
     """Each clock's period in steps, by name. A clock is released as NAME_sin and NAME_cos."""
+    harmonics: dict[Text, Annotated[int, Field(ge=1, le=64)]] = Field(default_factory=dict)
+    """The highest harmonic of each clock that the networks read, by name. By default it is 1."""
     network: NetworkParams = NetworkParams()
     training: TrainingParams = TrainingParams()
     refinement: RefinementParams = RefinementParams()
@@ -215,6 +219,12 @@ class ModelParams(Document):
     def periods(self) -> list[float]:
         """The clocks' periods in steps, shortest first."""
         return list(self.clocks.values())
+
+    @property
+    def highest_harmonics(self) -> tuple[int, ...]:
+        """The highest harmonic of each clock, in the order of `periods`. A wave needs two steps."""
+        clocks = self.clocks.items()
+        return tuple(min(self.harmonics.get(name, 1), int(period // 2)) for name, period in clocks)
 
     @property
     def tasks(self) -> int:
@@ -405,6 +415,8 @@ class CausalTimeModel(Stored):
     """The importance of each edge as (cause, effect), if it chose the graph."""
     explainer: Literal["DeepExplainer", "GradientExplainer"] | None
     """The part of shap that measured it."""
+    same_step_by_regression: bool = False
+    """Whether the edges within a step were chosen by regression, and not by importance."""
 
 
 def variable_roles(observed: list[str], params: ModelParams) -> dict[str, str]:

@@ -37,8 +37,17 @@ class GraphChooser:
         return self._growing(graph, edges=graph.sum() - len(graph)).add_all()
 
     def strongest(self, rule: DeepShapGraph, importance: Floats) -> Edges:
-        """Return the graph of the most important edges."""
-        return self.given(self._strongest(importance, rule.density, rule.diversity))
+        """Return the graph of the most important edges.
+
+        Importance is measured on earlier steps alone, so it misses a variable that is nearly a
+        function of others in its own step. Any edges within a step are chosen first, by their gain.
+        """
+        if not self.params.same_step:
+            return self.given(self._strongest(importance, rule.density, rule.diversity))
+        growing = self._growing_from_all(rule.density)
+        growing.add_best_within_step()
+        self._strongest(importance, rule.density, rule.diversity, growing)
+        return growing.graph
 
     def random(self, rule: RandomGraphs, importance: Floats) -> list[Edges]:
         """Return a different graph for each task, with edges drawn by their weights.
@@ -53,8 +62,7 @@ class GraphChooser:
             perturbed = weights / self._rng.exponential(size=weights.shape)
             if not self.params.by_lag:
                 return self.given(self._strongest(perturbed, rule.density, diversities[task]))
-            all_pairs = np.ones(weights.shape, dtype=bool)
-            growing = self._growing(all_pairs, edges_at(rule.density, len(weights)))
+            growing = self._growing_from_all(rule.density)
             self._strongest(perturbed, rule.density, diversities[task], growing)
             return growing.graph
 
@@ -87,6 +95,11 @@ class GraphChooser:
     def _growing(self, candidates: Edges, edges: int) -> GrowingGraph:
         same_step = round(self.params.same_step * edges)
         return GrowingGraph(self._spans, candidates, same_step, self._rng)
+
+    def _growing_from_all(self, density: float) -> GrowingGraph:
+        variables = self.real.filled.shape[1]
+        all_pairs = np.ones((variables, variables), dtype=bool)
+        return self._growing(all_pairs, edges_at(density, variables))
 
     def _strongest(
         self, weights: Floats, density: float, diversity: float, growing: GrowingGraph | None = None

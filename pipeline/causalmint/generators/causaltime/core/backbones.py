@@ -18,6 +18,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
+from causalmint.generators.causaltime.core.clocks import Harmonics
+
 Backbone = Literal["mlp", "lstm", "transformer"]
 Sharing = Literal["none", "encoder", "decoder"]
 
@@ -36,25 +38,34 @@ class Shape:
     layers: int
     clocks: int = 0
     """The number of inputs after the variables, which every f_i reads and none predicts."""
+    harmonics: tuple[int, ...] = ()
+    """The highest harmonic of each clock. By default no clock has any."""
     backbone: Backbone = "mlp"
     sharing: Sharing = "none"
     gaussian: bool = False
     """Whether the noise has only a scale, and no skew or heavy tails."""
+
+    @property
+    def harmonic_features(self) -> int:
+        """The number of sines and cosines that the harmonics add."""
+        return 2 * sum(highest - 1 for highest in self.harmonics)
 
     def copies(self, part: Literal["encoder", "decoder"]) -> int:
         """Return how many sets of weights a part has: one if it is shared, else one a variable."""
         return 1 if self.sharing == part else self.variables
 
 
-def summary_features(window: Tensor, usual_step: Tensor) -> Tensor:
+def summary_features(window: Tensor, usual_step: Tensor, harmonics: Harmonics) -> Tensor:
     """Summarise `window` (batch, lag, variable then clock) as (feature, batch).
 
-    The features are the last levels, every change, each variable's volatility, and the clocks.
+    The features are the last levels, every change, each variable's volatility, the clocks, and
+    the harmonics of the last ones.
     """
     levels, clocks = window.tensor_split([len(usual_step)], dim=2)
     changes, volatility = changes_and_volatility(levels, usual_step, window.shape[1] - 1)
     last_levels = levels[:, -1]
-    return torch.cat([last_levels, changes.flatten(1), volatility, clocks.flatten(1)], dim=1).T
+    of_variables = [last_levels, changes.flatten(1), volatility]
+    return torch.cat([*of_variables, clocks.flatten(1), harmonics(clocks[:, -1])], dim=1).T
 
 
 def changes_and_volatility(levels: Tensor, usual_step: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -72,7 +83,8 @@ def changes_and_volatility(levels: Tensor, usual_step: Tensor, count: int) -> tu
 def summary_causes(shape: Shape) -> Tensor:
     """Return the variable behind each of `summary_features`, or `CLOCK`."""
     variables = torch.arange(shape.variables).repeat(shape.lags + 1)
-    return torch.cat([variables, torch.full([shape.lags * shape.clocks], CLOCK)])
+    of_clocks = shape.lags * shape.clocks + shape.harmonic_features
+    return torch.cat([variables, torch.full([of_clocks], CLOCK)])
 
 
 def sequence_features(window: Tensor, usual_step: Tensor) -> Tensor:

@@ -15,8 +15,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from causalmint.generators.causaltime.core.clocks import Harmonics, clock_values
 from causalmint.generators.causaltime.core.marginals import Marginals
-from causalmint.generators.causaltime.core.windows import Windows, clock_values
+from causalmint.generators.causaltime.core.windows import Windows
 
 CLOCK_STEPS = 2**32  # A sample starts at any of them, so every phase is as likely.
 NUMBERS_AT_ONCE = 2**19  # With no more, their float64 forms stay small.
@@ -130,10 +131,16 @@ class Start(nn.Module):
     real starting value to the end of a sample, therefore gets a value that is nobody's.
     """
 
-    def __init__(self, variables: int, clocks: int) -> None:
+    def __init__(self, variables: int, clocks: int, harmonics: Sequence[int] = ()) -> None:
         super().__init__()
-        self.first = Gaussian(clocks, variables)
-        self.following = Gaussian(clocks + variables, variables)
+        self.harmonics = Harmonics(harmonics)
+        inputs = clocks + self.harmonics.count
+        self.first = Gaussian(inputs, variables)
+        self.following = Gaussian(inputs + variables, variables)
+
+    def with_harmonics(self, clocks: Tensor) -> Tensor:
+        """Return `clocks` (batch, clock), and after them their harmonics."""
+        return torch.cat([clocks, self.harmonics(clocks)], dim=1)
 
     @torch.no_grad()
     def window(self, clocks: Tensor, draws: Tensor) -> Tensor:
@@ -143,20 +150,21 @@ class Start(nn.Module):
         """
         clocks = clocks.double()
         draws = draws.double()
-        steps = [self.first(clocks[:, 0], draws[:, 0])]
+        steps = [self.first(self.with_harmonics(clocks[:, 0]), draws[:, 0])]
         for t in range(1, draws.shape[1]):
-            inputs = torch.cat([clocks[:, t], steps[-1]], dim=1)
+            inputs = torch.cat([self.with_harmonics(clocks[:, t]), steps[-1]], dim=1)
             steps.append(self.following(inputs, draws[:, t]))
         return torch.stack(steps, dim=1).float()
 
 
-def fit_start(real: Windows) -> Start:
+def fit_start(real: Windows, harmonics: Sequence[int] = ()) -> Start:
     """Fit the distribution of starting windows to `real`."""
     rows = real.starting_rows()
     rows = rows[:: len(rows) // MOST_START_ROWS + 1]
-    start = Start(real.filled.shape[1], real.clocks.shape[1])
-    start.first.fit(real.clocks[rows], real.filled[rows])
-    inputs = torch.cat([real.clocks[rows], real.filled[rows - 1]], dim=1)
+    start = Start(real.filled.shape[1], real.clocks.shape[1], harmonics)
+    clocks = start.with_harmonics(real.clocks[rows])
+    start.first.fit(clocks, real.filled[rows])
+    inputs = torch.cat([clocks, real.filled[rows - 1]], dim=1)
     start.following.fit(inputs, real.filled[rows])
     return start
 

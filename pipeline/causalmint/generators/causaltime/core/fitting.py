@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from causalmint.generators.causaltime.core.backbones import Shape
-from causalmint.generators.causaltime.core.bias import correct_bias, nudge
+from causalmint.generators.causaltime.core.bias import correct_bias
+from causalmint.generators.causaltime.core.critics import Critic
 from causalmint.generators.causaltime.core.lagged_network import LaggedNetwork, trainable_network
 from causalmint.generators.causaltime.core.marginals import Marginals
 from causalmint.generators.causaltime.core.network import (
@@ -18,7 +19,7 @@ from causalmint.generators.causaltime.core.network import (
     fold_masks,
     untrained_network,
 )
-from causalmint.generators.causaltime.core.refinement import Critic, refine
+from causalmint.generators.causaltime.core.refinement import refine
 from causalmint.generators.causaltime.core.training import Schedule, fit_noise, predict_rows, train
 from causalmint.generators.causaltime.core.transition import CausalTime, NoiseKind
 from causalmint.generators.causaltime.core.windows import Windows, at_most
@@ -27,13 +28,21 @@ MOST_ERROR_ROWS = 20_000  # The noise is fitted, and the error measured, on at m
 UNMASKED_RIDGE = 0.3
 
 
+class Refinement(NamedTuple):
+    """This holds a block `refinement` of params.yaml, which `RefinementParams` describes."""
+
+    updates: int
+    learning_rate: float
+    settling: int
+
+
 class Fit(NamedTuple):
     """This is a fitted generator, with what is needed to adapt it to another graph."""
 
     generator: CausalTime
     error: float
     """The held-out error of the observed variables, before refinement."""
-    critic: Critic | None
+    critics: Sequence[Critic]
 
 
 @dataclass(frozen=True)
@@ -48,12 +57,11 @@ class Fitter:
     largest_step: Tensor
     """The size that no generated error may exceed, (variable,)."""
     periods: Sequence[float]
-    critic_updates: int
-    correction_rounds: int
+    refinement: Refinement
     drivers: int = 0
-    """How many of the last variables are hidden drivers, which the critic must not see."""
+    """How many of the last variables are hidden drivers, which the critics must not see."""
 
-    def briefly(self, updates: int, critic_updates: int, correction_rounds: int) -> "Fitter":
+    def briefly(self, updates: int, refinement: Refinement) -> "Fitter":
         """Return a fitter that takes about so many updates, for adapting a fitted generator."""
         training, _ = self.real.split()
         rows = updates * min(self.schedule.batch_size, len(training))
@@ -61,12 +69,7 @@ class Fitter:
         schedule = replace(
             self.schedule, epochs=epochs, epoch_size=rows // epochs, scheduled_sampling=0.0
         )
-        return replace(
-            self,
-            schedule=schedule,
-            critic_updates=critic_updates,
-            correction_rounds=correction_rounds,
-        )
+        return replace(self, schedule=schedule, refinement=refinement)
 
     def fit_unmasked(self) -> Network:
         """Fit a network that reads every variable, from which to measure importance.
@@ -87,7 +90,7 @@ class Fitter:
     def fit_lagged_generator(self, graph: Tensor, start: Fit | None = None) -> Fit:
         """Fit a generator to `graph` (lag, cause, effect), in direct mode.
 
-        With `start`, whose edges must all be in the graph, the networks and the critic go on from
+        With `start`, whose edges must all be in the graph, the networks and the critics go on from
         its own, and the shape of its noise is kept.
         """
         first = start.generator.predictor.causal if start else None
@@ -113,15 +116,14 @@ class Fitter:
         noise.largest = self.largest_step.clone()
         generator = CausalTime(self.marginals, predictor, noise, parents).to(device)
 
-        critic = start.critic if start else None
-        if self.critic_updates:
-            updates = self.critic_updates
-            critic = refine(generator, real, self.periods, updates, self._observed, critic)
+        critics = start.critics if start else ()
+        updates, rate, settling = self.refinement
+        if updates:
+            critics = refine(generator, real, self.periods, updates, rate, self._observed, critics)
         for network in predictor.networks():
             fold_masks(network)
-        correct = nudge if isinstance(predictor.causal, LaggedNetwork) else correct_bias
-        correct(generator, real, self.periods, self.correction_rounds)
-        return Fit(generator.requires_grad_(False), error, critic)
+        correct_bias(generator, real, self.periods, settling)
+        return Fit(generator.requires_grad_(False), error, critics)
 
     def _held_out_error(self, predictor: Predictor) -> float:
         """Return the root mean square error of the predicted median, in usual steps."""

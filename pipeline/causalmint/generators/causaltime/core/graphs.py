@@ -26,7 +26,8 @@ def strongest_edges(
     Edges are taken one by one. A cause's importance is multiplied by the share of its variance that
     the effect's other chosen causes leave unexplained, to the power of `diversity`. With
     `spare_one`, each effect's least important cause is never chosen, so no column is full.
-    With `growing`, importance is also multiplied by its signal, and each edge is added to it.
+    With `growing`, the graph begins with its edges. Importance is then also multiplied by its
+    signal, and each further edge is added to it.
     """
     size = len(importance)
     variables = np.arange(size)
@@ -39,7 +40,19 @@ def strongest_edges(
         correlation = np.eye(size)
     covariance = RIDGE * np.eye(size) + correlation
     unexplained = np.ones((size, size))
-    for _ in range(min(edges_at(density, size), eligible.sum())):
+
+    def discount_causes_of(effect: int) -> None:
+        chosen = np.flatnonzero(graph[:, effect] & (variables != effect))
+        with_chosen = covariance[chosen]
+        coefficients = np.linalg.solve(with_chosen[:, chosen], with_chosen)
+        explained = (with_chosen * coefficients).sum(axis=0)
+        unexplained[:, effect] = (1 - explained).clip(RIDGE)
+
+    if growing:
+        graph |= growing.graph.any(axis=0)
+        for variable in range(size):
+            discount_causes_of(variable)
+    while graph.sum() - size < min(edges_at(density, size), eligible.sum()):
         worth = importance * unexplained**diversity
         if growing:
             worth = worth * growing.signal()
@@ -48,11 +61,7 @@ def strongest_edges(
         graph[cause, effect] = True
         if growing:
             growing.add(int(cause), int(effect))
-        chosen = np.flatnonzero(graph[:, effect] & (variables != effect))
-        with_chosen = covariance[chosen]
-        coefficients = np.linalg.solve(with_chosen[:, chosen], with_chosen)
-        explained = (with_chosen * coefficients).sum(axis=0)
-        unexplained[:, effect] = (1 - explained).clip(RIDGE)
+        discount_causes_of(int(effect))
     return graph
 
 

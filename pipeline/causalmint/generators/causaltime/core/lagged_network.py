@@ -73,6 +73,7 @@ class LaggedNetwork(Network):
         changes, volatility = changes_and_volatility(levels, self.usual_step, self.shape.lags - 1)
         padding = window.new_zeros(len(window), 1)
         parts = [padding, levels.flatten(1), changes.flatten(1), volatility, clocks[:, -1]]
+        parts.append(self.harmonics(clocks[:, -1]))
         return torch.cat(parts, dim=1).T.contiguous()
 
     def lagged_inputs(self, parents: Tensor) -> Tensor:
@@ -94,7 +95,7 @@ def _allowed_features(shape: Shape, graph: Tensor) -> Tensor:
     changes = by_step[:-1] & by_step[1:]
     volatility = graph[1:].all(dim=0)
     padding = graph.new_zeros(1, shape.variables)
-    clocks = graph.new_ones(shape.clocks, shape.variables)
+    clocks = graph.new_ones(shape.clocks + shape.harmonic_features, shape.variables)
     return torch.cat([padding, levels.flatten(0, 1), changes.flatten(0, 1), volatility, clocks])
 
 

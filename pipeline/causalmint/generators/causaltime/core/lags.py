@@ -126,6 +126,13 @@ class GrowingGraph:
         self.candidates[cause, effect] = False
         self.gains[..., effect] = self.spans.gains(self.graph, effect)
 
+    def add_best_within_step(self) -> None:
+        """Add the edges that begin at lag 0, each time the one with the greatest gain."""
+        while (is_open := self._open_within_step()).any():
+            worth = is_open * self.gains[WITHIN_STEP].max(axis=0)
+            cause, effect = np.unravel_index(worth.argmax(), worth.shape)
+            self.add(int(cause), int(effect))
+
     def add_all(self) -> Edges:
         """Add every candidate, each drawn in proportion to its gain, and return the graph."""
         luck = self.rng.exponential(size=self.candidates.shape)

@@ -22,6 +22,7 @@ from causalmint.generators.causaltime.core.backbones import (
     summary_causes,
     summary_features,
 )
+from causalmint.generators.causaltime.core.clocks import Harmonics
 from causalmint.generators.causaltime.core.windows import Windows
 
 SMALLEST_TAIL_PROBABILITY = 1e-7
@@ -30,6 +31,7 @@ LIGHTEST_TAIL = 0.02
 HEAVIEST_TAIL = 2.0
 GAUSSIAN_TAIL = 1e-3
 CHANGE = 0  # This output of a network is the change from the last value.
+LOG_SCALE = 1  # This one sets the scale of the noise.
 
 INITIAL_SPREAD = 0.1
 LINEAR_GAIN = 0.3
@@ -128,6 +130,7 @@ class Network(nn.Module):
         super().__init__()
         outputs = len(Prediction._fields)
         self.shape = shape
+        self.harmonics = Harmonics(shape.harmonics)
         self.encoder = BACKBONES[shape.backbone](shape)
         self.hidden = Dense(shape.copies("decoder"), shape.hidden, shape.hidden)
         self.output = Dense(shape.copies("decoder"), shape.hidden, outputs, spread=0.01)
@@ -144,7 +147,7 @@ class Network(nn.Module):
 
     def features(self, window: Tensor, current: Tensor | None = None) -> Paths:
         """Return what each path reads in `window`. This network reads nothing of `current`."""
-        summary = summary_features(window, self.usual_step)
+        summary = summary_features(window, self.usual_step, self.harmonics)
         if self.encoder.sequential:
             return Paths(summary, sequence_features(window, self.usual_step))
         return Paths(summary, summary)

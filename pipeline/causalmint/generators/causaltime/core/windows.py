@@ -1,10 +1,5 @@
-"""Real series as windows to learn from, with the clocks that go with them.
+"""Real series as windows to learn from, with the clocks that go with them."""
 
-A clock is a sine and a cosine with a given period. It is an input that nothing causes.
-"""
-
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -156,9 +151,12 @@ class Windows:
             )
         return training, validation
 
-    def usual_step(self) -> Tensor:
-        """Return the root mean square change from one step to the next, (variable,)."""
-        squares = self._changes().square().sum(0)
+    def usual_step(self, values: Tensor | None = None) -> Tensor:
+        """Return the root mean square change from one step to the next, (variable,).
+
+        It is that of `filled`, unless the same `values` are given in other units.
+        """
+        squares = self._changes(self.filled if values is None else values).square().sum(0)
         return (squares / self.targets.sum(0)).sqrt().clamp(min=1e-3)
 
     def largest_step(self, subjects: Tensor | None = None, min_subjects: int = 1) -> Tensor:
@@ -167,7 +165,7 @@ class Windows:
         `subjects` numbers the subject of each row. The result is a mean over `min_subjects` of
         them, so that it is not the change of any one.
         """
-        sizes = self._changes().abs()
+        sizes = self._changes(self.filled).abs()
         if subjects is not None:
             numbers, subject = subjects.unique(return_inverse=True)
             by_subject = sizes.new_zeros(len(numbers), sizes.shape[1])
@@ -175,9 +173,9 @@ class Windows:
         ranked = sizes.topk(min(2 * min_subjects - 1, len(sizes)), dim=0).values
         return ranked[min_subjects - 1 :].mean(dim=0).maximum(self.usual_step())
 
-    def _changes(self) -> Tensor:
+    def _changes(self, values: Tensor) -> Tensor:
         """Return each target's change from the step before, and zero elsewhere."""
-        return (self.filled - self.filled.roll(1, dims=0)) * self.targets
+        return (values - values.roll(1, dims=0)) * self.targets
 
 
 def at_most(rows: Tensor, count: int) -> Tensor:
@@ -185,18 +183,6 @@ def at_most(rows: Tensor, count: int) -> Tensor:
     return rows if len(rows) <= count else rows[torch.randperm(len(rows))[:count]]
 
 
-def clock_values(periods: Sequence[float], steps: Tensor) -> Tensor:
-    """Return each period's sine and cosine at `steps`, as (..., clock) on the CPU.
-
-    `steps` are whole numbers, counted from the time at which every phase is zero.
-    """
-    lengths = torch.tensor(periods, dtype=torch.float64)
-    angles = 2 * math.pi * (steps[..., None].double() % lengths) / lengths
-    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2).float()
-
-
-def clock_rotation(periods: Sequence[float]) -> Tensor:
-    """Return the matrix R for which `clocks @ R` gives the clocks one step later."""
-    turns = clock_values(periods, torch.tensor(1)).view(-1, 2).tolist()
-    blocks = [torch.tensor([[cos, -sin], [sin, cos]]) for sin, cos in turns]
-    return torch.as_tensor(torch.block_diag(torch.empty(0, 0), *blocks))
+def draw_rows(rows: Tensor, count: int) -> Tensor:
+    """Draw `count` of `rows` with replacement."""
+    return rows[torch.randint(len(rows), (count,), device=rows.device)]

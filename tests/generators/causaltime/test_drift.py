@@ -1,0 +1,101 @@
+"""A clock's harmonics give sharp cycles and slow drift, which the graph still accounts for."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy.signal import lfilter
+
+from causalmint.errors import CausalmintError
+from causalmint.generators.causaltime.draft import draft_model
+from causalmint.generators.causaltime.draft_suite import as_suite
+from causalmint.generators.causaltime.fit import fit
+from causalmint.generators.causaltime.params import ModelParams
+from fitting import UNREFINED, build, source
+
+STEPS = 1500
+TIME = np.arange(STEPS)
+PLATEAU = (TIME > 600) & (TIME < 900)
+
+
+def noise(*shape, memory=0.5):
+    return lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=shape), axis=-2)
+
+
+def undated(x):
+    """Return `x` (episode, time, variable) as a source whose episodes follow each other."""
+    episodes, steps, variables = x.shape
+    coordinates = {
+        "variable": [f"v{number}" for number in range(variables)],
+        "origin": ("episode", steps * np.arange(episodes, dtype=float)),
+    }
+    return xr.Dataset({"x": (("episode", "time", "variable"), x)}, coordinates, {"step_seconds": 0})
+
+
+@pytest.mark.parametrize("model", [{}, {"edge_lags": 1}])
+def test_harmonics_put_a_plateau_where_the_source_has_it(model):
+    x = noise(STEPS, 3)
+    x[:, 0] += 4 * PLATEAU
+
+    def error(highest):
+        clock = {"clocks": {"drift": STEPS}, "harmonics": {"drift": highest}}
+        data, _ = build(x, transform="standard", **clock, **model)
+        assert data["variable"].values[3:].tolist() == ["drift_sin", "drift_cos"]
+        level, *_, sine, cosine = data["x"].values.reshape(-1, 5).T
+        time = np.arctan2(sine, cosine) / (2 * np.pi) * STEPS
+        return np.square(level - 4 * PLATEAU[time.astype(int)]).mean()
+
+    assert error(8) < 0.85 * error(1)
+
+
+def drafted(x):
+    model = draft_model(undated(x.reshape(-1, *x.shape[-2:])), None)
+    return model["clocks"], model["harmonics"]
+
+
+@pytest.mark.parametrize("course", [PLATEAU, TIME / 1000, np.where(TIME % 3, PLATEAU, np.nan)])
+def test_a_source_that_drifts_gets_a_clock_of_its_length(course):
+    x = noise(STEPS, 3)
+    x[:, 1] += 2 * course
+    assert drafted(x) == ({"drift": STEPS}, {"drift": 6})
+
+
+@pytest.mark.parametrize("memory", [0, 0.5, 0.9])
+def test_a_stationary_source_gets_none(memory):
+    assert drafted(noise(STEPS, 10, memory=memory)) == ({}, {})
+
+
+def test_a_short_source_and_several_episodes_get_none():
+    x = noise(2, STEPS, 3) + 3 * PLATEAU[:, None]
+    assert drafted(x) == drafted(x[0, 400:899]) == ({}, {})
+
+
+@pytest.mark.parametrize(("period", "harmonics"), [(5, {}), (10, {"cycle": 3}), (40, {"cycle": 6})])
+def test_a_cycle_gets_the_harmonics_that_its_period_bears(period, harmonics):
+    x = noise(STEPS, 3) + 3 * np.sin(2 * np.pi * TIME / period)[:, None]
+    assert drafted(x) == ({"cycle": period}, harmonics)
+
+
+def test_a_suite_is_drafted_without_drift():
+    real = undated(noise(1, STEPS, 4) + 3 * PLATEAU[:, None])
+    entry = {"model": draft_model(real, None)}
+    assert "drift" in entry["model"]["clocks"]
+    assert as_suite(entry, real)["model"]["clocks"] == {}
+
+
+def brief(**model):
+    return ModelParams(lags=2, training={"epochs": 1}, refinement=UNREFINED, **model)
+
+
+def test_harmonics_that_could_follow_one_of_many_episodes_are_refused():
+    real = undated(noise(30, 50, 2))
+    with pytest.raises(CausalmintError, match=r'"year" is longer than most episodes'):
+        fit(brief(clocks={"year": 51}, harmonics={"year": 2}), real, "cpu")
+    allowed = brief(clocks={"year": 1500, "day": 24}, harmonics={"year": 1, "day": 4})
+    assert fit(allowed, real, "cpu").weights["start.first.weights"].shape == (11, 2)
+
+
+def test_harmonics_without_a_clock_or_faster_than_the_steps_are_not_used(capsys):
+    params = brief(clocks={"week": 7}, harmonics={"week": 6, "dya": 4})
+    assert params.highest_harmonics == (3,)
+    fit(params, source(noise(200, 2)), "cpu")
+    assert 'names "dya", which is no clock' in capsys.readouterr().err
