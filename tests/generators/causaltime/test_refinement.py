@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from scipy.stats import skew
 
 import processes
-from causalmint.generators.causaltime.core import critics
+from causalmint.generators.causaltime.core import critics, refinement
 from causalmint.generators.causaltime.core.bias import correct_bias
 from causalmint.generators.causaltime.core.marginals import fit_marginals
 from causalmint.generators.causaltime.core.network import LOG_SCALE
@@ -32,6 +32,7 @@ def test_the_critic_teaches_variables_to_be_volatile_together():
         build(x, refinement=UNREFINED | {"updates": n})[0]["x"].values for n in (0, 150)
     )
     assert abs(together(refined) - together(x)) < 0.75 * abs(together(plain) - together(x))
+    assert refined.std() == pytest.approx(x.std(), rel=0.15)
 
 
 @pytest.mark.slow
@@ -70,20 +71,27 @@ def test_white_noise_that_is_too_narrow_is_widened_and_stays_white(mode):
     assert abs(np.corrcoef(after[:, 1:].flatten(), after[:, :-1].flatten())[0, 1]) < 0.12
 
 
-@pytest.mark.slow
-def test_the_long_critic_brings_power_to_what_is_slower_than_the_lags(monkeypatch):
-    """One lag cannot see the slow part through the noise, so the likelihood forgets it too soon."""
-    slow, fast = np.random.default_rng(0).normal(size=(2, 6000, 2))
-    x = 0.3 * lfilter([1], [1, -0.95], slow, axis=0) + fast
-    refinement = {"updates": 200, "learning_rate": 0.005, "settling": 0}
-
-    def spread_of_means():
-        data, _ = build(x, 512, lags=1, transform="standard", refinement=refinement)
-        return float(data["x"].mean("time").std())
-
-    with_it = spread_of_means()
-    monkeypatch.setattr(critics, "FEWEST_LONG_STRETCHES", 1000)
-    assert spread_of_means() + 0.02 < with_it < x.reshape(-1, 30, 2).mean(axis=1).std()
+def test_the_long_critic_alone_notices_a_missing_slow_wave():
+    """The wave is a small part of each step, so five steps hardly show it."""
+    white, other = np.random.default_rng(0).normal(size=(2, 1, 4096, 2))
+    x = white + 0.6 * np.sin(2 * np.pi * np.arange(4096) / 24)[:, None]
+    marginals = fit_marginals(x, ["standard"] * 2)
+    real = Windows.of(marginals.encode(torch.tensor(x)), lags=2)
+    without = torch.tensor(other).float().view(128, 32, 2)
+    seen = torch.ones_like(without, dtype=torch.bool)
+    torch.manual_seed(0)
+    margins = []
+    for critic in critics.untrained_critics(real, marginals):
+        opponent = refinement._Opponent(critic, real)
+        for _ in range(60):
+            opponent.play(torch.randn(64, 32, 2))
+        on_real, on_other = (
+            critic(z[:, -critic.steps :], seen[:, -critic.steps :])
+            for z in (real.filled.view(128, 32, 2), without)
+        )
+        margins.append(float((on_real[:, None] > on_other).float().mean()))
+    short, long = margins
+    assert short < 0.7 < 0.85 < long
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,18 @@ import copy
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
-from torch.nn.functional import softplus
+from torch import Tensor, nn
+from torch.nn.functional import pad, softplus
 
 from causalmint.generators.causaltime.core.chains import Chains
 from causalmint.generators.causaltime.core.critics import Critic, untrained_critics
 from causalmint.generators.causaltime.core.training import Optimiser, likelihood_loss
-from causalmint.generators.causaltime.core.transition import CausalTime, cuda_graphed
+from causalmint.generators.causaltime.core.transition import (
+    FLOW_SEGMENTS,
+    NOISE_BOUND,
+    CausalTime,
+    cuda_graphed,
+)
 from causalmint.generators.causaltime.core.windows import Windows, draw_rows
 from causalmint.progress import track
 
@@ -20,6 +25,10 @@ MOMENTUM = 0.5
 AVERAGED_SHARE = 0.125  # The weights are averaged over about this share of the updates.
 CRITIC_RATE = 0.003
 CRITIC_DECAY = 3.0  # With less, a critic would learn the real series by heart.
+
+BEND_CENTRES = (-3.0, -2.25, -1.5, -0.75, 0.0, 0.75, 1.5, 2.25, 3.0)  # They are normal draws.
+BEND_WIDTH = 0.6
+BEND_GAIN = 8.0  # The bends start from nothing, so they must learn faster than the rest.
 
 
 def refine(
@@ -49,12 +58,15 @@ def refine(
     restart_probability = 1 / torch.logspace(*LOG_LIFETIMES, CHAINS, device=device)
     target_rows = real.rows_with_targets()
 
-    trained = [parameter for parameter in generator.parameters() if parameter.requires_grad]
+    bent_flow = _BentFlow(generator.noise.flow).requires_grad_(not generator.shape.gaussian)
+    parameters = [*generator.parameters(), *bent_flow.parameters()]
+    trained = [parameter for parameter in parameters if parameter.requires_grad]
     averages = [parameter.detach().clone() for parameter in trained]
     optimiser = Optimiser(trained, 0.0, MOMENTUM)
 
     def update() -> None:
         chains.restart(restart_probability)
+        generator.noise.flow = bent_flow()
         predict = generator.predictor.bind()
         generated = chains.advance(predict, steps)[..., :variables]
         history = chains.history[..., :variables]
@@ -75,7 +87,31 @@ def refine(
         update_once()
     for average, parameter in zip(averages, trained, strict=True):
         parameter.data = average
+    generator.noise.flow = bent_flow().detach()
     return critics
+
+
+class _BentFlow(nn.Module):
+    """This stretches each variable's flow by a smooth positive factor, and keeps its middle.
+
+    The volatility factors make the noise's tails heavier. Unless the flow can give way, the critics
+    must choose between the right tails and variables that are volatile together.
+    """
+
+    def __init__(self, flow: Tensor) -> None:
+        super().__init__()
+        self.flow = flow
+        segments = torch.linspace(-NOISE_BOUND, NOISE_BOUND, FLOW_SEGMENTS, device=flow.device)
+        distances = (segments - flow.new_tensor(BEND_CENTRES)[:, None]) / BEND_WIDTH
+        self.basis = (-(distances**2) / 2).softmax(dim=0)
+        self.weights = nn.Parameter(flow.new_zeros(len(flow), len(BEND_CENTRES)))
+
+    def forward(self) -> Tensor:
+        """Return the flow as `Noise` holds it, (variable, point)."""
+        rises = self.flow.diff() * (BEND_GAIN * self.weights @ self.basis).exp()
+        bent = pad(rises.cumsum(dim=1), (1, 0))
+        middle = FLOW_SEGMENTS // 2
+        return bent + (self.flow - bent)[:, middle, None]
 
 
 class _Opponent:
