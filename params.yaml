@@ -33,7 +33,7 @@ datasets:
       clocks: {day: 24}
       network: {backbone: mlp, sharing: none, hidden: 16, layers: 1}
       training: {epochs: 12, batch_size: 128, learning_rate: 0.01, scheduled_sampling: 0.1}
-      refinement: {updates: 400, settling: 12}
+      refinement: {updates: 400, settling: 4}
       seed: 0
     sample: {count: 480, length: 40, seed: 0}
 
@@ -55,9 +55,10 @@ datasets:
       graph: {method: deepshap, density: 0.3}
       lags: 8
       transform: normal_scores
-      clocks: {day: 24}
+      clocks: {day: 24, drift: 8730}
+      harmonics: {day: 3, drift: 6}
       network: {backbone: mlp, sharing: none, hidden: 16, layers: 1}
       training: {epochs: 12, batch_size: 128, learning_rate: 0.01, scheduled_sampling: 0.1}
-      refinement: {updates: 400, settling: 12}
+      refinement: {updates: 400, settling: 0}
       seed: 0
     sample: {count: 480, length: 40, seed: 0}

@@ -7,8 +7,10 @@ from scipy.signal import lfilter
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.draft import draft_model
+from causalmint.generators.causaltime.draft_drift import with_harmonics_and_drift
 from causalmint.generators.causaltime.draft_suite import as_suite
 from causalmint.generators.causaltime.fit import fit
+from causalmint.generators.causaltime.harmonics import check_harmonics
 from causalmint.generators.causaltime.params import ModelParams
 from fitting import UNREFINED, build, source
 
@@ -75,6 +77,22 @@ def test_a_cycle_gets_the_harmonics_that_its_period_bears(period, harmonics):
     assert drafted(x) == ({"cycle": period}, harmonics)
 
 
+@pytest.mark.parametrize(
+    ("period", "harmonics"), [(400, {"cycle": 6, "drift": 5}), (1000, {"drift": 16})]
+)
+def test_drift_stays_slower_than_a_cycle_or_replaces_one_that_seldom_repeats(period, harmonics):
+    time = np.arange(4000)
+    course = 3 * np.sin(2 * np.pi * time / period) + 3 * ((time > 1500) & (time < 2700))
+    real = undated(noise(1, 4000, 3) + course[:, None])
+    assert with_harmonics_and_drift(real, 4, {"cycle": period})["harmonics"] == harmonics
+
+
+def test_the_harmonics_of_a_cycle_stay_slower_than_the_next_cycle():
+    cycles = {"a": 23.2, "b": 46.3, "c": 200}
+    drafted = with_harmonics_and_drift(undated(noise(1, STEPS, 2)), 4, cycles)
+    assert drafted["harmonics"] == {"a": 6, "c": 3}
+
+
 def test_a_suite_is_drafted_without_drift():
     real = undated(noise(1, STEPS, 4) + 3 * PLATEAU[:, None])
     entry = {"model": draft_model(real, None)}
@@ -92,6 +110,14 @@ def test_harmonics_that_could_follow_one_of_many_episodes_are_refused():
         fit(brief(clocks={"year": 51}, harmonics={"year": 2}), real, "cpu")
     allowed = brief(clocks={"year": 1500, "day": 24}, harmonics={"year": 1, "day": 4})
     assert fit(allowed, real, "cpu").weights["start.first.weights"].shape == (11, 2)
+
+
+def test_a_harmonic_that_the_source_cannot_tell_from_another_clock_is_refused():
+    real = undated(noise(1, STEPS, 2))
+    with pytest.raises(CausalmintError, match=r'Harmonic 4 of the clock "drift".* of "year"'):
+        fit(brief(clocks={"year": 365, "drift": STEPS}, harmonics={"drift": 6}), real, "cpu")
+    check_harmonics(brief(clocks={"year": 365, "drift": STEPS}, harmonics={"drift": 3}), real)
+    check_harmonics(brief(clocks={"year": 375, "drift": STEPS}, harmonics={"drift": 6}), real)
 
 
 def test_harmonics_without_a_clock_or_faster_than_the_steps_are_not_used(capsys):

@@ -14,10 +14,11 @@ origin:
   licence: null  # the owner states none
   people: false
 uses:
-  - Comparing causal-discovery methods on the observed variables alone, under correlated noise.
+  - Comparing causal-discovery methods on the observed variables and clocks, under correlated noise.
 limits:
   - It is no evidence about how pollution spreads, and no basis for health advice.
-  - The generator has no clock, calendar or weather, all of which drive the real pollution.
+  - The generator has no weather, which drives the real pollution. It has a daily clock, and its
+    seasons are those of this one year, repeated.
   - Values are continuous and complete, where the real ones are whole numbers with gaps.
   - Shared noise breaks the assumption, made by many methods, that nothing is confounded.
 biases:

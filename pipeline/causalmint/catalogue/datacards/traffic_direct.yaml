@@ -17,12 +17,13 @@ origin:
   licence: null  # the owner states none
   people: false
 uses:
-  - Comparing causal-discovery methods on the observed variables alone, under correlated noise.
+  - Comparing causal-discovery methods on the observed variables and clocks, under correlated noise.
 limits:
   - It differs from the CausalTime paper's source, which has 20 Bay Area sensors. These are the 16
     that the mirror holds, so scores cannot be compared with the paper's.
   - It is no evidence about how congestion spreads, and no basis for planning roads.
-  - The generator has daily and weekly clocks, but knows no holidays or changes to the sensors.
+  - The generator has daily and weekly clocks, and repeats the slow course of this half year. It
+    knows no single holidays.
   - Shared noise breaks the assumption, made by many methods, that nothing is confounded.
 biases:
   - The source is a few freeways in one region, over six months.

@@ -15,12 +15,14 @@ origin:
   licence: null  # the owner states none
   people: false
 uses:
-  - Comparing causal-discovery methods on the observed variables alone, under correlated noise.
+  - Comparing causal-discovery methods on the observed variables and two clocks, under correlated
+    noise.
 limits:
   - It differs from the CausalTime paper's source, which has 20 sensors in the Bay Area. This is
     another city, with ten times the sensors and one week of data.
   - It is no evidence about how congestion spreads, and no basis for planning roads.
-  - The generator is small, since 2,016 steps are few for 207 variables.
+  - The generator repeats the slow course of this one week, whose 2,016 steps are few for 207
+    variables.
   - Interpolated values cannot be told from measured ones, and make the series smoother.
   - Shared noise breaks the assumption, made by many methods, that nothing is confounded.
 biases:

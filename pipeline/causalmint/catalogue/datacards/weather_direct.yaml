@@ -18,10 +18,10 @@ origin:
   licence: CC0-1.0
   people: false
 uses:
-  - Comparing causal-discovery methods on the observed variables and a clock, under correlated noise.
+  - Comparing causal-discovery methods on the observed variables and two clocks, under correlated noise.
 limits:
   - It is no evidence about the weather, and no basis for a forecast.
-  - The generator has a daily clock but no calendar, so it has no seasons.
+  - The generator has a daily clock, and its seasons are those of this one year, repeated.
   - Values lie near those that the real instruments round to, but not on them.
   - Shared noise breaks the assumption, made by many methods, that nothing is confounded.
 biases:

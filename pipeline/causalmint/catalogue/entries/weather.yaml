@@ -18,6 +18,6 @@ model:
   clocks: {day: 24}
   network: {backbone: mlp, sharing: none, hidden: 16, layers: 1}
   training: {epochs: 12, batch_size: 128, learning_rate: 0.01, scheduled_sampling: 0.1}
-  refinement: {updates: 400, settling: 12}
+  refinement: {updates: 400, settling: 4}
   seed: 0
 sample: {count: 480, length: 40, seed: 0}

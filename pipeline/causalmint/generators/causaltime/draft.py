@@ -8,7 +8,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from causalmint.generators.causaltime.draft_clocks import draft_clocks
-from causalmint.generators.causaltime.draft_drift import DRIFT, cycle_harmonics, drift_clock
+from causalmint.generators.causaltime.draft_drift import DRIFT, with_harmonics_and_drift
 from causalmint.generators.causaltime.draft_rows import Floats
 from causalmint.generators.causaltime.draft_same_step import instantaneous_share
 from causalmint.tables.episodes import episode_lengths, fitted_part
@@ -32,6 +32,7 @@ def draft_model(real: xr.Dataset, graph: dict[str, Any] | None) -> dict[str, Any
     lags = draft_lags(real)
     part = fitted_part(real, lags)  # What is held out has no say in a period that is released.
     clocks = draft_clocks(real, part)
+    timing = with_harmonics_and_drift(real, lags, clocks)
     training_windows = max(0.8 * (lengths - lags).clip(0).sum(), 1)
     unbounded = [name for column, name in enumerate(names) if _is_gaussian(x[..., column])]
     hidden = 16 if training_windows < 20_000 else 32
@@ -42,10 +43,10 @@ def draft_model(real: xr.Dataset, graph: dict[str, Any] | None) -> dict[str, Any
         "lags": lags,
         "transform": "normal_scores",
         "transforms": dict.fromkeys(unbounded, "standard"),
-        **_with_harmonics_and_drift(real, lags, clocks),
+        **timing,
         "network": {"backbone": "mlp", "hidden": 8 if wide else hidden},
         "training": _training(training_windows, wide),
-        "refinement": {"updates": 100 if wide else 400, "settling": 2},
+        "refinement": _refinement(wide, drifts=DRIFT in timing["clocks"]),
         "seed": 0,
     }
 
@@ -62,16 +63,12 @@ def draft_density(variables: int) -> float:
     return min(0.2, round(MOST_PARENTS / (variables - 1), 3))
 
 
-def _with_harmonics_and_drift(
-    real: xr.Dataset, lags: int, cycles: dict[str, float]
-) -> dict[str, Any]:
-    """Return the keys `clocks` and `harmonics`, given the clocks of the source's cycles."""
-    harmonics = cycle_harmonics(real, cycles)
-    drift = drift_clock(real, lags, cycles)
-    if drift is None:
-        return {"clocks": cycles, "harmonics": harmonics}
-    period, highest = drift
-    return {"clocks": cycles | {DRIFT: period}, "harmonics": harmonics | {DRIFT: highest}}
+def _refinement(wide: bool, drifts: bool) -> dict[str, float]:
+    """Return the block `refinement`. A clock for drift holds long runs without bias correction."""
+    settling = 0 if drifts else 2
+    if wide:
+        return {"updates": 100, "settling": settling}
+    return {"updates": 800, "learning_rate": 0.002, "settling": settling}
 
 
 def _within_a_step(part: xr.Dataset, lags: int, periods: list[float]) -> dict[str, Any]:

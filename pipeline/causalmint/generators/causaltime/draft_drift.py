@@ -5,6 +5,7 @@ volatility can follow seasons, regimes and trends that its lags are too short to
 """
 
 import math
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,13 +13,18 @@ from scipy.special import fdtrc
 
 from causalmint.generators.causaltime.core.clocks import clock_values
 from causalmint.generators.causaltime.draft_rows import Floats, Rows
-from causalmint.generators.causaltime.source import clock_times, longest_sharp_period
+from causalmint.generators.causaltime.harmonics import longest_sharp_period
+from causalmint.generators.causaltime.source import clock_times
 from causalmint.tables.episodes import episode_lengths
 
 DRIFT = "drift"
 """This is the name of the clock."""
 STEPS_PER_HARMONIC = 250
 MOST_DRIFT_HARMONICS = 16
+DRIFT_MARGIN = 2
+"""The fastest wave of the drift is so many times as long as the slowest cycle."""
+HARMONICS_TO_REPLACE = 4
+"""The drift takes the place of a cycle if it has so many harmonics for each turn of that."""
 MOST_CYCLE_HARMONICS = 6
 SHORTEST_WAVE = 3
 """No harmonic of a cycle has fewer steps than this."""
@@ -30,45 +36,68 @@ MOST_ROWS = 20_000
 ROWS_PER_REGRESSOR = 5
 
 
-def cycle_harmonics(real: xr.Dataset, clocks: dict[str, float]) -> dict[str, int]:
-    """Return the block `model.harmonics` for the clocks of a source's cycles."""
-    highest = {
-        name: int(min(period // SHORTEST_WAVE, MOST_CYCLE_HARMONICS))
-        for name, period in clocks.items()
-        if period <= longest_sharp_period(real)
-    }
-    return {name: count for name, count in highest.items() if count > 1}
+def with_harmonics_and_drift(
+    real: xr.Dataset, lags: int, cycles: dict[str, float]
+) -> dict[str, Any]:
+    """Return the keys `clocks` and `harmonics` of `model`, given the periods of a source's cycles.
 
-
-def drift_clock(real: xr.Dataset, lags: int, clocks: dict[str, float]) -> tuple[int, int] | None:
-    """Return the period and the highest harmonic of the clock `DRIFT`, if the source needs one.
-
-    It does if the harmonics improve the regression of some variable on its own past and the
-    `clocks`, by an F-test. Several episodes have no common course, so they never need one.
+    A sample can have its clocks in any relative phase. So the harmonics of each clock are kept
+    slower than the next faster clock, or the source could not tell their effects apart.
     """
+    without_drift = {"clocks": cycles, "harmonics": _cycle_harmonics(real, cycles)}
+    if real.sizes["episode"] > 1:  # Several episodes have no common course.
+        return without_drift
     steps = int(episode_lengths(real["x"].values).max())
-    count = min(steps // STEPS_PER_HARMONIC, MOST_DRIFT_HARMONICS)
-    if real.sizes["episode"] > 1 or count < 2:
-        return None
+    highest = min(steps // STEPS_PER_HARMONIC, MOST_DRIFT_HARMONICS)
+    kept = {
+        name: period
+        for name, period in cycles.items()
+        if highest < HARMONICS_TO_REPLACE * steps / period
+    }
+    highest = min(highest, int(steps / (DRIFT_MARGIN * max(kept.values(), default=1))))
+    if highest < 2 or not _drifts(real, lags, steps, highest, cycles):
+        return without_drift
+    harmonics = _cycle_harmonics(real, kept)
+    return {"clocks": kept | {DRIFT: steps}, "harmonics": harmonics | {DRIFT: highest}}
+
+
+def _cycle_harmonics(real: xr.Dataset, cycles: dict[str, float]) -> dict[str, int]:
+    """Return the highest harmonic of each cycle that can have more than its first."""
+    harmonics = {}
+    for name, period in cycles.items():
+        faster = [other for other in cycles.values() if other < period]
+        room = period / max(faster) - 0.5 if faster else period / SHORTEST_WAVE
+        if room >= 2 and period <= longest_sharp_period(real):
+            harmonics[name] = int(min(room, MOST_CYCLE_HARMONICS))
+    return harmonics
+
+
+def _drifts(
+    real: xr.Dataset, lags: int, steps: int, highest: int, cycles: dict[str, float]
+) -> bool:
+    """Say whether the drift's harmonics help to predict some variable, by an F-test.
+
+    The regression already has the variable's own past, and the cycles with their harmonics.
+    """
     rows = Rows.of(real["x"].values, steps)
     chosen = np.arange(lags, steps)
     if len(chosen) > MOST_ROWS:
         chosen = np.random.default_rng(0).choice(chosen, MOST_ROWS, replace=False)
     times = clock_times(real)[0, chosen]
-    highest = cycle_harmonics(real, clocks)
-    periods = [clocks[name] / k for name in clocks for k in range(1, highest.get(name, 1) + 1)]
-    cycles = clock_values(periods, times).numpy()
-    slow = clock_values([steps / k for k in range(1, count + 1)], times).numpy()
+    harmonics = _cycle_harmonics(real, cycles)
+    waves = [cycles[name] / k for name in cycles for k in range(1, harmonics.get(name, 1) + 1)]
+    cyclic = clock_values(waves, times).numpy()
+    slow = clock_values([steps / k for k in range(1, highest + 1)], times).numpy()
 
     variables = real.sizes["variable"]
     columns = range(0, variables, math.ceil(variables / MOST_VARIABLES))
     for column in columns:
         scores = rows.normal_scores(column)
         past = rows.filled(scores)[chosen[:, None] - np.arange(1, lags + 1)]
-        given = np.column_stack([np.ones(len(chosen)), past, cycles])
+        given = np.column_stack([np.ones(len(chosen)), past, cyclic])
         if _p_value(scores[chosen], given, slow) < P_VALUE / len(columns):
-            return steps, count
-    return None
+            return True
+    return False
 
 
 def _p_value(target: Floats, given: Floats, added: Floats) -> float:

@@ -12,7 +12,7 @@ import xarray as xr
 
 from causalmint.generators.causaltime.core.graphs import edges_at
 from causalmint.generators.causaltime.draft import WIDE
-from causalmint.generators.causaltime.draft_drift import DRIFT
+from causalmint.generators.causaltime.draft_clocks import draft_clocks
 from causalmint.generators.causaltime.params import CausalTimeParams, footprint
 from causalmint.tables.episodes import (
     episode_lengths,
@@ -65,9 +65,10 @@ def as_suite(entry: dict[str, Any], real: xr.Dataset) -> dict[str, Any]:
     """Return a suite in place of the entry that was drafted for one graph."""
     variables = real.sizes["variable"]
     model = entry["model"] | {"graph": _random_graphs(variables), **MODEL}
-    # The trial of `WITHIN_A_STEP` had neither drift nor harmonics.
-    model["clocks"] = {name: period for name, period in model["clocks"].items() if name != DRIFT}
+    # The trial of `WITHIN_A_STEP` had the cycles alone, with neither drift nor harmonics.
+    model["clocks"] = draft_clocks(real, fitted_part(real, model["lags"]))
     model.pop("harmonics", None)
+    model["refinement"] = {"updates": 400 if variables <= WIDE else 100, "settling": 2}
     if variables <= WIDE:
         model |= WITHIN_A_STEP
     if variables == 3:

@@ -14,6 +14,7 @@ from causalmint.generators.causaltime.core.fitting import Fit, Fitter, Refinemen
 from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
 from causalmint.generators.causaltime.core.training import Schedule
 from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows
+from causalmint.generators.causaltime.harmonics import check_harmonics
 from causalmint.generators.causaltime.model import network_shape, pack
 from causalmint.generators.causaltime.params import (
     CausalTimeModel,
@@ -24,7 +25,6 @@ from causalmint.generators.causaltime.params import (
 )
 from causalmint.generators.causaltime.source import (
     learnable_part,
-    longest_sharp_period,
     prior_graph,
     real_windows,
     variable_index,
@@ -45,7 +45,7 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     torch.manual_seed(params.seed)
     names = real["variable"].values.tolist()
     _check_variables(params, names)
-    _check_harmonics(params, real)
+    check_harmonics(params, real)
     observed = _Source.of(learnable_part(real, params.lags), params, minimum_group_size(real))
     drivers = estimate_drivers(observed.windows, params.drivers)
     source = observed.with_drivers(drivers)
@@ -100,18 +100,6 @@ def _check_variables(params: ModelParams, names: list[str]) -> None:
             f"model.drivers is {params.drivers}, and {len(names)} variables bear at most "
             f"{len(names) // 2}, since each driver is estimated from two or more. Lower it."
         )
-
-
-def _check_harmonics(params: ModelParams, real: xr.Dataset) -> None:
-    """Refuse harmonics that could follow single episodes, and warn of those without a clock."""
-    for name, highest in params.harmonics.items():
-        if name not in params.clocks:
-            say(f'Warning: model.harmonics names "{name}", which is no clock, and so is not used.')
-        elif highest > 1 and params.clocks[name] > longest_sharp_period(real):
-            raise CausalmintError(
-                f'The period of the clock "{name}" is longer than most episodes, so its harmonics '
-                "could show a single one.\nRemove it from model.harmonics."
-            )
 
 
 @dataclass(frozen=True)

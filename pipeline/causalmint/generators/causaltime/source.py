@@ -17,7 +17,7 @@ from causalmint.generators.causaltime.params import (
     ModelParams,
 )
 from causalmint.schema.base import nearest
-from causalmint.tables.episodes import episode_lengths, fitted_part, minimum_group_size, subjects_of
+from causalmint.tables.episodes import fitted_part, minimum_group_size, subjects_of
 
 TOO_RARE = "measured, or off its usual value, in too few episodes to hide them"
 
@@ -93,17 +93,6 @@ def clock_times(real: xr.Dataset) -> torch.Tensor:
     """
     origins = torch.tensor(real["origin"].values + 0.25).floor().long()
     return origins[:, None] + torch.arange(real.sizes["time"])
-
-
-def longest_sharp_period(real: xr.Dataset) -> float:
-    """Return the longest period of a clock that may have harmonics.
-
-    Where episodes must be hidden, most of them must pass through every phase. Otherwise the fitted
-    value at some phase would be that of the few episodes that are there.
-    """
-    if minimum_group_size(real) == 1:
-        return np.inf
-    return float(np.median(episode_lengths(real["x"].values)))
 
 
 def variable_index(names: list[str], name: str, key: str) -> int:
