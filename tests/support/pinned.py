@@ -101,6 +101,7 @@ OSCILLATORS = {
     "noise": [0.05],
 }
 RINGS = {"variables": 6, "forcing": [8.0], "interval": 0.02, "noise": [0.0, 0.05], "graphs": 1}
+DRIFT = {"clocks": {"day": 24, "drift": 900}, "harmonics": {"day": 2, "drift": 3}}
 ONE_EDGE = {"method": "deepshap", "density": 0.5}
 # A folder's name begins with its kind.
 CATALOGUES = {
@@ -148,6 +149,10 @@ CATALOGUES = {
             count=100,
             length=32,
         ),
+    },
+    "causaltime_drift": {
+        name: series("direct", "shared", network("mlp") | DRIFT | model)
+        for name, model in {"every_lag": {}, "same_step": {"same_step": 0.5}}.items()
     },
     "dynamics": {
         "flows": system("flows", systems=FLOWS, noise=[0.0, 0.05]),
