@@ -60,6 +60,35 @@ def test_edits_stay_where_they_apply_and_the_rest_is_drafted_again(fresh):
     assert (entry(fresh)["model"], entry(fresh)["sample"]) == (drafted, {"count": 7})
 
 
+def write_drifting(workspace, rows, name="t.csv"):
+    table = toy_table(rows)[["time", "a", "b", "c"]]
+    table["a"] += 3 * (table.index > rows // 3)
+    table.to_csv(workspace.root / name, index=False)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "longer.csv"])
+def test_the_drift_follows_the_new_length_beside_a_persons_own_clock(fresh, name):
+    write_drifting(fresh, 1000)
+    add(fresh, "t.csv")
+    fresh.set("datasets.mine.model.clocks.day", 24)
+    write_drifting(fresh, 1500, name)
+    add(fresh, f"{name} --replace")
+    model = entry(fresh)["model"]
+    assert (model["clocks"], model["harmonics"]) == ({"drift": 1500, "day": 24}, {"drift": 6})
+
+
+def test_without_the_drift_bias_is_corrected_and_a_clock_that_clashes_with_it_is_lost(fresh):
+    write_drifting(fresh, 1000)
+    add(fresh, "t.csv")
+    fresh.set("datasets.mine.model.clocks.shift", 260)
+    assert "drafted again: model.clocks" in add(fresh, "--replace")
+    fresh.set("datasets.mine.model.clocks", {"shift": 260})
+    add(fresh, "--replace")
+    model = entry(fresh)["model"]
+    assert (model["clocks"], model["harmonics"]) == ({"shift": 260}, {})
+    assert model["refinement"]["settling"] == 2
+
+
 def test_what_add_left_out_by_itself_is_decided_again(fresh):
     table = toy_table(1800)
     table.assign(f=table["f"].where(table.index % 12 == 0)).to_csv(

@@ -19,6 +19,7 @@ import xarray as xr
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.draft import draft_lags, draft_model
 from causalmint.generators.causaltime.draft_suite import as_suite, describe_suite
+from causalmint.generators.causaltime.harmonics import check_harmonics
 from causalmint.generators.causaltime.params import (
     BY_LAG,
     CausalTimeParams,
@@ -41,6 +42,7 @@ from causalmint.pipeline.add_people import refuse_people
 from causalmint.pipeline.draft_card import draft_datacard, draft_observed_datacard
 from causalmint.pipeline.editing import check_name, write_dataset
 from causalmint.pipeline.replacing import Draft
+from causalmint.pipeline.replacing_clocks import carried_over
 from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.sources import SeriesSource, files_in
 from causalmint.tables.cells import Mask
@@ -395,6 +397,7 @@ def _check_entry(entry: dict[str, Any], real: xr.Dataset) -> None:
     if counterfactual and counterfactual.target:
         variable_index(names, counterfactual.target, "sample.counterfactual.target")
     learnable_part(real, params.model.lags)
+    check_harmonics(params.model, real)
 
 
 def _describe_prior(entry: dict[str, Any], real: xr.Dataset) -> list[str]:
@@ -467,12 +470,10 @@ def _with_edits(
         for key in (("model", "graph"), ("sample", "count"), ("sample", "length")):
             edits.pop(key, None)
     edits = _making_way(draft, edits) | edits
-    clocks = edits.get(("model", "clocks"))
     step = real.attrs["step_seconds"]
-    if isinstance(clocks, dict) and step and earlier.step_seconds:
-        scale = earlier.step_seconds / step  # Periods are counted in steps.
-        periods = {name: round(period * scale, 6) for name, period in clocks.items()}
-        edits["model", "clocks"] = periods
+    scale = earlier.step_seconds / step if step and earlier.step_seconds else 1
+    drafted_before = earlier.draft["model"] if earlier.draft else None
+    edits = carried_over(edits, draft["model"], drafted_before, scale)
     entry, lost = replacing.apply_edits(draft, edits, partial(_check_entry, real=real))
     kept = [".".join(key) for key in edits if key not in lost]
     if kept:

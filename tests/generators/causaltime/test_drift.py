@@ -6,12 +6,13 @@ import xarray as xr
 from scipy.signal import lfilter
 
 from causalmint.errors import CausalmintError
+from causalmint.generators.causaltime.audit import assumptions
 from causalmint.generators.causaltime.draft import draft_model
 from causalmint.generators.causaltime.draft_drift import with_harmonics_and_drift
 from causalmint.generators.causaltime.draft_suite import as_suite
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.harmonics import check_harmonics
-from causalmint.generators.causaltime.params import ModelParams
+from causalmint.generators.causaltime.params import ModelParams, SampleParams
 from fitting import UNREFINED, build, source
 
 STEPS = 1500
@@ -61,6 +62,10 @@ def test_a_source_that_drifts_gets_a_clock_of_its_length(course):
     assert drafted(x) == ({"drift": STEPS}, {"drift": 6})
 
 
+def test_a_random_walk_gets_one_though_its_past_predicts_it():
+    assert "drift" in drafted(noise(STEPS, 2, memory=1))[0]
+
+
 @pytest.mark.parametrize("memory", [0, 0.5, 0.9])
 def test_a_stationary_source_gets_none(memory):
     assert drafted(noise(STEPS, 10, memory=memory)) == ({}, {})
@@ -87,10 +92,32 @@ def test_drift_stays_slower_than_a_cycle_or_replaces_one_that_seldom_repeats(per
     assert with_harmonics_and_drift(real, 4, {"cycle": period})["harmonics"] == harmonics
 
 
+def test_a_cycle_stays_if_another_keeps_the_drift_too_slow_to_replace_it():
+    real = undated(noise(1, 4000, 3) + np.arange(4000)[:, None] / 500)
+    drafted = with_harmonics_and_drift(real, 4, {"a": 690, "b": 1000})
+    assert (list(drafted["clocks"]), drafted["harmonics"]["drift"]) == (["a", "b", "drift"], 2)
+
+
+def test_no_wave_of_the_drift_fits_into_a_gap_of_most_variables():
+    x = noise(4000, 3) + np.arange(4000)[:, None] / 500
+    x[1500:2100, 0] = np.nan
+    assert drafted(x)[1] == {"drift": 16}
+    x[1500:2100] = np.nan
+    assert drafted(x)[1] == {"drift": 3}
+
+
 def test_the_harmonics_of_a_cycle_stay_slower_than_the_next_cycle():
     cycles = {"a": 23.2, "b": 46.3, "c": 200}
     drafted = with_harmonics_and_drift(undated(noise(1, STEPS, 2)), 4, cycles)
     assert drafted["harmonics"] == {"a": 6, "c": 3}
+
+
+def test_a_store_says_that_harmonics_confound_a_linear_method():
+    said = [
+        "through their harmonics" in " ".join(assumptions(model, SampleParams()))
+        for model in (brief(clocks={"day": 24}), brief(clocks={"day": 24}, harmonics={"day": 2}))
+    ]
+    assert said == [False, True]
 
 
 def test_a_suite_is_drafted_without_drift():

@@ -11,6 +11,7 @@ from scipy.stats import skew
 import processes
 from causalmint.generators.causaltime.core import critics, refinement
 from causalmint.generators.causaltime.core.bias import correct_bias
+from causalmint.generators.causaltime.core.chains import Chains
 from causalmint.generators.causaltime.core.marginals import fit_marginals
 from causalmint.generators.causaltime.core.network import LOG_SCALE
 from causalmint.generators.causaltime.core.windows import Windows
@@ -69,6 +70,15 @@ def test_white_noise_that_is_too_narrow_is_widened_and_stays_white(mode):
     after = run()
     assert after.std() == pytest.approx(1, abs=0.07)
     assert abs(np.corrcoef(after[:, 1:].flatten(), after[:, :-1].flatten())[0, 1]) < 0.12
+
+
+def test_chains_meet_a_cycle_at_every_phase_though_it_divides_their_spacing():
+    x = np.random.default_rng(0).normal(size=(128 * 24 + 2, 2))
+    generator, description = unpack(build(x, 8, clocks={"day": 24}, training={"epochs": 1})[1])
+    windows = real_windows(source(x), generator.marginals, description.params)
+    chains = Chains(generator, windows, [24], 256, antithetic=True)
+    assert len(chains.history[:, -1, 2:].unique(dim=0)) > 20
+    assert torch.equal(chains.history[::2], chains.history[1::2])
 
 
 def test_the_long_critic_alone_notices_a_missing_slow_wave():

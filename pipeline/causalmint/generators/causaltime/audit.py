@@ -194,6 +194,11 @@ def assumptions(params: ModelParams, sample: SampleParams) -> list[str]:
             "Nothing causes them, and they cause every other variable, so a method that is not "
             "given them faces a hidden common cause."
         )
+    if max(params.highest_harmonics, default=1) > 1:
+        statements.append(
+            "The clocks also act through their harmonics, which are far from linear in them. A "
+            "method that takes the clocks as linear inputs is still confounded by the rest."
+        )
     statements += _on_confounding(params)
     statements += [
         f"{_on_lags(params)} It can change the noise's scale and shape as well as the mean. Every "

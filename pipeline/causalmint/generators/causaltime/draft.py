@@ -18,6 +18,7 @@ LAGS = 8
 WIDE_LAGS = 3
 MOST_PARENTS = 10
 UPDATES = 1400
+SETTLING = 2
 MOST_EPOCHS = 40
 MOST_BATCHES_PER_EPOCH = 200
 SAME_STEP = (0.1, 0.5)  # A source with same-step dependence gets a share between these.
@@ -65,7 +66,7 @@ def draft_density(variables: int) -> float:
 
 def _refinement(wide: bool, drifts: bool) -> dict[str, float]:
     """Return the block `refinement`. A clock for drift holds long runs without bias correction."""
-    settling = 0 if drifts else 2
+    settling = 0 if drifts else SETTLING
     if wide:
         return {"updates": 100, "settling": settling}
     return {"updates": 800, "learning_rate": 0.002, "settling": settling}

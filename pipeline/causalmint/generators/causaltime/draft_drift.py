@@ -22,7 +22,7 @@ DRIFT = "drift"
 STEPS_PER_HARMONIC = 250
 MOST_DRIFT_HARMONICS = 16
 DRIFT_MARGIN = 2
-"""The fastest wave of the drift is so many times as long as the slowest cycle."""
+"""The fastest wave of the drift is so many times as long as the slowest cycle, or a gap."""
 HARMONICS_TO_REPLACE = 4
 """The drift takes the place of a cycle if it has so many harmonics for each turn of that."""
 MOST_CYCLE_HARMONICS = 6
@@ -31,6 +31,7 @@ SHORTEST_WAVE = 3
 
 P_VALUE = 0.002
 """This is shared among the variables that are tested."""
+SLOW_SHARE = 0.5
 MOST_VARIABLES = 50
 MOST_ROWS = 20_000
 ROWS_PER_REGRESSOR = 5
@@ -48,17 +49,28 @@ def with_harmonics_and_drift(
     if real.sizes["episode"] > 1:  # Several episodes have no common course.
         return without_drift
     steps = int(episode_lengths(real["x"].values).max())
-    highest = min(steps // STEPS_PER_HARMONIC, MOST_DRIFT_HARMONICS)
-    kept = {
-        name: period
-        for name, period in cycles.items()
-        if highest < HARMONICS_TO_REPLACE * steps / period
-    }
-    highest = min(highest, int(steps / (DRIFT_MARGIN * max(kept.values(), default=1))))
+    affordable = min(steps // STEPS_PER_HARMONIC, MOST_DRIFT_HARMONICS)
+    gap = _usual_longest_gap(real["x"].values[0, :steps])
+
+    def highest_beside(others: dict[str, float]) -> int:
+        return min(affordable, int(steps / (DRIFT_MARGIN * max(gap, 1, *others.values()))))
+
+    # The slowest cycle makes way if the drift can then follow it.
+    slowest = max(cycles.values(), default=1)
+    kept = {name: period for name, period in cycles.items() if period < slowest}
+    if highest_beside(kept) < HARMONICS_TO_REPLACE * steps / slowest:
+        kept = cycles
+    highest = highest_beside(kept)
     if highest < 2 or not _drifts(real, lags, steps, highest, cycles):
         return without_drift
     harmonics = _cycle_harmonics(real, kept)
     return {"clocks": kept | {DRIFT: steps}, "harmonics": harmonics | {DRIFT: highest}}
+
+
+def _usual_longest_gap(x: Floats) -> float:
+    """Return the median over the variables of the longest gap in `x` (time, variable)."""
+    seen = [np.flatnonzero(np.isfinite(column)) for column in x.T]
+    return float(np.median([np.diff(rows, prepend=-1, append=len(x)).max() - 1 for rows in seen]))
 
 
 def _cycle_harmonics(real: xr.Dataset, cycles: dict[str, float]) -> dict[str, int]:
@@ -66,6 +78,7 @@ def _cycle_harmonics(real: xr.Dataset, cycles: dict[str, float]) -> dict[str, in
     harmonics = {}
     for name, period in cycles.items():
         faster = [other for other in cycles.values() if other < period]
+        # Half a harmonic is left free below the next faster cycle.
         room = period / max(faster) - 0.5 if faster else period / SHORTEST_WAVE
         if room >= 2 and period <= longest_sharp_period(real):
             harmonics[name] = int(min(room, MOST_CYCLE_HARMONICS))
@@ -77,7 +90,8 @@ def _drifts(
 ) -> bool:
     """Say whether the drift's harmonics help to predict some variable, by an F-test.
 
-    The regression already has the variable's own past, and the cycles with their harmonics.
+    The regression already has the variable's own past, and the cycles with their harmonics. A past
+    can absorb a large and very slow drift, so it is also enough to explain most of the levels.
     """
     rows = Rows.of(real["x"].values, steps)
     chosen = np.arange(lags, steps)
@@ -94,21 +108,25 @@ def _drifts(
     for column in columns:
         scores = rows.normal_scores(column)
         past = rows.filled(scores)[chosen[:, None] - np.arange(1, lags + 1)]
-        given = np.column_stack([np.ones(len(chosen)), past, cyclic])
-        if _p_value(scores[chosen], given, slow) < P_VALUE / len(columns):
+        seen = np.isfinite(scores[chosen])
+        target = scores[chosen][seen]
+        given = np.column_stack([np.ones(len(chosen)), cyclic])[seen]
+        with_past = np.hstack([given, past[seen]])
+        if len(target) < ROWS_PER_REGRESSOR * (with_past.shape[1] + slow.shape[1]):
+            continue
+        left = _squared_error(target, np.hstack([given, slow[seen]]))
+        is_mostly_slow = left < (1 - SLOW_SHARE) * _squared_error(target, given)
+        if is_mostly_slow or _p_value(target, with_past, slow[seen]) < P_VALUE / len(columns):
             return True
     return False
 
 
 def _p_value(target: Floats, given: Floats, added: Floats) -> float:
-    """Test whether the columns `added` improve the regression of `target`, which may have gaps."""
-    seen = np.isfinite(target)
+    """Test whether the columns `added` improve the regression of `target` on those `given`."""
     both = np.hstack([given, added])
-    if seen.sum() < ROWS_PER_REGRESSOR * both.shape[1]:
-        return 1.0
-    before = _squared_error(target[seen], given[seen])
-    after = _squared_error(target[seen], both[seen])
-    degrees = seen.sum() - both.shape[1]
+    before = _squared_error(target, given)
+    after = _squared_error(target, both)
+    degrees = len(target) - both.shape[1]
     statistic = max(before - after, 0) / added.shape[1] / (after / degrees + 1e-9)
     return float(fdtrc(added.shape[1], degrees, statistic))
 

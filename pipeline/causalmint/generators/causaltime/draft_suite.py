@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from causalmint.generators.causaltime.core.graphs import edges_at
-from causalmint.generators.causaltime.draft import WIDE
+from causalmint.generators.causaltime.draft import SETTLING, WIDE
 from causalmint.generators.causaltime.draft_clocks import draft_clocks
 from causalmint.generators.causaltime.params import CausalTimeParams, footprint
 from causalmint.tables.episodes import (
@@ -68,7 +68,7 @@ def as_suite(entry: dict[str, Any], real: xr.Dataset) -> dict[str, Any]:
     # The trial of `WITHIN_A_STEP` had the cycles alone, with neither drift nor harmonics.
     model["clocks"] = draft_clocks(real, fitted_part(real, model["lags"]))
     model.pop("harmonics", None)
-    model["refinement"] = {"updates": 400 if variables <= WIDE else 100, "settling": 2}
+    model["refinement"] = {"updates": 400 if variables <= WIDE else 100, "settling": SETTLING}
     if variables <= WIDE:
         model |= WITHIN_A_STEP
     if variables == 3:

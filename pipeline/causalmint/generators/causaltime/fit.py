@@ -95,6 +95,8 @@ def _check_variables(params: ModelParams, names: list[str]) -> None:
     variable_roles(names, params)
     for name in sorted(params.transforms):
         variable_index(names, name, "model.transforms")
+    for name in sorted(params.harmonics.keys() - params.clocks.keys()):
+        say(f'Warning: model.harmonics names "{name}", which is no clock, and so is not used.')
     if 2 * params.drivers > len(names):
         raise CausalmintError(
             f"model.drivers is {params.drivers}, and {len(names)} variables bear at most "

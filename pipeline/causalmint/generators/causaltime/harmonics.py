@@ -8,14 +8,11 @@ import xarray as xr
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.params import ModelParams
-from causalmint.progress import say
 from causalmint.tables.episodes import episode_lengths, minimum_group_size
 
 
 def check_harmonics(params: ModelParams, real: xr.Dataset) -> None:
-    """Refuse harmonics that could show an episode or ruin the samples, and warn of unused ones."""
-    for name in sorted(params.harmonics.keys() - params.clocks.keys()):
-        say(f'Warning: model.harmonics names "{name}", which is no clock, and so is not used.')
+    """Refuse harmonics that could show an episode or ruin the samples."""
     highest = dict(zip(params.clocks, params.highest_harmonics, strict=True))
     for name, period in params.clocks.items():
         if highest[name] > 1 and period > longest_sharp_period(real):
@@ -27,6 +24,7 @@ def check_harmonics(params: ModelParams, real: xr.Dataset) -> None:
         turns = params.clocks[slow] / params.clocks[fast]
         if math.isclose(turns, round(turns), rel_tol=1e-12):
             continue  # The two keep their relative phase for ever.
+        # The slow clock's own wave is no harmonic. `beat` is in turns a step.
         for of_fast, of_slow in product(range(1, highest[fast] + 1), range(2, highest[slow] + 1)):
             beat = abs(of_fast / params.clocks[fast] - of_slow / params.clocks[slow])
             if beat * real.sizes["time"] < 1:

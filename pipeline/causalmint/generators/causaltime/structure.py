@@ -46,7 +46,7 @@ class GraphChooser:
             return self.given(self._strongest(importance, rule.density, rule.diversity))
         growing = self._growing_from_all(rule.density)
         growing.add_best_within_step()
-        self._strongest(importance, rule.density, rule.diversity, growing)
+        self._strongest(importance, rule.density, rule.diversity, growing)  # It adds the rest.
         return growing.graph
 
     def random(self, rule: RandomGraphs, importance: Floats) -> list[Edges]:

@@ -17,9 +17,9 @@ DIVERGED = 30.0  # A chain restarts if it is so many standard deviations beyond 
 class Chains:
     """Each chain begins at a real stretch, and keeps its last `memory` steps or its window.
 
-    The starts are spread evenly over the source, so that the chains cover every phase of a slow
-    clock. `antithetic` chains come in pairs with one start and opposite draws, which steadies their
-    mean.
+    The starts are a stratified sample of the source, so that the chains cover every phase of a slow
+    clock. Evenly spaced ones could all meet a fast clock at one phase. `antithetic` chains come in
+    pairs with one start and opposite draws, which steadies their mean.
     """
 
     def __init__(
@@ -39,8 +39,9 @@ class Chains:
         self.limit = real.filled.abs().max() + DIVERGED
         self.extra = max(memory - real.lags, 0)
         copies = 2 if antithetic else 1
-        shares = (torch.arange(count) // copies + 0.5) / (count // copies)
-        rows = self.starts[(shares * len(self.starts)).long()]
+        strata = count // copies
+        shares = (torch.arange(strata) + torch.rand(strata, dtype=torch.float64)) / strata
+        rows = self.starts[(shares * len(self.starts)).long().repeat_interleave(copies)]
         self.history = real.before(rows, self.extra)
         """The last steps, (chain, step, variable then clock)."""
 

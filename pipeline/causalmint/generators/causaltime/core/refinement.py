@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, softplus
+from torch.nn.functional import softplus
 
 from causalmint.generators.causaltime.core.chains import Chains
 from causalmint.generators.causaltime.core.critics import Critic, untrained_critics
@@ -53,8 +53,9 @@ def refine(
     shown = real.first_variables(variables)
     critics = copy.deepcopy(list(start)) or untrained_critics(shown, generator.marginals)
     opponents = [_Opponent(critic, shown) for critic in critics]
-    steps = critics[0].steps
-    chains = Chains(generator, real, periods, CHAINS, memory=critics[-1].steps)
+    lengths = [critic.steps for critic in critics]
+    steps = min(lengths)
+    chains = Chains(generator, real, periods, CHAINS, memory=max(lengths))
     restart_probability = 1 / torch.logspace(*LOG_LIFETIMES, CHAINS, device=device)
     target_rows = real.rows_with_targets()
 
@@ -66,7 +67,7 @@ def refine(
 
     def update() -> None:
         chains.restart(restart_probability)
-        generator.noise.flow = bent_flow()
+        generator.noise.flow = bent_flow()  # The steps below pass their gradients to the bends.
         predict = generator.predictor.bind()
         generated = chains.advance(predict, steps)[..., :variables]
         history = chains.history[..., :variables]
@@ -104,12 +105,13 @@ class _BentFlow(nn.Module):
         segments = torch.linspace(-NOISE_BOUND, NOISE_BOUND, FLOW_SEGMENTS, device=flow.device)
         distances = (segments - flow.new_tensor(BEND_CENTRES)[:, None]) / BEND_WIDTH
         self.basis = (-(distances**2) / 2).softmax(dim=0)
+        self.is_before = flow.new_ones(FLOW_SEGMENTS, FLOW_SEGMENTS + 1).triu(diagonal=1)
         self.weights = nn.Parameter(flow.new_zeros(len(flow), len(BEND_CENTRES)))
 
     def forward(self) -> Tensor:
         """Return the flow as `Noise` holds it, (variable, point)."""
         rises = self.flow.diff() * (BEND_GAIN * self.weights @ self.basis).exp()
-        bent = pad(rises.cumsum(dim=1), (1, 0))
+        bent = rises @ self.is_before  # On CUDA, cumsum has no deterministic form.
         middle = FLOW_SEGMENTS // 2
         return bent + (self.flow - bent)[:, middle, None]
 
