@@ -62,7 +62,7 @@ def test_edits_stay_where_they_apply_and_the_rest_is_drafted_again(fresh):
 
 def write_drifting(workspace, rows, name="t.csv"):
     table = toy_table(rows)[["time", "a", "b", "c"]]
-    table["a"] += 3 * (table.index > rows // 3)
+    table["a"] += 12 * (table.index > rows // 3)
     table.to_csv(workspace.root / name, index=False)
 
 
