@@ -59,6 +59,6 @@ datasets:
       harmonics: {day: 3, drift: 6}
       network: {backbone: mlp, sharing: none, hidden: 16, layers: 1}
       training: {epochs: 12, batch_size: 128, learning_rate: 0.01, scheduled_sampling: 0.1}
-      refinement: {updates: 400, settling: 0}
+      refinement: {updates: 400, settling: 2}
       seed: 0
     sample: {count: 480, length: 40, seed: 0}

@@ -8,7 +8,7 @@ model:
   lags: 4
   edge_lags: 4  # every lag, by the network whose work grows with the edges alone
   clocks: {day: 288, drift: 2016}
-  harmonics: {day: 8, drift: 14}
+  harmonics: {day: 12, drift: 21}
   network: {hidden: 16}
   training: {epochs: 16, scheduled_sampling: 0}
-  refinement: {updates: 1000, learning_rate: 0.003, settling: 0}
+  refinement: {updates: 1500, learning_rate: 0.003, settling: 0}
