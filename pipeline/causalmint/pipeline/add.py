@@ -18,6 +18,7 @@ import xarray as xr
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.draft import draft_lags, draft_model
+from causalmint.generators.causaltime.draft_edits import carried_over
 from causalmint.generators.causaltime.draft_suite import as_suite, describe_suite
 from causalmint.generators.causaltime.harmonics import check_harmonics
 from causalmint.generators.causaltime.params import (
@@ -42,7 +43,6 @@ from causalmint.pipeline.add_people import refuse_people
 from causalmint.pipeline.draft_card import draft_datacard, draft_observed_datacard
 from causalmint.pipeline.editing import check_name, write_dataset
 from causalmint.pipeline.replacing import Draft
-from causalmint.pipeline.replacing_clocks import carried_over
 from causalmint.pipeline.workspace import Workspace
 from causalmint.schema.sources import SeriesSource, files_in
 from causalmint.tables.cells import Mask

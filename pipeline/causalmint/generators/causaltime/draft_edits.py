@@ -4,7 +4,9 @@ from typing import Any
 
 from causalmint.generators.causaltime.draft import SETTLING
 from causalmint.generators.causaltime.draft_drift import DRIFT
-from causalmint.pipeline.replacing import Block, Key
+
+Block = dict[str, Any]
+Key = tuple[str, ...]
 
 CLOCKS = ("model", "clocks")
 HARMONICS = ("model", "harmonics")
