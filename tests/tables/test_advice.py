@@ -189,7 +189,7 @@ def test_a_variable_of_too_few_episodes_is_unusable(episodes, reasons):
     ("third", "step", "clocks"),
     [
         (C, 3600, {}),
-        (autoregressive(3, memory=0.999), 3600, {}),
+        (autoregressive(3, memory=0.999), 3600, {"drift": 2000}),
         (C + 2 * np.sin(HOURS * np.pi / 12), 3600, {"day": 24}),
         (C + 5 * (HOURS // 24 % 7 > 4), 3600, {"week": 168}),
         (C + 2 * np.sin(HOURS * np.pi / 12), None, {"cycle": 24}),

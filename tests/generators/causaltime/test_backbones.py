@@ -27,7 +27,7 @@ every_design = pytest.mark.parametrize(("backbone", "sharing"), DESIGNS)
 
 def random_network(backbone, sharing="none", layers=2, parents=PARENTS, clocks=2):
     torch.manual_seed(0)
-    shape = Shape(4, 3, 8, layers, clocks, backbone, sharing)
+    shape = Shape(4, 3, 8, layers, clocks, backbone=backbone, sharing=sharing)
     network = untrained_network(shape, Windows.of(torch.randn(1, 200, 4), 3), parents)
     for parameter in network.parameters():
         parameter.data.normal_(std=0.3)

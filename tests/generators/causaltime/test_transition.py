@@ -6,7 +6,7 @@ import xarray as xr
 
 import processes
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.core import bias, refinement, training, transition
+from causalmint.generators.causaltime.core import bias, chains, training, transition
 from causalmint.generators.causaltime.core.network import Terms
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
@@ -64,7 +64,7 @@ def plant_an_edge(monkeypatch):
 
         return honest(predict_with_edge, window, clocks, **options)
 
-    for module in (transition, training, refinement):
+    for module in (transition, training, chains):
         assert module.transition is honest
         monkeypatch.setattr(module, "transition", planted)
 
@@ -73,7 +73,7 @@ def plant_an_edge(monkeypatch):
     "stage", [{"scheduled_sampling": 0.5}, {"updates": 3}, {"settling": 1}, {}], ids=str
 )
 def test_it_changes_each_stage_of_a_fit_that_makes_steps(real, stage, monkeypatch):
-    monkeypatch.setattr(bias, "CORRECTION_STEPS", 10)
+    monkeypatch.setattr(bias, "STEPS_PER_ROUND", 10)
     honest = fitted(real, **stage).weights
     plant_an_edge(monkeypatch)
     planted = fitted(real, **stage).weights
