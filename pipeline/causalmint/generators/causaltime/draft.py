@@ -65,7 +65,7 @@ def draft_density(variables: int) -> float:
 
 
 def _refinement(wide: bool, drifts: bool) -> dict[str, float]:
-    """Return the block `refinement`. A clock for drift holds long runs without bias correction."""
+    """Return the block `refinement`. Beside a clock for drift, bias correction seldom helps."""
     settling = 0 if drifts else SETTLING
     if wide:
         return {"updates": 100, "settling": settling}

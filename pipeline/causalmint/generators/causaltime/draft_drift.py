@@ -12,7 +12,7 @@ import xarray as xr
 from scipy.special import fdtrc
 
 from causalmint.generators.causaltime.core.clocks import clock_values
-from causalmint.generators.causaltime.draft_rows import Floats, Rows
+from causalmint.generators.causaltime.draft_rows import Floats, Rows, regress
 from causalmint.generators.causaltime.harmonics import longest_sharp_period
 from causalmint.generators.causaltime.source import clock_times
 from causalmint.tables.episodes import episode_lengths
@@ -32,6 +32,7 @@ SHORTEST_WAVE = 3
 P_VALUE = 0.002
 """This is shared among the variables that are tested."""
 SLOW_SHARE = 0.5
+"""It is enough for the drift to explain this share of what the cycles leave of a variable."""
 MOST_VARIABLES = 50
 MOST_ROWS = 20_000
 ROWS_PER_REGRESSOR = 5
@@ -132,5 +133,5 @@ def _p_value(target: Floats, given: Floats, added: Floats) -> float:
 
 
 def _squared_error(target: Floats, design: Floats) -> float:
-    weights, *_ = np.linalg.lstsq(design, target)
-    return float(np.square(target - design @ weights).sum())
+    residuals, _ = regress(target, design)
+    return float(residuals @ residuals)

@@ -54,3 +54,11 @@ class Rows:
         is_known = np.isfinite(scores) | (self.elapsed == 0)
         last_known = np.maximum.accumulate(np.where(is_known, np.arange(len(scores)), 0))
         return np.nan_to_num(scores[last_known])
+
+
+def regress(target: Floats, design: Floats) -> tuple[Floats, float]:
+    """Return the residuals of a least-squares fit, and an unbiased estimate of their variance."""
+    rows, regressors = design.shape
+    gram = design.T @ design + 1e-8 * rows * np.eye(regressors)
+    residuals = target - design @ np.linalg.solve(gram, design.T @ target)
+    return residuals, float(residuals @ residuals / (rows - regressors))

@@ -14,7 +14,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from causalmint.generators.causaltime.core.clocks import clock_values
-from causalmint.generators.causaltime.draft_rows import Floats, Rows
+from causalmint.generators.causaltime.draft_rows import Floats, Rows, regress
 from causalmint.generators.causaltime.source import clock_times
 
 P_VALUE = 0.005
@@ -54,8 +54,8 @@ def instantaneous_share(real: xr.Dataset, lags: int, periods: list[float]) -> fl
         every = np.hstack([own, *others.transpose(1, 0, 2)])
         if len(target) - every.shape[1] < FEWEST_DEGREES:
             continue
-        _, own_variance = _regress(target, own)
-        residuals, variance = _regress(target, every)
+        _, own_variance = regress(target, own)
+        residuals, variance = regress(target, every)
         if variance > 1e-6:  # What the past determines has no innovations.
             innovations[is_target, column] = residuals
             lagged += np.log(own_variance / variance)
@@ -74,14 +74,6 @@ def instantaneous_share(real: xr.Dataset, lags: int, periods: list[float]) -> fl
     by_chance = count * (count - 1) / 2 / degrees
     instantaneous = max(-np.log(eigenvalues).sum() - by_chance, WEAKEST_CORRELATION**2)
     return float(instantaneous / (instantaneous + max(lagged, 0)))
-
-
-def _regress(target: Floats, design: Floats) -> tuple[Floats, float]:
-    """Return the residuals of a least-squares fit, and an unbiased estimate of their variance."""
-    rows, regressors = design.shape
-    gram = design.T @ design + 1e-8 * rows * np.eye(regressors)
-    residuals = target - design @ np.linalg.solve(gram, design.T @ target)
-    return residuals, float(residuals @ residuals / (rows - regressors))
 
 
 def _any_correlate(innovations: Floats, degrees: int) -> bool:

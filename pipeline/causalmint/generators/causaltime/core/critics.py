@@ -12,6 +12,7 @@ from torch.nn.functional import leaky_relu
 
 from causalmint.generators.causaltime.core.backbones import squash
 from causalmint.generators.causaltime.core.marginals import KNOTS, Marginals
+from causalmint.generators.causaltime.core.transition import interpolate_at
 from causalmint.generators.causaltime.core.windows import Windows
 
 SHORT_STEPS = 5
@@ -64,10 +65,7 @@ class SourceUnits(nn.Module):
         """Map `z` (variable, ...)."""
         first, second = self.scores[:, :1], self.scores[:, 1:2]
         position = (z.flatten(1) - first) / (second - first)
-        segment = position.detach().long().clamp(0, KNOTS - 2)
-        below = self.values.gather(1, segment)
-        above = self.values.gather(1, segment + 1)
-        return torch.lerp(below, above, position - segment).view(z.shape)
+        return interpolate_at(self.values, position).view(z.shape)
 
 
 class Critic(nn.Module):

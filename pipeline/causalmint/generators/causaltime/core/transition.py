@@ -157,10 +157,15 @@ class Noise(nn.Module):
         """Interpolate each variable's flow linearly, at `normal` (batch, variable)."""
         bounded = normal.T.clamp(-NOISE_BOUND, NOISE_BOUND)
         position = (bounded + NOISE_BOUND) * (FLOW_SEGMENTS / 2 / NOISE_BOUND)
-        segment = position.detach().long().clamp(max=FLOW_SEGMENTS - 1)
-        below = self.flow.gather(1, segment)
-        above = self.flow.gather(1, segment + 1)
-        return torch.lerp(below, above, position - segment).T
+        return interpolate_at(self.flow, position).T
+
+
+def interpolate_at(table: Tensor, position: Tensor) -> Tensor:
+    """Interpolate each row of `table` linearly at fractional indices, and extrapolate its ends."""
+    segment = position.detach().long().clamp(0, table.shape[1] - 2)
+    below = table.gather(1, segment)
+    above = table.gather(1, segment + 1)
+    return torch.lerp(below, above, position - segment)
 
 
 class Intervention(NamedTuple):
