@@ -72,6 +72,9 @@ def claims(params: CausalTimeParams, model: Model, store: xr.Dataset, same_numpy
     edges = [edge_count(model, description, task) for task in tasks]
     if len(set(edges)) > 1:
         faults.append("The tasks' graphs should all have the same number of edges.")
+    may_regress = isinstance(params.model.graph, DeepShapGraph) and params.model.same_step > 0
+    if description.same_step_by_regression and not may_regress:
+        faults.append("Only DeepSHAP's graph with same_step has edges chosen by regression.")
     return Claims(
         assumptions=assumptions(params.model, params.sample),
         method=describe_method(description, edges[0], sampling.burn_in),
