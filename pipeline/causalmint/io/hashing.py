@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # File managers, archivers and editors leave these in a folder that someone has only looked at.
@@ -37,12 +38,13 @@ def hash_path(path: Path, without: str | None = None) -> str:
     """
     if not path.is_dir():
         return hash_file(path)
-    hashes = {}
+    files = {}
     for name, file in files_under(path).items():
         top, _, _ = name.partition("/")
         if top != without:
-            hashes[name] = hash_file(file)
-    return hash_json(hashes)
+            files[name] = file
+    with ThreadPoolExecutor() as threads:
+        return hash_json(dict(zip(files, threads.map(hash_file, files.values()), strict=True)))
 
 
 def files_under(folder: Path) -> dict[str, Path]:
