@@ -48,6 +48,8 @@ gpu-check: $(INSTALLED)  ## the CUDA tests and benchmarks; needs a GPU and the s
 	.venv/bin/causalmint stage ingest aqi
 	.venv/bin/python benchmarks/speed.py data/aqi/source.zarr --device cuda
 	.venv/bin/python benchmarks/scale.py aqi --count 10000 --length 1000 --until generate
+	for stage in ingest fit generate; do .venv/bin/causalmint stage $$stage weather_suite || exit; done
+	.venv/bin/python benchmarks/suites.py data/weather_suite --graphs 40 --device cuda
 
 test-container: $(INSTALLED)  ## needs root, buildah, debootstrap and Apptainer
 	.venv/bin/pytest tests/image

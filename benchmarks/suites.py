@@ -1,8 +1,8 @@
 """Measure what sharing the fit saves and what it costs in realism, beside graphs fitted alone.
 
-DATA is a suite's folder, such as data/weather_suite. Its first graphs are built again both ways. A
-graph's cost is the CPU time of its fit, its samples and its certificate. Realism is the report's
-discriminative score on 480 samples of 40 steps of each graph, averaged over the graphs.
+DATA is a suite's folder, such as data/weather_suite. Its first graphs are built again each way. A
+graph's cost is the time of its fit, and then that of its samples and its certificate. Realism is
+the report's discriminative score on 480 samples of 40 steps, averaged over the first three graphs.
 """
 
 import time
@@ -14,9 +14,11 @@ from unittest.mock import patch
 
 import click
 import numpy as np
+import torch
 import xarray as xr
 
-from causalmint.generators.causaltime.core.fitting import Fit, Fitter
+from causalmint.devices import choose_device
+from causalmint.generators.causaltime.core.fitting import STACKED_VARIABLES, Fitter
 from causalmint.generators.causaltime.fit import fit
 from causalmint.generators.causaltime.generate import generate
 from causalmint.generators.causaltime.mechanism import mechanism
@@ -29,20 +31,24 @@ from causalmint.schema.stores import SourceAttributes, StoreAttributes
 from causalmint.tasks.graph.certificate import certify_series
 from causalmint.tasks.graph.fidelity import Comparison, measure_fidelity
 
+JUDGED = 3
+
 
 @contextmanager
-def timed_fits() -> Iterator[list[float]]:
-    """Yield a list that gets the CPU seconds of each generator's fit."""
+def timed(method: str) -> Iterator[list[float]]:
+    """Yield a list that gets the seconds of each call of a method of `Fitter`."""
     seconds = []
-    fit_one = Fitter.fit_lagged_generator
+    untimed = getattr(Fitter, method)
 
-    def timed(*arguments: object) -> Fit:
-        start = time.process_time()
-        result = fit_one(*arguments)
-        seconds.append(time.process_time() - start)
+    def call(*arguments: object) -> object:
+        start = time.perf_counter()
+        result = untimed(*arguments)
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        seconds.append(time.perf_counter() - start)
         return result
 
-    with patch.object(Fitter, "fit_lagged_generator", timed):
+    with patch.object(Fitter, method, call):
         yield seconds
 
 
@@ -73,34 +79,37 @@ def seconds_to_certify(model: Model, real: xr.Dataset, sample: SampleParams) -> 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--graphs", default=3, show_default=True, help="How many graphs to build.")
-@click.option("--save", type=Path, help="A folder for the series as .npy, for other measures.")
-def main(data: Path, graphs: int, save: Path | None) -> None:
+@click.option("--graphs", default=10, show_default=True, help="How many graphs to build.")
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For the fits.")
+def main(data: Path, graphs: int, device: str) -> None:
     """Print a row for each way to fit."""
     real = open_store(data / "source.zarr", SourceAttributes).load()
     store = open_store(data / "store.zarr", StoreAttributes)
     variables = real.sizes["variable"]
-    set_up(generator_of("causaltime"), "cpu", variables)
+    set_up(generator_of("causaltime"), choose_device(device), variables)
     sample = SampleParams(count=store.sizes["sample"], length=store.sizes["time"])
     params = read_description(read_model(data / "model")).params
-    params = params.model_copy(update={"graph": params.graph.model_copy(update={"tasks": graphs})})
-    ways = {"adapted": params, "alone": params.model_copy(update={"adaptation": None})}
+    ways = {
+        "adapted together": (graphs, params.adaptation, STACKED_VARIABLES),
+        "adapted in turn": (JUDGED, params.adaptation, {device: 1}),
+        "alone": (JUDGED, None, {}),
+    }
 
-    click.echo("| Suite | Fitted | CPU seconds for a graph | Discriminative score |")
-    click.echo("|---|---|--:|--:|")
-    for way, settings in ways.items():
-        with timed_fits() as fits:
-            model = fit(settings, real, "cpu")
-        seconds = np.mean(fits[-graphs:]) + seconds_to_certify(model, real, sample)
+    click.echo("| Suite | Fitted | Seconds to fit a graph | To certify it | Discriminative score |")
+    click.echo("|---|---|--:|--:|--:|")
+    for way, (count, adaptation, stacked) in ways.items():
+        graph = params.graph.model_copy(update={"tasks": count})
+        settings = params.model_copy(update={"graph": graph, "adaptation": adaptation})
+        method = "adapt" if adaptation else "fit_lagged_generator"
+        with timed(method) as fits, patch.dict(STACKED_VARIABLES, stacked):
+            model = fit(settings, real, device)
         scores = []
-        for number, task in enumerate(tasks_of(model, real, SampleParams())):
+        for task in tasks_of(model, real, SampleParams())[:JUDGED]:
             series = task["x"].values[..., :variables].astype(np.float64)
             fidelity = measure_fidelity(Comparison.of(real["x"].values, series))
             scores.append(fidelity.distances["discriminative"].value)
-            if save:
-                np.save(save / f"{data.name}-real.npy", real["x"].values)
-                np.save(save / f"{data.name}-{way}-{number}.npy", series)
-        click.echo(f"| `{data.name}` | {way} | {seconds:.1f} | {np.mean(scores):.2f} |")
+        times = f"{sum(fits) / count:.1f} | {seconds_to_certify(model, real, sample):.1f}"
+        click.echo(f"| `{data.name}` | {way} | {times} | {np.mean(scores):.2f} |")
 
 
 if __name__ == "__main__":

@@ -103,6 +103,15 @@ OSCILLATORS = {
 RINGS = {"variables": 6, "forcing": [8.0], "interval": 0.02, "noise": [0.0, 0.05], "graphs": 1}
 DRIFT = {"clocks": {"day": 24, "drift": 900}, "harmonics": {"day": 2, "drift": 3}}
 ONE_EDGE = {"method": "deepshap", "density": 0.5}
+CHOICE = {
+    "graph": ONE_EDGE,
+    "refinement": {
+        "updates": 6,
+        "learning_rate": 1.0,
+        "settling": 0,
+        "alternatives": [{"updates": 0, "settling": 0}],
+    },
+}
 # A folder's name begins with its kind.
 CATALOGUES = {
     "causaltime": {
@@ -153,6 +162,16 @@ CATALOGUES = {
     "causaltime_drift": {
         name: series("direct", "shared", network("mlp") | DRIFT | model)
         for name, model in {"every_lag": {}, "same_step": {"same_step": 0.5}}.items()
+    },
+    # The source is long enough to be judged, and the first refinement leaves it far from real.
+    "causaltime_chosen": {
+        "chosen": entry(
+            "causaltime",
+            {"files": [{"path": "long.csv"}], "time": "time", "drop": ["c", "d", "e", "f"]},
+            toy_params("direct", "independent")["model"] | network("mlp") | CHOICE,
+            count=5,
+            length=8,
+        ),
     },
     "dynamics": {
         "flows": system("flows", systems=FLOWS, noise=[0.0, 0.05]),

@@ -30,6 +30,7 @@ DESIGNS = {
         for name in ("mlp", "lstm", "transformer")
     },
     "by lag": BY_LAG,
+    "stacked": BY_LAG | {"graph": {"method": "random", "tasks": 3, "density": 0.3}},
 }
 
 

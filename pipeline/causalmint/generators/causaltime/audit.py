@@ -121,7 +121,8 @@ def _hidden_faults(params: CausalTimeParams, model: Model) -> list[str]:
 
 def _unchecked(description: CausalTimeModel, sampling: Sampling) -> list[Unchecked]:
     """List what an audit cannot check without the source."""
-    of_the_fit = ("held_out_error", "importance", "explainer", "same_step_by_regression")
+    of_the_fit = ["held_out_error", "importance", "explainer"]
+    of_the_fit += ["same_step_by_regression", "refinement_scores"]
     unchecked = [
         Unchecked(MODEL_WEIGHTS, "", NEEDS_SOURCE, "that they were fitted as the recipe says"),
         *(Unchecked(MODEL_JSON, name, NEEDS_SOURCE) for name in of_the_fit),
@@ -142,7 +143,10 @@ def describe_method(model: CausalTimeModel, edges: int, burn_in: int) -> str:
     transform = ", or ".join(TRANSFORMS[kind] for kind in sorted(used))
     sharing = params.network.sharing
     shared = "" if sharing == "none" else f", with a shared {sharing},"
-    refined = "It was then refined against a critic. " if params.refinement.updates else ""
+    refined = "It was then refined against a critic. " if model.refinement.updates else ""
+    if len(model.refinement_scores) > 1:
+        tried = len(model.refinement_scores)
+        refined += f"A classifier of real and generated windows chose it from {tried} fits. "
     if params.adaptation:
         refined += "It was fitted once without edges, and then adapted to each graph. "
     return (

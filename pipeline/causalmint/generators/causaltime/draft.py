@@ -64,12 +64,13 @@ def draft_density(variables: int) -> float:
     return min(0.2, round(MOST_PARENTS / (variables - 1), 3))
 
 
-def _refinement(wide: bool, drifts: bool) -> dict[str, float]:
+def _refinement(wide: bool, drifts: bool) -> dict[str, Any]:
     """Return the block `refinement`. Beside a clock for drift, bias correction seldom helps."""
     settling = 0 if drifts else SETTLING
     if wide:
         return {"updates": 100, "settling": settling}
-    return {"updates": 800, "learning_rate": 0.002, "settling": settling}
+    gentler = {"updates": 400, "learning_rate": 0.001, "settling": 0}
+    return {"updates": 800, "learning_rate": 0.002, "settling": settling, "alternatives": [gentler]}
 
 
 def _within_a_step(part: xr.Dataset, lags: int, periods: list[float]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The stage `fit`: the marginals, each task's graph H, and a generator for that graph."""
 
+import math
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -8,10 +9,12 @@ import torch
 import xarray as xr
 
 from causalmint.errors import CausalmintError
+from causalmint.generators.causaltime.choosing import choose_refinement, discriminative_score
 from causalmint.generators.causaltime.core.draws import fit_gaps, fit_start
 from causalmint.generators.causaltime.core.drivers import Drivers, estimate_drivers
 from causalmint.generators.causaltime.core.fitting import Fit, Fitter, Refinement
 from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
+from causalmint.generators.causaltime.core.sampling import Sampler
 from causalmint.generators.causaltime.core.training import Schedule
 from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows
 from causalmint.generators.causaltime.harmonics import check_harmonics
@@ -21,6 +24,7 @@ from causalmint.generators.causaltime.params import (
     DeepShapGraph,
     ModelParams,
     RandomGraphs,
+    RefinementParams,
     variable_roles,
 )
 from causalmint.generators.causaltime.source import (
@@ -39,6 +43,9 @@ from causalmint.io.stores import Model
 from causalmint.progress import say
 from causalmint.tables.episodes import episode_lengths, minimum_group_size, subjects_of
 
+Fits = list[list[Fit]]
+"""These are by task, and then by regime."""
+
 
 def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     """Fit a generator for each task to the source, whose `x` is (episode, time, variable)."""
@@ -51,7 +58,7 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     source = observed.with_drivers(drivers)
     start = fit_start(source.windows, params.highest_harmonics)
     gaps = fit_gaps(observed.windows, observed.subjects, observed.min_subjects)
-    fitters = source.regime_fitters(device)
+    source.regime_fitters(device)  # It refuses regimes that the source cannot bear, before any fit.
 
     chooser = GraphChooser(params, observed.windows)
     importance = explainer = None
@@ -71,12 +78,20 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     for graph in graphs:
         check_graph(summary_graph(graph), names, params)
 
-    if params.by_lag:
-        by_regime = [chooser.by_regime(graph, drivers) for graph in graphs]
-        tasks = _fit_by_lag(source, fitters, by_regime, chooser.without_edges(drivers), device)
-    else:
-        (fitter,) = fitters
-        tasks = [[_fit_task(fitter, params, task, graph)] for task, graph in enumerate(graphs)]
+    by_regime = [chooser.by_regime(graph, drivers) for graph in graphs]
+    common = chooser.without_edges(drivers) if params.adaptation else None
+
+    def fit_with(refinement: RefinementParams) -> Fits:
+        refined = replace(source, params=params.model_copy(update={"refinement": refinement}))
+        return _fit_tasks(refined, by_regime, common, device)
+
+    def score(fits: Fits) -> float | None:
+        """Judge the first task's first generator, which stands for all."""
+        labels = source.part["variable"].values.tolist()
+        sampler = Sampler(fits[0][0].generator, start, labels, params.seed, periods=params.periods)
+        return discriminative_score(sampler, observed.part)
+
+    tasks, scores = choose_refinement(params.refinement.in_turn(), fit_with, score)
     description = CausalTimeModel(
         kind="causaltime",
         variables=names,
@@ -85,6 +100,7 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
         importance=None if importance is None else importance.round(6).tolist(),
         explainer=explainer,
         same_step_by_regression=isinstance(params.graph, DeepShapGraph) and params.same_step > 0,
+        refinement_scores=scores,
     )
     generators = [[_ablated(each, params).generator for each in regimes] for regimes in tasks]
     return pack(generators, start, gaps, description)
@@ -151,7 +167,7 @@ class _Source:
             params.noise,
             self.windows.largest_step(self.subjects, self.min_subjects),
             params.periods,
-            Refinement(**params.refinement.model_dump()),
+            _refinement(params.refinement),
             drivers=self.drivers,
         )
 
@@ -191,40 +207,52 @@ class _Source:
         return stretch
 
 
-def _fit_task(fitter: Fitter, params: ModelParams, task: int, graph: Edges) -> Fit:
-    """Fit a generator whose edges act at every lag."""
-    say(f"{_title(params, task)}H has {_edge_count(graph)}")
-    parents = torch.tensor(summary_graph(graph))
-    result = fitter.fit_generator(parents, residual=params.mode != "direct")
-    say(f"held-out error {result.error:.2f}, where the last value scores about 1")
-    return result
-
-
-def _fit_by_lag(
-    source: _Source, fitters: list[Fitter], graphs: list[list[Edges]], common: Edges, device: str
-) -> list[list[Fit]]:
+def _fit_tasks(
+    source: _Source, graphs: list[list[Edges]], common: Edges | None, device: str
+) -> Fits:
     """Fit a generator to each task's graphs (lag, cause, effect), one for each regime.
 
     With adaptation, each starts from one generator for the edges that are `common` to all.
     """
     params = source.params
-    variables = source.part.sizes["variable"] - source.drivers
+    fitters = source.regime_fitters(device)
     shared = None
-    if params.adaptation:
+    if params.adaptation and common is not None:
         say("fitting what all graphs share")
         shared = source.fitter(device).fit_lagged_generator(torch.tensor(common))
-        refinement = Refinement(**params.adaptation.refinement.model_dump())
+        refinement = _refinement(params.adaptation.refinement)
         fitters = [fitter.briefly(params.adaptation.updates, refinement) for fitter in fitters]
-    tasks = []
-    for task, by_regime in enumerate(graphs):
-        fits = []
-        for regime, (fitter, graph) in enumerate(zip(fitters, by_regime, strict=True)):
-            edges = _edge_count(graph[:, :variables, :variables])
-            say(f"{_title(params, task, regime)}H has {edges}")
-            fits.append(fitter.fit_lagged_generator(torch.tensor(graph), shared))
-            say(f"held-out error {fits[-1].error:.2f}, where the last value scores about 1")
-        tasks.append(fits)
-    return tasks
+
+    observed = slice(source.part.sizes["variable"] - source.drivers)
+    at_once = fitters[0].graphs_at_once if shared else 1
+    fits: Fits = [[] for _ in graphs]
+    for tasks in np.array_split(range(len(graphs)), math.ceil(len(graphs) / at_once)):
+        for regime, fitter in enumerate(fitters):
+            chosen = [graphs[task][regime] for task in tasks]
+            titles = [_title(params, task, regime) for task in tasks]
+            for title, graph in zip(titles, chosen, strict=True):
+                say(f"{title}H has {_edge_count(graph[:, observed, observed])}")
+            if shared:
+                results = fitter.adapt(shared, [torch.tensor(graph) for graph in chosen])
+            else:
+                results = [_fit_alone(fitter, params, graph) for graph in chosen]
+            for task, title, result in zip(tasks, titles, results, strict=True):
+                say(
+                    f"{title}held-out error {result.error:.2f}, where the last value scores about 1"
+                )
+                fits[task].append(result)
+    return fits
+
+
+def _fit_alone(fitter: Fitter, params: ModelParams, graph: Edges) -> Fit:
+    if params.by_lag:
+        return fitter.fit_lagged_generator(torch.tensor(graph))
+    parents = torch.tensor(summary_graph(graph))
+    return fitter.fit_generator(parents, residual=params.mode != "direct")
+
+
+def _refinement(params: RefinementParams) -> Refinement:
+    return Refinement(params.updates, params.learning_rate, params.settling)
 
 
 def _title(params: ModelParams, task: int, regime: int = 0) -> str:

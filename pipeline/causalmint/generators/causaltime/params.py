@@ -133,6 +133,17 @@ class RefinementParams(Document):
     """The rounds of bias correction, which bring long runs to the source's means and variances."""
 
 
+class RefinementChoice(RefinementParams):
+    """The block `model.refinement` may also name other settings to try."""
+
+    alternatives: list[RefinementParams] = Field(default_factory=list, max_length=4)
+    """While a classifier finds the samples easily, the next is tried. The best of all is kept."""
+
+    def in_turn(self) -> list[RefinementParams]:
+        """Return the block's own settings, and then the alternatives."""
+        return [self, *self.alternatives]
+
+
 class AdaptationParams(Document):
     """With the block `model.adaptation`, one generator is fitted and then adapted to each graph."""
 
@@ -182,7 +193,7 @@ class ModelParams(Document):
     """The highest harmonic of each clock that the networks read, by name. By default it is 1."""
     network: NetworkParams = NetworkParams()
     training: TrainingParams = TrainingParams()
-    refinement: RefinementParams = RefinementParams()
+    refinement: RefinementChoice = RefinementChoice()
     adaptation: AdaptationParams | None = None
     seed: Seed = 0
 
@@ -354,7 +365,7 @@ class CausalTimeParams(DatasetParams):
             "generated without the residual term": {"mode": "masked"},
         }
         no_critic: dict[str, object] = {
-            "refinement": model.refinement.model_copy(update={"updates": 0})
+            "refinement": model.refinement.model_copy(update={"updates": 0, "alternatives": []})
         }
         alone: dict[str, dict[str, object]] = {}
         if model.adaptation:
@@ -417,6 +428,21 @@ class CausalTimeModel(Stored):
     """The part of shap that measured it."""
     same_step_by_regression: bool = False
     """Whether the edges within a step were chosen by regression, and not by importance."""
+    refinement_scores: list[Annotated[float, Field(ge=0, le=0.5)]] = Field(default_factory=list)
+    """The discriminative score of each refinement that was tried, if there was a choice."""
+
+    @property
+    def refinement(self) -> RefinementParams:
+        """The refinement that was kept: the first with the lowest score."""
+        scores = self.refinement_scores or [0]
+        return self.params.refinement.in_turn()[scores.index(min(scores))]
+
+    @model_validator(mode="after")
+    def _scores_are_of_its_refinements(self) -> Self:
+        alternatives = len(self.params.refinement.alternatives)
+        if len(self.refinement_scores) > (1 + alternatives if alternatives else 0):
+            raise ValueError("refinement_scores has more scores than there were settings to try")
+        return self
 
 
 def variable_roles(observed: list[str], params: ModelParams) -> dict[str, str]:

@@ -38,7 +38,8 @@ def correct_bias(
         return
     chains = Chains(generator, real, periods, CORRECTION_CHAINS, antithetic=True)
     predict = generator.predictor.bind()  # It shares the weights that are adjusted.
-    real_mean, real_variance = _moments(real)
+    # Stacked graphs are corrected as if all their variables were one generator's.
+    real_mean, real_variance = (moment.repeat(chains.graphs) for moment in _moments(real))
     setting, integral, total = real_mean.new_zeros(3, 2, len(real_mean))
 
     def set_to(new: Tensor) -> None:
@@ -46,7 +47,7 @@ def correct_bias(
         setting.copy_(new)
 
     def advance() -> None:
-        z = chains.advance(predict, 1).squeeze(1)
+        z = chains.advance(predict, 1).reshape(CORRECTION_CHAINS, -1)
         log_spread_error = (z.var(dim=0) / real_variance + 1e-6).log() / 2
         errors = torch.stack([z.mean(dim=0) - real_mean, log_spread_error])
         errors = errors.nan_to_num().clamp(-1, 1)
@@ -78,9 +79,10 @@ def _adjust(predictor: Predictor, changes: Tensor, mean: Tensor, variance: Tenso
     """
     shift, widening = changes
     network = predictor.networks()[-1]
-    autocorrelation = 1 - network.usual_step**2 / (2 * variance)
+    usual_step = network.usual_step.repeat(network.graphs)
+    autocorrelation = 1 - usual_step**2 / (2 * variance)
     slowness = autocorrelation.nan_to_num().clamp(0, 1) ** 2
     own_weight = slowness * widening
-    network.linear.bias[:, CHANGE, 0] += (shift - own_weight * mean) / network.usual_step
-    network.add_to_own_weight(own_weight / network.usual_step)
+    network.linear.bias[:, CHANGE, 0] += (shift - own_weight * mean) / usual_step
+    network.add_to_own_weight(own_weight / usual_step)
     predictor.causal.linear.bias[:, LOG_SCALE, 0] += (1 - slowness) * widening

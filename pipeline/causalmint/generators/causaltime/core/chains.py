@@ -19,7 +19,8 @@ class Chains:
 
     The starts are a stratified sample of the source, so that the chains cover every phase of a slow
     clock. Evenly spaced ones could all meet a fast clock at one phase. `antithetic` chains come in
-    pairs with one start and opposite draws, which steadies their mean.
+    pairs with one start and opposite draws, which steadies their mean. Stacked graphs get `count`
+    chains each.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class Chains:
         self.generator = generator
         self.real = real
         self.antithetic = antithetic
+        self.graphs = generator.predictor.causal.graphs
         self.starts = real.starting_rows()
         self.rotation = clock_rotation(periods).to(self.starts.device)
         self.limit = real.filled.abs().max() + DIVERGED
@@ -41,8 +43,8 @@ class Chains:
         copies = 2 if antithetic else 1
         strata = count // copies
         shares = (torch.arange(strata) + torch.rand(strata, dtype=torch.float64)) / strata
-        rows = self.starts[(shares * len(self.starts)).long().repeat_interleave(copies)]
-        self.history = real.before(rows, self.extra)
+        rows = self.starts[(shares * len(self.starts)).long()]
+        self.history = real.before(rows.repeat_interleave(copies * self.graphs), self.extra)
         """The last steps, (chain, step, variable then clock)."""
 
     def restart(self, probability: Tensor | float) -> None:
@@ -60,7 +62,8 @@ class Chains:
         window = self.history[:, self.extra :].clone()
         draws = torch.randn(steps * len(window), noise.draws, device=window.device)
         if self.antithetic:
-            draws[1::2] = -draws[::2]
+            by_graph = draws.view(-1, self.graphs, noise.draws)
+            by_graph[1::2] = -by_graph[::2]
         newest = []
         for u in noise(draws).chunk(steps):
             clocks = window[:, -1, variables:] @ self.rotation

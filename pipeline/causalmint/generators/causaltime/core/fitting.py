@@ -20,12 +20,14 @@ from causalmint.generators.causaltime.core.network import (
     untrained_network,
 )
 from causalmint.generators.causaltime.core.refinement import refine
+from causalmint.generators.causaltime.core.stacking import StackedNetwork, StackedNoise
 from causalmint.generators.causaltime.core.training import Schedule, fit_noise, predict_rows, train
-from causalmint.generators.causaltime.core.transition import CausalTime, NoiseKind
+from causalmint.generators.causaltime.core.transition import CausalTime, Noise, NoiseKind
 from causalmint.generators.causaltime.core.windows import Windows, at_most
 
 MOST_ERROR_ROWS = 20_000  # The noise is fitted, and the error measured, on at most so many.
 UNMASKED_RIDGE = 0.3
+STACKED_VARIABLES = {"cpu": 128, "cuda": 1024}  # The graphs of a stack have so many between them.
 
 
 class Refinement(NamedTuple):
@@ -85,45 +87,84 @@ class Fitter:
         """Fit a generator whose `parents` (cause, effect) act at every lag from 1 on."""
         whole = untrained_network(self.shape, self.real) if residual else None
         predictor = Predictor(untrained_network(self.shape, self.real, parents), whole)
-        return self._fit(predictor, parents, start=None)
+        return self._fit(predictor, parents)
 
-    def fit_lagged_generator(self, graph: Tensor, start: Fit | None = None) -> Fit:
-        """Fit a generator to `graph` (lag, cause, effect), in direct mode.
+    def fit_lagged_generator(self, graph: Tensor) -> Fit:
+        """Fit a generator to `graph` (lag, cause, effect), in direct mode."""
+        network = trainable_network(self.shape, self.real, graph)
+        return self._fit(Predictor(network), graph.any(dim=0))
 
-        With `start`, whose edges must all be in the graph, the networks and the critics go on from
-        its own, and the shape of its noise is kept.
+    @property
+    def graphs_at_once(self) -> int:
+        """How many graphs `adapt` should be given. A shared decoder cannot be stacked."""
+        if self.shape.sharing != "none":
+            return 1
+        return max(STACKED_VARIABLES[self.real.filled.device.type] // self.shape.variables, 1)
+
+    def adapt(self, start: Fit, graphs: Sequence[Tensor]) -> list[Fit]:
+        """Fit generators to `graphs` (lag, cause, effect) together, each as it would be alone.
+
+        The networks and the critics go on from those of `start`, whose edges must be in every
+        graph, and the shape of its noise is kept.
         """
-        first = start.generator.predictor.causal if start else None
-        assert first is None or isinstance(first, LaggedNetwork)
-        network = trainable_network(self.shape, self.real, graph, first)
-        return self._fit(Predictor(network), graph.any(dim=0), start)
+        first = start.generator.predictor.causal
+        assert isinstance(first, LaggedNetwork)
+        networks = [trainable_network(self.shape, self.real, graph, first) for graph in graphs]
+        stack = StackedNetwork(networks)
+        train(Predictor(stack), self.real, self.schedule, "adapting the generator")
+        stack.copy_to(networks)
+
+        errors = [self._held_out_error(Predictor(network)) for network in networks]
+        noises = [self._noise(Predictor(network), start.generator.noise) for network in networks]
+        noise = StackedNoise(noises)
+        self._refine(
+            self._generator(Predictor(stack), noise, start.generator.parents), start.critics
+        )
+        for network in networks:
+            fold_masks(network)
+        stack.copy_to(networks)
+        noise.copy_to(noises)
+
+        fits = []
+        for network, own_noise, graph, error in zip(networks, noises, graphs, errors, strict=True):
+            generator = self._generator(Predictor(network), own_noise, graph.any(dim=0))
+            fits.append(Fit(generator.requires_grad_(False), error, critics=()))
+        return fits
 
     @property
     def _observed(self) -> int:
         return self.shape.variables - self.drivers
 
-    def _fit(self, predictor: Predictor, parents: Tensor, start: Fit | None) -> Fit:
-        real = self.real
-        device = real.filled.device
-        train(predictor, real, self.schedule, "fitting the generator")
+    def _fit(self, predictor: Predictor, parents: Tensor) -> Fit:
+        train(predictor, self.real, self.schedule, "fitting the generator")
         error = self._held_out_error(predictor)
+        generator = self._generator(predictor, self._noise(predictor), parents)
+        critics = self._refine(generator)
+        return Fit(generator.requires_grad_(False), error, critics)
 
+    def _generator(self, predictor: Predictor, noise: Noise, parents: Tensor) -> CausalTime:
+        return CausalTime(self.marginals, predictor, noise, parents).to(self.real.filled.device)
+
+    def _noise(self, predictor: Predictor, like: Noise | None = None) -> Noise:
+        """Fit the noise that a trained predictor leaves, as `fit_noise` does."""
+        real = self.real
         rows = at_most(real.rows(), MOST_ERROR_ROWS)
         scores = predict_rows(predictor, real, rows).quantile_residuals(real.intervals[:, rows])
         scores = torch.where(real.targets[rows], scores, torch.nan).cpu()
-        like = start.generator.noise if start else None
         noise = fit_noise(scores, self.noise, self.shape.gaussian, like)
         noise.largest = self.largest_step.clone()
-        generator = CausalTime(self.marginals, predictor, noise, parents).to(device)
+        return noise.to(real.filled.device)
 
-        critics = start.critics if start else ()
+    def _refine(self, generator: CausalTime, critics: Sequence[Critic] = ()) -> Sequence[Critic]:
+        """Refine in place, fold in the masks and correct the bias. Return what `refine` does."""
+        real = self.real
         updates, rate, settling = self.refinement
         if updates:
             critics = refine(generator, real, self.periods, updates, rate, self._observed, critics)
-        for network in predictor.networks():
+        for network in generator.predictor.networks():
             fold_masks(network)
         correct_bias(generator, real, self.periods, settling)
-        return Fit(generator.requires_grad_(False), error, critics)
+        return critics
 
     def _held_out_error(self, predictor: Predictor) -> float:
         """Return the root mean square error of the predicted median, in usual steps."""

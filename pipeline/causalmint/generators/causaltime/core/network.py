@@ -125,6 +125,8 @@ class Network(nn.Module):
     """The root mean square change of each variable, which is the unit of predicted changes."""
     passes = 1
     """How often it must be evaluated for a step, so that every same-step cause has acted."""
+    graphs = 1
+    """How many graphs it serves at once. The module `stacking` says how."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()

@@ -9,6 +9,7 @@ from torch.nn.functional import softplus
 
 from causalmint.generators.causaltime.core.chains import Chains
 from causalmint.generators.causaltime.core.critics import Critic, untrained_critics
+from causalmint.generators.causaltime.core.stacking import StackedCritic
 from causalmint.generators.causaltime.core.training import Optimiser, likelihood_loss
 from causalmint.generators.causaltime.core.transition import (
     FLOW_SEGMENTS,
@@ -47,23 +48,25 @@ def refine(
     backpropagation. The result is a running mean of the weights, since the players never rest.
 
     The critics see only so many of the first `variables`. They begin as copies of `start`, if that
-    is given, and are returned.
+    is given, and are returned. Stacked graphs each train copies of their own, which are not.
     """
     device = real.filled.device
     shown = real.first_variables(variables)
     critics = copy.deepcopy(list(start)) or untrained_critics(shown, generator.marginals)
-    opponents = [_Opponent(critic, shown) for critic in critics]
+    graphs = generator.predictor.causal.graphs
+    opponents = [_Opponent(critic, shown, graphs) for critic in critics]
     lengths = [critic.steps for critic in critics]
     steps = min(lengths)
     chains = Chains(generator, real, periods, CHAINS, memory=max(lengths))
-    restart_probability = 1 / torch.logspace(*LOG_LIFETIMES, CHAINS, device=device)
+    lifetimes = torch.logspace(*LOG_LIFETIMES, CHAINS, device=device)
+    restart_probability = 1 / lifetimes.repeat_interleave(graphs)
     target_rows = real.rows_with_targets()
 
     bent_flow = _BentFlow(generator.noise.flow).requires_grad_(not generator.shape.gaussian)
     parameters = [*generator.parameters(), *bent_flow.parameters()]
     trained = [parameter for parameter in parameters if parameter.requires_grad]
     averages = [parameter.detach().clone() for parameter in trained]
-    optimiser = Optimiser(trained, 0.0, MOMENTUM)
+    optimiser = Optimiser(trained, 0.0, MOMENTUM, graphs)
 
     def update() -> None:
         chains.restart(restart_probability)
@@ -73,7 +76,7 @@ def refine(
         history = chains.history[..., :variables]
         gradient = sum(opponent.play(history)[:, -steps:] for opponent in opponents)
         adversarial_loss = (generated * gradient).sum()
-        rows = draw_rows(target_rows, CHAINS)
+        rows = draw_rows(target_rows, CHAINS * graphs)
         (adversarial_loss + likelihood_loss(predict, real.before(rows), real, rows)).backward()
         optimiser.step()
         for average, parameter in zip(averages, trained, strict=True):
@@ -119,13 +122,13 @@ class _BentFlow(nn.Module):
 class _Opponent:
     """This trains one critic. It sees generated steps through the gaps of real ones."""
 
-    def __init__(self, critic: Critic, real: Windows) -> None:
-        self.critic = critic
+    def __init__(self, critic: Critic, real: Windows, graphs: int = 1) -> None:
+        self.critic = critic if graphs == 1 else StackedCritic(critic, graphs)
         self.real = real
         self.back = torch.arange(critic.steps - 1, -1, -1, device=real.filled.device)
         self.rows = _critic_rows(real, self.back)
         self.jitter = _jitter(real)
-        self.optimiser = Optimiser(critic.parameters(), CRITIC_DECAY, MOMENTUM)
+        self.optimiser = Optimiser(self.critic.parameters(), CRITIC_DECAY, MOMENTUM, graphs)
         self.optimiser.rate.fill_(CRITIC_RATE)
 
     def play(self, history: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """Fitting by maximum likelihood: first the networks, and then the noise that they leave."""
 
-import copy
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -26,7 +25,9 @@ from causalmint.progress import track
 SAMPLED_STEPS = 3
 BATCHES_SAMPLED_TOGETHER = 32
 MASKED_LOSS_WEIGHT = 0.25
+MOMENTUM = 0.9
 WEIGHT_DECAY = 0.1
+LARGEST_GRADIENT = 1.0
 EVALUATION_BATCH = {"cpu": 128, "cuda": 2048}
 MOST_VALIDATION_ROWS = 5000
 TOLERATED_RISE = 0.5  # A greater rise of the held-out loss means that training diverged.
@@ -52,41 +53,56 @@ class Schedule:
 
 
 def train(predictor: Predictor, windows: Windows, schedule: Schedule, label: str) -> None:
-    """Train in place, and keep the epoch that predicts the held-out data best."""
+    """Train in place, and keep the epoch that predicts the held-out data best.
+
+    Stacked graphs learn from the same batches, and each keeps its own best epoch.
+    """
+    graphs = predictor.causal.graphs
+    assert graphs == 1 or not schedule.scheduled_sampling, "It would mix up the graphs' rows."
     training, validation = windows.split()
-    validation = at_most(validation, MOST_VALIDATION_ROWS)
+    validation = at_most(validation, MOST_VALIDATION_ROWS).repeat_interleave(graphs)
     epoch_size = min(schedule.epoch_size or len(training), len(training))
     batch_size = min(schedule.batch_size, epoch_size)
     batches = epoch_size // batch_size
     rates = iter(_learning_rates(schedule.learning_rate, schedule.epochs * batches))
-    update = _updater(predictor, windows, training[:batch_size])
+    rows_at_once = batch_size * graphs
+    update = _updater(predictor, windows, training[:batch_size].repeat_interleave(graphs))
 
-    def held_out_loss() -> float:
-        prediction = predict_rows(predictor, windows, validation)
-        losses = prediction.negative_log_likelihood(windows.intervals[:, validation])
-        return float(losses[windows.targets[validation]].mean())
-
-    initial_loss = held_out_loss()
-    best_loss = math.inf
-    best_state = None
+    initial_loss = _loss_by_graph(predictor, windows, validation)
+    best_loss = torch.full_like(initial_loss, math.inf)
+    weights = [each.detach().unflatten(0, (graphs, -1)) for each in predictor.parameters()]
+    best_weights = [each.clone() for each in weights]
     for epoch in track(range(schedule.epochs), f"{label}, epochs"):
         share = schedule.scheduled_sampling * (epoch + 1) / schedule.epochs
         shuffled = training[torch.randperm(len(training))[: batches * batch_size]]
-        for block in shuffled.split(BATCHES_SAMPLED_TOGETHER * batch_size):
-            sampled = sampled_windows(predictor, windows, block, share).split(batch_size)
-            for rows, window in zip(block.split(batch_size), sampled, strict=True):
+        shuffled = shuffled.repeat_interleave(graphs)
+        for block in shuffled.split(BATCHES_SAMPLED_TOGETHER * rows_at_once):
+            sampled = sampled_windows(predictor, windows, block, share).split(rows_at_once)
+            for rows, window in zip(block.split(rows_at_once), sampled, strict=True):
                 update(rows, window, next(rates))
-        loss = held_out_loss()
-        if loss < best_loss:
-            best_loss = loss
-            best_state = copy.deepcopy(predictor.state_dict())
-    if best_state is None or best_loss > initial_loss + TOLERATED_RISE:
+        loss = _loss_by_graph(predictor, windows, validation)
+        has_improved = loss < best_loss
+        best_loss = best_loss.fmin(loss)
+        for best, present in zip(best_weights, weights, strict=True):
+            best[has_improved] = present[has_improved]
+    worst = (best_loss - initial_loss).argmax()
+    if not best_loss[worst] <= initial_loss[worst] + TOLERATED_RISE:  # This is true of NaN too.
         raise CausalmintError(
             f"The generator diverged in training: its loss on held-out data rose from "
-            f"{initial_loss:.3g} to {best_loss:.3g}.\n"
+            f"{initial_loss[worst]:.3g} to {best_loss[worst]:.3g}.\n"
             f"Lower model.training.learning_rate, now {schedule.learning_rate:g}."
         )
-    predictor.load_state_dict(best_state)
+    for best, present in zip(best_weights, weights, strict=True):
+        present.copy_(best)
+
+
+def _loss_by_graph(predictor: Predictor, windows: Windows, rows: Tensor) -> Tensor:
+    """Return each graph's mean negative log-likelihood of the targets in its `rows`, (graph,)."""
+    prediction = predict_rows(predictor, windows, rows)
+    losses = prediction.negative_log_likelihood(windows.intervals[:, rows])
+    shape = (-1, predictor.causal.graphs, losses.shape[1])
+    targets = windows.targets[rows].reshape(shape)
+    return losses.reshape(shape).where(targets, 0).sum(dim=(0, 2)) / targets.sum(dim=(0, 2))
 
 
 def likelihood_loss(predict: Predict, window: Tensor, windows: Windows, rows: Tensor) -> Tensor:
@@ -132,7 +148,7 @@ def sampled_windows(predictor: Predictor, windows: Windows, rows: Tensor, share:
 def predict_rows(predictor: Predictor, windows: Windows, rows: Tensor) -> Prediction:
     """Return the distribution of the step at each of `rows`, given its causes' real values."""
     predict = predictor.bind()
-    batches = rows.split(EVALUATION_BATCH[rows.device.type])
+    batches = rows.split(EVALUATION_BATCH[rows.device.type] * predictor.causal.graphs)
     parts = [predict(windows.before(batch), windows.filled[batch]).whole for batch in batches]
     return Prediction(*map(torch.cat, zip(*parts, strict=True)))
 
@@ -140,8 +156,11 @@ def predict_rows(predictor: Predictor, windows: Windows, rows: Tensor) -> Predic
 class Optimiser:
     """This is AdamW with clipped gradients. Its `rate` can change between replays of a graph."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter], decay: float, momentum: float) -> None:
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], decay: float, momentum: float, graphs: int
+    ) -> None:
         self.parameters = list(parameters)
+        self.graphs = graphs
         self.rate = self.parameters[0].new_zeros(())
         self.adam = torch.optim.AdamW(
             self.parameters,
@@ -154,9 +173,25 @@ class Optimiser:
 
     def step(self) -> None:
         """Follow the gradients, and then clear them."""
-        nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
+        if self.graphs == 1:
+            nn.utils.clip_grad_norm_(self.parameters, LARGEST_GRADIENT, foreach=True)
+        else:
+            self._clip_by_graph()
         self.adam.step()
         self.adam.zero_grad()
+
+    def _clip_by_graph(self) -> None:
+        """Give each stacked graph the gradient that it would have alone.
+
+        The loss is a mean over all graphs' rows, which divides each gradient by their number.
+        """
+        gradients = [
+            each.grad.view(self.graphs, -1) for each in self.parameters if each.grad is not None
+        ]
+        norms = torch.cat(gradients, dim=1).norm(dim=1, keepdim=True)
+        factors = (LARGEST_GRADIENT / norms).clamp(max=self.graphs)
+        for gradient in gradients:
+            gradient.mul_(factors)
 
 
 def _updater(
@@ -166,7 +201,7 @@ def _updater(
 
     A CUDA graph always reads the same tensors, so each batch is copied into those.
     """
-    optimiser = Optimiser(predictor.parameters(), WEIGHT_DECAY, momentum=0.9)
+    optimiser = Optimiser(predictor.parameters(), WEIGHT_DECAY, MOMENTUM, predictor.causal.graphs)
     static_rows = example_rows.clone()
     static_window = windows.before(example_rows)
 
