@@ -14,6 +14,8 @@ import pytest
 
 import causalmint
 from causalmint.errors import CausalmintError
+from causalmint.evaluation.evaluator import without_share_used
+from causalmint.evaluation.predictions import read_predictions
 from causalmint.tasks.graph.predictions import GraphReader
 
 NAMES = list("abcde")
@@ -94,6 +96,16 @@ def test_tigramites_results_give_each_edge_at_its_lag(search, run, level):
     assert read(results)["lagged"][1, 0, 1] == -results["val_matrix"][0, 1, 1]
     with pytest.raises(CausalmintError, match="lags come last"):
         read(results["val_matrix"])
+
+
+def test_a_npz_keeps_every_part_of_an_answer(tmp_path):
+    confounded = np.eye(len(NAMES), k=1, dtype=bool)
+    answer = {"scores": np.ones(confounded.shape), "confounded": confounded | confounded.T}
+    np.savez(tmp_path / "answer.npz", **answer, used=0.5)
+    found = read_predictions(tmp_path / "answer.npz", list(NAMES), (), [])
+    arrays, used = without_share_used(found)
+    np.testing.assert_equal(arrays, answer)
+    assert used == 0.5
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ LONGEST_LAG = 10_000
 """A longer lag is taken for a mistake, such as a time in place of a number of steps."""
 
 UNREAD_FORMATS = {".gexf", ".gml", ".graphml", ".json", ".pickle", ".pkl"}
-NAMED_ARRAYS = ("scores", "graph", "lagged", "val_matrix")
+NAMED_ARRAYS = ("scores", "graph", "lagged", "confounded", "used", "val_matrix")
 """The arrays that are taken from a .npz file: the parts of an answer, and tigramite's."""
 TIGRAMITE_COLUMNS = {
     "Variable i": "cause",
@@ -139,7 +139,8 @@ def _read_named_arrays(path: Path) -> dict[str, np.ndarray] | None:
         with zipfile.ZipFile(path) as archive:
             names = [name for name in NAMED_ARRAYS if f"{name}.npy" in archive.namelist()]
         with np.load(path, allow_pickle=False) as arrays:
-            return {name: arrays[name] for name in names} or None
+            # The empty index makes a number of an array without axes, and keeps any other.
+            return {name: arrays[name][()] for name in names} or None
     except (ValueError, EOFError, zipfile.BadZipFile):
         raise CausalmintError(f"{path.name} does not hold plain arrays from np.savez.") from None
 
