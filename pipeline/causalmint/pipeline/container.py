@@ -1,6 +1,7 @@
 """A stage runs in this process, or in the container image that `runtime.container` names.
 
-Docker, Podman and Apptainer are supported. A container sees only the workspace, and has no network.
+Docker, Podman and Apptainer are supported. A container sees only the workspace. Under Docker and
+Podman it has no network.
 """
 
 import csv

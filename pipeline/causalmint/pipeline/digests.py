@@ -1,7 +1,7 @@
 """A stage's code digest covers the files that it can run, which are found by following imports.
 
 DVC reruns a stage when this digest changes, and a release records it. Within causalmint it covers
-only the modules that the stage imports, so that a change to sampling does not fit a model again.
+only the modules that the stage imports, so that a change to a card does not fit a model again.
 A plug-in's package is covered whole, with its data files. Other installed libraries are not
 covered: a stage records their versions.
 """

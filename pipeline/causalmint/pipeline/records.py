@@ -34,7 +34,11 @@ class Contract:
 
 CONTRACTS: dict[Stage, Contract] = {
     "ingest": Contract((), (layout.SOURCE,), ("pandas", "zarr")),
-    "fit": Contract((layout.SOURCE,), (layout.MODEL,), ("nflows", "safetensors", "shap", "torch")),
+    "fit": Contract(
+        (layout.SOURCE,),
+        (layout.MODEL,),
+        ("nflows", "safetensors", "scikit-learn", "shap", "torch"),
+    ),
     "generate": Contract(
         (layout.SOURCE, layout.MODEL), (layout.STORE, layout.HIDDEN), ("torch", "zarr")
     ),

@@ -10,7 +10,11 @@ from causalmint.generators.causaltime import choosing
 from causalmint.generators.causaltime.audit import describe_method
 from causalmint.generators.causaltime.core.sampling import Sampler
 from causalmint.generators.causaltime.model import read_description
-from causalmint.generators.causaltime.params import CausalTimeModel, RefinementParams
+from causalmint.generators.causaltime.params import (
+    CausalTimeModel,
+    RefinementChoice,
+    RefinementParams,
+)
 from fitting import UNREFINED, build
 
 RUINOUS = {"updates": 6, "learning_rate": 1.0, "settling": 0}
@@ -40,6 +44,11 @@ def test_it_stops_at_a_good_score_and_keeps_the_best(scores, tried, kept):
     assert fitted == list(range(max(tried, 1)))
 
 
+def test_no_alternative_has_more_updates_than_the_block():
+    choice = RefinementChoice(updates=100, alternatives=[{"updates": 400}, {"updates": 50}])
+    assert [each.updates for each in choice.in_turn()] == [100, 100, 50]
+
+
 def test_a_refinement_that_ruins_the_generator_gives_way():
     data, model = build(X, refinement=RUINOUS | {"alternatives": [UNREFINED]})
     description = read_description(model)
@@ -51,7 +60,7 @@ def test_a_refinement_that_ruins_the_generator_gives_way():
     assert "refined against" not in method
 
 
-def test_a_generator_that_diverges_has_the_worst_score(monkeypatch):
+def test_a_generator_that_diverges_is_worse_than_any_that_does_not(monkeypatch):
     check = Sampler._check_not_stuck
     faults = [CausalmintError("The generator diverged.")]
 
@@ -63,7 +72,7 @@ def test_a_generator_that_diverges_has_the_worst_score(monkeypatch):
     monkeypatch.setattr(Sampler, "_check_not_stuck", fails_once)
     _, model = build(X, 8, refinement=UNREFINED | {"alternatives": [UNREFINED]})
     diverged, sound = read_description(model).refinement_scores
-    assert diverged == 0.5 > sound
+    assert diverged > 0.5 > sound
 
 
 def test_a_source_too_short_to_judge_keeps_the_first_refinement():

@@ -32,19 +32,21 @@ from fitting import source
 X = processes.simulate(300)[None, :, :4]
 MARGINALS = fit_marginals(X, ["standard"] * 4)
 REAL = Windows.of(MARGINALS.encode(torch.tensor(X)), lags=2)
+SHAPE = Shape(4, lags=2, hidden=4, layers=2)
 # They are (lag, cause, effect), and give the graphs different widths and depths within a step.
 EDGES = [[], [(0, 0, 1), (0, 1, 2), (2, 3, 2)], [(1, 2, 0), (2, 2, 0)]]
 
 
+def graph_of(edges):
+    graph = torch.tensor(Spans(REAL, width=1).own_pasts)
+    for edge in edges:
+        graph[edge] = True
+    return graph
+
+
 def networks():
     torch.manual_seed(0)
-    made = []
-    for edges in EDGES:
-        graph = torch.tensor(Spans(REAL, width=1).own_pasts)
-        for edge in edges:
-            graph[edge] = True
-        made.append(trainable_network(Shape(4, lags=2, hidden=4, layers=2), REAL, graph))
-    return made
+    return [trainable_network(SHAPE, REAL, graph_of(edges)) for edges in EDGES]
 
 
 def trained(network, learning_rate):
@@ -62,6 +64,33 @@ def test_each_stacked_network_learns_the_weights_that_it_learns_alone(learning_r
         assert not torch.equal(network.output.weight, untrained.output.weight)
         alone = trained(untrained, learning_rate)
         torch.testing.assert_close(network.state_dict(), alone.state_dict(), atol=2e-3, rtol=0)
+
+
+def test_refinement_reaches_each_graph_whatever_the_others_are(monkeypatch):
+    monkeypatch.setattr("causalmint.generators.causaltime.core.bias.STEPS_PER_ROUND", 4)
+    monkeypatch.setattr("causalmint.generators.causaltime.core.training.SPLINE_UPDATES", 2)
+    refined = fitting.Refinement(updates=5, learning_rate=0.01, settling=1)
+    schedule = Schedule(1, 64, 0.01, 0.0)
+    fitter = fitting.Fitter(
+        REAL, MARGINALS, SHAPE, schedule, "shared", REAL.largest_step(), (), refined
+    )
+    torch.manual_seed(0)
+    start = fitter.fit_lagged_generator(graph_of([]))
+
+    def second_beside(other, refinement=refined):
+        torch.manual_seed(0)
+        graphs = [graph_of(other), graph_of(EDGES[1])]
+        _, second = fitter.briefly(4, refinement).adapt(start, graphs)
+        return second.generator.state_dict()
+
+    edges = [(0, 3, 0), (0, 0, 1), (1, 0, 2)]
+    second = second_beside(edges)
+    # Its effects have no more inputs, so the same random numbers are left for the second graph.
+    beside_another = second_beside([(0, 2, 1), (0, 1, 3), (2, 0, 1)])
+    torch.testing.assert_close(beside_another, second, atol=1e-6, rtol=0)
+    unrefined = second_beside(edges, refined._replace(updates=0, settling=0))
+    for name in ("noise.flow", "noise.mixing", "predictor.causal.output.weight"):
+        assert (second[name] - unrefined[name]).abs().max() > 1e-3, name
 
 
 def test_one_graph_that_diverges_stops_the_stack():

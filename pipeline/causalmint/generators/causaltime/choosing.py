@@ -10,16 +10,16 @@ from typing import TypeVar
 import numpy as np
 import torch
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.sampling import Sampler
-from causalmint.generators.causaltime.params import RefinementParams, SampleParams
+from causalmint.generators.causaltime.params import DIVERGED, RefinementParams, SampleParams
 from causalmint.progress import say
 
 Fitted = TypeVar("Fitted")
 
 GOOD_ENOUGH = 0.15  # Another fit would seldom gain more than the score's own noise.
-WORST_SCORE = 0.5  # A classifier that is never wrong gives it.
 
 
 def choose_refinement(
@@ -53,27 +53,30 @@ def choose_refinement(
 def discriminative_score(sampler: Sampler, real: xr.Dataset) -> float | None:
     """Return the mean score on short and on long windows, of as many samples as are usual.
 
-    It is None if the source has too few windows of either length.
+    It is None if the source has too few windows to judge by.
     """
     # scikit-learn is slow to import.
     from causalmint.tasks.graph import fidelity, long_windows
 
     x = real["x"].values.astype(np.float64)
+    if fidelity.Comparison.of(x, x) is None:
+        return None
     usual = SampleParams()
     burn_in = usual.steps_before(sampler.generator.shape.lags)
     try:
         batches = list(sampler.batches(usual.count, burn_in + usual.length))
-    except CausalmintError:  # It diverged.
-        return WORST_SCORE if fidelity.Comparison.of(x, x) else None
+    except CausalmintError:
+        return DIVERGED
     states = torch.cat([batch.states for batch in batches])
     generated = states[:, burn_in:, : x.shape[2]].double().numpy()
 
+    judges = [
+        (fidelity.WINDOW, fidelity.tree_classifier, None),
+        (long_windows.LONG_WINDOW, fidelity.boosted_trees, long_windows.wavelet_features),
+    ]
     scores = []
-    if short := fidelity.Comparison.of(x, generated):
-        scores.append(
-            fidelity.discriminative(fidelity.tree_classifier, short.real, short.generated)
-        )
-    if long := fidelity.Comparison.of(x, generated, long_windows.LONG_WINDOW):
-        trees, features = fidelity.boosted_trees, long_windows.wavelet_features
-        scores.append(fidelity.discriminative(trees, long.real, long.generated, features))
-    return round(fmean(scores), 3) if scores else None
+    with threadpool_limits(1):  # With more threads, the order of the trees' sums is not fixed.
+        for length, trees, features in judges:
+            if both := fidelity.Comparison.of(x, generated, length):
+                scores.append(fidelity.discriminative(trees, both.real, both.generated, features))
+    return round(fmean(scores), 3)

@@ -1,7 +1,7 @@
 """The stage `fit`: the marginals, each task's graph H, and a generator for that graph."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -11,14 +11,12 @@ import xarray as xr
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.choosing import choose_refinement, discriminative_score
 from causalmint.generators.causaltime.core.draws import fit_gaps, fit_start
-from causalmint.generators.causaltime.core.drivers import Drivers, estimate_drivers
-from causalmint.generators.causaltime.core.fitting import Fit, Fitter, Refinement
-from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
+from causalmint.generators.causaltime.core.drivers import estimate_drivers
+from causalmint.generators.causaltime.core.fitting import Fit, Fitter
 from causalmint.generators.causaltime.core.sampling import Sampler
-from causalmint.generators.causaltime.core.training import Schedule
-from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows
+from causalmint.generators.causaltime.fitted_source import FittedSource, refinement_of
 from causalmint.generators.causaltime.harmonics import check_harmonics
-from causalmint.generators.causaltime.model import network_shape, pack
+from causalmint.generators.causaltime.model import pack
 from causalmint.generators.causaltime.params import (
     CausalTimeModel,
     DeepShapGraph,
@@ -30,7 +28,6 @@ from causalmint.generators.causaltime.params import (
 from causalmint.generators.causaltime.source import (
     learnable_part,
     prior_graph,
-    real_windows,
     variable_index,
 )
 from causalmint.generators.causaltime.structure import (
@@ -41,7 +38,7 @@ from causalmint.generators.causaltime.structure import (
 )
 from causalmint.io.stores import Model
 from causalmint.progress import say
-from causalmint.tables.episodes import episode_lengths, minimum_group_size, subjects_of
+from causalmint.tables.episodes import minimum_group_size
 
 Fits = list[list[Fit]]
 """These are by task, and then by regime."""
@@ -53,12 +50,12 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     names = real["variable"].values.tolist()
     _check_variables(params, names)
     check_harmonics(params, real)
-    observed = _Source.of(learnable_part(real, params.lags), params, minimum_group_size(real))
+    observed = FittedSource.of(learnable_part(real, params.lags), params, minimum_group_size(real))
     drivers = estimate_drivers(observed.windows, params.drivers)
     source = observed.with_drivers(drivers)
     start = fit_start(source.windows, params.highest_harmonics)
     gaps = fit_gaps(observed.windows, observed.subjects, observed.min_subjects)
-    source.regime_fitters(device)  # It refuses regimes that the source cannot bear, before any fit.
+    source.check_regimes()
 
     chooser = GraphChooser(params, observed.windows)
     importance = explainer = None
@@ -88,7 +85,8 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     def score(fits: Fits) -> float | None:
         """Judge the first task's first generator, which stands for all."""
         labels = source.part["variable"].values.tolist()
-        sampler = Sampler(fits[0][0].generator, start, labels, params.seed, periods=params.periods)
+        spare_task = params.tasks  # No released sample has its random numbers.
+        sampler = Sampler(fits[0][0].generator, start, labels, 0, spare_task, params.periods)
         return discriminative_score(sampler, observed.part)
 
     tasks, scores = choose_refinement(params.refinement.in_turn(), fit_with, score)
@@ -120,95 +118,8 @@ def _check_variables(params: ModelParams, names: list[str]) -> None:
         )
 
 
-@dataclass(frozen=True)
-class _Source:
-    """This is what a model learns from: the source's variables, and after them any drivers."""
-
-    part: xr.Dataset
-    params: ModelParams
-    min_subjects: int
-    marginals: Marginals
-    windows: Windows
-    subjects: torch.Tensor
-    """The subject of each row of `windows`."""
-    drivers: int = 0
-
-    @staticmethod
-    def of(part: xr.Dataset, params: ModelParams, min_subjects: int, drivers: int = 0) -> "_Source":
-        """Fit the marginals of `part`, whose last variables are so many drivers."""
-        x = part["x"].values
-        names = part["variable"].values.tolist()[: x.shape[2] - drivers]
-        transforms: list[Transform] = [params.transforms.get(n, params.transform) for n in names]
-        transforms += ["normal_scores"] * drivers
-        marginals = fit_marginals(x, transforms, params.marks, subjects_of(part), min_subjects)
-        windows = real_windows(part, marginals, params)
-        subjects = torch.tensor(np.repeat(subjects_of(part), episode_lengths(x)))
-        return _Source(part, params, min_subjects, marginals, windows, subjects, drivers)
-
-    def with_drivers(self, drivers: Drivers) -> "_Source":
-        """Return this source with the drivers' values as further variables."""
-        count = len(drivers.children)
-        if not count:
-            return self
-        part = self.part.drop_dims(["cause", "effect"], errors="ignore").pad(variable=(0, count))
-        x = part["x"].values
-        is_inside = np.arange(x.shape[1]) < episode_lengths(x)[:, None]
-        x[is_inside, -count:] = drivers.values
-        return _Source.of(part, self.params, self.min_subjects, count)
-
-    def fitter(self, device: str) -> Fitter:
-        """Return a fitter for all of the source."""
-        params = self.params
-        return Fitter(
-            self.windows.to(device),
-            self.marginals,
-            network_shape(params, self.part.sizes["variable"]),
-            Schedule(**params.training.model_dump()),
-            params.noise,
-            self.windows.largest_step(self.subjects, self.min_subjects),
-            params.periods,
-            _refinement(params.refinement),
-            drivers=self.drivers,
-        )
-
-    def regime_fitters(self, device: str) -> list[Fitter]:
-        """Return a fitter for each regime. If mechanisms change, each has a stretch of the rows."""
-        whole = self.fitter(device)
-        regimes = self.params.regimes
-        if regimes is None or regimes.change == "graph":
-            return [whole] * self.params.regime_count
-        if self.min_subjects > 1:
-            raise CausalmintError(
-                "With change: mechanisms, each regime is fitted to a part of the source. This "
-                "source has many episodes, and such a part could show a single one.\n"
-                "Set model.regimes.change to graph."
-            )
-        size = len(self.subjects) // regimes.count
-        stretches = [slice(first, first + size) for first in range(0, regimes.count * size, size)]
-        return [replace(whole, real=self._stretch(rows).to(device)) for rows in stretches]
-
-    def _stretch(self, rows: slice) -> Windows:
-        """Return some rows, provided that a generator can be fitted to those alone."""
-        stretch = self.windows.stretch(rows)
-        advice = "Lower model.regimes.count, or set its change to graph."
-        try:
-            training, _ = stretch.split()
-        except CausalmintError:
-            raise CausalmintError(
-                f"A regime's part of the source is too short.\n{advice}"
-            ) from None
-        names = self.part["variable"].values.tolist()[: self.part.sizes["variable"] - self.drivers]
-        for name, count in zip(names, stretch.targets[training].sum(dim=0), strict=False):
-            if count < FEWEST_TARGETS:
-                raise CausalmintError(
-                    f'In one regime\'s part of the source, "{name}" is measured too seldom.\n'
-                    f"{advice}"
-                )
-        return stretch
-
-
 def _fit_tasks(
-    source: _Source, graphs: list[list[Edges]], common: Edges | None, device: str
+    source: FittedSource, graphs: list[list[Edges]], common: Edges | None, device: str
 ) -> Fits:
     """Fit a generator to each task's graphs (lag, cause, effect), one for each regime.
 
@@ -217,10 +128,11 @@ def _fit_tasks(
     params = source.params
     fitters = source.regime_fitters(device)
     shared = None
-    if params.adaptation and common is not None:
+    if params.adaptation:
+        assert common is not None
         say("fitting what all graphs share")
         shared = source.fitter(device).fit_lagged_generator(torch.tensor(common))
-        refinement = _refinement(params.adaptation.refinement)
+        refinement = refinement_of(params.adaptation.refinement)
         fitters = [fitter.briefly(params.adaptation.updates, refinement) for fitter in fitters]
 
     observed = slice(source.part.sizes["variable"] - source.drivers)
@@ -249,10 +161,6 @@ def _fit_alone(fitter: Fitter, params: ModelParams, graph: Edges) -> Fit:
         return fitter.fit_lagged_generator(torch.tensor(graph))
     parents = torch.tensor(summary_graph(graph))
     return fitter.fit_generator(parents, residual=params.mode != "direct")
-
-
-def _refinement(params: RefinementParams) -> Refinement:
-    return Refinement(params.updates, params.learning_rate, params.settling)
 
 
 def _title(params: ModelParams, task: int, regime: int = 0) -> str:

@@ -39,6 +39,7 @@ SHORTEST_REGIME = 8  # This is the least mean length, in steps.
 SAMPLES_PER_BATCH = 128
 MEASURED_SHARE = 0.25  # Rounding and gaps make `measured` far smaller than `x`.
 FLOAT32_BYTES = 4
+DIVERGED = 1.0  # This stands for a discriminative score, and is worse than any, which reach 0.5.
 
 
 class DeepShapGraph(Document):
@@ -140,8 +141,15 @@ class RefinementChoice(RefinementParams):
     """While a classifier finds the samples easily, the next is tried. The best of all is kept."""
 
     def in_turn(self) -> list[RefinementParams]:
-        """Return the block's own settings, and then the alternatives."""
-        return [self, *self.alternatives]
+        """Return the block's own settings, and then the alternatives.
+
+        None gets more updates than the block, which may have few for the sake of privacy.
+        """
+        limited = [
+            each.model_copy(update={"updates": min(each.updates, self.updates)})
+            for each in self.alternatives
+        ]
+        return [self, *limited]
 
 
 class AdaptationParams(Document):
@@ -428,8 +436,11 @@ class CausalTimeModel(Stored):
     """The part of shap that measured it."""
     same_step_by_regression: bool = False
     """Whether the edges within a step were chosen by regression, and not by importance."""
-    refinement_scores: list[Annotated[float, Field(ge=0, le=0.5)]] = Field(default_factory=list)
-    """The discriminative score of each refinement that was tried, if there was a choice."""
+    refinement_scores: list[Annotated[float, Field(ge=0, le=DIVERGED)]] = Field(
+        default_factory=list
+    )
+    """The discriminative score of each refinement that was tried, if there was a choice.
+    It is 1 for a generator that diverged."""
 
     @property
     def refinement(self) -> RefinementParams:

@@ -102,7 +102,7 @@ class Fitter:
         return max(STACKED_VARIABLES[self.real.filled.device.type] // self.shape.variables, 1)
 
     def adapt(self, start: Fit, graphs: Sequence[Tensor]) -> list[Fit]:
-        """Fit generators to `graphs` (lag, cause, effect) together, each as it would be alone.
+        """Fit generators to `graphs` (lag, cause, effect) together. None affects another.
 
         The networks and the critics go on from those of `start`, whose edges must be in every
         graph, and the shape of its noise is kept.
@@ -112,7 +112,7 @@ class Fitter:
         networks = [trainable_network(self.shape, self.real, graph, first) for graph in graphs]
         stack = StackedNetwork(networks)
         train(Predictor(stack), self.real, self.schedule, "adapting the generator")
-        stack.copy_to(networks)
+        stack.copy_to(networks)  # The noise is fitted to each by itself.
 
         errors = [self._held_out_error(Predictor(network)) for network in networks]
         noises = [self._noise(Predictor(network), start.generator.noise) for network in networks]
@@ -121,7 +121,7 @@ class Fitter:
             self._generator(Predictor(stack), noise, start.generator.parents), start.critics
         )
         for network in networks:
-            fold_masks(network)
+            fold_masks(network)  # Refinement has folded the stack's.
         stack.copy_to(networks)
         noise.copy_to(noises)
 

@@ -48,7 +48,7 @@ def refine(
     backpropagation. The result is a running mean of the weights, since the players never rest.
 
     The critics see only so many of the first `variables`. They begin as copies of `start`, if that
-    is given, and are returned. Stacked graphs each train copies of their own, which are not.
+    is given, and are returned. For stacked graphs they are returned as they began.
     """
     device = real.filled.device
     shown = real.first_variables(variables)

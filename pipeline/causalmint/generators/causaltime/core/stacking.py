@@ -19,7 +19,10 @@ from causalmint.generators.causaltime.core.transition import Noise
 
 
 class StackedNetwork(LaggedNetwork):
-    """This is one network for the effects of all graphs. Each of `networks` must be trainable."""
+    """This is one network for the effects of all graphs. Each of `networks` must be trainable.
+
+    It is for fitting alone: its `graph` is only the first network's.
+    """
 
     def __init__(self, networks: Sequence[LaggedNetwork]) -> None:
         first = networks[0]
@@ -40,8 +43,8 @@ class StackedNetwork(LaggedNetwork):
 
     def features(self, window: Tensor, current: Tensor | None = None) -> Paths:
         """Return each effect's features in its own graph's rows, (effect, input, row)."""
-        features = self.all_features(window, current)
-        by_graph = features.view(len(features), -1, self.graphs).permute(2, 0, 1).flatten(0, 1)
+        features = self.all_features(window, current).unflatten(1, (-1, self.graphs))
+        by_graph = features.permute(2, 0, 1).flatten(0, 1)  # (graph then feature, row)
         offsets = len(features) * torch.arange(self.graphs, device=window.device)
         positions = self.gathered.view(self.graphs, -1) + offsets[:, None]
         by_effect = by_graph.index_select(0, positions.flatten()).view(*self.gathered.shape, -1)

@@ -188,8 +188,8 @@ class Optimiser:
         gradients = [
             each.grad.view(self.graphs, -1) for each in self.parameters if each.grad is not None
         ]
-        norms = torch.cat(gradients, dim=1).norm(dim=1, keepdim=True)
-        factors = (LARGEST_GRADIENT / norms).clamp(max=self.graphs)
+        norms_alone = self.graphs * torch.cat(gradients, dim=1).norm(dim=1, keepdim=True)
+        factors = self.graphs * (LARGEST_GRADIENT / norms_alone).clamp(max=1)
         for gradient in gradients:
             gradient.mul_(factors)
 

@@ -1,0 +1,123 @@
+"""A source is made ready to learn from here, and gives each regime its fitter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+import xarray as xr
+
+from causalmint.errors import CausalmintError
+from causalmint.generators.causaltime.core.drivers import Drivers
+from causalmint.generators.causaltime.core.fitting import Fitter, Refinement
+from causalmint.generators.causaltime.core.marginals import Marginals, Transform, fit_marginals
+from causalmint.generators.causaltime.core.training import Schedule
+from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows
+from causalmint.generators.causaltime.model import network_shape
+from causalmint.generators.causaltime.params import (
+    ModelParams,
+    RefinementParams,
+)
+from causalmint.generators.causaltime.source import (
+    real_windows,
+)
+from causalmint.tables.episodes import episode_lengths, subjects_of
+
+
+@dataclass(frozen=True)
+class FittedSource:
+    """This is what a model learns from: the source's variables, and after them any drivers."""
+
+    part: xr.Dataset
+    params: ModelParams
+    min_subjects: int
+    marginals: Marginals
+    windows: Windows
+    subjects: torch.Tensor
+    """The subject of each row of `windows`."""
+    drivers: int = 0
+
+    @staticmethod
+    def of(
+        part: xr.Dataset, params: ModelParams, min_subjects: int, drivers: int = 0
+    ) -> "FittedSource":
+        """Fit the marginals of `part`, whose last variables are so many drivers."""
+        x = part["x"].values
+        names = part["variable"].values.tolist()[: x.shape[2] - drivers]
+        transforms: list[Transform] = [params.transforms.get(n, params.transform) for n in names]
+        transforms += ["normal_scores"] * drivers
+        marginals = fit_marginals(x, transforms, params.marks, subjects_of(part), min_subjects)
+        windows = real_windows(part, marginals, params)
+        subjects = torch.tensor(np.repeat(subjects_of(part), episode_lengths(x)))
+        return FittedSource(part, params, min_subjects, marginals, windows, subjects, drivers)
+
+    def with_drivers(self, drivers: Drivers) -> "FittedSource":
+        """Return this source with the drivers' values as further variables."""
+        count = len(drivers.children)
+        if not count:
+            return self
+        part = self.part.drop_dims(["cause", "effect"], errors="ignore").pad(variable=(0, count))
+        x = part["x"].values
+        is_inside = np.arange(x.shape[1]) < episode_lengths(x)[:, None]
+        x[is_inside, -count:] = drivers.values
+        return FittedSource.of(part, self.params, self.min_subjects, count)
+
+    def fitter(self, device: str) -> Fitter:
+        """Return a fitter for all of the source."""
+        params = self.params
+        return Fitter(
+            self.windows.to(device),
+            self.marginals,
+            network_shape(params, self.part.sizes["variable"]),
+            Schedule(**params.training.model_dump()),
+            params.noise,
+            self.windows.largest_step(self.subjects, self.min_subjects),
+            params.periods,
+            refinement_of(params.refinement),
+            drivers=self.drivers,
+        )
+
+    def regime_fitters(self, device: str) -> list[Fitter]:
+        """Return a fitter for each regime. If mechanisms change, each has a stretch of the rows."""
+        whole = self.fitter(device)
+        regimes = self.params.regimes
+        if regimes is None or regimes.change == "graph":
+            return [whole] * self.params.regime_count
+        return [replace(whole, real=stretch.to(device)) for stretch in self._stretches()]
+
+    def check_regimes(self) -> None:
+        """Refuse regimes whose mechanisms cannot each be fitted to a stretch of this source."""
+        if self.params.regimes is None or self.params.regimes.change == "graph":
+            return
+        if self.min_subjects > 1:
+            raise CausalmintError(
+                "With change: mechanisms, each regime is fitted to a part of the source. This "
+                "source has many episodes, and such a part could show a single one.\n"
+                "Set model.regimes.change to graph."
+            )
+        for stretch in self._stretches():
+            self._check_stretch(stretch)
+
+    def _stretches(self) -> list[Windows]:
+        size = len(self.subjects) // self.params.regime_count
+        firsts = range(0, self.params.regime_count * size, size)
+        return [self.windows.stretch(slice(first, first + size)) for first in firsts]
+
+    def _check_stretch(self, stretch: Windows) -> None:
+        advice = "Lower model.regimes.count, or set its change to graph."
+        try:
+            training, _ = stretch.split()
+        except CausalmintError:
+            raise CausalmintError(
+                f"A regime's part of the source is too short.\n{advice}"
+            ) from None
+        names = self.part["variable"].values.tolist()[: self.part.sizes["variable"] - self.drivers]
+        for name, count in zip(names, stretch.targets[training].sum(dim=0), strict=False):
+            if count < FEWEST_TARGETS:
+                raise CausalmintError(
+                    f'In one regime\'s part of the source, "{name}" is measured too seldom.\n'
+                    f"{advice}"
+                )
+
+
+def refinement_of(params: RefinementParams) -> Refinement:
+    return Refinement(params.updates, params.learning_rate, params.settling)
