@@ -68,7 +68,7 @@ def test_a_new_seed_regenerates_one_dataset_without_refitting(workspace):
     assert repro(workspace) == {"generate@toy_direct", "assess@toy_direct", "package"}
     after = contents(workspace.candidate)
     changed = {name for name in before if before[name] != after[name]}
-    assert "toy_direct/store.zarr/x/c/0/0/0/0" in changed
+    assert "toy_direct/store.zarr/x/c.0.0.0.0" in changed
     assert not [name for name in changed if name.startswith(("toy/", "toy_direct/model"))]
 
 
@@ -146,7 +146,7 @@ def test_the_remote_gets_the_release_and_no_real_data(workspace, tmp_path):
     dvc(workspace, "push")
     pushed = set(contents(tmp_path / "remote").values())
     assert set(contents(workspace.candidate).values()) <= pushed
-    assert (workspace.root / "data/toy/source.zarr/x/c/0/0/0").read_bytes() not in pushed
+    assert (workspace.root / "data/toy/source.zarr/x/c.0.0.0").read_bytes() not in pushed
 
 
 @pytest.mark.slow

@@ -127,7 +127,7 @@ def test_add_on_a_full_disk_changes_nothing(fresh):
 
 
 @pytest.mark.parametrize(
-    "file", ["store.zarr/x/c/0/0/0/0", "store.zarr/zarr.json", "store.zarr/time/c/0", "done/0"]
+    "file", ["store.zarr/x/c.0.0.0.0", "store.zarr/zarr.json", "store.zarr/time/c.0", "done/0"]
 )
 @pytest.mark.parametrize("damage", ["cut", "lost"])
 def test_damaged_parts_are_not_resumed(workspace, monkeypatch, file, damage):
@@ -144,7 +144,7 @@ def test_damaged_parts_are_not_resumed(workspace, monkeypatch, file, damage):
 
 @pytest.mark.parametrize(
     ("file", "reader", "writer"),
-    [("source.zarr/x/c/0/0/0", "fit", "ingest"), ("store.zarr/x/c/0/0/0/0", "assess", "generate")],
+    [("source.zarr/x/c.0.0.0", "fit", "ingest"), ("store.zarr/x/c.0.0.0.0", "assess", "generate")],
 )
 def test_a_damaged_input_names_the_stage_to_repeat(copy, file, reader, writer):
     (copy.root / "data/toy_direct" / file).write_bytes(b"damaged")

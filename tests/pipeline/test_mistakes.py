@@ -195,7 +195,7 @@ def test_weights_of_another_shape(copy):
 
 def test_package_refuses_files_that_do_not_belong_together(copy):
     before = (copy.candidate / "manifest.json").read_bytes()
-    (copy.root / "data/toy_direct/store.zarr/graph/c/0/0/0").unlink()
+    (copy.root / "data/toy_direct/store.zarr/graph/c.0.0.0").unlink()
     assert "generate of toy_direct did not write the store.zarr" in copy.error("package")
     copy.set(f"{TOY}.sample.seed", 1)
     assert "generate of toy ran with other parameters" in copy.error("package")

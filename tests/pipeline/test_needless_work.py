@@ -5,16 +5,19 @@ import sys
 from pathlib import Path
 
 import pytest
+import xarray as xr
 
 from causalmint.errors import CausalmintError
+from causalmint.io import stores
 from causalmint.release import package
+from causalmint.schema.base import Stored
 from causalmint.tasks.base import TaskType
 from forging import edit_json
 from pinned import CATALOGUES, write_pairs
 from workspaces import STAGES, contents
 
 CARD = "datacards/toy.yaml"
-SHARD = "toy/store.zarr/x/c/0/0/0/0"
+SHARD = "toy/store.zarr/x/c.0.0.0.0"
 
 
 @pytest.fixture
@@ -156,3 +159,17 @@ def test_pairs_are_built_without_the_slow_imports(fresh):
     output = subprocess.check_output([sys.executable, "-c", RUN_STAGES], cwd=fresh.root, text=True)
     assert "causalmint.release.package" in output.split()
     assert not {"torch", "sklearn", "scipy.stats"} & set(output.split())
+
+
+@pytest.mark.parametrize(("tasks", "last_file"), [(3, "c.2.0"), (4, "c/3/0")])
+def test_chunks_get_folders_only_where_one_would_hold_too_many(
+    tasks, last_file, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(stores, "MOST_FILES_IN_A_FOLDER", 3)
+    data = xr.Dataset({"x": (("task", "time"), [[1.0, 2.0]] * tasks)}, {"task": range(tasks)})
+    stores.write_store(tmp_path, data.drop_vars("x"), Stored())
+    writer = stores.PartWriter(tmp_path, data)
+    for task in range(tasks):
+        writer.write(data.isel(task=[task]))
+    assert (tmp_path / "x" / last_file).is_file()
+    assert stores.open_store(tmp_path, Stored).equals(data)

@@ -17,7 +17,7 @@ from causalmint.release.manifest import read_manifest, write_manifest
 from forging import edit_json, forge, replace
 from workspaces import command, program, seal
 
-SHARD = "toy/store.zarr/x/c/0/1/0/0"
+SHARD = "toy/store.zarr/x/c.0.1.0.0"
 
 
 def audit(folder, *options, passes):

@@ -225,7 +225,7 @@ def test_splits_cover_every_sample_in_their_shares(count, train, test):
     ],
 )
 def test_load_checks_the_hashes_of_the_dataset_asked_for(copy, damage, message):
-    damage(copy.candidate / "toy/store.zarr/x/c/0/1/0/0")
+    damage(copy.candidate / "toy/store.zarr/x/c.0.1.0.0")
     with pytest.raises(causalmint.CausalmintError, match=message):
         causalmint.load(copy.candidate, "toy")
     assert causalmint.load(copy.candidate, "toy_direct").sizes["sample"] == 140

@@ -396,6 +396,7 @@ def with_loose_chunk(store):
         (with_loose_chunk, "store.zarr/notes/c is no part of an array"),
         (with_file("x/c/1/0"), "x/c/1/0 is no part of an array"),
         (with_file("x/c/00/0"), "x/c/00/0 is no part of an array"),
+        (with_file("x/c.0.0"), "x/c.0.0 is no part of an array"),
         (with_file("x/c/7"), "x/c/7 is no part of an array"),
         (with_text_as_coordinates, '"coordinates" of store.zarr/x should name arrays'),
         (with_extension, 'store.zarr/x/zarr.json has the key "note"'),
@@ -411,6 +412,13 @@ def test_something_hidden_in_a_store(tmp_path, plant, message):
     release = shutil.copytree(RELEASES / "1/pairs", tmp_path / "release")
     plant(release / "couples/store.zarr")
     assert message in faults(redo_hashes(release))
+
+
+@pytest.mark.parametrize("name", ["x/c/0/0", "x/c.1.0", "x/c.00.0", "x/d.0.0"])
+def test_something_hidden_among_chunks_without_folders(tmp_path, name):
+    release = shutil.copytree(RELEASES / "2/pairs_flat", tmp_path / "release")
+    with_file(name)(release / "couples/store.zarr")
+    assert f"{name} is no part of an array" in faults(redo_hashes(release))
 
 
 def test_values_in_the_padding_of_the_hidden_variables(tmp_path):

@@ -421,7 +421,7 @@ def test_loading_needs_nothing_that_the_light_install_lacks(published):
 
 
 def test_a_damaged_cache_is_fetched_again_and_a_damaged_hub_is_refused(hub, repo, published):
-    expected, shard = causalmint.load(published, "toy")["x"], "store.zarr/x/c/0/1/0/0"
+    expected, shard = causalmint.load(published, "toy")["x"], "store.zarr/x/c.0.1.0.0"
     cache = Path(constants.HF_HUB_CACHE) / f"datasets--{repo.replace('/', '--')}"
     for name in (f"toy/{shard}", "manifest.json"):
         next(cache.glob(f"snapshots/*/{name}")).write_bytes(b"junk")

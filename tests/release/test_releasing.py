@@ -124,7 +124,7 @@ def test_two_versions_from_sealing_to_a_fresh_clone(ready, remote, hub, xet, rep
     assert "toy was removed" in command("diff", f"{repo}@1.0.0", f"{repo}@2.0.0").output
     assert command("audit", f"{repo}@1.0.0", "--key", f"{key}.pub", "--replay").exit_code == 0
 
-    real = [ready.root / "toy.csv", ready.root / "data/toy/source.zarr/x/c/0/0/0"]
+    real = [ready.root / "toy.csv", ready.root / "data/toy/source.zarr/x/c.0.0.0"]
     pushed = remote()
     assert not {path.read_bytes() for path in real} & pushed
     assert not [blob for blob in pushed if real[0].read_bytes().splitlines()[9] in blob]
@@ -478,7 +478,7 @@ def test_the_users_files_are_neither_touched_nor_pushed(ready, tmp_path, link):
 
 
 def test_dvc_commit_leaves_the_real_data_out_of_its_cache(original):
-    real = (original.root / "data/toy/source.zarr/x/c/0/0/0").read_bytes()
+    real = (original.root / "data/toy/source.zarr/x/c.0.0.0").read_bytes()
     cached = contents(original.root / ".dvc/cache").values()
     assert (original.candidate / "README.md").read_bytes() in cached
     assert real not in cached

@@ -200,6 +200,8 @@ CATALOGUES = {
     # An audit draws the subgraphs again, so those draws are part of the format.
     "observed": {"plant": entry("observed", PLANT, sizes=[3, 4], count=2)},
     "pairs": {"couples": entry("pairs", {"folder": {"path": "pairs"}})},
+    # Its chunks are files such as c.0.0, with no folders.
+    "pairs_flat": {"couples": entry("pairs", {"folder": {"path": "pairs"}})},
     "acre": {
         **{
             name: entry("acre", model={"regime": name}, count=10)

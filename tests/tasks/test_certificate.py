@@ -145,7 +145,7 @@ def test_an_altered_warmup(copy, name):
 
 
 def test_a_lost_shard(copy, name):
-    (copy.root / f"data/{name}/store.zarr/x/c/0/1/0/0").unlink()
+    (copy.root / f"data/{name}/store.zarr/x/c.0.1.0.0").unlink()
     assert 'Sample 128, step 0, "a": x is not finite' in refusal(copy, name)
 
 

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -34,6 +34,7 @@ SAMPLES_PER_CHUNK = 16
 VALUES_FOR_OWN_CHUNK = 2**19
 VALUES_READ_AT_ONCE = 2**24
 SMALL_STORE_BYTES = 2**24
+MOST_FILES_IN_A_FOLDER = 5000  # The Hub takes twice as many.
 WRITE_CONFIG: Any = {"write_empty_chunks": True}  # Looking for them takes longer than writing.
 CLUTTER_WARNING = f"Object at ({CLUTTER_FILES}|{CLUTTER_FOLDERS}) is not recognized"
 
@@ -131,12 +132,19 @@ def _create_array(
         dtype=str if is_text(like) else like.dtype,
         chunks=chunks,
         shards=shards,
+        chunk_key_encoding={"name": "default", "separator": _separator(shape, shards or chunks)},
         compressors=ZstdCodec(level=3),  # gzip would put the time in each chunk.
         fill_value=np.nan if like.dtype.kind == "f" else None,
         config=WRITE_CONFIG,
         dimension_names=[str(axis) for axis in like.dims],
         attributes={"coordinates": " ".join(coordinates)} if names_coordinates else {},
     )
+
+
+def _separator(shape: Sizes, in_file: Sizes) -> Literal[".", "/"]:
+    """Choose between names such as c.0.3, which DVC finds far sooner, and folders such as c/0/3."""
+    counts = (math.ceil(size / max(length, 1)) for size, length in zip(shape, in_file, strict=True))
+    return "." if math.prod(counts) <= MOST_FILES_IN_A_FOLDER else "/"
 
 
 def _chunks_and_shards(part: xr.Variable, shape: Sizes) -> tuple[Sizes, Sizes | None]:

@@ -51,7 +51,7 @@ from causalmint.tasks.registry import TASK_TYPES, read_assessment
 
 KNOWN_SHUFFLE = [4, 6, 2, 7, 3, 5, 9, 0, 8, 1]
 """numpy has given this permutation of ten items for seed 0 since version 1.17."""
-CHUNK_KEY = re.compile(r"c(/(0|[1-9][0-9]*))*")
+CHUNK_INDEX = re.compile(r"0|[1-9][0-9]*")
 GROUP_KEYS = {"zarr_format", "node_type", "attributes", "consolidated_metadata"}
 ARRAY_KEYS = {
     *("zarr_format", "node_type", "attributes", "shape", "data_type", "dimension_names"),
@@ -347,11 +347,15 @@ def _key_faults(place: str, metadata: dict[str, Any], known: set[str]) -> list[s
 
 
 def _is_chunk_of(metadata: dict[str, Any], key: str) -> bool:
-    """Say whether a reader of the array would open the file `key`, such as c/0/3."""
-    if metadata["node_type"] != "array" or not CHUNK_KEY.fullmatch(key):
+    """Say whether a reader of the array would open the file `key`, such as c.0.3 or c/0/3."""
+    if metadata["node_type"] != "array":
+        return False
+    encoding = metadata["chunk_key_encoding"]
+    prefix, *indices = key.split(encoding["configuration"]["separator"])
+    is_default = encoding["name"] == "default" and prefix == "c"
+    if not is_default or not all(map(CHUNK_INDEX.fullmatch, indices)):
         return False
     lengths = metadata["chunk_grid"]["configuration"]["chunk_shape"]
-    _, *indices = key.split("/")
     position = [int(index) for index in indices]
     if len(position) != len(lengths):
         return False
