@@ -1,6 +1,6 @@
 """Run methods on the suites and along each condition, and rewrite that part of docs/results.md.
 
-RELEASE must hold the four suites, `coupled_hard` and `lorenz96`. Finished runs are kept in the
+RELEASE must hold the suites, `coupled_hard` and `lorenz96`. Finished runs are kept in the
 output folder, so this resumes. The sentences around the tables are not rewritten.
 """
 
@@ -13,7 +13,7 @@ from results import PAGE, by_timing, markdown, rewrite, score_table, three_metri
 import causalmint
 from causalmint.evaluation.publication import Results
 
-SUITES = ["weather_suite", "traffic_suite", "aqi_suite", "medical_suite"]
+SUITES = ["weather_sparse_suite", "weather_suite", "traffic_suite", "aqi_suite", "medical_suite"]
 SYSTEMS = ["coupled_hard", "lorenz96"]
 METHODS = [
     *("var_granger", "pairwise_granger", "var_weights", "partial_correlation", "mean_rank"),

@@ -1,6 +1,6 @@
 """Measure transfer to real systems, and rewrite the tables of docs/transfer.md.
 
-RELEASE must hold the seven measured systems and, for `record`, the four suites. The sentences
+RELEASE must hold the seven measured systems and, for `record`, the suites. The sentences
 around the tables are not rewritten: check that they still hold.
 """
 
