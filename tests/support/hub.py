@@ -20,6 +20,7 @@ ROLES = {TOKEN: "write", READ_TOKEN: "read"}
 PAGE = 50
 LICENCES = {
     "apache-2.0",
+    "gpl",
     "mit",
     "cc0-1.0",
     "cc-by-4.0",
