@@ -74,8 +74,8 @@ def test_any_misspelt_key_is_named(name, data):
         params["datasets"][name].get(block, {}).get(k)
         for block, k in [("source", "valid"), ("model", "clocks"), ("model", "transforms")]
     ]
-    # A misspelt gauge is refused once the file that names the gauges is read.
-    free += [node[key] for node, key in keys if key == "starts"]
+    # A misspelt gauge or column is refused once its file is read, and a part may have any name.
+    free += [node[key] for node, key in keys if key in ("starts", "parts", "columns")]
     assume(not any(node is names for names in [params["datasets"], *free]))
     node[f"{key}x"] = node.pop(key)
     with pytest.raises(CausalmintError, match=key):

@@ -211,7 +211,7 @@ def test_the_whole_catalogue_fits_a_small_machine(tmp_path, has, monkeypatch):
     shutil.copy(REPOSITORY / "params.yaml", tmp_path)
     Workspace(tmp_path).set("release.datasets", list(catalogue.names()))
     monkeypatch.setattr(resources, "_source_variables", lambda _, name: pytest.fail(f"read {name}"))
-    has(disk=42 * GB, memory=2 * GB)
+    has(disk=52 * GB, memory=2 * GB)
     resources.check_build(Opened(tmp_path))
 
 

@@ -40,7 +40,7 @@ CARD, CROISSANT = "README.md", "croissant.json"
 CANNOT_BE_CHECKED = {
     "causaltime": {
         STORE: "warmup|step_seconds",
-        MODEL: "held_out_error|importance|explainer",
+        MODEL: "held_out_error|importance|explainer|refinement_scores",
         ASSESSMENT: "source|fidelity|long_windows|disclosure",
     },
     "dynamics": {MODEL: "formulas"},

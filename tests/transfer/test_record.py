@@ -133,6 +133,6 @@ def test_a_release_without_measured_systems_is_refused():
 def test_the_shipped_record_has_the_whole_panel_and_is_shown_without_a_release():
     record = read_record()
     assert set(record.methods) == {*panel.METHODS, "correlation"}
-    assert (record.twins_each, len(record.systems), len(record.suites)) == (TWINS_SCORED, 7, 8)
+    assert (record.twins_each, len(record.systems), len(record.suites)) == (TWINS_SCORED, 7, 10)
     shown = CliRunner().invoke(main, ["transfer"]).output
     assert all(name in shown for name in [*record.methods, *record.systems, *record.suites])
