@@ -292,7 +292,8 @@ def is_admitted(alteration, result, kind):
 def cases():
     for release in PINNED:
         version, kind = int(release.parent.name), release.name
-        slow_kinds = ("acre_small", "causaltime_later", "causaltime_suite", "dynamics_rings")
+        slow_kinds = ["acre_small", "dynamics_rings", "pairs_flat"]
+        slow_kinds += ["causaltime_chosen", "causaltime_later", "causaltime_suite"]
         is_quick = version == NEWEST and kind not in slow_kinds
         marks = [] if is_quick else [pytest.mark.slow]
         yield pytest.param(release, InMemory, id=f"{version}-{kind}", marks=marks)

@@ -154,6 +154,7 @@ def test_bias_is_corrected_in_the_graph_that_has_it():
     np.testing.assert_allclose(widening[1] - widening[0], [0, 0.4], atol=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sharing", "stacks"), [("none", [3, 2]), ("decoder", [1] * 5)])
 def test_a_suite_is_fitted_in_stacks_and_each_task_keeps_its_graph(sharing, stacks, monkeypatch):
     given = []
