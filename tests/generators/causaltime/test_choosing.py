@@ -49,6 +49,7 @@ def test_no_alternative_has_more_updates_than_the_block():
     assert [each.updates for each in choice.in_turn()] == [100, 100, 50]
 
 
+@pytest.mark.slow
 def test_a_refinement_that_ruins_the_generator_gives_way():
     data, model = build(X, refinement=RUINOUS | {"alternatives": [UNREFINED]})
     description = read_description(model)
@@ -60,6 +61,7 @@ def test_a_refinement_that_ruins_the_generator_gives_way():
     assert "refined against" not in method
 
 
+@pytest.mark.slow
 def test_a_generator_that_diverges_is_worse_than_any_that_does_not(monkeypatch):
     check = Sampler._check_not_stuck
     faults = [CausalmintError("The generator diverged.")]
@@ -75,6 +77,7 @@ def test_a_generator_that_diverges_is_worse_than_any_that_does_not(monkeypatch):
     assert diverged > 0.5 > sound
 
 
+@pytest.mark.slow
 def test_a_source_too_short_to_judge_keeps_the_first_refinement():
     _, model = build(X[:200], 8, refinement=UNREFINED | {"alternatives": [RUINOUS]})
     assert read_description(model).refinement_scores == []

@@ -66,6 +66,7 @@ def test_each_stacked_network_learns_the_weights_that_it_learns_alone(learning_r
         torch.testing.assert_close(network.state_dict(), alone.state_dict(), atol=2e-3, rtol=0)
 
 
+@pytest.mark.slow
 def test_refinement_reaches_each_graph_whatever_the_others_are(monkeypatch):
     monkeypatch.setattr("causalmint.generators.causaltime.core.bias.STEPS_PER_ROUND", 4)
     monkeypatch.setattr("causalmint.generators.causaltime.core.training.SPLINE_UPDATES", 2)
@@ -134,6 +135,7 @@ def test_each_graphs_critic_judges_and_learns_from_its_own_rows_alone(kind):
         assert not third.any()
 
 
+@pytest.mark.slow
 def test_bias_is_corrected_in_the_graph_that_has_it():
     x = np.random.default_rng(0).normal(size=(1, 1500, 2))
     marginals = fit_marginals(x, ["standard"] * 2)
