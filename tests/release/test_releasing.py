@@ -16,7 +16,7 @@ import causalmint
 import s3
 from causalmint.errors import CausalmintError
 from causalmint.io.documents import load_json, read_yaml
-from causalmint.release.checks import _require_vendored
+from causalmint.release import checks
 from causalmint.release.history import Version
 from causalmint.release.hub.client import commit_record
 from hub import TOKEN, Drop, Refusal
@@ -284,7 +284,7 @@ def test_a_refusal_changes_nothing(ready, change, message):
 )
 def test_another_catalogue_or_template_than_the_vendored_one_is_refused(tmp_path, name):
     command("init", tmp_path)
-    _require_vendored(tmp_path)
+    checks._require_vendored(tmp_path)
     (wheel,) = (tmp_path / "vendor").iterdir()
     with zipfile.ZipFile(wheel) as archive:
         files = {each: archive.read(each) for each in archive.namelist()}
@@ -293,7 +293,7 @@ def test_another_catalogue_or_template_than_the_vendored_one_is_refused(tmp_path
         for each, content in files.items():
             archive.writestr(each, content)
     with pytest.raises(CausalmintError, match="is not the one in"):
-        _require_vendored(tmp_path)
+        checks._require_vendored(tmp_path)
 
 
 def test_other_code_no_identity_or_the_wrong_half_of_a_key(ready, key, monkeypatch):
@@ -302,6 +302,25 @@ def test_other_code_no_identity_or_the_wrong_half_of_a_key(ready, key, monkeypat
     assert "the code of ingest@toy has changed" in release(ready, passes=False)
     monkeypatch.setitem(os.environ, "GIT_AUTHOR_NAME", "")
     assert "git does not know who you are" in release(ready, passes=False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_packaged", [False, True])
+def test_a_candidate_that_changes_after_its_audit_is_not_sealed(ready, monkeypatch, is_packaged):
+    audit = checks.require_audit
+
+    def audit_and_then_change(folder, replay):
+        audit(folder, replay)
+        if is_packaged:
+            ready.set("purpose", "Another purpose.", "datacards/toy.yaml")
+            ready.run("package")
+        else:
+            (folder / "toy/DATASHEET.md").write_text("Another datasheet.")
+
+    monkeypatch.setattr(checks, "require_audit", audit_and_then_change)
+    fault = "is not the one that was sealed" if is_packaged else "toy/DATASHEET.md"
+    assert fault in release(ready, passes=False)
+    assert not (ready.root / "release/0.1.0").exists()
 
 
 def test_a_candidate_that_fails_its_certificate(ready, monkeypatch):

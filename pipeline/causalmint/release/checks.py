@@ -16,7 +16,8 @@ from causalmint.pipeline.tools import ask_git, git, has_git_identity
 from causalmint.pipeline.workspace import Workspace
 from causalmint.progress import say
 from causalmint.release import clearance, versions
-from causalmint.release.audit.run import audit
+from causalmint.release.audit.report import Audit
+from causalmint.release.audit.run import audit, audit_seal
 from causalmint.release.history import GITIGNORE, Version, all_seals, seal_of
 from causalmint.release.hub.client import published_versions
 from causalmint.release.loading import open_release
@@ -97,7 +98,18 @@ def require_secret(key: Path) -> None:
 
 def require_audit(folder: Path, replay: bool) -> None:
     """Refuse a folder that fails its audit."""
-    result = audit(str(folder), replay=replay)
+    _require_passed(audit(str(folder), replay=replay))
+
+
+def require_as_audited(copy: Path) -> None:
+    """Refuse a copy of the candidate that a build has changed since the audit began.
+
+    Its provenance was made before the audit, and names every file by its hash.
+    """
+    _require_passed(audit_seal(copy))
+
+
+def _require_passed(result: Audit) -> None:
     if not result.passed:
         _refuse([result.verdict(), *result.lines(failed_only=True)])
 

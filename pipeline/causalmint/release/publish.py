@@ -245,8 +245,7 @@ def _plan(
 def _seal(workspace: Workspace, version: Version, staging: Path) -> None:
     copy = staging / "sealed"
     copy_files(_files(workspace.candidate, staging), copy)
-    say("auditing the copy that will be sealed")
-    checks.require_audit(copy, replay=False)  # A build may have run meanwhile.
+    checks.require_as_audited(copy)
     # `dvc add` would put a damaged object in the sealed folder.
     remote.Cache(workspace.root).set_aside_damaged(remote.object_ids(copy))
     move_in(copy, version.folder)
