@@ -15,7 +15,7 @@ from safetensors.numpy import load_file, save_file
 
 import systems
 from causalmint.generators.dynamics import generate
-from causalmint.generators.dynamics.audit import check_groups
+from causalmint.generators.dynamics.audit_groups import check_groups
 from causalmint.generators.dynamics.params import Chaotic, DynamicsModel, SampleParams
 from causalmint.generators.dynamics.replay import check_runs
 from causalmint.io.documents import load_json, read_yaml, write_yaml

@@ -29,8 +29,9 @@ from causalmint.tables.cells import (
 )
 from causalmint.tables.files import BINARY, EXCEL, format_of
 from causalmint.tables.layout import Lines, Row
+from causalmint.tables.one_file import read_file, read_workbook
 from causalmint.tables.questions import AmbiguousInput
-from causalmint.tables.reading import read_file, read_workbook, stack_tables
+from causalmint.tables.reading import stack_tables
 
 ROLES = {
     "p-value": r"[pq]|[pq]val(ue)?|padj|fdr",

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from causalmint.errors import CausalmintError
 from causalmint.generators.dynamics import kernels
-from causalmint.generators.dynamics.audit import assumptions, describe_method
 from causalmint.generators.dynamics.params import DynamicsModel, SampleParams
 from causalmint.generators.dynamics.runs import Draw, keys_of, on_all_cores, run
 from causalmint.generators.dynamics.system import Floats, System, Values, dependence, system_of
+from causalmint.generators.dynamics.wording import assumptions, describe_method
 from causalmint.generators.interface import Generated
 from causalmint.io.documents import parse
 from causalmint.io.stores import DESCRIPTION, Model
