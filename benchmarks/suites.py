@@ -8,7 +8,7 @@ the report's discriminative score on 480 samples of 40 steps, averaged over the 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from unittest.mock import patch
 
@@ -52,25 +52,22 @@ def timed(method: str) -> Iterator[list[float]]:
         yield seconds
 
 
-def tasks_of(model: Model, real: xr.Dataset, sample: SampleParams) -> list[xr.Dataset]:
-    """Generate each task."""
+def tasks_of(model: Model, real: xr.Dataset, sample: SampleParams) -> Iterator[xr.Dataset]:
+    """Generate each task in turn."""
     generated = generate(sample, model, real, "cpu")
-    tasks = []
     for number, parts in groupby(generated.parts(), lambda part: part["task"].item()):
         first, *later = (part.isel(task=0) for part in parts)
         by_sample = first.drop_dims(["cause", "effect"])
         graphs = first.drop_dims("sample")
         labels = generated.coordinates.isel(task=number)
-        tasks.append(
-            xr.merge([labels, graphs, xr.concat([by_sample, *later], "sample")], compat="override")
-        )
-    return tasks
+        samples = xr.concat([by_sample, *later], "sample")
+        yield xr.merge([labels, graphs, samples], compat="override")
 
 
 def seconds_to_certify(model: Model, real: xr.Dataset, sample: SampleParams) -> float:
     """Return the mean CPU seconds that a task takes to generate and to certify."""
     start = time.process_time()
-    tasks = tasks_of(model, real, sample)
+    tasks = list(tasks_of(model, real, sample))
     sampling = sample.sampling(read_description(model).params.lags)
     for number, task in enumerate(tasks):
         certify_series(task, mechanism(model, "cpu", number), sampling)
@@ -104,7 +101,7 @@ def main(data: Path, graphs: int, device: str) -> None:
         with timed(method) as fits, patch.dict(STACKED_VARIABLES, stacked):
             model = fit(settings, real, device)
         scores = []
-        for task in tasks_of(model, real, SampleParams())[:JUDGED]:
+        for task in islice(tasks_of(model, real, SampleParams()), JUDGED):
             series = task["x"].values[..., :variables].astype(np.float64)
             fidelity = measure_fidelity(Comparison.of(real["x"].values, series))
             scores.append(fidelity.distances["discriminative"].value)

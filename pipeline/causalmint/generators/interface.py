@@ -38,6 +38,9 @@ ROUNDING = "These do not come out as stated, but rounding on other hardware coul
 MODEL_JSON = f"{MODEL}/model.json"
 MODEL_WEIGHTS = f"{MODEL}/weights.safetensors"
 
+Variants = dict[str, dict[str, object]]
+"""These are variants of a model by title, each as changes to the keys of the block `model`."""
+
 
 @dataclass(frozen=True)
 class Unchecked:
@@ -192,6 +195,11 @@ class Generator:
     """`redraw(entry, model, store)` checks random draws that the certificate takes as given."""
     footprint: Callable[[Any, int], Footprint] | None = None
     """`footprint(entry, variables)` gives the sizes by which too large a request is refused."""
+    variants: Callable[[Any, bool], Variants] | None = None
+    """`variants(params, design)` gives what `causalmint ablate` tries, from the block `model`.
+
+    With `design` these are other architectures, and otherwise each leaves one part out.
+    """
     libraries: tuple[str, ...] = ()
     """The packages that it computes with, whose versions the stages record."""
     uses_torch: bool = True

@@ -58,12 +58,12 @@ def ablate(workspace: Workspace, name: str, design: bool) -> Ablation:
     """
     params = workspace.dataset(name)
     generator = workspace.generator(name)
-    variants = params.variants(design)
-    if not variants:
+    if generator.variants is None:
         raise CausalmintError(f"{name} has no generator to ablate.")
+    variants = generator.variants(params.model, design)
     device = choose_device(workspace.runtime.device)
     real, _ = read_source(workspace, name)
-    set_up(workspace.generator(name), device, real.sizes["variable"])
+    set_up(generator, device, real.sizes["variable"])
 
     ablation = Ablation(list(variants))
     for title, changes in variants.items():

@@ -118,13 +118,6 @@ class DatasetParams(Document):
         """Say why the dataset `name` must be neither built nor released with this datacard."""
         return None
 
-    def variants(self, design: bool) -> dict[str, dict[str, object]]:
-        """Return what `causalmint ablate` tries, as changes to the keys of `model` by title.
-
-        With `design` these are other architectures, and otherwise each leaves one part out.
-        """
-        return {}
-
 
 class Params(Document, Generic[Entry]):
     """params.yaml holds every choice that changes the data."""

@@ -7,7 +7,8 @@ import torch
 import patients
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.draws import Draws, fit_gaps
-from causalmint.generators.causaltime.core.marginals import Readings, fit_marginals
+from causalmint.generators.causaltime.core.marginals import fit_marginals
+from causalmint.generators.causaltime.core.readings import Readings
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.source import learnable_part, too_rare_variables
 from causalmint.tables.episodes import (

@@ -6,12 +6,8 @@ import torch
 
 import processes
 from causalmint.errors import CausalmintError
-from causalmint.generators.causaltime.core.marginals import (
-    BEYOND,
-    MOST_LEVELS,
-    Readings,
-    fit_marginals,
-)
+from causalmint.generators.causaltime.core.marginals import BEYOND, MOST_LEVELS, fit_marginals
+from causalmint.generators.causaltime.core.readings import Readings
 from causalmint.generators.causaltime.mechanism import mechanism
 from causalmint.schema.stores import Sampling
 from causalmint.tasks.graph.mechanisms import Probes, Steps

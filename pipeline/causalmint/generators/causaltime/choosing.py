@@ -4,6 +4,7 @@ The classifier is the report's boosted trees, and is scored on windows that it d
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import TypeVar
 
@@ -59,7 +60,7 @@ def discriminative_score(sampler: Sampler, real: xr.Dataset) -> float | None:
     from causalmint.tasks.graph import fidelity, long_windows
 
     x = real["x"].values.astype(np.float64)
-    if fidelity.Comparison.of(x, x) is None:
+    if len(fidelity.Windows.cut(x, fidelity.WINDOW)) < fidelity.FEWEST_WINDOWS:
         return None
     usual = SampleParams()
     burn_in = usual.steps_before(sampler.generator.shape.lags)
@@ -70,13 +71,13 @@ def discriminative_score(sampler: Sampler, real: xr.Dataset) -> float | None:
     states = torch.cat([batch.states for batch in batches])
     generated = states[:, burn_in:, : x.shape[2]].double().numpy()
 
-    judges = [
-        (fidelity.WINDOW, fidelity.tree_classifier, None),
-        (long_windows.LONG_WINDOW, fidelity.boosted_trees, long_windows.wavelet_features),
-    ]
+    judges: dict[int, Callable[[fidelity.Windows, fidelity.Windows], float]] = {
+        fidelity.WINDOW: partial(fidelity.discriminative, fidelity.tree_classifier),
+        long_windows.LONG_WINDOW: long_windows.long_discriminative,
+    }
     scores = []
     with threadpool_limits(1):  # With more threads, the order of the trees' sums is not fixed.
-        for length, trees, features in judges:
+        for length, judge in judges.items():
             if both := fidelity.Comparison.of(x, generated, length):
-                scores.append(fidelity.discriminative(trees, both.real, both.generated, features))
+                scores.append(judge(both.real, both.generated))
     return round(fmean(scores), 3)

@@ -1,6 +1,7 @@
 """The stage `fit`: the marginals, each task's graph H, and a generator for that graph."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from statistics import fmean
 
@@ -14,6 +15,7 @@ from causalmint.generators.causaltime.core.draws import fit_gaps, fit_start
 from causalmint.generators.causaltime.core.drivers import estimate_drivers
 from causalmint.generators.causaltime.core.fitting import Fit, Fitter
 from causalmint.generators.causaltime.core.sampling import Sampler
+from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.fitted_source import FittedSource, refinement_of
 from causalmint.generators.causaltime.harmonics import check_harmonics
 from causalmint.generators.causaltime.model import pack
@@ -55,7 +57,7 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
     source = observed.with_drivers(drivers)
     start = fit_start(source.windows, params.highest_harmonics)
     gaps = fit_gaps(observed.windows, observed.subjects, observed.min_subjects)
-    source.check_regimes()
+    regime_windows = source.regime_windows()
 
     chooser = GraphChooser(params, observed.windows)
     importance = explainer = None
@@ -76,11 +78,15 @@ def fit(params: ModelParams, real: xr.Dataset, device: str) -> Model:
         check_graph(summary_graph(graph), names, params)
 
     by_regime = [chooser.by_regime(graph, drivers) for graph in graphs]
-    common = chooser.without_edges(drivers) if params.adaptation else None
+    common = chooser.without_edges(drivers)
+    for task, regimes in enumerate(by_regime):
+        for regime, graph in enumerate(regimes):
+            among_observed = graph[:, : len(names), : len(names)]
+            say(f"{_title(params, task, regime)}H has {_edge_count(among_observed)}")
 
     def fit_with(refinement: RefinementParams) -> Fits:
         refined = replace(source, params=params.model_copy(update={"refinement": refinement}))
-        return _fit_tasks(refined, by_regime, common, device)
+        return _fit_tasks(refined, regime_windows, by_regime, common, device)
 
     def score(fits: Fits) -> float | None:
         """Judge the first task's first generator, which stands for all."""
@@ -119,41 +125,57 @@ def _check_variables(params: ModelParams, names: list[str]) -> None:
 
 
 def _fit_tasks(
-    source: FittedSource, graphs: list[list[Edges]], common: Edges | None, device: str
+    source: FittedSource,
+    regime_windows: list[Windows],
+    graphs: list[list[Edges]],
+    common: Edges,
+    device: str,
 ) -> Fits:
     """Fit a generator to each task's graphs (lag, cause, effect), one for each regime.
 
     With adaptation, each starts from one generator for the edges that are `common` to all.
     """
     params = source.params
-    fitters = source.regime_fitters(device)
-    shared = None
+    whole = source.fitter(device)
+    fitters = [replace(whole, real=windows.to(device)) for windows in regime_windows]
     if params.adaptation:
-        assert common is not None
         say("fitting what all graphs share")
-        shared = source.fitter(device).fit_lagged_generator(torch.tensor(common))
+        shared = whole.fit_lagged_generator(torch.tensor(common))
         refinement = refinement_of(params.adaptation.refinement)
-        fitters = [fitter.briefly(params.adaptation.updates, refinement) for fitter in fitters]
+        brief = [fitter.briefly(params.adaptation.updates, refinement) for fitter in fitters]
+        tasks = _adapted_in_stacks(shared, brief, graphs)
+    else:
+        tasks = _fitted_in_turn(params, fitters, graphs)
 
-    observed = slice(source.part.sizes["variable"] - source.drivers)
-    at_once = fitters[0].graphs_at_once if shared else 1
-    fits: Fits = [[] for _ in graphs]
-    for tasks in np.array_split(range(len(graphs)), math.ceil(len(graphs) / at_once)):
-        for regime, fitter in enumerate(fitters):
-            chosen = [graphs[task][regime] for task in tasks]
-            titles = [_title(params, task, regime) for task in tasks]
-            for title, graph in zip(titles, chosen, strict=True):
-                say(f"{title}H has {_edge_count(graph[:, observed, observed])}")
-            if shared:
-                results = fitter.adapt(shared, [torch.tensor(graph) for graph in chosen])
-            else:
-                results = [_fit_alone(fitter, params, graph) for graph in chosen]
-            for task, title, result in zip(tasks, titles, results, strict=True):
-                say(
-                    f"{title}held-out error {result.error:.2f}, where the last value scores about 1"
-                )
-                fits[task].append(result)
+    fits = []
+    for task, regimes in enumerate(tasks):
+        for regime, result in enumerate(regimes):
+            title = _title(params, task, regime)
+            say(f"{title}held-out error {result.error:.2f}, where the last value scores about 1")
+        fits.append(regimes)
     return fits
+
+
+def _adapted_in_stacks(
+    shared: Fit, fitters: list[Fitter], graphs: list[list[Edges]]
+) -> Iterator[list[Fit]]:
+    """Yield each task's fits. Each regime's fitter adapts `shared` to several tasks at once."""
+    stacks = math.ceil(len(graphs) / fitters[0].graphs_at_once)
+    for tasks in np.array_split(range(len(graphs)), stacks):
+        by_regime = [
+            fitter.adapt(shared, [torch.tensor(graphs[task][regime]) for task in tasks])
+            for regime, fitter in enumerate(fitters)
+        ]
+        yield from map(list, zip(*by_regime, strict=True))
+
+
+def _fitted_in_turn(
+    params: ModelParams, fitters: list[Fitter], graphs: list[list[Edges]]
+) -> Iterator[list[Fit]]:
+    """Yield each task's fits, which share nothing with another task's."""
+    for regimes in graphs:
+        pairs = zip(fitters, regimes, strict=True)
+        yield [_fit_alone(fitter, params, graph) for fitter, graph in pairs]
 
 
 def _fit_alone(fitter: Fitter, params: ModelParams, graph: Edges) -> Fit:
@@ -163,7 +185,7 @@ def _fit_alone(fitter: Fitter, params: ModelParams, graph: Edges) -> Fit:
     return fitter.fit_generator(parents, residual=params.mode != "direct")
 
 
-def _title(params: ModelParams, task: int, regime: int = 0) -> str:
+def _title(params: ModelParams, task: int, regime: int) -> str:
     """Return the start of a message about one generator, where there are several."""
     parts = []
     if params.tasks > 1:

@@ -1,6 +1,6 @@
-"""A source is made ready to learn from here, and gives each regime its fitter."""
+"""A source is made ready to learn from here, and is divided among the regimes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,13 +13,8 @@ from causalmint.generators.causaltime.core.marginals import Marginals, Transform
 from causalmint.generators.causaltime.core.training import Schedule
 from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows
 from causalmint.generators.causaltime.model import network_shape
-from causalmint.generators.causaltime.params import (
-    ModelParams,
-    RefinementParams,
-)
-from causalmint.generators.causaltime.source import (
-    real_windows,
-)
+from causalmint.generators.causaltime.params import ModelParams, RefinementParams
+from causalmint.generators.causaltime.source import real_windows
 from causalmint.tables.episodes import episode_lengths, subjects_of
 
 
@@ -76,31 +71,27 @@ class FittedSource:
             drivers=self.drivers,
         )
 
-    def regime_fitters(self, device: str) -> list[Fitter]:
-        """Return a fitter for each regime. If mechanisms change, each has a stretch of the rows."""
-        whole = self.fitter(device)
-        regimes = self.params.regimes
-        if regimes is None or regimes.change == "graph":
-            return [whole] * self.params.regime_count
-        return [replace(whole, real=stretch.to(device)) for stretch in self._stretches()]
+    def regime_windows(self) -> list[Windows]:
+        """Return what each regime is fitted to. If mechanisms change, each has a stretch of rows.
 
-    def check_regimes(self) -> None:
-        """Refuse regimes whose mechanisms cannot each be fitted to a stretch of this source."""
+        Raises:
+            CausalmintError: If a stretch is too short, or could show a single episode.
+        """
+        count = self.params.regime_count
         if self.params.regimes is None or self.params.regimes.change == "graph":
-            return
+            return [self.windows] * count
         if self.min_subjects > 1:
             raise CausalmintError(
                 "With change: mechanisms, each regime is fitted to a part of the source. This "
                 "source has many episodes, and such a part could show a single one.\n"
                 "Set model.regimes.change to graph."
             )
-        for stretch in self._stretches():
+        size = len(self.subjects) // count
+        firsts = range(0, count * size, size)
+        stretches = [self.windows.stretch(slice(first, first + size)) for first in firsts]
+        for stretch in stretches:
             self._check_stretch(stretch)
-
-    def _stretches(self) -> list[Windows]:
-        size = len(self.subjects) // self.params.regime_count
-        firsts = range(0, self.params.regime_count * size, size)
-        return [self.windows.stretch(slice(first, first + size)) for first in firsts]
+        return stretches
 
     def _check_stretch(self, stretch: Windows) -> None:
         advice = "Lower model.regimes.count, or set its change to graph."
@@ -120,4 +111,5 @@ class FittedSource:
 
 
 def refinement_of(params: RefinementParams) -> Refinement:
+    """Return a block `refinement` of params.yaml as a fitter takes it."""
     return Refinement(params.updates, params.learning_rate, params.settling)

@@ -3,8 +3,7 @@
 Reading params.yaml imports this module, so it imports nothing that is slow to load.
 """
 
-from itertools import product
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -344,55 +343,6 @@ class CausalTimeParams(DatasetParams):
         """Return the role of every released variable, with the residual series and the clocks."""
         return variable_roles(observed, self.model)
 
-    def variants(self, design: bool) -> dict[str, dict[str, object]]:
-        """Return changes to `model` by title: the ablations, or with `design` the nine networks.
-
-        Where there are many tasks, the first stands for them.
-        """
-        variants = self._designs() if design else self._ablations()
-        if self.model.tasks > 1:
-            for changes in variants.values():
-                changes["graph"] = self.model.graph.model_copy(update={"tasks": 1})
-        return variants
-
-    def _designs(self) -> dict[str, dict[str, object]]:
-        """Return every pairing of a backbone with a kind of sharing that the model allows."""
-        designs: dict[str, dict[str, object]] = {}
-        for backbone, sharing in product(get_args(Backbone), get_args(Sharing)):
-            choice = {"backbone": backbone, "sharing": sharing}
-            network = self.model.network.model_copy(update=choice)
-            if network.can_read_by_lag or not self.model.by_lag:
-                designs[f"{backbone}, {sharing} shared"] = {"network": network}
-        return designs
-
-    def _ablations(self) -> dict[str, dict[str, object]]:
-        """Return the paper's four ablations, and ours."""
-        model = self.model
-        residual: dict[str, dict[str, object]] = {
-            "fitted without the residual term": {"mode": "direct"},
-            "generated without the residual term": {"mode": "masked"},
-        }
-        no_critic: dict[str, object] = {
-            "refinement": model.refinement.model_copy(update={"updates": 0, "alternatives": []})
-        }
-        alone: dict[str, dict[str, object]] = {}
-        if model.adaptation:
-            refinement = model.adaptation.refinement.model_copy(update={"updates": 0})
-            no_critic["adaptation"] = model.adaptation.model_copy(update={"refinement": refinement})
-            alone["fitted alone"] = {"adaptation": None}
-        return {
-            "as in params.yaml": {},
-            **alone,
-            "Gaussian noise": {"noise_shape": "gaussian"},
-            "no noise": {"noise_shape": "none"},
-            **(residual if model.mode == "residual" else {}),
-            "no scheduled sampling": {
-                "training": model.training.model_copy(update={"scheduled_sampling": 0.0})
-            },
-            "no critic": no_critic,
-            "no marks": {"marks": False},
-        }
-
     @model_validator(mode="after")
     def _blocks_agree(self) -> Self:
         method = self.model.graph.method
@@ -545,4 +495,5 @@ GENERATOR = Generator(
     claims=Deferred("causalmint.generators.causaltime.audit:claims"),
     redraw=Deferred("causalmint.generators.causaltime.replay:redraw"),
     footprint=footprint,
+    variants=Deferred("causalmint.generators.causaltime.ablations:variants"),
 )

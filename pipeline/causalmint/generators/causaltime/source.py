@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime.core.clocks import clock_values
 from causalmint.generators.causaltime.core.graphs import distance_graph
-from causalmint.generators.causaltime.core.marginals import Marginals, Readings, TooFewSubjectsError
+from causalmint.generators.causaltime.core.marginals import Marginals
+from causalmint.generators.causaltime.core.readings import Readings, TooFewSubjectsError
 from causalmint.generators.causaltime.core.windows import FEWEST_TARGETS, Windows
 from causalmint.generators.causaltime.params import (
     DistanceGraph,

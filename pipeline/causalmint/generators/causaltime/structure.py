@@ -14,7 +14,7 @@ from causalmint.generators.causaltime.core.graphs import (
     regime_graphs,
     strongest_edges,
 )
-from causalmint.generators.causaltime.core.lags import GrowingGraph, Spans
+from causalmint.generators.causaltime.core.lags import GrowingGraph, Spans, own_pasts
 from causalmint.generators.causaltime.core.windows import Windows
 from causalmint.generators.causaltime.params import DeepShapGraph, ModelParams, RandomGraphs
 from causalmint.progress import say
@@ -78,7 +78,7 @@ class GraphChooser:
 
     def without_edges(self, drivers: Drivers) -> Edges:
         """Return what all graphs have in common: the self-edges, and the drivers' edges."""
-        return drivers.added_to(self._spans.own_pasts)
+        return drivers.added_to(own_pasts(self.real))
 
     @cached_property
     def _rng(self) -> np.random.Generator:

@@ -3,8 +3,6 @@
 The windows are prepared as the short ones of `fidelity` are, with the same gaps on both sides.
 """
 
-from functools import partial
-
 import numpy as np
 from scipy.signal import periodogram
 
@@ -30,13 +28,17 @@ def measure_long_windows(real: Floats, generated: Floats) -> LongWindows | None:
     comparison = Comparison.of(real, generated, LONG_WINDOW)
     if comparison is None:
         return None
-    by_trees = partial(discriminative, boosted_trees, describe=wavelet_features)
     return LongWindows(
         window=LONG_WINDOW,
         windows=len(comparison.real),
-        discriminative=comparison.with_floor(by_trees),
+        discriminative=comparison.with_floor(long_discriminative),
         spectrum=comparison.with_floor(spectral_distance),
     )
+
+
+def long_discriminative(one: Windows, other: Windows) -> float:
+    """Return the discriminative score of boosted trees on the windows' wavelet features."""
+    return discriminative(boosted_trees, one, other, describe=wavelet_features)
 
 
 def wavelet_features(windows: Floats) -> Floats:

@@ -29,6 +29,12 @@ RIDGE = 1e-4
 SMALLEST_GAIN = 1e-12
 
 
+def own_pasts(real: Windows) -> Edges:
+    """Return the graph (lag, cause, effect) in which each variable acts on itself from lag 1 on."""
+    is_past = np.arange(real.lags + 1) > 0
+    return np.asarray(is_past[:, None, None] & np.eye(real.filled.shape[1], dtype=bool))
+
+
 class Spans:
     """These are the spans that an edge can have, with the covariances that give their gains."""
 
@@ -45,12 +51,7 @@ class Spans:
         self.covariance = np.cov(table.T) + RIDGE * np.eye(table.shape[1])
         self.columns = np.arange(levels[0].numel()).reshape(len(lags), -1)
         """The place in `covariance` of each (lag, variable). The clocks follow."""
-
-    @cached_property
-    def own_pasts(self) -> Edges:
-        """The graph (lag, cause, effect) in which each variable acts on itself from lag 1 on."""
-        lags, variables = self.columns.shape
-        return np.asarray((np.arange(lags) > 0)[:, None, None] & np.eye(variables, dtype=bool))
+        self.own_pasts = own_pasts(real)
 
     @cached_property
     def first_gains(self) -> Floats:

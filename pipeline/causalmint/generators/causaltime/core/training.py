@@ -173,7 +173,7 @@ class Optimiser:
 
     def step(self) -> None:
         """Follow the gradients, and then clear them."""
-        if self.graphs == 1:
+        if self.graphs == 1:  # The library's clipping is the same, in fewer operations.
             nn.utils.clip_grad_norm_(self.parameters, LARGEST_GRADIENT, foreach=True)
         else:
             self._clip_by_graph()
