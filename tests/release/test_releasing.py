@@ -305,29 +305,28 @@ def test_other_code_no_identity_or_the_wrong_half_of_a_key(ready, key, monkeypat
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_packaged", [False, True])
-def test_a_candidate_that_changes_after_its_audit_is_not_sealed(ready, monkeypatch, is_packaged):
-    audit = checks.require_audit
+def test_what_is_sealed_is_what_was_audited(ready, monkeypatch):
+    audit = checks.require_audit_with_replay
+    datasheet = (ready.candidate / "toy/DATASHEET.md").read_text()
 
-    def audit_and_then_change(folder, replay):
-        audit(folder, replay)
-        if is_packaged:
-            ready.set("purpose", "Another purpose.", "datacards/toy.yaml")
-            ready.run("package")
-        else:
-            (folder / "toy/DATASHEET.md").write_text("Another datasheet.")
+    def audit_and_then_change(folder):
+        audit(folder)
+        (ready.candidate / "toy/DATASHEET.md").write_text("Another datasheet.")
 
-    monkeypatch.setattr(checks, "require_audit", audit_and_then_change)
-    fault = "is not the one that was sealed" if is_packaged else "toy/DATASHEET.md"
-    assert fault in release(ready, passes=False)
-    assert not (ready.root / "release/0.1.0").exists()
+    monkeypatch.setattr(checks, "require_audit_with_replay", audit_and_then_change)
+    release(ready)
+    assert (ready.candidate / "toy/DATASHEET.md").read_text() != datasheet
+    assert (ready.root / "release/0.1.0/toy/DATASHEET.md").read_text() == datasheet
 
 
-def test_a_candidate_that_fails_its_certificate(ready, monkeypatch):
+@pytest.mark.parametrize("options", [[], ["--dry-run"]])
+def test_a_candidate_that_fails_its_certificate(ready, monkeypatch, options):
     monkeypatch.setattr(
         "causalmint.tasks.graph.replay._replayed", lambda steps, _: steps.windows[:, :, -1] + 1
     )
-    assert "The certificate failed" in release(ready, passes=False)
+    output = release(ready, *options, passes=False)
+    assert "The candidate FAILED the audit" in output
+    assert "The certificate failed" in output
     assert not (ready.root / "release/0.1.0").exists()
 
 

@@ -17,7 +17,7 @@ from causalmint.pipeline.workspace import Workspace
 from causalmint.progress import say
 from causalmint.release import clearance, versions
 from causalmint.release.audit.report import Audit
-from causalmint.release.audit.run import audit, audit_seal
+from causalmint.release.audit.run import audit
 from causalmint.release.history import GITIGNORE, Version, all_seals, seal_of
 from causalmint.release.hub.client import published_versions
 from causalmint.release.loading import open_release
@@ -55,7 +55,7 @@ def require_as_sealed(
     restore = f"`dvc pull --force {version.pointer}`"
     if not folder.is_dir():
         raise CausalmintError(f"{folder} is sealed, but not here. Fetch it with {restore}.")
-    require_audit(folder, replay=False)
+    _require_passed(audit(str(folder)))
     if not (folder / PROVENANCE).is_file() or seal_of(folder) != seal:
         raise CausalmintError(f"{folder} is not what was sealed. Restore it with {restore}.")
     _refuse(list(clearance.objections(folder)))
@@ -96,17 +96,12 @@ def require_secret(key: Path) -> None:
         )
 
 
-def require_audit(folder: Path, replay: bool) -> None:
-    """Refuse a folder that fails its audit."""
-    _require_passed(audit(str(folder), replay=replay))
-
-
-def require_as_audited(copy: Path) -> None:
-    """Refuse a copy of the candidate that a build has changed since the audit began.
-
-    Its provenance was made before the audit, and names every file by its hash.
-    """
-    _require_passed(audit_seal(copy))
+def require_audit_with_replay(candidate: Path) -> None:
+    """Refuse a candidate that fails its audit. The folder may be a copy of it."""
+    say("auditing the candidate, with replay")
+    result = audit(str(candidate), replay=True)
+    result.release = "The candidate"
+    _require_passed(result)
 
 
 def _require_passed(result: Audit) -> None:

@@ -149,14 +149,22 @@ def release(
         checks.require_secret(key)
     if dry_run:
         with TemporaryDirectory() as folder:
-            return _plan(workspace, version, signer, notes, Path(folder), public, dry_run=True)
+            outcome = _plan(workspace, version, signer, notes, Path(folder), public, dry_run=True)
+        if not outcome.already_sealed:
+            checks.require_audit_with_replay(workspace.candidate)
+        return outcome
     with scratch(workspace.root, ".release") as staging:
         outcome = _plan(workspace, version, signer, notes, staging, public, dry_run=False)
+        copy = staging / "sealed"
+        if not outcome.already_sealed:
+            # The copy is audited, since a build could change the candidate meanwhile.
+            copy_files(_files(workspace.candidate, staging), copy)
+            checks.require_audit_with_replay(copy)
         if outcome.hub_repo:  # Its name is sealed too, so a wrong one must show before.
             upload.create_if_absent(outcome.hub_repo, public)
             outcome.hub_visibility = upload.repository_visibility(outcome.hub_repo)
         if not outcome.already_sealed:
-            _seal(workspace, version, staging)
+            _seal(workspace, version, copy)
         if not version.is_tagged():
             version.make_tag(signing.notes_of(outcome.statement))
         try:
@@ -193,7 +201,10 @@ def _plan(
     public: bool,
     dry_run: bool,
 ) -> Outcome:
-    """Run every check, and say what is to be done. A new seal's provenance is left in `staging`."""
+    """Run every check but a candidate's audit, and say what is to be done.
+
+    A new seal's provenance is left in `staging`.
+    """
     seal = version.seal()
     earlier = sealed_here(workspace.root)
     for each in earlier:
@@ -223,9 +234,6 @@ def _plan(
         else:
             visibility = "public" if public else "private"
     default_remote = remote.default_remote(workspace.root)
-    if not seal:
-        say("auditing the candidate, with replay")
-        checks.require_audit(workspace.candidate, replay=True)
     envelope, statement = signing.read_provenance(files[PROVENANCE].parent)
     return Outcome(
         version=version.number,
@@ -242,10 +250,7 @@ def _plan(
     )
 
 
-def _seal(workspace: Workspace, version: Version, staging: Path) -> None:
-    copy = staging / "sealed"
-    copy_files(_files(workspace.candidate, staging), copy)
-    checks.require_as_audited(copy)
+def _seal(workspace: Workspace, version: Version, copy: Path) -> None:
     # `dvc add` would put a damaged object in the sealed folder.
     remote.Cache(workspace.root).set_aside_damaged(remote.object_ids(copy))
     move_in(copy, version.folder)

@@ -93,30 +93,18 @@ def audit(reference: str, key: Key | None = None, replay: bool = False) -> Audit
     return result
 
 
-def audit_seal(folder: Path) -> Audit:
-    """Check only that a folder's files and recipe are the ones that its provenance names."""
-    result = Audit(str(folder))
-    _audit_records(result, folder, key=None)
-    return result
-
-
-def _audit_records(result: Audit, folder: Path, key: Key | None) -> Recipe | None:
-    """Check the files, the seal and the recipe. Return the recipe if the rest can rest on it."""
+def _audit_folder(result: Audit, folder: Path, key: Key | None, replay: bool) -> None:
     is_sound = result.run("files", partial(_check_files, folder=folder))
     if (folder / MANIFEST).is_file():
         result.run("seal", partial(_check_seal, result=result, folder=folder, key=key))
     read_recipe = cache(partial(Recipe.read, folder / "recipe"))
     if is_sound:
         is_sound = result.run("recipe", lambda check: _check_recipe(check, folder, read_recipe()))
-    return read_recipe() if is_sound else None
-
-
-def _audit_folder(result: Audit, folder: Path, key: Key | None, replay: bool) -> None:
-    recipe = _audit_records(result, folder, key)
-    if recipe is None:
+    if not is_sound:
         result.checks[-1].findings.append("The datasets were not checked.")
         return
     manifest = read_manifest(folder)
+    recipe = read_recipe()
     read: dict[str, Released] = {}
     for name in manifest.datasets:
         schemas = partial(check_schemas, folder=folder / name, recipe=recipe, read=read)
