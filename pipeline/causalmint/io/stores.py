@@ -142,7 +142,10 @@ def _create_array(
 
 
 def _separator(shape: Sizes, in_file: Sizes) -> Literal[".", "/"]:
-    """Choose between names such as c.0.3, which DVC finds far sooner, and folders such as c/0/3."""
+    """Return "." for names such as c.0.3, unless an array has too many files for one folder.
+
+    DVC finds such files far sooner than those in folders, such as c/0/3.
+    """
     counts = (math.ceil(size / max(length, 1)) for size, length in zip(shape, in_file, strict=True))
     return "." if math.prod(counts) <= MOST_FILES_IN_A_FOLDER else "/"
 

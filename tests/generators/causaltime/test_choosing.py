@@ -7,11 +7,13 @@ from pydantic import ValidationError
 import processes
 from causalmint.errors import CausalmintError
 from causalmint.generators.causaltime import choosing
+from causalmint.generators.causaltime.ablations import variants
 from causalmint.generators.causaltime.audit import describe_method
 from causalmint.generators.causaltime.core.sampling import Sampler
 from causalmint.generators.causaltime.model import read_description
 from causalmint.generators.causaltime.params import (
     CausalTimeModel,
+    ModelParams,
     RefinementChoice,
     RefinementParams,
 )
@@ -47,6 +49,12 @@ def test_it_stops_at_a_good_score_and_keeps_the_best(scores, tried, kept):
 def test_no_alternative_has_more_updates_than_the_block():
     choice = RefinementChoice(updates=100, alternatives=[{"updates": 400}, {"updates": 50}])
     assert [each.updates for each in choice.in_turn()] == [100, 100, 50]
+
+
+def test_the_ablation_without_a_critic_keeps_its_bias_correction():
+    model = ModelParams(refinement={"settling": 8, "alternatives": [{"settling": 0}]})
+    choice = variants(model, design=False)["no critic"]["refinement"]
+    assert [(each.updates, each.settling) for each in choice.in_turn()] == [(0, 8)]
 
 
 @pytest.mark.slow

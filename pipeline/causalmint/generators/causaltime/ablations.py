@@ -47,9 +47,10 @@ def _ablations(model: ModelParams) -> Variants:
 
 
 def _without_critic(model: ModelParams) -> dict[str, object]:
-    """Return the changes that leave no update against a critic. No alternative has more."""
+    """Return the changes that leave no update against a critic, and the same bias correction."""
     no_updates = {"updates": 0}
-    changes: dict[str, object] = {"refinement": model.refinement.model_copy(update=no_updates)}
+    only_choice = model.refinement.model_copy(update={**no_updates, "alternatives": []})
+    changes: dict[str, object] = {"refinement": only_choice}
     if model.adaptation:
         refinement = model.adaptation.refinement.model_copy(update=no_updates)
         changes["adaptation"] = model.adaptation.model_copy(update={"refinement": refinement})

@@ -143,12 +143,12 @@ def _fit_tasks(
         shared = whole.fit_lagged_generator(torch.tensor(common))
         refinement = refinement_of(params.adaptation.refinement)
         brief = [fitter.briefly(params.adaptation.updates, refinement) for fitter in fitters]
-        tasks = _adapted_in_stacks(shared, brief, graphs)
+        fitting = _adapted_in_stacks(shared, brief, graphs)
     else:
-        tasks = _fitted_in_turn(params, fitters, graphs)
+        fitting = _fitted_in_turn(params, fitters, graphs)
 
     fits = []
-    for task, regimes in enumerate(tasks):
+    for task, regimes in enumerate(fitting):  # Each task is fitted as the loop reaches it.
         for regime, result in enumerate(regimes):
             title = _title(params, task, regime)
             say(f"{title}held-out error {result.error:.2f}, where the last value scores about 1")
@@ -166,7 +166,8 @@ def _adapted_in_stacks(
             fitter.adapt(shared, [torch.tensor(graphs[task][regime]) for task in tasks])
             for regime, fitter in enumerate(fitters)
         ]
-        yield from map(list, zip(*by_regime, strict=True))
+        for of_one_task in zip(*by_regime, strict=True):
+            yield list(of_one_task)
 
 
 def _fitted_in_turn(
