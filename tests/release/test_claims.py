@@ -292,7 +292,7 @@ def is_admitted(alteration, result, kind):
 def cases():
     for release in PINNED:
         version, kind = int(release.parent.name), release.name
-        slow_kinds = ["acre_small", "dynamics_rings", "pairs_flat"]
+        slow_kinds = ["acre_small", "dynamics", "dynamics_rings", "dynamics_tuned", "pairs_flat"]
         slow_kinds += ["causaltime_chosen", "causaltime_later", "causaltime_suite"]
         is_quick = version == NEWEST and kind not in slow_kinds
         marks = [] if is_quick else [pytest.mark.slow]

@@ -53,6 +53,7 @@ def test_the_forger_itself_breaks_nothing(tmp_path):
     assert faults(forge(dataset)) == ""
 
 
+@pytest.mark.slow
 def test_a_split_that_the_model_was_made_to_agree_with(tmp_path):
     dataset = pinned(tmp_path, "dynamics", "flows")
     edit_store(dataset / "store.zarr", lambda d: d.assign_coords(split=d["split"].variable[::-1]))
@@ -119,6 +120,7 @@ def test_a_setting_that_the_model_was_made_to_agree_with(tmp_path, level, messag
     assert message in faults(forge(dataset))
 
 
+@pytest.mark.slow
 def test_redrawn_runs_of_a_system_that_forgets_its_start(tmp_path):
     dataset = pinned(tmp_path, "dynamics", "maooam")
     redrawn = zarr.open_array(dataset / "store.zarr/redrawn")

@@ -41,6 +41,7 @@ def entry(**sample):
     return params.model_copy(update={"sample": AcreSampleParams(count=COUNT, **sample)})
 
 
+@pytest.mark.slow
 def test_they_look_like_mitsubas_made_smaller():
     full = causalmint.load(RELEASES / "2/acre", "images").isel(task=0)
     for panel in range(10):

@@ -101,6 +101,7 @@ def test_an_audit_notices_a_wrong_time_step(released, tmp_path, steps):
     assert "In store.zarr, time_steps" in "\n".join(result.lines(failed_only=True))
 
 
+@pytest.mark.slow
 def test_the_release_replays_and_loads_with_datasets_alone(released, networks):
     result = command("audit", released.candidate, "--replay")
     assert result.exit_code == 0, result.output

@@ -306,6 +306,7 @@ def test_a_stiff_system_gets_more_substeps_with_noise(monkeypatch):
         pytest.param(1, [1, 1, 1], 15, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_linear_diffusion_has_the_lyapunov_covariance_and_a_certified_graph(
     diffusion, sizes, interval
 ):
