@@ -55,10 +55,10 @@ FEWEST_STEPS_SEEN = 150
 """No condition leaves a task fewer steps than this, or a sample fewer than `SHORTEST_SAMPLE`."""
 
 SHARED_SECONDS = 30
-TASK_SECONDS = 1.5
-SECONDS_PER_VARIABLE = 0.55
-SECONDS_PER_STEP = 0.0025
-"""A task takes about so much CPU time, and more for each variable and each step of a sample."""
+TASK_SECONDS = 0.5
+VARIABLE_SECONDS = 0.2
+STEP_SECONDS = 0.0002
+"""A task takes about so much CPU time, and more for each variable and each of a sample's steps."""
 
 
 def as_suite(entry: dict[str, Any], real: xr.Dataset) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def describe_suite(params: CausalTimeParams, variables: int) -> list[str]:
     tasks = params.model.tasks
     _, labels = params.sample.labels(tasks)
     sample = params.sample
-    seconds = TASK_SECONDS + SECONDS_PER_VARIABLE * variables + SECONDS_PER_STEP * sample.length
+    seconds = TASK_SECONDS + variables * (VARIABLE_SECONDS + STEP_SECONDS * sample.length)
     minutes = math.ceil((SHARED_SECONDS + tasks * seconds) / 60)
     sizes = footprint(params, variables)
     megabytes = math.ceil((sizes.store + sizes.parquet) / 1e6)
