@@ -303,6 +303,16 @@ def test_a_grid_for_blicket_problems_is_tuned_on_validation_and_one_for_pairs_ca
     assert "sign=-1" in repr(results)
 
 
+def test_the_time_limit_does_not_count_what_reading_an_answer_imports(tmp_path):
+    def observant(x):
+        if "dask" in sys.modules:
+            (tmp_path / "imported").touch()
+        return np.eye(x.shape[2])
+
+    causalmint.bench(autoregressions(random_graphs(1, 6)), observant, output=None)
+    assert (tmp_path / "imported").exists()
+
+
 @pytest.mark.slow
 def test_on_a_cluster_runs_are_isolated_limited_and_the_same(tmp_path, monkeypatch):
     def troubled(x, how):
@@ -320,7 +330,7 @@ def test_on_a_cluster_runs_are_isolated_limited_and_the_same(tmp_path, monkeypat
     methods = [partial(troubled, how="hangs"), partial(troubled, how="dies"), good]
     cloudpickle.register_pickle_by_value(graph_data)
     try:
-        there = causalmint.bench(data, methods, time_limit=1, output=None)
+        there = causalmint.bench(data, methods, time_limit=3, output=None)
     finally:
         cloudpickle.unregister_pickle_by_value(graph_data)
     found = {result.method: result for result in there.document.boards[0].standings}

@@ -34,6 +34,8 @@ def warm_up(method: bytes | None = None, read: object = None) -> None:
     """Import a method. To receive `read` has already imported what reads its output."""
     if method:
         _functions(method)
+    if xarray := sys.modules.get("xarray"):
+        xarray.DataArray([0]).sum()  # At its first array it imports Dask and sparse, for a second.
 
 
 def run_setting(method: bytes, point: int, given: MethodInput, seed: int) -> Run:
