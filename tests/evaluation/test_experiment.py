@@ -330,7 +330,7 @@ def test_on_a_cluster_runs_are_isolated_limited_and_the_same(tmp_path, monkeypat
     methods = [partial(troubled, how="hangs"), partial(troubled, how="dies"), good]
     cloudpickle.register_pickle_by_value(graph_data)
     try:
-        there = causalmint.bench(data, methods, time_limit=3, output=None)
+        there = causalmint.bench(data, methods, time_limit=1, output=None)
     finally:
         cloudpickle.unregister_pickle_by_value(graph_data)
     found = {result.method: result for result in there.document.boards[0].standings}
