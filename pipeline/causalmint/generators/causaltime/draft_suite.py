@@ -58,7 +58,7 @@ SHARED_SECONDS = 30
 TASK_SECONDS = 0.5
 VARIABLE_SECONDS = 0.2
 STEP_SECONDS = 0.0002
-"""A task takes about so much CPU time, and more for each variable and each of a sample's steps."""
+"""A task takes so much CPU time. Each variable adds to it, and more for each step of a sample."""
 
 
 def as_suite(entry: dict[str, Any], real: xr.Dataset) -> dict[str, Any]:
